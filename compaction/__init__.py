@@ -1,0 +1,1 @@
+"""What the next window holds: budget, ledger, hint, kept originals and summary."""

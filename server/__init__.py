@@ -1,0 +1,1 @@
+"""MCP tools, prompts and transports: a thin shell over `rethread.api`."""

@@ -1,0 +1,1 @@
+"""Records, the SQLite database that holds them, and the search index derived from it."""

@@ -1,0 +1,34 @@
+"""The ledger's events. `compaction.ledger` says what they add up to."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import astuple, replace
+
+from .database import Database
+from .records import Decision, Span, columns, insert_statement
+
+
+class Decisions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def add(self, decision: Decision) -> Decision:
+        insert = insert_statement("decisions", Decision)
+        [(decision_id,)] = await self._db.write(f"{insert} RETURNING id", None, *astuple(decision)[1:])
+        return replace(decision, id=decision_id)
+
+    async def of(self, past: Sequence[Span]) -> list[Decision]:
+        """Events in order, less those that rest on a message which was rewound or left behind."""
+        decisions: list[Decision] = []
+        for span in reversed(past):
+            rows = await self._db.rows(
+                f"""SELECT {columns(Decision)} FROM decisions WHERE thread_id = ?1 AND at <= ?2
+                AND NOT EXISTS (
+                    SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)
+                ) ORDER BY id""",
+                span.thread.id,
+                span.until,
+                span.last_item,
+            )
+            decisions += (Decision(*row) for row in rows)
+        return decisions

@@ -1,0 +1,219 @@
+"""Appending events to a thread: the one place where items and windows are written."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from .bodies import pack
+from .database import Database, as_json
+from .errors import RethreadError
+from .items import Items
+from .records import Compaction, Event, Item, NewItem, Span, Thread, Usage, Window, insert_statement
+from .threads import Threads, title_from
+
+MAX_ITEM_BYTES = 32_000_000
+
+_FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
+
+
+class Packed(Struct):
+    """An item made ready outside the transaction, so that other writers wait less."""
+
+    item: Item
+    replaces: int | None
+    title: str | None
+
+
+Prepared = Packed | Compaction | Usage
+
+
+def prepare(events: Iterable[Event], clean: Callable[[str], str]) -> list[Prepared]:
+    """Compress each item, after passing all its text through `clean`."""
+    now = time.time()
+    return [_pack(event, clean, now) if isinstance(event, NewItem) else event for event in events]
+
+
+def _pack(new: NewItem, clean: Callable[[str], str], now: float) -> Packed:
+    title = None
+    if new.kind == "call":
+        data = msgspec.json.encode(_clean_strings(new.arguments, clean))
+    else:
+        text = clean(new.text)
+        data = text.encode(errors="replace")
+        if new.role == "user" or new.kind == "task":
+            title = title_from(data[:1000].decode(errors="ignore"))
+    if len(data) > MAX_ITEM_BYTES:
+        raise RethreadError(
+            f"An item of {len(data):,} bytes is over the limit of {MAX_ITEM_BYTES:,}. "
+            "Split it into several messages. Nothing was saved."
+        )
+    at = now if new.at is None else new.at
+    described = (new.role, new.kind, new.tool, new.call_id, at, len(data), new.failed, new.echo, new.cues)
+    return Packed(Item(0, 0, 0, *described, False, None, new.key, pack(data)), new.replaces, title)
+
+
+def _clean_strings(value: Any, clean: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return clean(value)
+    if isinstance(value, dict):
+        return {name: _clean_strings(member, clean) for name, member in value.items()}
+    if isinstance(value, list):
+        return [_clean_strings(member, clean) for member in value]
+    return value
+
+
+class Ingest:
+    def __init__(self, database: Database, threads: Threads, items: Items) -> None:
+        self._db = database
+        self._threads = threads
+        self._items = items
+
+    async def append(self, thread: Thread, events: Sequence[Prepared]) -> list[Item]:
+        """Store the events that the thread and its ancestors lack, and return the new items.
+
+        `thread` must have been read in the current transaction. It is updated and saved.
+        """
+        past = await self._threads.lineage(thread)
+        known = await self._known_items(past, events)
+        known_windows = await self._known_windows(past, events)
+        added: list[Item] = []
+        next_id = await self._items.newest_id() + 1
+        rewinds: list[tuple[int, int]] = []
+        for event in events:
+            if isinstance(event, Usage):
+                _note_usage(thread, event, added)
+            elif isinstance(event, Compaction):
+                if event.key is None or event.key not in known_windows:
+                    known_windows.add(event.key)
+                    await self._open_window(thread, event)
+            elif event.item.key is not None and (earlier := known.get(event.item.key)):
+                _inherit(thread, *earlier)
+            else:
+                item = _place(thread, event, next_id + len(added))
+                added.append(item)
+                if item.key is not None:
+                    known[item.key] = (item.id, thread.id, item.window)
+                if event.replaces is not None and (first := known.get(event.replaces)):
+                    rewinds.append((first[0], item.id))
+                    if first[1] == thread.parent_id:
+                        thread.parent_last_item = first[0] - 1
+        await self._name_results(thread, added)
+        await self._db.write_many(insert_statement("items", Item), map(astuple, added))
+        for first_id, replacement_id in rewinds:
+            sql = "UPDATE items SET rewound = 1 WHERE thread_id = ? AND id >= ? AND id < ?"
+            await self._db.write(sql, thread.id, first_id, replacement_id)
+        await self._threads.save(thread)
+        return added
+
+    async def holder_of(self, owner: str, key: int) -> tuple[int, int] | None:
+        """The ids of the first item with this key and of its thread."""
+        return await self._db.row(
+            "SELECT items.id, thread_id FROM items JOIN threads ON threads.id = thread_id"
+            " WHERE key = ? AND owner = ? ORDER BY items.id LIMIT 1",
+            key,
+            owner,
+        )
+
+    async def last_before(self, thread_id: int, item_id: int, at: float) -> tuple[int, int] | None:
+        """The id and window of the thread's last item before both that id and that time."""
+        sql = (
+            "SELECT id, window FROM items WHERE thread_id = ? AND id < ? AND at <= ? ORDER BY id DESC LIMIT 1"
+        )
+        return await self._db.row(sql, thread_id, item_id, at)
+
+    async def batch(self, thread: Thread, key: int) -> tuple[int, int, int] | None:
+        """The digest, first id and last id of a batch that was appended under this key."""
+        sql = "SELECT digest, first_item, last_item FROM batches WHERE thread_id = ? AND key = ?"
+        return await self._db.row(sql, thread.id, key)
+
+    async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
+        await self._db.write(
+            "INSERT INTO batches VALUES (?, ?, ?, ?, ?)", thread.id, key, digest, first, last
+        )
+
+    async def _known_items(
+        self, past: Sequence[Span], events: Sequence[Prepared]
+    ) -> dict[int, tuple[int, int, int]]:
+        """The id, thread and window of each stored item that these events repeat or replace."""
+        packed = [event for event in events if isinstance(event, Packed)]
+        keys = [key for event in packed for key in (event.item.key, event.replaces) if key is not None]
+        if not keys:
+            return {}
+        rows = await self._db.rows(
+            """SELECT items.key, items.id, thread_id, window FROM json_each(?) AS wanted
+            CROSS JOIN items INDEXED BY items_by_key ON items.key = wanted.value
+            WHERE thread_id IN (SELECT value FROM json_each(?))""",
+            as_json(keys),
+            as_json(span.thread.id for span in past),
+        )
+        return {key: (item_id, thread_id, window) for key, item_id, thread_id, window in rows}
+
+    async def _known_windows(self, past: Sequence[Span], events: Sequence[Prepared]) -> set[int | None]:
+        if not any(isinstance(event, Compaction) for event in events):
+            return set()
+        return {window.key for span in past for window in await self._threads.windows(span.thread)}
+
+    async def _open_window(self, thread: Thread, compaction: Compaction) -> None:
+        thread.window += 1
+        tokens_before = compaction.tokens_before or thread.reported_tokens
+        at = time.time() if compaction.at is None else compaction.at
+        window = Window(
+            thread.id, thread.window, at, compaction.strategy, thread.last_item, tokens_before, compaction.key
+        )
+        await self._db.write(insert_statement("windows", Window), *astuple(window))
+        thread.window_start, thread.counted_through = thread.size, thread.last_item
+        thread.reported_tokens = thread.prefix_tokens = None
+        thread.counted_tokens = thread.warnings_given = 0
+
+    async def _name_results(self, thread: Thread, added: Sequence[Item]) -> None:
+        """Give each result the tool of its call, and make it an echo if the call was one."""
+        calls: dict[str | None, tuple[str | None, bool]] = {}
+        for item in added:
+            if item.kind == "call":
+                calls[item.call_id] = (item.tool, item.echo)
+            elif item.kind == "result" and item.call_id:
+                call = calls.get(item.call_id) or await self._db.row(
+                    """SELECT tool, echo FROM (
+                        SELECT tool, echo, call_id FROM items INDEXED BY items_by_role
+                        WHERE thread_id = ? AND role = 'assistant' AND kind = 'call' ORDER BY id DESC LIMIT ?
+                    ) WHERE call_id = ? LIMIT 1""",
+                    thread.id,
+                    _FURTHEST_CALL,
+                    item.call_id,
+                )
+                if call:
+                    item.tool, item.echo = call[0], item.echo or call[1]
+
+
+def _place(thread: Thread, packed: Packed, item_id: int) -> Item:
+    item = packed.item
+    item.id, item.thread_id, item.window = item_id, thread.id, thread.window
+    if thread.relation == "fork" and thread.branched_at is None:
+        thread.branched_at = item.at
+    thread.last_item = item_id
+    thread.size += item.size
+    thread.updated_at = max(thread.updated_at, item.at)
+    thread.title = thread.title or packed.title
+    return item
+
+
+def _inherit(thread: Thread, item_id: int, holder_id: int, window: int) -> None:
+    """A fork opens with copies of its parent's records: the last of them is where it left the parent."""
+    if thread.relation == "fork" and not thread.last_item and holder_id == thread.parent_id:
+        thread.parent_last_item = max(thread.parent_last_item or 0, item_id)
+        thread.window = max(thread.window, window)
+
+
+def _note_usage(thread: Thread, usage: Usage, added: Sequence[Item]) -> None:
+    thread.context_window = usage.context_window or thread.context_window
+    if usage.tokens is not None:
+        thread.reported_tokens = usage.tokens
+        thread.counted_tokens, thread.counted_through = 0, thread.last_item
+        if thread.prefix_tokens is None:
+            thread.prefix_tokens = usage.tokens
+        if added:
+            added[-1].tokens = usage.tokens

@@ -1,0 +1,107 @@
+"""Reading items. `ingest` writes them."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from .database import Database, as_json
+from .records import LARGEST_ID, Item, Kind, Role, Span, columns
+
+_SELECT = f"SELECT {columns(Item)} FROM items"
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which items of a thread. What is left unset does not restrict."""
+
+    after: int = 0
+    before: int = LARGEST_ID
+    window: int | None = None
+    role: Role | None = None
+    kinds: tuple[Kind, ...] = ()
+    tool: str | None = None
+    min_size: int = 0
+    cues: int = 0
+    standing: bool = False  # neither rewound nor an echo
+
+
+class WindowExtent(Struct, frozen=True):
+    number: int
+    items: int
+    first_item: int
+    last_item: int
+    started_at: float
+
+
+class Items:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def get(self, item_id: int) -> Item | None:
+        row = await self._db.row(f"{_SELECT} WHERE id = ?", item_id)
+        return row and Item(*row)
+
+    async def get_many(self, ids: Iterable[int]) -> dict[int, Item]:
+        rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        return {row[0]: Item(*row) for row in rows}
+
+    async def select(
+        self, past: Sequence[Span], selection: Selection, *, limit: int, newest_first: bool = False
+    ) -> list[Item]:
+        """Items of a thread and its ancestors, in the order in which they happened or its reverse."""
+        rows = await self._select(columns(Item), past, selection, limit, newest_first)
+        return [Item(*row) for row in rows]
+
+    async def select_ids(
+        self, past: Sequence[Span], selection: Selection, *, limit: int, newest_first: bool = False
+    ) -> list[int]:
+        return [item_id for (item_id,) in await self._select("id", past, selection, limit, newest_first)]
+
+    async def extents(self, thread_id: int) -> list[WindowExtent]:
+        rows = await self._db.rows(
+            "SELECT window, count(*), min(id), max(id), min(at) FROM items WHERE thread_id = ? GROUP BY window",
+            thread_id,
+        )
+        return [WindowExtent(*row) for row in rows]
+
+    async def newest_id(self) -> int:
+        """The highest id ever given out."""
+        return await self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'items'") or 0
+
+    async def _select(
+        self, fields: str, past: Sequence[Span], selection: Selection, limit: int, newest_first: bool
+    ) -> list[tuple]:
+        index, conditions, parameters = _conditions(selection)
+        sql = (
+            f"SELECT {fields} FROM items INDEXED BY {index} WHERE thread_id = ? AND id > ? AND id <= ?"
+            f" {conditions} ORDER BY id {'DESC' if newest_first else 'ASC'} LIMIT ?"
+        )
+        rows: list[tuple] = []
+        for span in past if newest_first else reversed(past):
+            if len(rows) < limit and span.thread.last_item > selection.after:
+                last = min(span.last_item, selection.before - 1)
+                bounds = (span.thread.id, selection.after, last)
+                rows += await self._db.rows(sql, *bounds, *parameters, limit - len(rows))
+        return rows
+
+
+def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
+    """The index that yields a selection in id order, its SQL conditions, and their parameters."""
+    optional = {
+        "window = ?": selection.window,
+        "role = ?": selection.role,
+        "tool = ? COLLATE NOCASE": selection.tool,
+        "size >= ?": selection.min_size or None,
+        "cues > 0 AND cues & ?": selection.cues or None,
+    }
+    conditions = [condition for condition, value in optional.items() if value is not None]
+    parameters = [value for value in optional.values() if value is not None]
+    if selection.kinds:
+        conditions.append(f"kind IN ({', '.join('?' * len(selection.kinds))})")
+        parameters += selection.kinds
+    if selection.standing:
+        conditions.append("NOT rewound AND NOT echo")
+    if selection.cues:
+        index = "items_with_cues"
+    else:
+        index = "items_by_role" if selection.role and len(selection.kinds) == 1 else "items_by_thread"
+    return index, "".join(f" AND {condition}" for condition in conditions), parameters

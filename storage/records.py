@@ -1,0 +1,203 @@
+"""What the store holds. A stored record's fields are its table's columns."""
+
+from enum import IntFlag
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+import xxhash
+from msgspec import Struct
+
+from .bodies import Body, show_arguments, unpack, unpack_head
+
+LOCAL_OWNER = "local"
+LARGEST_ID = 2**63 - 1
+
+Role = Literal["user", "assistant", "tool", "system", "developer"]
+# Only a `message` with the role `user` is the user's word. A `task` is the prompt that one agent gave
+# another, and `context` is whatever else a client put in the window.
+Kind = Literal["message", "thinking", "call", "result", "task", "summary", "hint", "context"]
+Mode = Literal["followed", "fed", "chat"]
+Relation = Literal["subagent", "fork", "continued", "cleared"]
+Dialect = Literal["openai", "responses", "anthropic"]
+DecisionKind = Literal[
+    "add_goal",
+    "complete_goal",
+    "cancel_goal",
+    "defer_goal",
+    "restore_goal",
+    "replace_solution",
+    "undo_implementation",
+    "update_constraint",
+    "drop_constraint",
+]
+
+
+class Cue(IntFlag):
+    """What a user's message seems to hold."""
+
+    REVERSAL = 1
+    STANDING_INSTRUCTION = 2
+
+
+def record_key(*parts: object) -> int:
+    """A number that stands for a transcript record wherever that record is repeated."""
+    return xxhash.xxh3_64_intdigest("\0".join(map(str, parts)).encode(errors="replace")) >> 1
+
+
+class Thread(Struct):
+    id: int
+    owner: str
+    name: str
+    mode: Mode
+    client: str
+    project: str
+    created_at: float
+    updated_at: float
+    title: str | None = None
+    parent_id: int | None = None
+    relation: Relation | None = None
+    # Where this thread left its parent. What the parent did later is not this thread's past.
+    parent_last_item: int | None = None
+    branched_at: float | None = None
+    window: int = 1
+    size: int = 0  # bytes of all items so far: a clock that runs as the window fills
+    window_start: int = 0  # `size` when this window opened
+    last_item: int = 0
+    dialect: Dialect | None = None  # the shape in which tool calls were fed
+    context_window: int | None = None
+    reported_tokens: int | None = None  # the client's last total in this window
+    counted_tokens: int = 0  # our count of what followed that total, up to `counted_through`
+    counted_through: int = 0
+    prefix_tokens: int | None = None  # what this window started with
+    warnings_given: int = 0  # in this window: the reminder, then the last call
+
+
+class Span(Struct, frozen=True):
+    """The part of one thread that belongs to a thread's past."""
+
+    thread: Thread
+    last_item: int = LARGEST_ID
+    until: float = float("inf")
+
+
+class Window(Struct, frozen=True):
+    thread_id: int
+    number: int
+    started_at: float
+    strategy: str
+    after_item: int
+    tokens_before: int | None
+    key: int | None
+
+
+class NewItem(Struct):
+    """An item on its way in. A call has `arguments` in place of text."""
+
+    role: Role
+    kind: Kind
+    text: str = ""
+    arguments: Any = None
+    tool: str | None = None
+    call_id: str | None = None
+    at: float | None = None
+    failed: bool = False
+    echo: bool = False  # Rethread's own call or reply, which only repeats what is stored elsewhere
+    cues: int = 0
+    key: int | None = None
+    replaces: int | None = None  # the key of the first item that was rewound to make way for this one
+
+
+class Compaction(Struct, frozen=True):
+    """The end of a window."""
+
+    strategy: str = "client"
+    at: float | None = None
+    tokens_before: int | None = None
+    key: int | None = None
+
+
+class Usage(Struct, frozen=True):
+    """The client's own count of the window so far."""
+
+    tokens: int | None = None
+    context_window: int | None = None
+
+
+Event = NewItem | Compaction | Usage
+
+
+class Item(Struct, dict=True):
+    id: int
+    thread_id: int
+    window: int
+    role: Role
+    kind: Kind
+    tool: str | None
+    call_id: str | None
+    at: float
+    size: int
+    failed: bool
+    echo: bool
+    cues: int
+    rewound: bool
+    tokens: int | None  # the window's reported total after this item
+    key: int | None
+    body: Body
+
+    @cached_property
+    def arguments(self) -> Any:
+        return msgspec.json.decode(unpack(self.body)) if self.kind == "call" else None
+
+    @cached_property
+    def text(self) -> str:
+        return show_arguments(self.arguments) if self.kind == "call" else unpack(self.body)
+
+    def head(self, characters: int) -> str:
+        return self.text[:characters] if self.kind == "call" else unpack_head(self.body, characters)
+
+
+class Note(Struct, frozen=True):
+    """One version of a note."""
+
+    id: int
+    thread_id: int
+    path: str
+    version: int
+    base: int
+    size: int
+    at: float
+    window: int
+    thread_size: int
+    replaced_at: float | None
+
+
+class Decision(Struct, frozen=True):
+    id: int
+    thread_id: int
+    kind: DecisionKind
+    target: str
+    text: str = ""
+    at: float = 0
+    after_item: int = 0  # the newest item in the store when this was recorded
+    source_item: int | None = None
+    source_words: str | None = None  # the model's report of the user's words, where none are stored
+    by_user: bool = False  # entered by the user in person, not by a model
+
+
+class Bookmark(Struct, frozen=True):
+    path: str
+    thread_id: int | None
+    stamp: str | None  # the file's identity, size and time when it was last read to its end
+    position: bytes  # JSON that only the file's reader understands
+    unreadable: int
+
+
+def columns(record: type[Struct]) -> str:
+    return ", ".join(record.__struct_fields__)
+
+
+def insert_statement(table: str, record: type[Struct]) -> str:
+    return (
+        f"INSERT INTO {table} ({columns(record)}) VALUES ({', '.join('?' * len(record.__struct_fields__))})"
+    )

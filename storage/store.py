@@ -1,0 +1,32 @@
+"""One folder of data, shared by any number of processes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from .bookmarks import Bookmarks
+from .database import Database, open_database
+from .decisions import Decisions
+from .ingest import Ingest
+from .items import Items
+from .notes import Notes
+from .threads import Threads
+
+
+class Store:
+    def __init__(self, folder: Path, database: Database) -> None:
+        self.folder = folder
+        self.database = database
+        self.transaction = database.transaction
+        self.threads = Threads(database)
+        self.items = Items(database)
+        self.notes = Notes(database)
+        self.decisions = Decisions(database)
+        self.bookmarks = Bookmarks(database)
+        self.ingest = Ingest(database, self.threads, self.items)
+
+
+@asynccontextmanager
+async def open_store(folder: Path, patience: float = 60) -> AsyncIterator[Store]:
+    async with open_database(folder / "rethread.db", patience) as database:
+        yield Store(folder, database)

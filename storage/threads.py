@@ -1,0 +1,106 @@
+"""Threads, how they are related, and their windows."""
+
+import time
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from .database import Database, as_json
+from .records import LARGEST_ID, Mode, Span, Thread, Window, columns, insert_statement
+
+_SELECT = f"SELECT {columns(Thread)} FROM threads"
+_UPDATE = "UPDATE threads SET " + ", ".join(f"{name} = ?" for name in Thread.__struct_fields__[3:])
+_TITLE_LENGTH = 80
+
+
+def title_from(text: str) -> str | None:
+    title = " ".join(text[: 4 * _TITLE_LENGTH].split()).lstrip("# ")
+    return (title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…") or None
+
+
+class Threads:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def get(self, thread_id: int) -> Thread | None:
+        row = await self._db.row(f"{_SELECT} WHERE id = ?", thread_id)
+        return row and Thread(*row)
+
+    async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
+        rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        return {row[0]: Thread(*row) for row in rows}
+
+    async def named(self, owner: str, name: str) -> Thread | None:
+        row = await self._db.row(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
+        return row and Thread(*row)
+
+    async def ensure(
+        self, owner: str, name: str, *, mode: Mode, client: str, project: str, at: float | None = None
+    ) -> Thread:
+        """The thread of that name, created if there is none."""
+        async with self._db.transaction():
+            if thread := await self.named(owner, name):
+                return thread
+            at = time.time() if at is None else at
+            thread = Thread(0, owner, name, mode, client, project, created_at=at, updated_at=at)
+            insert = insert_statement("threads", Thread)
+            thread.id = await self._db.value(f"{insert} RETURNING id", None, *astuple(thread)[1:])
+            return thread
+
+    async def save(self, thread: Thread) -> None:
+        """Write back a thread that was read in the same transaction."""
+        await self._db.write(f"{_UPDATE} WHERE id = ?", *astuple(thread)[3:], thread.id)
+
+    async def recent(
+        self, owner: str, *, project: str | None = None, limit: int, before: tuple[float, int] | None = None
+    ) -> list[Thread]:
+        """Threads that hold something, latest activity first and without subagents."""
+        rows = await self._db.rows(
+            f"""{_SELECT} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND relation IS NOT 'subagent'
+            AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL) AND (updated_at, id) < (?3, ?4)
+            ORDER BY updated_at DESC, id DESC LIMIT ?5""",
+            owner,
+            project,
+            *(before or (float("inf"), LARGEST_ID)),
+            limit,
+        )
+        return [Thread(*row) for row in rows]
+
+    async def ids(self, owner: str, *, project: str | None = None, fed_only: bool = False) -> list[int]:
+        rows = await self._db.rows(
+            "SELECT id FROM threads WHERE owner = ?1 AND (?2 IS NULL OR project = ?2)"
+            " AND (NOT ?3 OR mode != 'followed')",
+            owner,
+            project,
+            fed_only,
+        )
+        return [thread_id for (thread_id,) in rows]
+
+    async def children(self, thread: Thread) -> list[Thread]:
+        return [Thread(*row) for row in await self._db.rows(f"{_SELECT} WHERE parent_id = ?", thread.id)]
+
+    async def lineage(self, thread: Thread) -> list[Span]:
+        """The thread, then its ancestors, each up to where its descendant left it."""
+        spans = [Span(thread)]
+        while thread.parent_id is not None and (parent := await self.get(thread.parent_id)):
+            last_item = LARGEST_ID if thread.parent_last_item is None else thread.parent_last_item
+            until = min(spans[-1].until, thread.branched_at or float("inf"))
+            spans.append(Span(parent, last_item, until))
+            thread = parent
+        return spans
+
+    async def with_subagents(self, ids: Iterable[int]) -> list[int]:
+        rows = await self._db.rows(
+            """WITH RECURSIVE family (id) AS (
+                SELECT value FROM json_each(?)
+                UNION SELECT threads.id FROM threads JOIN family ON parent_id = family.id
+                WHERE relation = 'subagent'
+            ) SELECT id FROM family""",
+            as_json(ids),
+        )
+        return [thread_id for (thread_id,) in rows]
+
+    async def windows(self, thread: Thread) -> list[Window]:
+        """The windows that a compaction opened, oldest first."""
+        sql = f"SELECT {columns(Window)} FROM windows WHERE thread_id = ? ORDER BY number"
+        return [Window(*row) for row in await self._db.rows(sql, thread.id)]
