@@ -58,7 +58,8 @@ class Items:
 
     async def extents(self, thread_id: int) -> list[WindowExtent]:
         rows = await self._db.rows(
-            "SELECT window, count(*), min(id), max(id), min(at) FROM items WHERE thread_id = ? GROUP BY window",
+            "SELECT window, count(*), min(id), max(id), min(at) FROM items"
+            " WHERE thread_id = ? GROUP BY window",
             thread_id,
         )
         return [WindowExtent(*row) for row in rows]

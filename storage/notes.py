@@ -84,7 +84,8 @@ class Notes:
             )
         note = Note(0, thread.id, path, version, base, size, time.time(), thread.window, thread.size, None)
         row = await self._db.row(
-            f"INSERT INTO notes ({columns(Note)}, body) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            f"INSERT INTO notes ({columns(Note)}, body)"
+            " VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
             *astuple(note)[1:],
             pack(data),
         )
