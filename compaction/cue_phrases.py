@@ -153,7 +153,7 @@ ENGLISH = Language(
                 "preference": r"(?:use|keep|prefer|only|make sure|ensure|remember|important|rule|no \w+)\b",
             },
             anywhere={
-                "a word of rule": rf"(?:never|always|must|(?<!i ){_NOT}|shouldn't|should not|avoid|i prefer|"
+                "a word of rule": rf"(?:never|always|must|(?<!\bi\s){_NOT}|shouldn't|should not|avoid|i prefer|"
                 r"whenever|everywhere|throughout|in the future|in this (?:repo|project|codebase))\b",
                 "for all": rf"(?:every|each|all) {_WORDS}(?:needs?|should|has to|have to)\b",
                 "order of work": rf"before (?:you|we|{_OCCASION}\w*ing)\b",

@@ -150,4 +150,4 @@ _grammar = cache(_Grammar)
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace("'", "'?").replace(" ", r"\s+"))
+    return re.compile(pattern.replace("'", "'?").replace(" ", r"\s++"))
