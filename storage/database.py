@@ -47,7 +47,7 @@ class Database:
 
     async def rows(self, sql: str, *parameters: object) -> list[Any]:
         connection = self._writer if self._in_transaction() else self._reader
-        with _explained(self.path):
+        with explained(self.path):
             return list(await connection.execute_fetchall(sql, parameters))
 
     async def row(self, sql: str, *parameters: object) -> Any:
@@ -75,7 +75,7 @@ class Database:
         async with self._turn:
             self._writing_task = asyncio.current_task()
             try:
-                with _explained(self.path):
+                with explained(self.path):
                     await self._writer.execute_fetchall("BEGIN IMMEDIATE")
                     yield
                     await self._writer.commit()
@@ -94,7 +94,7 @@ class Database:
 async def open_database(path: Path, patience: float) -> AsyncIterator[Database]:
     """Create or upgrade the file. `patience` is how many seconds a write waits for another process."""
     async with AsyncExitStack() as stack:
-        with _explained(path):
+        with explained(path):
             if not path.exists():
                 path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 path.touch(mode=0o600)  # SQLite gives its side files the same mode
@@ -140,7 +140,7 @@ async def _migrate(connection: aiosqlite.Connection, path: Path) -> None:
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.DatabaseError as error:

@@ -1,0 +1,99 @@
+"""Items and notes as a log of changes. The index reads it from a worker thread, so nothing here is async."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from msgspec import Struct
+
+from .bodies import unpack
+from .database import as_json, explained
+from .records import Item, Note, columns
+
+_BATCH_ROWS = 1_000
+_BATCH_BYTES = 2_000_000
+
+
+class Position(Struct, frozen=True):
+    """The ids of the last item and the last note."""
+
+    item: int = 0
+    note: int = 0
+
+    def behind(self, other: "Position") -> int:
+        return max(other.item - self.item, 0) + max(other.note - self.note, 0)
+
+
+class Changes:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def head(self) -> tuple[str, Position]:
+        """The store's generation, and the end of its log."""
+        generation, item, note = self._execute(
+            "SELECT generation, (SELECT max(id) FROM items), (SELECT max(id) FROM notes) FROM store"
+        ).fetchone()
+        return generation, Position(item or 0, note or 0)
+
+    def fingerprint(self, position: Position) -> str:
+        """Differs if a restored backup lacks these rows, or has given their ids to others."""
+        rows = self._execute(
+            "SELECT thread_id, at, size, key FROM items WHERE id = ?"
+            " UNION ALL SELECT thread_id, at, size, version FROM notes WHERE id = ?",
+            (position.item, position.note),
+        )
+        return repr(rows.fetchall())
+
+    def items_after(self, item_id: int) -> list[Item]:
+        """The next batch, of bounded size."""
+        batch, size = [], 0
+        sql = f"SELECT {columns(Item)} FROM items WHERE id > ? ORDER BY id LIMIT {_BATCH_ROWS}"
+        with closing(self._execute(sql, (item_id,))) as rows:
+            for row in rows:
+                batch.append(item := Item(*row))
+                if (size := size + item.size) > _BATCH_BYTES:
+                    break
+        return batch
+
+    def note_after(self, note_id: int) -> Note | None:
+        """The next version that is still the current one of its note."""
+        sql = f"SELECT {columns(Note)} FROM notes WHERE id > ? AND replaced_at IS NULL ORDER BY id LIMIT 1"
+        row = self._execute(sql, (note_id,)).fetchone()
+        return row and Note(*row)
+
+    def owner_and_turns(self, thread_id: int, before_item: int) -> tuple[str, int]:
+        """A thread's owner, and how many items it had before that one."""
+        return self._execute(
+            "SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items"
+            " WHERE thread_id = ?1 AND id < ?2",
+            (thread_id, before_item),
+        ).fetchone()
+
+    def items(self, ids: Iterable[int]) -> list[Item]:
+        sql = f"SELECT {columns(Item)} FROM items WHERE id IN (SELECT value FROM json_each(?))"
+        return [Item(*row) for row in self._execute(sql, (as_json(ids),))]
+
+    def current_note(self, note_id: int) -> Note | None:
+        sql = f"SELECT {columns(Note)} FROM notes WHERE id = ? AND replaced_at IS NULL"
+        row = self._execute(sql, (note_id,)).fetchone()
+        return row and Note(*row)
+
+    def text(self, record: Item | Note) -> str:
+        if isinstance(record, Item):
+            return record.text
+        rows = self._execute(
+            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ?"
+            " ORDER BY version",
+            (record.thread_id, record.path, record.base, record.version),
+        )
+        return "".join(unpack(body) for (body,) in rows)
+
+
+@contextmanager
+def open_changes(database: Path) -> Iterator[Changes]:
+    with (
+        explained(database),
+        closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection,
+    ):
+        yield Changes(connection)

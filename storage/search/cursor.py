@@ -1,0 +1,43 @@
+"""Where a search left off. A cursor holds all it needs, so any process can continue it."""
+
+import base64
+import zlib
+
+import msgspec
+from msgspec import Struct
+
+from ..changes import Position
+from ..errors import RethreadError
+from .query import Search
+
+
+class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):
+    # What arrives after the first page is left out, or it would shift the ranking.
+    last_item: int
+    last_note: int
+    shown: tuple[int, ...] = ()  # keys; scores drift as the store grows, so a rank would not do
+    after: tuple[bool, float, int] | None = None  # in time order: whether an echo, the time and the key
+
+    def encode(self, search: Search) -> str:
+        data = msgspec.msgpack.encode(self)
+        return base64.urlsafe_b64encode(_seal(data, search) + data).decode().rstrip("=")
+
+
+def read_cursor(search: Search, position: Position) -> Cursor:
+    if search.cursor is None:
+        return Cursor(position.item, position.note)
+    try:
+        sealed = base64.urlsafe_b64decode(search.cursor + "==")
+        if sealed[:3] == _seal(sealed[3:], search):
+            return msgspec.msgpack.decode(sealed[3:], type=Cursor)
+    except (ValueError, msgspec.DecodeError):
+        pass
+    raise RethreadError(
+        "That cursor does not belong to this search. Repeat the call exactly as the last reply gave it, "
+        "or leave out `cursor` to start again."
+    )
+
+
+def _seal(data: bytes, search: Search) -> bytes:
+    asked = ascii((search.text, search.exact, search.recent_first)).encode()
+    return zlib.crc32(asked + data).to_bytes(4, "little")[:3]

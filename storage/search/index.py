@@ -1,0 +1,106 @@
+"""The search index as the rest of Rethread uses it. The work is done in threads, off the event loop."""
+
+import asyncio
+import math
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from itertools import islice
+from typing import TypeVar
+
+from ..changes import Changes, open_changes
+from ..errors import RethreadError
+from ..store import Store
+from .cursor import read_cursor
+from .exact import exact_hits
+from .folder import DamageError, damage_noticed
+from .query import Results, Search
+from .ranked import ranked_hits
+from .scope import Scope
+from .upkeep import Upkeep
+from .words import fold
+
+MAX_QUERY_CHARACTERS = 2_000
+
+_CATCH_UP_SECONDS = 2.0
+_ITEMS_WORTH_A_PROCESS = 500
+
+T = TypeVar("T")
+
+
+class SearchIndex:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._upkeep = Upkeep(store.database.path)
+
+    async def update(self, seconds: float | None = None) -> int:
+        """Index what is pending, for at most about that long, and return how many records still are."""
+        limit = math.inf if seconds is None else seconds
+        _, pending = await self._in_thread(lambda changes, stop: self._upkeep.catch_up(changes, limit, stop))
+        return pending
+
+    async def search(self, search: Search) -> Results:
+        if not search.text or not (search.exact or search.text.strip()):
+            raise RethreadError("The query is empty. Give the words to look for.")
+        if len(search.text) > MAX_QUERY_CHARACTERS:
+            raise RethreadError(
+                f"The query has {len(search.text):,} characters, and the limit is {MAX_QUERY_CHARACTERS:,}. "
+                "Search for its most distinctive part."
+            )
+        for _ in range(2):
+            try:
+                return await self._in_thread(lambda changes, stop: self._search(search, changes, stop))
+            except DamageError:
+                self._upkeep.discard()
+        raise RethreadError(
+            f"The search index cannot be read. Delete {self._store.folder / 'index'} and try again."
+        )
+
+    @asynccontextmanager
+    async def feeding(self) -> AsyncIterator[Callable[[], Awaitable[None]]]:
+        """Index during an import, which awaits the yielded step after each commit, and finish at its end.
+
+        The helper is a process because a thread would wait for the interpreter lock after every passage.
+        """
+        first = await self._store.items.newest_id()
+        helper: subprocess.Popen[bytes] | None = None
+
+        async def step() -> None:
+            nonlocal helper
+            if not helper and await self._store.items.newest_id() - first >= _ITEMS_WORTH_A_PROCESS:
+                command = [sys.executable, "-P", "-m", str(__package__), str(self._store.database.path)]
+                # If it fails, the update below meets the same fault and reports it.
+                helper = subprocess.Popen(
+                    command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+                )
+
+        try:
+            yield step
+        finally:
+            if helper:
+                await asyncio.to_thread(helper.communicate)
+        await self.update()
+
+    def _search(self, search: Search, changes: Changes, stop: threading.Event) -> Results:
+        snapshot, pending = self._upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
+        if not snapshot:
+            return Results([], unindexed=pending)
+        with damage_noticed():
+            scope = Scope(snapshot.searcher, changes, search, read_cursor(search, snapshot.marker.position))
+            find = ranked_hits if not search.exact and fold(search.text).strip() else exact_hits
+            hits = list(islice(find(scope), search.limit + 1))
+        return Results(hits[: search.limit], len(hits) > search.limit, pending)
+
+    async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
+        stop = threading.Event()
+
+        def run() -> T:
+            with open_changes(self._store.database.path) as changes:
+                return work(changes, stop)
+
+        try:
+            return await asyncio.to_thread(run)
+        finally:
+            stop.set()  # a cancelled caller leaves the thread behind

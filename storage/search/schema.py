@@ -1,0 +1,71 @@
+"""What the index holds: one document for each passage, and a marker that says how far it has got."""
+
+from functools import cache, lru_cache
+
+import xxhash
+from tantivy import Occur, Query, Schema, SchemaBuilder
+
+from ..records import Item, Note
+
+FORMAT = 1  # raise it with any change to the fields, the labels or `words`
+TOKENIZER = "whitespace"
+
+ECHO = "echo"
+MARKER = "marker"
+TURNS = 2**24  # a passage's `place` is its thread's id times this, plus its item's turn in that thread
+
+
+@cache
+def schema() -> Schema:
+    builder = SchemaBuilder()
+    builder.add_text_field("words", tokenizer_name=TOKENIZER)
+    builder.add_text_field("labels", tokenizer_name=TOKENIZER, index_option="basic")
+    builder.add_bytes_field("marker", stored=True)
+    builder.add_float_field("at", fast=True)
+    for name in ("key", "start", "place", "digest"):
+        builder.add_integer_field(name, fast=True)
+    return builder.build()
+
+
+def key_of(record: Item | Note) -> int:
+    return record.id if isinstance(record, Item) else -record.id
+
+
+def label(name: str, value: object) -> str:
+    """One token that stands for this value and no other."""
+    return f"{name}:{str(value).encode(errors='surrogatepass').hex()}"
+
+
+def note_label(note: Note) -> str:
+    """The same for every version."""
+    return f"note:{note.thread_id}:{xxhash.xxh3_128_hexdigest(note.path.encode(errors='replace'))}"
+
+
+@lru_cache(maxsize=1024)
+def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None, echo: bool) -> str:
+    found = [label("owner", owner), label("thread", thread_id), label("window", window), label("role", role)]
+    if tool:
+        found += {label("tool", name.lower()) for name in (tool, tool.rpartition("__")[2])}
+    if echo:
+        found.append(ECHO)
+    return " ".join(found)
+
+
+def labelled(token: str) -> Query:
+    return Query.term_query(schema(), "labels", token, "basic")
+
+
+def all_of(*queries: Query) -> Query:
+    return Query.boolean_query([(Occur.Must, query) for query in queries])
+
+
+def any_of(*queries: Query) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def term(word: str) -> Query:
+    return Query.term_query(schema(), "words", word, "freq")
+
+
+def phrase(words: list[str], slop: int = 0) -> Query:
+    return Query.phrase_query(schema(), "words", [*words], slop) if len(words) > 1 else term(words[0])

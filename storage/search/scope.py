@@ -1,0 +1,101 @@
+"""The passages that one search may see."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tantivy import DocAddress, FieldType, Occur, Order, Query, Searcher
+
+from ..changes import Changes
+from ..records import Item, Note
+from .cursor import Cursor
+from .query import Search
+from .schema import ECHO, all_of, label, labelled, schema
+
+_FIRST_BATCH = 64
+
+
+class Scope:
+    def __init__(self, searcher: Searcher, changes: Changes, search: Search, cursor: Cursor) -> None:
+        self.searcher = searcher
+        self.changes = changes
+        self.search = search
+        self.cursor = cursor
+        self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
+
+    def within(self, query: Query, *, echo: bool = False) -> Query:
+        echoes = (Occur.Must if echo else Occur.MustNot, labelled(ECHO))
+        return Query.boolean_query([(Occur.Must, query), *self._filters, echoes])
+
+    def best(self, query: Query, limit: int) -> list[tuple[float, DocAddress]]:
+        return self.searcher.search(self.within(query), limit, count=False).hits
+
+    def values(self, field: str, addresses: list[DocAddress]) -> list[Any]:
+        return self.searcher.fast_field_values(field, addresses)
+
+    def records(self, keys: Iterable[int]) -> dict[int, Item | Note]:
+        """What the keys stand for, less any that was forgotten or replaced a moment ago."""
+        keys = set(keys)
+        notes = {key: note for key in keys if key < 0 and (note := self.changes.current_note(-key))}
+        return {item.id: item for item in self.changes.items(keys)} | notes
+
+    def in_time_order(self, query: Query) -> Iterator[tuple[tuple[bool, float, int], list[int]]]:
+        """Each match after the cursor, echoes last: its place in the order, and its passages' offsets."""
+        after = self.cursor.after
+        for echo in (False, True) if self.search.exact else (False,):
+            if not after or after[0] <= echo:
+                resume = after[1:] if after and after[0] == echo else None
+                for (at, key), starts in self._by_time(self.within(query, echo=echo), resume):
+                    yield (echo, at, key), starts
+
+    def _by_time(
+        self, query: Query, after: tuple[float, int] | None
+    ) -> Iterator[tuple[tuple[float, int], list[int]]]:
+        newest_first, limit = self.search.recent_first, _FIRST_BATCH
+        order = Order.Desc if newest_first else Order.Asc
+        while True:
+            rest = query
+            if after:
+                rest = all_of(query, _between(None, after[0]) if newest_first else _between(after[0], None))
+            hits = self.searcher.search(rest, limit, count=False, order_by_field="at", order=order).hits
+            complete = len(hits) < limit
+            if not complete:  # more passages may share the last one's time
+                hits = [hit for hit in hits if hit[0] != hits[-1][0]]
+            addresses = [address for _, address in hits]
+            found: dict[tuple[float, int], list[int]] = {}
+            for (at, _), key, start in zip(
+                hits, self.values("key", addresses), self.values("start", addresses), strict=True
+            ):
+                found.setdefault((at, key), []).append(start)
+            for place in sorted(found, reverse=newest_first):
+                if not after or (place < after if newest_first else place > after):
+                    yield place, sorted(found[place])
+                    after = place
+            if complete:
+                return
+            limit *= 4
+
+    def _conditions(self) -> Iterator[Query]:
+        search = self.search
+        yield labelled(label("owner", search.owner))
+        if search.thread_ids is not None:
+            threads = [label("thread", thread_id) for thread_id in search.thread_ids]
+            yield (
+                Query.term_set_query(schema(), "labels", threads)
+                if len(threads) != 1
+                else labelled(threads[0])
+            )
+        tool = search.tool and search.tool.lower()
+        for name, value in (("role", search.role), ("tool", tool), ("window", search.window)):
+            if value is not None:
+                yield labelled(label(name, value))
+        if search.since is not None or search.until is not None:
+            yield _between(search.since, search.until)
+        if search.cursor:
+            yield Query.range_query(
+                schema(), "key", FieldType.Integer, -self.cursor.last_note, self.cursor.last_item
+            )
+
+
+def _between(since: float | None, until: float | None) -> Query:
+    since, until = (None if bound is None else float(bound) for bound in (since, until))
+    return Query.range_query(schema(), "at", FieldType.Float, since, until)

@@ -1,0 +1,116 @@
+"""Keeping the index level with the database, beside any number of processes that do the same."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..changes import Changes, Position, open_changes
+from ..errors import RethreadError
+from .folder import DamageError, Marker, Snapshot, damage_noticed, index_path, open_snapshot, start_afresh
+from .writer import Writer, open_writer
+
+_COMMIT_SECONDS = 1.0  # other processes' searches wait for the next commit
+_POLL_SECONDS = 0.02
+
+
+class Upkeep:
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._snapshot: Snapshot | None = None
+
+    def catch_up(
+        self, changes: Changes, seconds: float, stop: threading.Event
+    ) -> tuple[Snapshot | None, int]:
+        """The index after at most about that long, and how many of the records now stored it lacks."""
+        deadline = time.monotonic() + seconds
+        _, goal = changes.head()
+        while True:
+            snapshot = self._sound_snapshot(changes)
+            _, head = changes.head()
+            goal = Position(min(goal.item, head.item), min(goal.note, head.note))  # `forget` shortens the log
+            pending = (snapshot.marker if snapshot else Marker()).position.behind(goal)
+            if (snapshot and not pending) or stop.is_set() or time.monotonic() > deadline:
+                return snapshot, pending
+            with self._writer(changes) as writer:
+                if writer:
+                    _write(writer, goal, deadline, stop)
+                else:
+                    stop.wait(_POLL_SECONDS)
+
+    def follow(self, stop: threading.Event) -> None:
+        """Index records as they arrive, until told to stop."""
+        with open_changes(self._database) as changes:
+            while not stop.wait(_POLL_SECONDS):
+                with self._writer(changes) as writer:
+                    generation, _ = changes.head()
+                    while writer and not stop.is_set() and changes.head()[0] == generation:
+                        _write(writer, None, time.monotonic() + _COMMIT_SECONDS, stop)
+
+    def discard(self) -> None:
+        """Have the index rebuilt, after it failed in a way that its checksums did not foretell."""
+        if snapshot := self._snapshot:
+            self._snapshot = None
+            with suppress(OSError):
+                Path(next(iter(snapshot.stamps))).unlink()
+
+    def _sound_snapshot(self, changes: Changes) -> Snapshot | None:
+        path = index_path(self._database.parent, changes.head()[0])
+        snapshot = self._snapshot
+        if not (snapshot and snapshot.name == path.name and snapshot.is_current()):
+            try:
+                snapshot = open_snapshot(path, snapshot)
+            except DamageError:
+                snapshot = None
+        if snapshot and snapshot.marker.fingerprint != changes.fingerprint(snapshot.marker.position):
+            snapshot = None
+        self._snapshot = snapshot
+        return snapshot
+
+    @contextmanager
+    def _writer(self, changes: Changes) -> Iterator[Writer | None]:
+        """None while another has the lock. Only under the lock is an unsound index surely damaged."""
+        from filelock import FileLock, Timeout
+
+        folder = self._database.parent
+        lock = FileLock(folder / "index.lock", mode=0o600)
+        try:
+            with damage_noticed():
+                try:
+                    lock.acquire(blocking=False)
+                except Timeout:
+                    yield None
+                    return
+                try:
+                    path = index_path(folder, changes.head()[0])
+                    if not (snapshot := self._sound_snapshot(changes)):
+                        start_afresh(path)
+                    with open_writer(path, changes, snapshot.marker if snapshot else Marker()) as writer:
+                        if not snapshot:
+                            writer.commit()
+                        yield writer
+                finally:
+                    lock.release()
+        except DamageError as error:
+            raise RethreadError(
+                f"Cannot write the search index in {folder}: {error}. "
+                "Check that the folder is writable and its disk has room, then try again."
+            ) from error
+
+
+def _write(writer: Writer, goal: Position | None, deadline: float, stop: threading.Event) -> None:
+    committed, commit_at = writer.position, time.monotonic() + _COMMIT_SECONDS
+    while True:
+        if not writer.add_batch():
+            if goal:
+                break
+            stop.wait(_POLL_SECONDS)
+        if stop.is_set() or time.monotonic() > deadline or (goal and not writer.position.behind(goal)):
+            break
+        if time.monotonic() > commit_at and math.isinf(deadline):
+            writer.commit()
+            committed, commit_at = writer.position, time.monotonic() + _COMMIT_SECONDS
+    if writer.position != committed:
+        writer.commit()

@@ -1,0 +1,72 @@
+"""How text becomes passages and words.
+
+Folding looks at one character at a time, so a substring of a text folds to a substring of the folded text.
+That is what lets exact search narrow by words and still be complete.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+PASSAGE = 2_000
+OVERLAP = 64  # any stretch of this many characters lies whole in some passage
+
+_ASCII = bytes(ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(128))
+_BYTES = _ASCII + bytes(range(128, 256))
+_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
+# Scripts that put no space between words, or none before particles: each character is a word.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
+    "\U00020000-\U0003ffff]"
+)
+_ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
+_STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+
+
+class _Folds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", chr(code)).casefold()).translate(_STROKED)
+        self[code] = folded = "".join(map(_as_word_part, unicodedata.normalize("NFC", plain)))
+        return folded
+
+
+def _as_word_part(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LNM":
+        return " "
+    return f" {character} " if _UNSPACED.match(character) else character
+
+
+_FOLDS = _Folds()
+
+
+def fold(text: str) -> str:
+    """The words in lower case and without accents, with spaces for all else. ASCII keeps its offsets."""
+    data = text.encode(errors="replace").translate(_BYTES)
+    if not text.isascii():
+        data = _NOT_ASCII.sub(lambda run: run[0].decode().translate(_FOLDS).encode(), data)
+    return data.decode()
+
+
+def is_unspaced(word: str) -> bool:
+    return _UNSPACED.match(word) is not None
+
+
+def passages(text: str) -> Iterator[tuple[int, str]]:
+    """Overlapping stretches that cover the text, each with its offset."""
+    start = 0
+    while True:
+        cut, end = passage_bounds(text, start)
+        yield start, text[start:end]
+        if end == len(text):
+            return
+        start = cut
+
+
+def passage_bounds(text: str, start: int) -> tuple[int, int]:
+    """Where the next passage starts and where this one ends: between lines or words, if there are any."""
+    limit = start + PASSAGE
+    if len(text) <= limit + 2 * OVERLAP:
+        return len(text), len(text)
+    earliest = start + PASSAGE // 2
+    cut = text.rfind("\n", earliest, limit) + 1 or text.rfind(" ", earliest, limit) + 1 or limit
+    return cut, max(text.find(" ", cut + OVERLAP, cut + 2 * OVERLAP), cut + OVERLAP)

@@ -1,0 +1,88 @@
+"""Adding what the log holds to the index. The caller holds the lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import xxhash
+from tantivy import Document, IndexWriter
+
+from ..changes import Changes, Position
+from ..records import Item, Note
+from .folder import Marker, open_index
+from .schema import MARKER, TURNS, key_of, labels, note_label
+from .words import fold, passages
+
+_HEAP_BYTES = 64_000_000
+
+
+class Writer:
+    def __init__(self, writer: IndexWriter, changes: Changes, marker: Marker) -> None:
+        self._writer = writer
+        self._changes = changes
+        self._item_passages = marker.item_passages
+        self._threads: dict[int, tuple[str, int]] = {}
+        self.position = marker.position
+
+    def add_batch(self) -> bool:
+        """Add a bounded amount, and say whether there was any."""
+        before = self.position
+        if note := self._changes.note_after(before.note):
+            self._add_note(note)
+        items = self._changes.items_after(before.item)
+        self.position = Position(items[-1].id if items else before.item, note.id if note else before.note)
+        while items:
+            self._add_item(items.pop(0))
+        return self.position != before
+
+    def commit(self) -> None:
+        marker = Marker(self.position, self._changes.fingerprint(self.position), self._item_passages)
+        document = Document(labels=MARKER)
+        document.add_bytes("marker", msgspec.json.encode(marker))
+        self._writer.delete_documents_by_term("labels", MARKER)
+        self._writer.add_document(document)
+        self._writer.commit()
+
+    def _add_item(self, item: Item) -> None:
+        thread_id = item.thread_id
+        owner, turn = self._threads.get(thread_id) or self._changes.owner_and_turns(thread_id, item.id)
+        self._threads[thread_id] = owner, turn + 1
+        described = labels(owner, thread_id, item.window, item.role, item.tool, item.echo)
+        self._item_passages += self._add(item, item.text, described, thread_id * TURNS + turn)
+
+    def _add_note(self, note: Note) -> None:
+        owner, _ = self._changes.owner_and_turns(note.thread_id, 0)
+        described = f"{labels(owner, note.thread_id, note.window, 'note', None, False)} {note_label(note)}"
+        self._writer.delete_documents_by_term("labels", note_label(note))
+        self._add(note, self._changes.text(note), described, 0)
+
+    def _add(self, record: Item | Note, text: str, described: str, place: int) -> int:
+        key, count = key_of(record), 0
+        seed = xxhash.xxh32_intdigest((record.role if isinstance(record, Item) else record.path).encode())
+        for start, passage in passages(text):
+            digest = xxhash.xxh3_64_intdigest(passage.encode(), seed) >> 16
+            self._writer.add_document(
+                Document(
+                    words=fold(passage),
+                    labels=described,
+                    at=record.at,
+                    key=key,
+                    start=start,
+                    place=place,
+                    digest=digest,
+                )
+            )
+            count += 1
+        return count
+
+
+@contextmanager
+def open_writer(path: Path, changes: Changes, marker: Marker) -> Iterator[Writer]:
+    """What is not committed by the end of the block is dropped."""
+    # Writing through a long-lived `Index` leaks files, and without the wait no merge would ever finish.
+    writer = open_index(path).writer(_HEAP_BYTES, 1)
+    try:
+        yield Writer(writer, changes, marker)
+    finally:
+        writer.wait_merging_threads()
