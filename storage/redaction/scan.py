@@ -1,0 +1,116 @@
+"""One pass over a text finds the cues, such as `ghp_` or `password`. Patterns run only at those."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+
+from . import assignments, private_keys, protocols, providers
+from .rules import Finder, Secret
+from .values import Setting, is_secret, secrecy_of
+
+_STRETCH = 1 << 16  # cues are listed a stretch at a time, which bounds their memory
+_LONGEST_CUE = 64
+
+
+def redact(text: str) -> tuple[str, int]:
+    """The text with a marker such as `[redacted: github token]` for each secret, and their number."""
+    count = 0
+    # A marker changes what stands beside it, so only a pass that finds nothing proves the text clean.
+    while secrets := find_secrets(text):
+        text = _mark(text, secrets)
+        count += len(secrets)
+    return text, count
+
+
+def redact_value(value: Any) -> Any:
+    """A JSON value without the secrets in its strings and keys, or under keys that name one."""
+    return _redact_member("", value)
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """The secrets in order, none overlapping another."""
+    cues, finders = _cues()
+    found: list[Secret] = []
+    covered = range(0)
+    for offset in range(0, len(text), _STRETCH):
+        # One byte for each character, so positions carry over.
+        folded = text[offset : offset + _STRETCH + _LONGEST_CUE].encode("ascii", "replace").lower()
+        for cue, start, end in cues.find_matches_as_indexes(folded):
+            if start < _STRETCH and offset + start not in covered:
+                for secret in finders[cue](text, offset + start, offset + end):
+                    found.append(secret)
+                    covered = range(secret.start + 1, secret.end)
+    return _merge(found) if found else found
+
+
+@cache
+def _cues() -> tuple[BytesAhoCorasick, list[Finder]]:
+    finders = assignments.FINDERS | protocols.FINDERS | private_keys.FINDERS | providers.FINDERS
+    cues = [cue.encode() for cue in finders]
+    return BytesAhoCorasick(cues, MatchKind.LeftmostLongest, Implementation.DFA), list(finders.values())
+
+
+def _merge(secrets: list[Secret]) -> list[Secret]:
+    merged: list[Secret] = []
+    for secret in sorted(secrets, key=lambda secret: secret.start):
+        if merged and secret.start < merged[-1].end:
+            # In `TOKEN=ghp_…` the value's own prefix is found last, and names it better.
+            first = merged.pop()
+            kind = secret.kind if secret.start == first.start else first.kind
+            secret = Secret(first.start, max(first.end, secret.end), kind)
+        merged.append(secret)
+    return merged
+
+
+def _mark(text: str, secrets: list[Secret]) -> str:
+    pieces: list[str] = []
+    position = 0
+    for start, end, kind in secrets:
+        pieces += text[position:start], _marker(kind)
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _marker(kind: str) -> str:
+    return f"[redacted: {kind}]"
+
+
+def _redact_member(name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return _redact_object(value)
+    if isinstance(value, list):
+        return list(_redact_list(name, value))
+    if isinstance(value, str):
+        if name.lower().endswith(protocols.HEADERS):
+            header = redact(f"{name}: ")[0]
+            value = redact(header + value)[0].removeprefix(header)
+        value = redact(value)[0]
+    elif not isinstance(value, int):
+        return value
+    secrecy = secrecy_of(name)
+    if secrecy and is_secret(str(value), secrecy, Setting.STRING):
+        return _marker(secrecy.kind)
+    return value
+
+
+def _redact_object(members: dict[Any, Any]) -> dict[Any, Any]:
+    redacted: dict[Any, Any] = {}
+    for key, member in members.items():
+        name = members.get("name", members.get("key")) if key == "value" else key
+        if isinstance(key, str) and (clean_key := redact(key)[0]) != key:
+            # Two secrets get the same marker, and neither's member may be lost.
+            key = clean_key
+            while key in redacted or key in members:
+                key += f" {len(redacted) + 1}"
+        redacted[key] = _redact_member(name if isinstance(name, str) else "", member)
+    return redacted
+
+
+def _redact_list(name: str, members: list[Any]) -> Iterator[Any]:
+    flag = ""
+    for member in members:
+        is_flag = isinstance(member, str) and member.startswith("--")
+        yield _redact_member(name if is_flag else flag or name, member)
+        flag = member if is_flag else ""
