@@ -5,6 +5,7 @@ A cue changes no state. It only gets the user's words quoted, so a false alarm c
 
 import re
 import string
+from collections import deque
 from collections.abc import Iterator
 from functools import cache, reduce
 from operator import or_
@@ -16,98 +17,124 @@ from .cue_phrases import CLEAR, LANGUAGES, POSSIBLE, TO_SIMPLIFIED, Language
 
 # People type before or after what they paste, so only this many characters are read at each end.
 _READ_AT_EACH_END = 3000
-# A longer message is mostly a document, whose "never" and "instead" are seldom the user's own ruling.
-_LONGEST_TYPED = 1200
-_TYPED_AT_EACH_END = 250
+# With more lines than this a message is mostly a document, in which "never" and "instead" are seldom the
+# user's own ruling. Only its first and last words can be clear.
+_MOST_TYPED_LINES = 15
+_TYPED_AT_EACH_END = 200
 _GAP = " … "
 
-_QUOTED = r'```(?s:.*?)(?:```|\Z)|`[^`\n]+`|"[^"\n]{1,200}"|^[ ]*>.*|^(?:[ ]{4}|\t)\s*(?:#|//).*'
-_SENTENCE = r"\S.*?(?:[.!?]+(?=\s|$)|。|$)"
+_FENCE = "```"
+_NOT_THE_USERS_WORDS = "|".join(
+    {
+        "block of code": rf"{_FENCE}(?s:.*?)(?:{_FENCE}|\Z)",
+        "inline code": r"`[^`\n]+`",
+        "quotation": r'"[^"\n]{1,200}"|^ *+>.*',
+        "comment in code": r"(?<!\S)(?://|/\*).*|(?<=[ \t])# .*",
+        "line of a diff or table": r"^(?:\+|-(?:\t|  )| *+\|).*",
+        "line of a log": r"^[ \t\[]*+(?:(?:error|warn|warning|fatal|hint|info|debug)[:\]]|\d[\d:/-]{7}).*",
+    }.values()
+)
+_SENTENCE = r"\S.*?(?:[.!?](?![!-~])|。|$)"
+
+
+class _Sentence(Struct, frozen=True):
+    start: int
+    end: int
+    plain: str
 
 
 class _Spot(Struct, frozen=True):
     cue: Cue
     strength: int
     at: int
-    sentence: tuple[int, int]
+    sentence: int
 
 
 def cues_in(text: str) -> Cue:
-    return reduce(or_, (spot.cue for spot in _spots(text)), Cue(0))
+    return reduce(or_, (spot.cue for spot in _spots(text, _sentences(text))), Cue(0))
 
 
 def cue_strength(text: str) -> int:
     """0 for no cue, 1 for a possible one, 2 for a clear one."""
-    return max((spot.strength for spot in _spots(text)), default=0)
+    return max((spot.strength for spot in _spots(text, _sentences(text))), default=0)
 
 
 def cue_excerpt(text: str, limit: int) -> str:
-    """At most `limit` characters, verbatim: the sentences with cues, clearest first, then their neighbours."""
+    """Up to `limit` characters, verbatim: the sentences with cues, clearest first, then their neighbours."""
     if len(text) <= limit:
         return text
-    spots = sorted(_spots(text), key=lambda spot: -spot.strength)
+    limit = max(limit, 0)
+    sentences = _sentences(text)
+    spots = sorted(_spots(text, sentences), key=lambda spot: -spot.strength)
     if not spots:
-        return text[: max(limit, 0)]
-    start, end = spots[0].sentence
-    if end - start > limit:
-        start = max(start, min(spots[0].at - limit // 4, end - limit))
-        return text[start : start + max(limit, 0)]
+        return text[:limit]
+    clearest = sentences[spots[0].sentence]
+    if len(clearest.plain) > limit:
+        start = max(clearest.start, min(spots[0].at - limit // 3, clearest.end - limit))
+        start = max(start, text.find(" ", max(start - 1, 0), spots[0].at) + 1)
+        return text[start : min(start + limit, clearest.end)]
 
-    sentences = [span for span, _ in _sentences(text)]
-    place = {span: number for number, span in enumerate(sentences)}
     kept: set[int] = set()
-
-    def keep(number: int) -> bool:
+    room = limit + len(_GAP)
+    candidates = deque(spot.sentence for spot in spots)
+    while candidates:
+        number = candidates.popleft()
         if number in kept or not 0 <= number < len(sentences):
-            return False
-        fits = len(_join(text, sentences, kept | {number})) <= limit
-        if fits:
+            continue
+        if (cost := len(sentences[number].plain) + len(_GAP)) <= room:
+            room -= cost
             kept.add(number)
-        return fits
-
-    edge = [place[spot.sentence] for spot in spots if keep(place[spot.sentence])]
-    while edge:
-        edge = [beside for number in edge for beside in (number - 1, number + 1) if keep(beside)]
-    return _join(text, sentences, kept)
+            candidates += (number - 1, number + 1)
+    return _join(text, [sentences[number] for number in sorted(kept)])
 
 
-def _join(text: str, sentences: list[tuple[int, int]], kept: set[int]) -> str:
-    runs: list[tuple[int, int]] = []
-    for number in sorted(kept):
-        start, end = sentences[number]
-        if number - 1 in kept and start - runs[-1][1] < _TYPED_AT_EACH_END:
-            start = runs.pop()[0]
-        runs.append((start, end))
-    return _GAP.join(text[start:end] for start, end in runs)
+def _join(text: str, sentences: list[_Sentence]) -> str:
+    runs: list[slice] = []
+    for sentence in sentences:
+        adjoins = runs and sentence.start - runs[-1].stop <= len(_GAP)
+        runs.append(slice(runs.pop().start if adjoins else sentence.start, sentence.end))
+    return _GAP.join(text[run] for run in runs)
 
 
-def _spots(text: str) -> Iterator[_Spot]:
-    for (start, end), sentence in _sentences(text):
-        typed = len(text) <= _LONGEST_TYPED or min(start, len(text) - end) < _TYPED_AT_EACH_END
+def _spots(text: str, sentences: list[_Sentence]) -> Iterator[_Spot]:
+    is_document = len(text) > 2 * _READ_AT_EACH_END or text.count("\n") > _MOST_TYPED_LINES
+    for number, sentence in enumerate(sentences):
+        typed = not is_document or min(sentence.start, len(text) - sentence.end) < _TYPED_AT_EACH_END
         for language in LANGUAGES:
-            if not re.search(language.letter, sentence):
+            if not re.search(language.letter, sentence.plain):
                 continue
             grammar = _grammar(language)
-            strongest = CLEAR if typed and not grammar.question.search(sentence) else POSSIBLE
-            for cue, strength, at in grammar.find(sentence):
-                yield _Spot(cue, min(strength, strongest), start + at, (start, end))
+            strongest = CLEAR if typed and not grammar.question.search(sentence.plain) else POSSIBLE
+            for cue, strength, at in grammar.find(sentence.plain):
+                yield _Spot(cue, min(strength, strongest), sentence.start + at, number)
 
 
-def _sentences(text: str) -> Iterator[tuple[tuple[int, int], str]]:
-    """Each sentence's place in `text`, and its words in plain form, with code and quotations blanked."""
+def _sentences(text: str) -> list[_Sentence]:
+    return [
+        _Sentence(offset + found.start(), offset + found.end(), found[0])
+        for offset, part in _ends(text)
+        for found in re.finditer(_SENTENCE, _plain(part), re.MULTILINE)
+    ]
+
+
+def _ends(text: str) -> list[tuple[int, str]]:
+    """The parts of a message that are read, each with its offset."""
     if len(text) <= 2 * _READ_AT_EACH_END:
-        parts = {0: text}
-    else:
-        parts = {0: text[:_READ_AT_EACH_END], len(text) - _READ_AT_EACH_END: text[-_READ_AT_EACH_END:]}
-    for offset, part in parts.items():
-        plain = re.sub(_QUOTED, lambda quoted: "_" * len(quoted[0]), part.translate(_plain()), flags=re.M)
-        for sentence in re.finditer(_SENTENCE, plain, re.M):
-            yield (offset + sentence.start(), offset + sentence.end()), sentence[0]
+        return [(0, text)]
+    tail = text[-_READ_AT_EACH_END:]
+    if tail.count(_FENCE) % 2:  # it starts inside a block of code
+        tail = tail.partition(_FENCE)[2]
+    return [(0, text[:_READ_AT_EACH_END]), (len(text) - len(tail), tail)]
+
+
+def _plain(text: str) -> str:
+    """The text as patterns expect it, with what was pasted blanked. Every character keeps its place."""
+    folded = text.translate(_foldings())
+    return re.sub(_NOT_THE_USERS_WORDS, lambda found: "_" * len(found[0]), folded, flags=re.MULTILINE)
 
 
 @cache
-def _plain() -> dict[int, str]:
-    """One character for one, so that a place in the plain form is the same place in the message."""
+def _foldings() -> dict[int, str]:
     written = string.ascii_uppercase + "’‘´“”「」，；：！？（）—–\u00a0\r"
     plain = string.ascii_lowercase + '\'\'\'"""",;:!?()--  '
     return str.maketrans(dict(zip(written, plain, strict=True)) | TO_SIMPLIFIED)
