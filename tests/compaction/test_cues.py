@@ -26,6 +26,7 @@ LOG = "worker 7 finished its batch\n"
         "A 不做了",
         "缓存先放一放",
         "還是用舊的方案吧",
+        "計畫有變",
         "把刚才那个revert掉",
     ],
 )
