@@ -1,0 +1,16 @@
+"""Rethread as a library. The names in `__all__` are its public interface; see docs/library.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .library import Appended, Budget, Rethread, RethreadError, Settings, Thread, Window
+
+__all__ = ["Appended", "Budget", "Rethread", "RethreadError", "Settings", "Thread", "Window"]
+
+
+def __getattr__(name: str) -> Any:
+    # Hooks and short commands import this package's modules, and cannot afford pydantic.
+    if name in __all__:
+        return getattr(import_module(".library", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,33 @@
+"""The `rethread` command. Each command imports what it needs when it runs, so that all start quickly."""
+
+import io
+import os
+import sys
+
+import click
+
+from .demo import demo
+from .importing import import_command
+from .serve import serve
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="rethread-mcp")
+def command() -> None:
+    """Let an agent survive the end of its context window."""
+
+
+for subcommand in (
+    serve,
+    demo,
+    import_command,
+):
+    command.add_command(subcommand)
+
+
+def main() -> None:
+    os.umask(0o077)  # the index's files are made by tantivy, which takes no mode
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    command(prog_name="rethread")

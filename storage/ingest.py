@@ -1,69 +1,17 @@
 """Appending events to a thread: the one place where items and windows are written."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import astuple
 
-from .bodies import pack
 from .database import Database, as_json
-from .errors import RethreadError
 from .items import Items
-from .records import Compaction, Event, Item, NewItem, Span, Thread, Usage, Window, insert_statement
-from .threads import Threads, title_from
-
-MAX_ITEM_BYTES = 32_000_000
+from .packing import Packed, Prepared
+from .records import Compaction, Item, Span, Thread, Usage, Window, insert_statement
+from .threads import Threads
 
 _FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
-
-
-class Packed(Struct):
-    """An item made ready outside the transaction, so that other writers wait less."""
-
-    item: Item
-    replaces: int | None
-    title: str | None
-
-
-Prepared = Packed | Compaction | Usage
-
-
-def prepare(events: Iterable[Event], clean: Callable[[str], str]) -> list[Prepared]:
-    """Compress each item, after passing all its text through `clean`."""
-    now = time.time()
-    return [_pack(event, clean, now) if isinstance(event, NewItem) else event for event in events]
-
-
-def _pack(new: NewItem, clean: Callable[[str], str], now: float) -> Packed:
-    title = None
-    if new.kind == "call":
-        data = msgspec.json.encode(_clean_strings(new.arguments, clean))
-    else:
-        text = clean(new.text)
-        data = text.encode(errors="replace")
-        if new.role == "user" or new.kind == "task":
-            title = title_from(data[:1000].decode(errors="ignore"))
-    if len(data) > MAX_ITEM_BYTES:
-        raise RethreadError(
-            f"An item of {len(data):,} bytes is over the limit of {MAX_ITEM_BYTES:,}. "
-            "Split it into several messages. Nothing was saved."
-        )
-    at = now if new.at is None else new.at
-    described = (new.role, new.kind, new.tool, new.call_id, at, len(data), new.failed, new.echo, new.cues)
-    return Packed(Item(0, 0, 0, *described, False, None, new.key, pack(data)), new.replaces, title)
-
-
-def _clean_strings(value: Any, clean: Callable[[str], str]) -> Any:
-    if isinstance(value, str):
-        return clean(value)
-    if isinstance(value, dict):
-        return {name: _clean_strings(member, clean) for name, member in value.items()}
-    if isinstance(value, list):
-        return [_clean_strings(member, clean) for member in value]
-    return value
 
 
 class Ingest:
@@ -109,20 +57,20 @@ class Ingest:
         await self._threads.save(thread)
         return added
 
-    async def holder_of(self, owner: str, key: int) -> tuple[int, int] | None:
-        """The ids of the first item with this key and of its thread."""
-        return await self._db.row(
-            "SELECT items.id, thread_id FROM items JOIN threads ON threads.id = thread_id"
-            " WHERE key = ? AND owner = ? ORDER BY items.id LIMIT 1",
-            key,
+    async def holders(self, owner: str, keys: Iterable[int | None]) -> dict[int, tuple[int, int]]:
+        """For each key that is stored, the ids of the first item with it and of that item's thread."""
+        rows = await self._db.rows(
+            """SELECT items.key, items.id, thread_id FROM json_each(?) AS wanted
+            CROSS JOIN items INDEXED BY items_by_key ON items.key = wanted.value
+            CROSS JOIN threads ON threads.id = thread_id WHERE owner = ? ORDER BY items.id DESC""",
+            as_json(keys),
             owner,
         )
+        return {key: (item_id, thread_id) for key, item_id, thread_id in rows}
 
     async def last_before(self, thread_id: int, item_id: int, at: float) -> tuple[int, int] | None:
         """The id and window of the thread's last item before both that id and that time."""
-        sql = (
-            "SELECT id, window FROM items WHERE thread_id = ? AND id < ? AND at <= ? ORDER BY id DESC LIMIT 1"
-        )
+        sql = "SELECT id, window FROM items WHERE thread_id = ? AND id < ? AND at <= ? ORDER BY id DESC LIMIT 1"
         return await self._db.row(sql, thread_id, item_id, at)
 
     async def batch(self, thread: Thread, key: int) -> tuple[int, int, int] | None:
@@ -131,13 +79,9 @@ class Ingest:
         return await self._db.row(sql, thread.id, key)
 
     async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
-        await self._db.write(
-            "INSERT INTO batches VALUES (?, ?, ?, ?, ?)", thread.id, key, digest, first, last
-        )
+        await self._db.write("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", thread.id, key, digest, first, last)
 
-    async def _known_items(
-        self, past: Sequence[Span], events: Sequence[Prepared]
-    ) -> dict[int, tuple[int, int, int]]:
+    async def _known_items(self, past: Sequence[Span], events: Sequence[Prepared]) -> dict[int, tuple[int, int, int]]:
         """The id, thread and window of each stored item that these events repeat or replace."""
         packed = [event for event in events if isinstance(event, Packed)]
         keys = [key for event in packed for key in (event.item.key, event.replaces) if key is not None]

@@ -18,10 +18,11 @@ class Selection(Struct, frozen=True, kw_only=True):
     window: int | None = None
     role: Role | None = None
     kinds: tuple[Kind, ...] = ()
-    tool: str | None = None
+    tool: str | None = None  # `search` also selects `mcp__server__search`
     min_size: int = 0
     cues: int = 0
-    standing: bool = False  # neither rewound nor an echo
+    rewound: bool = True  # whether those count
+    echoes: bool = True
 
 
 class WindowExtent(Struct, frozen=True):
@@ -56,10 +57,22 @@ class Items:
     ) -> list[int]:
         return [item_id for (item_id,) in await self._select("id", past, selection, limit, newest_first)]
 
+    async def results_of(self, calls: Iterable[Item]) -> list[Item]:
+        """The results that closely follow these calls."""
+        rows = await self._db.rows(
+            f"""{_SELECT} WHERE id IN (SELECT (
+                SELECT id FROM (
+                    SELECT id, call_id FROM items WHERE thread_id = call.thread_id AND role = 'tool'
+                    AND kind = 'result' AND id > call.id ORDER BY id LIMIT 50
+                ) WHERE call_id = call.call_id
+            ) FROM items AS call WHERE id IN (SELECT value FROM json_each(?)))""",
+            as_json(call.id for call in calls),
+        )
+        return [Item(*row) for row in rows]
+
     async def extents(self, thread_id: int) -> list[WindowExtent]:
         rows = await self._db.rows(
-            "SELECT window, count(*), min(id), max(id), min(at) FROM items"
-            " WHERE thread_id = ? GROUP BY window",
+            "SELECT window, count(*), min(id), max(id), min(at) FROM items WHERE thread_id = ? GROUP BY window",
             thread_id,
         )
         return [WindowExtent(*row) for row in rows]
@@ -90,7 +103,7 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
     optional = {
         "window = ?": selection.window,
         "role = ?": selection.role,
-        "tool = ? COLLATE NOCASE": selection.tool,
+        "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10))": selection.tool,
         "size >= ?": selection.min_size or None,
         "cues > 0 AND cues & ?": selection.cues or None,
     }
@@ -99,8 +112,10 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
     if selection.kinds:
         conditions.append(f"kind IN ({', '.join('?' * len(selection.kinds))})")
         parameters += selection.kinds
-    if selection.standing:
-        conditions.append("NOT rewound AND NOT echo")
+    if not selection.rewound:
+        conditions.append("NOT rewound")
+    if not selection.echoes:
+        conditions.append("NOT echo")
     if selection.cues:
         index = "items_with_cues"
     else:

@@ -15,6 +15,13 @@ MAX_NOTE_BYTES = 1_000_000
 _SELECT = f"SELECT {columns(Note)} FROM notes"
 
 
+def note_too_large(path: str, size: int) -> RethreadError:
+    return RethreadError(
+        f"{path} would be {size:,} bytes, and a note holds at most {MAX_NOTE_BYTES:,}. "
+        "Split it over several paths. Nothing was saved."
+    )
+
+
 class Notes:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -49,10 +56,19 @@ class Notes:
             notes |= {note.path: note for note in (Note(*row) for row in rows)}
         return sorted(notes.values(), key=lambda note: note.id, reverse=True)
 
+    async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:
+        """The path and thread name of the project's newest note whose path starts so."""
+        return await self._db.row(
+            """SELECT path, name FROM threads JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
+            WHERE owner = ?1 AND project = ?2 AND substr(path, 1, length(?3)) = ?3 ORDER BY notes.id DESC LIMIT 1""",
+            owner,
+            project,
+            prefix,
+        )
+
     async def text(self, note: Note) -> str:
         rows = await self._db.rows(
-            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ?"
-            " ORDER BY version",
+            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version",
             note.thread_id,
             note.path,
             note.base,
@@ -69,23 +85,15 @@ class Notes:
                 text, previous = await self.text(previous) + text, None
             return await self._add_version(thread, path, text, previous, append)
 
-    async def _add_version(
-        self, thread: Thread, path: str, text: str, previous: Note | None, append: bool
-    ) -> Note:
+    async def _add_version(self, thread: Thread, path: str, text: str, previous: Note | None, append: bool) -> Note:
         data = text.encode(errors="replace")
         version = previous.version + 1 if previous else 1
-        base, size = (
-            (previous.base, previous.size + len(data)) if previous and append else (version, len(data))
-        )
+        base, size = (previous.base, previous.size + len(data)) if previous and append else (version, len(data))
         if size > MAX_NOTE_BYTES:
-            raise RethreadError(
-                f"{path} would be {size:,} bytes, and a note holds at most {MAX_NOTE_BYTES:,}. "
-                "Split it over several paths. Nothing was saved."
-            )
+            raise note_too_large(path, size)
         note = Note(0, thread.id, path, version, base, size, time.time(), thread.window, thread.size, None)
         row = await self._db.row(
-            f"INSERT INTO notes ({columns(Note)}, body)"
-            " VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
+            f"INSERT INTO notes ({columns(Note)}, body) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
             *astuple(note)[1:],
             pack(data),
         )

@@ -34,10 +34,11 @@ DecisionKind = Literal[
 
 
 class Cue(IntFlag):
-    """What a user's message seems to hold."""
+    """What an item seems to hold, noted on the way in so that the hint can find it at any distance."""
 
     REVERSAL = 1
     STANDING_INSTRUCTION = 2
+    TO_DO_LIST = 4
 
 
 def record_key(*parts: object) -> int:
@@ -198,6 +199,4 @@ def columns(record: type[Struct]) -> str:
 
 
 def insert_statement(table: str, record: type[Struct]) -> str:
-    return (
-        f"INSERT INTO {table} ({columns(record)}) VALUES ({', '.join('?' * len(record.__struct_fields__))})"
-    )
+    return f"INSERT INTO {table} ({columns(record)}) VALUES ({', '.join('?' * len(record.__struct_fields__))})"

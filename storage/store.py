@@ -10,13 +10,15 @@ from .decisions import Decisions
 from .ingest import Ingest
 from .items import Items
 from .notes import Notes
+from .packing import Packer
 from .threads import Threads
 
 
 class Store:
-    def __init__(self, folder: Path, database: Database) -> None:
+    def __init__(self, folder: Path, database: Database, redacts: bool) -> None:
         self.folder = folder
         self.database = database
+        self.packer = Packer(redacts)
         self.transaction = database.transaction
         self.threads = Threads(database)
         self.items = Items(database)
@@ -27,6 +29,6 @@ class Store:
 
 
 @asynccontextmanager
-async def open_store(folder: Path, patience: float = 60) -> AsyncIterator[Store]:
+async def open_store(folder: Path, *, patience: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
     async with open_database(folder / "rethread.db", patience) as database:
-        yield Store(folder, database)
+        yield Store(folder, database, redacts)

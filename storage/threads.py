@@ -1,7 +1,7 @@
 """Threads, how they are related, and their windows."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
@@ -16,6 +16,21 @@ _TITLE_LENGTH = 80
 def title_from(text: str) -> str | None:
     title = " ".join(text[: 4 * _TITLE_LENGTH].split()).lstrip("# ")
     return (title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…") or None
+
+
+def inherited(lineage: Sequence[Span]) -> Sequence[Span]:
+    """The part of a lineage that reads as one conversation. A subagent, or /clear, starts afresh."""
+    for number, span in enumerate(lineage, start=1):
+        if span.thread.relation in ("subagent", "cleared"):
+            return lineage[:number]
+    return lineage
+
+
+def with_user(lineage: Sequence[Span]) -> Sequence[Span]:
+    """The conversation in which the user speaks: for a subagent, its root's."""
+    while len(lineage) > 1 and lineage[0].thread.relation == "subagent":
+        lineage = lineage[1:]
+    return inherited(lineage)
 
 
 class Threads:

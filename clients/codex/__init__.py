@@ -1,0 +1,59 @@
+"""Codex: the command, its editor extension and its app."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ..base import Batch, Caller, Client, Identity
+from ..jsonl import UNREADABLE_FILE, read_lines
+from . import files
+from .rollout import Rollout, read_header
+
+_SIGNATURE = re.compile(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg|turn_context)"')
+
+
+class Codex(Client):
+    name = "codex"
+    label = "Codex"
+    reset_advice = (
+        "Call new_context, if you have that tool, to start a new window. Otherwise Codex starts one when "
+        "this one fills, or when the user runs /compact."
+    )
+
+    def __init__(self) -> None:
+        self._spawners: dict[Path, str | None] = {}
+
+    def is_caller(self, caller: Caller) -> bool:
+        return caller.client_name == "codex-mcp-client" or "threadId" in caller.meta
+
+    async def identify(self, caller: Caller) -> Identity | None:
+        thread_id = caller.meta.get("threadId")
+        return Identity(thread_id) if isinstance(thread_id, str) and thread_id else None
+
+    def transcripts(self) -> Iterator[Path]:
+        return iter(files.all_rollouts(files.codex_home()))
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        return bool(_SIGNATURE.search(head)) and b'"payload"' in head
+
+    def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
+        return read_lines(path, position, Rollout)
+
+    def locate(self, name: str) -> list[Path]:
+        return files.of_thread(name)
+
+    def sequels(self, name: str) -> list[Path]:
+        return files.started_lately(f"{name}_")
+
+    def origins(self, path: Path) -> Sequence[Path]:
+        header = read_header(path)
+        return header.origins(path) if header else ()
+
+    def subagents(self, path: Path) -> Sequence[Path]:
+        later = files.started_since(path)
+        for other in later:
+            with suppress(*UNREADABLE_FILE):
+                if other not in self._spawners and (header := read_header(other)):
+                    self._spawners[other] = header.spawned_by
+        return [other for other in later if (spawner := self._spawners.get(other)) and spawner in path.name]

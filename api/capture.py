@@ -1,0 +1,162 @@
+"""Reading transcript files into the store."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..clients.base import Batch, Client, Conversation, Parent
+from ..clients.jsonl import UNREADABLE_FILE
+from ..storage.packing import Packed, Prepared
+from ..storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Thread
+from ..storage.store import Store
+from ..storage.threads import title_from
+from .intake import mark
+from .projects import is_excluded, project_of
+from .settings import PrivacySettings
+
+OnBatch = Callable[[int], Awaitable[None]]  # gets how many bytes of the file are done
+
+
+class Reading(Struct):
+    """What came of reading one file."""
+
+    changed: bool = False
+    finished: bool = True
+    excluded: bool = False
+    items: int = 0
+    unreadable: int = 0
+    thread_ids: set[int] = set()
+
+
+class Capture:
+    def __init__(self, store: Store, privacy: PrivacySettings) -> None:
+        self._store = store
+        self._privacy = privacy
+        self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._finished: dict[Path, tuple[str, Reading]] = {}
+        self._branching: set[Path] = set()
+
+    async def read(
+        self, client: Client, path: Path, deadline: float = math.inf, on_batch: OnBatch | None = None
+    ) -> Reading:
+        """Store what is new in a file, stopping at the first batch past `deadline` on the monotonic clock."""
+        stamp = client.stamp(path)
+        if (known := self._finished.get(path)) and known[0] == stamp:
+            return known[1]
+        async with self._locks[path]:
+            bookmark = await self._store.bookmarks.get(str(path))
+            reading = Reading(unreadable=bookmark.unreadable if bookmark else 0)
+            if bookmark is None:
+                await self._read_origins(client, path, deadline, reading)
+            if reading.finished and not (bookmark and bookmark.stamp == stamp):
+                await self._read_batches(client, path, bookmark, stamp, deadline, on_batch, reading)
+        if reading.finished:
+            self._finished[path] = stamp, Reading(excluded=reading.excluded, unreadable=reading.unreadable)
+        return reading
+
+    async def _read_origins(self, client: Client, path: Path, deadline: float, reading: Reading) -> None:
+        """A branch's copied records are recognised only if their originals are stored first."""
+        self._branching.add(path)
+        try:
+            for origin in client.origins(path):
+                with suppress(*UNREADABLE_FILE):
+                    if origin not in self._branching:
+                        earlier = await self.read(client, origin, deadline)
+                        reading.finished &= earlier.finished
+                        reading.items += earlier.items
+                        reading.thread_ids |= earlier.thread_ids
+        finally:
+            self._branching.discard(path)
+
+    async def _read_batches(
+        self,
+        client: Client,
+        path: Path,
+        bookmark: Bookmark | None,
+        stamp: str,
+        deadline: float,
+        on_batch: OnBatch | None,
+        reading: Reading,
+    ) -> None:
+        resumable = bookmark and not client.was_rewritten(bookmark.stamp, stamp)
+        for batch in client.read(path, bookmark.position if bookmark and resumable else None):
+            if is_excluded(batch.conversation.folder, self._privacy.exclude):
+                reading.excluded = True
+                if client.one_thread_a_file:
+                    return
+                continue
+            await self._store_batch(client, path, batch, stamp if batch.is_last else None, reading)
+            if on_batch:
+                await on_batch(batch.bytes_done)
+            if not batch.is_last and time.monotonic() > deadline:
+                reading.finished = False
+                return
+
+    async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
+        store, thread_id = self._store, None
+        mark(batch.events)
+        events = store.packer.prepare(batch.events, cut_oversized=True)
+        async with store.transaction():
+            if batch.conversation.name:
+                thread = await self._thread_for(client, batch.conversation, events)
+                if added := await store.ingest.append(thread, events):
+                    reading.items += len(added)
+                    reading.thread_ids.add(thread.id)
+                thread_id = thread.id
+            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, batch.position, batch.unreadable))
+        reading.changed, reading.unreadable = True, batch.unreadable
+
+    async def _thread_for(self, client: Client, conversation: Conversation, events: Sequence[Prepared]) -> Thread:
+        thread = await self._ensure(client, conversation.name, conversation)
+        if not thread.last_item or thread.mode != "followed":
+            thread.mode, thread.client = "followed", client.name
+            thread.project = project_of(conversation.folder) or thread.project
+        if conversation.title:
+            thread.title = title_from(self._store.packer.clean(conversation.title)[0])
+        if conversation.parent and thread.parent_id is None:
+            parent = await self._ensure(client, conversation.parent.name, conversation)
+            await self._link(thread, parent, conversation.parent)
+        if client.forks_by_copying and not thread.last_item and thread.relation in (None, "fork"):
+            await self._link_to_original(thread, events)
+        return thread
+
+    async def _ensure(self, client: Client, name: str, conversation: Conversation) -> Thread:
+        threads = self._store.threads
+        return await threads.named(LOCAL_OWNER, name) or await threads.ensure(
+            LOCAL_OWNER,
+            name,
+            mode="followed",
+            client=client.name,
+            project=project_of(conversation.folder),
+            at=conversation.started_at,
+        )
+
+    async def _link(self, thread: Thread, parent: Thread, link: Parent) -> None:
+        if any(span.thread.id == thread.id for span in await self._store.threads.lineage(parent)):
+            return
+        thread.parent_id, thread.relation, thread.branched_at = parent.id, link.relation, link.left_at
+        if link.left_at is not None and parent.last_item:
+            holders = await self._store.ingest.holders(thread.owner, [link.left_before])
+            before, _ = holders.get(link.left_before or 0, (LARGEST_ID, 0))
+            last = await self._store.ingest.last_before(parent.id, before, link.left_at)
+            thread.parent_last_item, thread.window = last or (0, parent.window)
+
+    async def _link_to_original(self, thread: Thread, events: Sequence[Prepared]) -> None:
+        """The parent is whichever thread holds the last of the copies that this one opens with."""
+        keys = [event.item.key or 0 for event in events if isinstance(event, Packed)]
+        if not await self._store.ingest.holders(thread.owner, keys[:1]):
+            return
+        holders = await self._store.ingest.holders(thread.owner, keys)
+        _, holder_id = holders[list(takewhile(holders.__contains__, keys))[-1]]
+        lineage = await self._store.threads.lineage(thread)
+        if all(span.thread.id != holder_id for span in lineage) and (
+            parent := await self._store.threads.get(holder_id)
+        ):
+            await self._link(thread, parent, Parent(parent.name, "fork"))

@@ -1,0 +1,81 @@
+"""What must be said beside stored text, so that an agent does not take up work the user called off."""
+
+from collections.abc import Sequence
+
+from ..compaction.ledger import Ledger, cancellation_notice
+from ..compaction.pins import Pin
+from ..compaction.text import one_line, shorten
+from ..storage.records import Item, Note, Span
+from ..storage.threads import with_user
+from .call import Call
+from .recollection import user_messages
+
+
+class Caveats:
+    """For one reply. Each conversation's ledger is read at most once."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._cancelling: dict[int, int] | None = None
+        self._lineages: dict[int, Sequence[Span]] = {}
+        self._ledgers: dict[int, Ledger] = {}
+        self._reversals: dict[int, dict[int, Pin]] = {}
+
+    async def about(self, found: Item | Note, text: str | None = None) -> str:
+        """A line to show beside an item or note, with its line break; usually empty."""
+        store = self._call.store
+        if self._cancelling is None:
+            self._cancelling = await store.decisions.cancelling_threads()
+        item = found if isinstance(found, Item) else None
+        notice = ""
+        if self._cancelling:
+            ledger = await self._ledger(await self._lineage(found.thread_id))
+            if ledger.entries("cancelled"):
+                if text is None:
+                    text = found.text if isinstance(found, Item) else await store.notes.text(found)
+                notice = cancellation_notice(ledger.cancelled_in(text, item))
+        if not notice and item and item.kind == "message":
+            notice = await self._reversal_notice(item)
+        return notice and f"\n{shorten(one_line(notice), 360)}"
+
+    async def _lineage(self, thread_id: int) -> Sequence[Span]:
+        """The conversation that has the last word on a thread: the caller's, if it is part of that."""
+        if thread_id not in self._lineages:
+            threads, own = self._call.store.threads, self._call.lineage
+            lineage = own
+            if not own or own[0].thread.id != thread_id:
+                thread = await threads.get(thread_id)
+                lineage = await threads.lineage(thread) if thread else []
+            root = with_user(lineage)[0].thread.id if lineage else thread_id
+            holder = (self._cancelling or {}).get(root, root)
+            if any(span.thread.id == root for span in with_user(own)):
+                lineage = own
+            elif holder != root and (successor := await threads.get(holder)):
+                lineage = await threads.lineage(successor)
+            self._lineages[thread_id] = with_user(lineage)
+        return self._lineages[thread_id]
+
+    async def _ledger(self, past: Sequence[Span]) -> Ledger:
+        key = past[0].thread.id if past else 0
+        if key not in self._ledgers:
+            self._ledgers[key] = await self._call.service.recollection.ledger(past)
+        return self._ledgers[key]
+
+    async def _reversal_notice(self, message: Item) -> str:
+        """For a request, and for what the assistant said in answer to it."""
+        recollection = self._call.service.recollection
+        past = await self._lineage(message.thread_id)
+        if not past:
+            return ""
+        key = past[0].thread.id
+        if key not in self._reversals:
+            pins = await recollection.pins(past, Ledger())
+            cited = (await self._ledger(past)).cited if pins else ()
+            self._reversals[key] = await recollection.reversals(past, [p for p in pins if p.item.id not in cited])
+        reversals, request_id = self._reversals[key], message.id
+        if message.role == "assistant" and any(start < message.id < pin.item.id for start, pin in reversals.items()):
+            own = [span for span in past if span.thread.id == message.thread_id]
+            before = user_messages(before=message.id)
+            request_id = next(iter(await self._call.store.items.select_ids(own, before, limit=1, newest_first=True)), 0)
+        pin = reversals.get(request_id)
+        return f'[the user may have reversed this in #{pin.item.id}: "{shorten(pin.excerpt, 140)}"]' if pin else ""

@@ -1,0 +1,143 @@
+"""`compact`."""
+
+from typing import Literal
+
+import msgspec
+
+from ..clients import client_named
+from ..compaction.text import byte_length, shorten, show_call
+from ..storage.errors import RethreadError
+from ..storage.items import Selection
+from ..storage.records import Compaction, NewItem, Note, Thread
+from .call import Call
+from .hints import hint_facts
+from .next_window import NextWindow, plan_window, room_for
+from .notes import clean_note, save_note, saved
+from .replies import plural, who, without_thread
+from .status import budget_of
+from .summarising import latest_summary, summarise_window
+
+CHECKPOINT = "checkpoint.md"
+
+Strategy = Literal["auto", "reset", "summary"]
+
+
+async def compact(
+    call: Call,
+    strategy: Strategy = "auto",
+    note: str | None = None,
+    summary: str | None = None,
+    format: Literal["text", "messages"] = "text",
+) -> str:
+    if not call.thread and not note and not summary:
+        return await without_thread(call)
+    mode = call.thread.mode if call.thread else "chat" if call.client.is_chat else "fed"
+    if mode != "fed":
+        return await _save_only(call, note, summary)
+    window = await start_window(call, strategy, note, summary)
+    if format == "messages":
+        return msgspec.json.encode(window.messages).decode()
+    return await _as_text(call, window)
+
+
+def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
+    """Written in the last quarter of the window."""
+    if checkpoint is None or checkpoint.thread_id != thread.id:
+        return False
+    since = thread.size - max(checkpoint.thread_size, thread.window_start)
+    return 4 * since <= thread.size - thread.window_start
+
+
+async def start_window(
+    call: Call, strategy: Strategy = "auto", note: str | None = None, summary: str | None = None
+) -> NextWindow:
+    """Close a fed thread's window in one transaction. A repeat describes the window that is already open."""
+    if summary is not None and (strategy == "reset" or not summary.strip()):
+        problem = 'cannot go with strategy="reset"' if summary.strip() else "is empty"
+        raise RethreadError(f"`summary` {problem}. Correct it, or leave it out. Nothing was changed.")
+    note = clean_note(call, CHECKPOINT, note)[0] if note and note.strip() else None
+    summary = summary and clean_note(call, "The summary", summary)[0]
+    count, remark = call.service.tokens.count, ""
+    count(" ")  # loads the vocabulary, which is too slow for inside the transaction
+    seen = call.thread
+    if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
+        facts = await hint_facts(call)
+        if strategy == "summary" or not (note or is_fresh(facts.checkpoint, seen)):
+            room = await room_for(call, await budget_of(call, seen), count)
+            summary, remark = await summarise_window(call, seen, facts, room.tokens)
+    async with call.writing() as thread:
+        budget = await budget_of(call, thread)
+        room = await room_for(call, budget, count)
+        if await _is_repeat(call, thread, note):
+            stored = await latest_summary(call)
+            is_current = stored and (stored.thread_id, stored.window) == (thread.id, thread.window)
+            return await plan_window(
+                call, await hint_facts(call), room, stored.text if stored and is_current else None, count
+            )
+        if note:
+            await save_note(call, thread, CHECKPOINT, note)
+        facts = await hint_facts(call)
+        facts.window += 1
+        window = await plan_window(call, facts, room, summary, count)
+        window.remark = remark
+        opening = [NewItem("system", "hint", window.hint, echo=True)]
+        opening += [NewItem("system", "summary", summary)] if summary else []
+        ending = Compaction(window.strategy, tokens_before=budget.used)
+        await call.store.ingest.append(thread, call.store.packer.prepare([ending, *opening]))
+        thread.window_start, thread.counted_through = thread.size, thread.last_item
+        thread.counted_tokens = thread.prefix_tokens = window.tokens
+        await call.store.threads.save(thread)
+    return window
+
+
+async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
+    """Whether nothing has happened since the last compaction."""
+    if thread.window == 1:
+        return False
+    work = Selection(kinds=("message", "call", "result"), echoes=False)
+    latest = await call.store.items.select(call.lineage[:1], work, limit=1, newest_first=True)
+    if any(item.window == thread.window for item in latest):
+        return False
+    notes = await call.store.notes.current(call.lineage[:1])
+    if any(written.window == thread.window for written in notes):
+        return False
+    return note is None or any([await call.store.notes.text(n) == note for n in notes if n.path == CHECKPOINT])
+
+
+async def _as_text(call: Call, window: NextWindow) -> str:
+    """The hint, then whatever else fits. The newest originals are the last to go."""
+    whole = call.show("compact", format="messages")
+    room = call.room - byte_length(window.hint + whole) - 100
+    if room < 0:
+        return shorten(window.hint, call.room - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
+    summary = window.summary
+    if byte_length(summary) > room and (stored := await latest_summary(call)):
+        summary = (
+            shorten(summary, room - 100) + f"\n[Cut. The whole summary: {show_call('read_history', id=stored.id)}]"
+        )
+    room -= byte_length(summary)
+    originals: list[str] = []
+    for kept in reversed(window.originals):
+        block = f"#{kept.item.id} {who(kept.item)}:\n{kept.text}"
+        if (room := room - byte_length(block) - 2) < 0:
+            break
+        originals.insert(0, block)
+    left_out = len(window.originals) - len(originals)
+    ending = f"[{plural(left_out, 'kept original')} left out. For all of it: {whole}]" if left_out else ""
+    rest = [*originals, summary] if window.originals_first else [summary, *originals]
+    return "\n\n".join(filter(None, [window.hint, *rest, ending]))
+
+
+async def _save_only(call: Call, note: str | None, summary: str | None) -> str:
+    """Where the window is the client's, all that we can do is save and say what ends it."""
+    texts = {path: clean_note(call, path, text) for path, text in (("summary.md", summary), (CHECKPOINT, note)) if text}
+    async with call.writing() as thread:
+        lines = [saved(await save_note(call, thread, path, text), secrets) for path, (text, secrets) in texts.items()]
+    if not lines:
+        lines.append("Nothing was saved: pass the goal, progress and next step as `note`.")
+    if thread.mode == "chat":
+        lines.append("This chat is unchanged. Give the user this line to paste into a new chat:")
+        lines.append(f"Continue my earlier chat: call {show_call('thread_hint', continue_from=thread.name)}")
+    else:
+        lines.append(f"The window is unchanged. {client_named(thread.client).reset_advice}")
+    return "\n".join(lines)

@@ -1,0 +1,121 @@
+"""`append_history`."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Annotated, Any
+
+from annotated_types import Interval
+from msgspec import Struct
+
+from ..clients.messages import dialect_of, read_messages
+from ..compaction.budget import SMALLEST_WINDOW, Budget
+from ..compaction.truncation import cut_middle
+from ..storage.errors import RethreadError
+from ..storage.packing import Packed, Prepared
+from ..storage.records import Item, Thread, Usage, record_key
+from .call import Call
+from .intake import mark
+from .projects import is_excluded
+from .replies import plural
+from .status import budget_of, count_items, take_reminder
+
+MOST_MESSAGES = 100_000
+
+Total = Annotated[int, Interval(ge=0, le=2**40)]
+WindowSize = Annotated[int, Interval(ge=SMALLEST_WINDOW, le=2**40)]
+
+
+class Fed(Struct, frozen=True):
+    first_id: int
+    last_id: int
+    budget: Budget
+    reminder: str | None = None
+    repeated: bool = False
+    shortened: dict[str | None, str] = {}  # by call id: results as they should enter the window
+
+
+async def append_history(
+    call: Call,
+    messages: list[dict[str, Any]],
+    key: str | None = None,
+    used_tokens: Total | None = None,
+    context_window: WindowSize | None = None,
+) -> str:
+    fed = await feed(call, messages, key, used_tokens, context_window)
+    verb = "Already stored" if fed.repeated else "Stored"
+    stored = f"{verb} {plural(fed.last_id - fed.first_id + 1, 'item')}: #{fed.first_id} to #{fed.last_id}."
+    return f"{stored}\n{fed.reminder}" if fed.reminder else stored
+
+
+async def feed(
+    call: Call,
+    messages: Sequence[Any],
+    key: str | None = None,
+    used_tokens: int | None = None,
+    context_window: int | None = None,
+    *,
+    shorten_results: bool = False,
+) -> Fed:
+    """Store a batch whole or not at all. `used_tokens` is the window's total with this batch in it."""
+    _check(call, messages)
+    new = read_messages(messages)
+    mark(new)
+    try:
+        events = call.store.packer.prepare(new)
+    except (UnicodeError, TypeError, RecursionError) as error:
+        raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
+    items = [event.item for event in events if isinstance(event, Packed)]
+    digest = record_key(*((item.role, item.tool, item.body) for item in items)) if key else 0
+    count, limit = call.service.tokens.count, call.service.settings.compaction.tool_output_tokens
+    # Counted before the transaction, which other processes wait for.
+    tokens = await count_items(items, count, cap=limit if shorten_results else None) if used_tokens is None else 0
+    async with call.writing() as thread:
+        earlier = await call.store.ingest.batch(thread, record_key(key)) if key else None
+        if earlier and earlier[0] != digest:
+            raise RethreadError(
+                f"`key` {str(key)[:80]!r} already names other messages (#{earlier[1]} to #{earlier[2]}). "
+                "Give each batch its own key. Nothing was saved."
+            )
+        if earlier:
+            for item_id, item in enumerate(items, start=earlier[1]):
+                item.id = item_id
+        else:
+            thread.dialect = dialect_of(messages) or thread.dialect
+            await _append(call, thread, [*events, Usage(used_tokens, context_window)], items, tokens, used_tokens)
+            if key:
+                await call.store.ingest.remember_batch(thread, record_key(key), digest, items[0].id, items[-1].id)
+        budget = await budget_of(call, thread)
+        reminder = take_reminder(thread, budget)
+        await call.store.threads.save(thread)
+    long = [item for item in items if shorten_results and item.kind == "result" and item.size > limit]
+    cuts = {item.call_id: cut for item in long if (cut := cut_middle(item.text, item.id, limit, count)) != item.text}
+    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier), cuts)
+
+
+def _check(call: Call, messages: Sequence[Any]) -> None:
+    if not 0 < len(messages) <= MOST_MESSAGES:
+        raise RethreadError(f"`messages` must hold 1 to {MOST_MESSAGES:,} messages. Nothing was saved.")
+    if call.thread and call.thread.mode == "followed":
+        raise RethreadError(
+            "This thread is read from its client's transcript, so there is nothing to append. "
+            "Use write_note, or name another `thread`."
+        )
+    if is_excluded(call.project, call.service.settings.privacy.exclude):
+        raise RethreadError("This project is excluded from capture by `privacy.exclude`. Nothing was saved.")
+
+
+async def _append(
+    call: Call,
+    thread: Thread,
+    events: list[Prepared],
+    items: list[Item],
+    tokens: int,
+    used_tokens: int | None,
+) -> None:
+    if thread.prefix_tokens is None and not thread.last_item:
+        opening = takewhile(lambda item: item.role in ("system", "developer"), items)
+        thread.prefix_tokens = await count_items(opening, call.service.tokens.count) or None
+    all_counted = thread.counted_through == thread.last_item
+    await call.store.ingest.append(thread, events)
+    if used_tokens is None and all_counted:
+        thread.counted_tokens, thread.counted_through = thread.counted_tokens + tokens, thread.last_item

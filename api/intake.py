@@ -1,0 +1,52 @@
+"""What is noted about every item on its way into the store, whichever way it comes."""
+
+import re
+from collections.abc import Iterable
+
+from ..compaction.cues import cues_in
+from ..compaction.hint import HINT_MARK
+from ..compaction.working_state import is_to_do_call
+from ..storage.records import Cue, Event, NewItem
+
+SUMMARY_MARK = "[Rethread summary]"
+REMINDER_MARK = "[Rethread]"
+
+_TOOL_NAMES = (
+    "write_note|read_note|search_history|read_history|list_history|append_history|record_decision"
+    "|context_status|compact|thread_hint"
+)
+_OWN_TOOL = re.compile(rf"(?:\A|__|[./:]|(?:notes|rethread)[_-])(?:{_TOOL_NAMES})\Z")
+_OWN_SCRIPT = re.compile(rf"tools\.mcp__\w*__(?:{_TOOL_NAMES})\(")
+_OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads)\b")
+_MARK_WITHIN = 600  # clients put a few lines of their own before the hint
+
+
+def mark(events: Iterable[Event]) -> None:
+    for event in events:
+        if isinstance(event, NewItem):
+            (_mark_call if event.kind == "call" else _mark_text)(event)
+
+
+def _mark_call(call: NewItem) -> None:
+    arguments = call.arguments
+    if isinstance(arguments, dict):
+        command = arguments.get("command") or arguments.get("cmd")
+        call.echo = isinstance(command, str) and bool(_OWN_COMMAND.match(command))
+    elif call.tool == "exec" and isinstance(arguments, str):
+        call.echo = bool(_OWN_SCRIPT.search(arguments))
+    call.echo = call.echo or bool(_OWN_TOOL.search(call.tool or ""))
+    if is_to_do_call(call.tool, arguments):
+        call.cues = Cue.TO_DO_LIST
+
+
+def _mark_text(item: NewItem) -> None:
+    if item.kind == "result":
+        item.echo = bool(item.tool and _OWN_TOOL.search(item.tool)) or item.text.startswith(HINT_MARK)
+    elif item.role == "assistant":
+        return
+    elif item.text.startswith(HINT_MARK) or (item.role != "user" and HINT_MARK in item.text[:_MARK_WITHIN]):
+        item.role, item.kind, item.echo = "system", "hint", True
+    elif item.text.startswith((SUMMARY_MARK, REMINDER_MARK)):
+        item.role, item.kind, item.echo = "system", "context", True
+    elif item.role == "user":
+        item.cues = cues_in(item.text)

@@ -1,0 +1,161 @@
+"""Rethread for people who write their own agent loop."""
+
+import json
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..clients.messages import Message, replace_results
+from ..compaction.budget import Budget, assess
+from ..storage.errors import RethreadError
+from ..storage.records import Dialect
+from .call import Call, check_name
+from .compacting import Strategy, start_window
+from .feeding import feed
+from .service import Service, open_service
+from .settings import Settings
+from .status import budget_of
+from .tools import TOOLS, error_text, run_tool
+
+# The loop, not the model, appends and compacts.
+RECOVERY_TOOLS = tuple(name for name in TOOLS if name not in ("append_history", "compact"))
+
+
+class Appended(Struct, frozen=True):
+    """`messages` go into your window: those given, with overlong tool results cut in the middle."""
+
+    messages: list[Message]
+    first_id: int
+    last_id: int
+    reminder: str | None  # show it to the model as a user message; it comes at most twice a window
+    should_compact: bool
+
+
+class Window(Struct, frozen=True):
+    """What the next window starts with. Do not append it: it is stored already."""
+
+    messages: list[Message]
+    number: int
+    strategy: str
+    tokens: int
+    remark: str  # why the summary is a digest, if an endpoint failed
+
+    @property
+    def system(self) -> str:
+        """The system and developer messages as one text, for Anthropic's `system` parameter."""
+        return "\n\n".join(message["content"] for message in self.messages if _instructs(message))
+
+    @property
+    def conversation(self) -> list[Message]:
+        """The other messages, for Anthropic's `messages` parameter."""
+        return [message for message in self.messages if not _instructs(message)]
+
+
+def _instructs(message: Message) -> bool:
+    return message.get("role") in ("system", "developer")
+
+
+class Thread:
+    """One conversation of your agent. It is created by the first write."""
+
+    def __init__(self, service: Service, name: str, context_window: int | None) -> None:
+        self.name = check_name(name)
+        self._service = service
+        self._context_window = context_window
+
+    async def append(
+        self, messages: Sequence[Any], *, key: str | None = None, used_tokens: int | None = None
+    ) -> Appended:
+        """Store messages whole. `used_tokens` is the total that the model's API reported, if you have it."""
+        messages = [_as_dict(message) for message in messages]
+        call = await self._call()
+        fed = await feed(call, messages, key, used_tokens, self._context_window, shorten_results=True)
+        shown = replace_results(messages, fed.shortened) if fed.shortened else messages
+        return Appended(shown, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
+
+    async def budget(self) -> Budget:
+        """Tokens `used` and `remaining`, and whether you `should_compact`."""
+        call, settings = await self._call(), self._service.settings.budget
+        if call.thread is None:
+            return assess(0, self._context_window or settings.context_window, settings)
+        return await budget_of(call, call.thread)
+
+    async def compact(
+        self, strategy: Strategy = "auto", *, note: str | None = None, summary: str | None = None
+    ) -> Window:
+        """End this window and get the next."""
+        TOOLS["compact"].check({"strategy": strategy})
+        call = await self._call()
+        if call.thread and call.thread.mode != "fed":
+            raise RethreadError(f"The window of {self.name!r} belongs to its client. Use a thread of your own.")
+        window = await start_window(call, strategy, note, summary)
+        return Window(window.messages, window.number, window.strategy, window.tokens, window.remark)
+
+    def tools(self, api: Dialect = "openai") -> list[dict[str, Any]]:
+        """The recovery tools, as that API wants them declared."""
+        return [_declaration(name, api) for name in RECOVERY_TOOLS]
+
+    async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
+        """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
+        try:
+            return await run_tool(Call(service=self._service, default_name=self.name), name, _parsed(arguments))
+        except RethreadError as error:
+            return error_text(None, error)
+
+    async def _call(self) -> Call:
+        call = Call(service=self._service, default_name=self.name)
+        await call.resolve()
+        return call
+
+
+class Rethread:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, folder: str | PathLike[str] | None = None, *, settings: Settings | None = None
+    ) -> AsyncIterator["Rethread"]:
+        """Open the store in `folder`; by default the one that the server and the command use."""
+        async with open_service(Path(folder).expanduser() if folder else None, settings) as service:
+            yield cls(service)
+
+    def thread(self, name: str, *, context_window: int | None = None) -> Thread:
+        TOOLS["append_history"].check({"messages": [], "context_window": context_window})
+        return Thread(self._service, name, context_window)
+
+
+def _as_dict(message: Any) -> Any:
+    """The OpenAI and Anthropic SDKs hand out pydantic models, as messages and as content blocks."""
+    if hasattr(message, "model_dump"):
+        return message.model_dump(exclude_none=True)
+    if isinstance(message, dict) and isinstance(message.get("content"), list):
+        return {**message, "content": [_as_dict(block) for block in message["content"]]}
+    return message
+
+
+def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
+    try:
+        parsed = json.loads(arguments) if isinstance(arguments, str) and arguments.strip() else arguments or {}
+    except ValueError:
+        parsed = None
+    if not isinstance(parsed, Mapping):
+        raise RethreadError("The arguments are not a JSON object. Send them again.")
+    return parsed
+
+
+def _declaration(name: str, api: Dialect) -> dict[str, Any]:
+    tool = TOOLS[name]
+    described = {"name": name, "description": tool.description}
+    if api == "anthropic":
+        return {**described, "input_schema": tool.schema}
+    function = {**described, "parameters": tool.schema}
+    return {
+        "type": "function",
+        **({**function, "strict": False} if api == "responses" else {"function": function}),
+    }

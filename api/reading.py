@@ -1,0 +1,99 @@
+"""`read_history`."""
+
+from ..compaction.text import byte_length, head_bytes
+from ..compaction.truncation import cut_middle
+from ..storage.errors import RethreadError
+from ..storage.items import Selection
+from ..storage.records import Item, Span, Thread
+from .arguments import ItemId, Offset, Positive
+from .call import Call
+from .caveats import Caveats
+from .replies import item_heading, paged
+
+_LEAST_ITEM_BYTES = 500
+_HEADING_BYTES = 70
+_CONTINUATION_BYTES = 150
+_MOST_ITEMS = 400
+
+
+async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
+    if item := await call.store.items.get(item_id):
+        known = next((span.thread for span in call.lineage if span.thread.id == item.thread_id), None)
+        thread = known or await call.store.threads.get(item.thread_id)
+        if thread and thread.owner == call.owner:
+            return item, thread
+    raise RethreadError(f"There is no item #{item_id}. Take ids from search_history or list_history.")
+
+
+async def read_history(
+    call: Call,
+    id: ItemId,
+    to_id: ItemId | None = None,
+    around: Offset | None = None,
+    offset: Offset = 0,
+    limit: Positive | None = None,
+) -> str:
+    if to_id is not None and to_id < id:
+        raise RethreadError(f"`to_id` ({to_id}) comes before `id` ({id}). Swap them.")
+    if sum((to_id is not None, bool(around), bool(offset))) > 1:
+        raise RethreadError("Give one of `to_id`, `around` and `offset`: a range, neighbours, or a part of one item.")
+    item, thread = await find_item(call, id)
+    if around:
+        items, own, most = call.store.items, [Span(thread)], min(around, _MOST_ITEMS)
+        before = await items.select_ids(own, Selection(before=id), limit=most, newest_first=True)
+        after = await items.select_ids(own, Selection(after=id), limit=most)
+        return await _read_range(call, thread, min([id, *before]), max([id, *after]), limit)
+    if to_id is not None:
+        return await _read_range(call, thread, id, to_id, limit)
+    return await _read_one(call, item, thread, offset, limit)
+
+
+def _place(call: Call, thread: Thread) -> str:
+    return "" if call.thread and call.thread.id == thread.id else f', thread "{thread.name}"'
+
+
+async def _read_one(call: Call, item: Item, thread: Thread, offset: int, limit: int | None) -> str:
+    text = item.text
+    if offset > len(text):
+        raise RethreadError(f"`offset` is {offset:,}, but #{item.id} has {len(text):,} characters. Use a smaller one.")
+    caveat = await Caveats(call).about(item)
+
+    def reply(body: str) -> str:
+        end = offset + len(body)
+        extent = "" if len(body) == len(text) else f", characters {offset}-{end} of {len(text)}"
+        rest = call.show("read_history", id=item.id, offset=end, limit=limit)
+        ending = f"\n[{len(text) - end:,} more characters. Continue: {rest}]" if end < len(text) else ""
+        return f"{item_heading(item)}{_place(call, thread)}{extent}{caveat}\n{body}{ending}"
+
+    wanted = text[offset : offset + min(limit or call.room, call.room)]
+    return reply(head_bytes(wanted, call.room - byte_length(reply("")) - 20) or wanted[:1])
+
+
+async def _read_range(call: Call, thread: Thread, first: int, last: int, limit: int | None) -> str:
+    selection = Selection(after=first - 1, before=last + 1)
+    items = await call.store.items.select([Span(thread)], selection, limit=_MOST_ITEMS + 1)
+    place = _place(call, thread).removeprefix(", ")
+    room = call.room - _CONTINUATION_BYTES - byte_length(place) - byte_length(call.name or "")
+    share = min(limit or room, _even_share([item.size for item in items], room))
+    caveats, blocks, used = Caveats(call), [], 0
+    for item in items[:_MOST_ITEMS]:
+        heading = item_heading(item) + await caveats.about(item)
+        body = cut_middle(item.text, item.id, min(share, room - byte_length(heading) - 2), byte_length)
+        blocks.append(f"{heading}\n{body}")
+        if (used := used + byte_length(blocks[-1])) > room:
+            break
+
+    def resume(shown: int) -> str:
+        return call.show("read_history", id=items[shown].id, to_id=last, limit=limit)
+
+    return paged(place, blocks, call.room, resume, more=len(blocks) < len(items))
+
+
+def _even_share(sizes: list[int], room: int) -> int:
+    """The most that any item may take if all are to fit, but enough to be worth reading."""
+    room -= _HEADING_BYTES * len(sizes)
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - done)):
+            return max(share, _LEAST_ITEM_BYTES)
+        room -= size
+    return max([*sizes, _LEAST_ITEM_BYTES])

@@ -1,0 +1,128 @@
+"""`search_history`."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ..compaction.text import shorten
+from ..storage.errors import RethreadError
+from ..storage.records import Item, Role, Thread
+from ..storage.search.query import Hit, Results, Search
+from .arguments import Positive, Scope
+from .call import Call
+from .caveats import Caveats
+from .dates import parse_date
+from .replies import item_heading, paged, plural, when, without_thread
+
+_MOST_HITS = 200
+
+
+async def search_history(
+    call: Call,
+    query: str,
+    exact: bool = False,
+    scope: Scope = "thread",
+    role: Role | Literal["note"] | None = None,
+    tool: str | None = None,
+    window: Positive | None = None,
+    since: str | None = None,
+    until: str | None = None,
+    recent_first: bool = False,
+    limit: Positive = 10,
+    cursor: str | None = None,
+) -> str:
+    if call.named_by_caller and not call.thread and scope != "all":
+        return await without_thread(call)
+    search = Search(
+        text=query,
+        owner=call.owner,
+        exact=exact,
+        role=role,
+        tool=tool or None,
+        window=window,
+        since=parse_date("since", since),
+        until=parse_date("until", until),
+        recent_first=recent_first,
+        limit=min(limit, _MOST_HITS),
+        cursor=cursor or None,
+    )
+    results = await find(call, search, scope)
+    gaps = _gaps(call, results)
+    if not results.hits:
+        return f"No {'more matches' if cursor else 'match'}.{gaps}{await _advice(call, search, scope)}"
+
+    def resume(shown: int) -> str:
+        return call.show(
+            "search_history",
+            query=query,
+            exact=exact,
+            scope=None if scope == "thread" else scope,
+            role=role,
+            tool=search.tool,
+            window=window,
+            since=since,
+            until=until,
+            recent_first=recent_first,
+            limit=None if limit == 10 else limit,
+            cursor=results.hits[shown - 1].cursor,
+        )
+
+    threads = await call.store.threads.get_many(hit.found.thread_id for hit in results.hits)
+    caveats = Caveats(call)
+    lines = [
+        _hit_lines(call, hit, threads.get(hit.found.thread_id)) + await caveats.about(hit.found) for hit in results.hits
+    ]
+    heading = f"{results.loosened or ''}{gaps}".strip()
+    return paged(heading, lines, call.room, resume, results.more)
+
+
+async def find(call: Call, search: Search, scope: Scope) -> Results:
+    if search.since is not None and search.until is not None and search.since > search.until:
+        raise RethreadError("`since` is later than `until`. Swap them.")
+    await call.catch_up_family()
+    return await call.service.index.search(replace(search, thread_ids=await _threads_in(call, scope)))
+
+
+async def _threads_in(call: Call, scope: Scope) -> list[int] | None:
+    threads = call.store.threads
+    if scope == "all":
+        return None
+    family = await threads.with_subagents(span.thread.id for span in call.lineage) if call.lineage else []
+    if scope == "project":
+        return list({*family, *await threads.ids(call.owner, project=call.project)})
+    return family if call.name else await threads.ids(call.owner, fed_only=True)
+
+
+def _hit_lines(call: Call, hit: Hit, thread: Thread | None) -> str:
+    found = hit.found
+    heading = item_heading(found) if isinstance(found, Item) else f"note {found.path}, {when(found.at)}"
+    if thread and thread.name != call.name:
+        heading += f', thread "{thread.name}"'
+    copies = f", {hit.copies} copies" if hit.copies > 1 else ""
+    # Indented, so that stored text cannot pass for a hit.
+    snippet = "\n  ".join(hit.snippet.splitlines())
+    return f"{heading}, offset {hit.offset}{copies}\n  {snippet}"
+
+
+def _gaps(call: Call, results: Results) -> str:
+    gaps = ""
+    if results.unindexed:
+        gaps += f" {plural(results.unindexed, 'item')} not indexed yet, so not searched. Try again shortly."
+    if call.progress and call.progress.unreadable:
+        gaps += f" {plural(call.progress.unreadable, 'transcript record')} could not be read."
+    return gaps
+
+
+async def _advice(call: Call, search: Search, scope: Scope) -> str:
+    if search.cursor:
+        return ""
+    if scope == "thread":
+        wider = replace(search, limit=1, thread_ids=await _threads_in(call, "project"))
+        if (await call.service.index.search(wider)).hits:
+            again = call.show("search_history", query=shorten(search.text, 300), exact=search.exact, scope="project")
+            return f" Other threads of this project have matches: {again}"
+    return (
+        " Drop `exact`, which needs the very characters and case."
+        if search.exact
+        else " Try other words, or a wider `scope`."
+    )

@@ -1,0 +1,58 @@
+"""The long-lived parts that every operation shares."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from ..compaction.tokens import TokenCounter
+from ..storage.errors import RethreadError
+from ..storage.search.index import SearchIndex
+from ..storage.store import Store, open_store
+from .capture import Capture
+from .following import Follower
+from .recollection import Recollection
+from .settings import Settings, data_folder, load_settings
+
+_IDLE_SECONDS = 1.0
+_SLICE_SECONDS = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store = store
+        self.settings = settings
+        self.index = SearchIndex(store)
+        self.tokens = TokenCounter(store.folder)
+        self.capture = Capture(store, settings.privacy)
+        self.follower = Follower(store, self.capture)
+        self.recollection = Recollection(store)
+
+    async def keep_up(self) -> NoReturn:
+        """Follow transcripts and index between calls, so that a call seldom has to."""
+        behind = False
+        while True:
+            await asyncio.sleep(0 if behind else _IDLE_SECONDS)
+            try:
+                behind = await self.follower.poll(time.monotonic() + _SLICE_SECONDS)
+                await self.index.update(_SLICE_SECONDS)
+            except Exception as error:
+                # The next call meets the same fault and reports it. Its text could quote stored content.
+                level = logging.DEBUG if isinstance(error, RethreadError) else logging.ERROR
+                logger.log(level, "Background capture failed: %s", type(error).__name__)
+                behind = False
+
+
+@asynccontextmanager
+async def open_service(
+    folder: Path | None = None, settings: Settings | None = None, *, patience: float = 60
+) -> AsyncIterator[Service]:
+    folder = folder or data_folder()
+    settings = settings or load_settings(folder)
+    async with open_store(folder, patience=patience, redacts=settings.privacy.redact) as store:
+        yield Service(store, settings)

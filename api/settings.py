@@ -1,0 +1,90 @@
+"""Settings: the defaults, then `config.toml` in the data folder, then the environment."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from ..compaction.budget import BudgetSettings, Tokens
+from ..compaction.endpoints import SummariserSettings
+from ..storage.errors import RethreadError
+
+SETTINGS_FILE = "config.toml"
+
+
+class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    keep: Annotated[
+        Literal["user", "tail"],
+        Meta(description="The originals kept beside a summary: the user's messages, or the latest exchanges."),
+    ] = "user"
+    keep_tokens: Annotated[Tokens, Meta(description="The most that those originals may take.")] = 20_000
+    tool_output_tokens: Annotated[
+        int,
+        Meta(ge=100, description="A longer tool result loses its middle in the window, never in the store."),
+    ] = 10_000
+
+
+class PrivacySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    redact: Annotated[bool, Meta(description="Take secrets out of all text before it is stored.")] = True
+    exclude: Annotated[
+        tuple[str, ...],
+        Meta(description="Folders whose conversations are never captured, subfolders included."),
+    ] = ()
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    budget: BudgetSettings = field(default_factory=BudgetSettings)
+    compaction: CompactionSettings = field(default_factory=CompactionSettings)
+    summariser: SummariserSettings = field(default_factory=SummariserSettings)
+    privacy: PrivacySettings = field(default_factory=PrivacySettings)
+
+
+def data_folder() -> Path:
+    if chosen := os.environ.get("RETHREAD_HOME"):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_data_path("rethread", appauthor=False)
+
+
+def variable_for(table: str, key: str) -> str:
+    return f"RETHREAD_{table}_{key}".upper()
+
+
+def load_settings(folder: Path) -> Settings:
+    path = folder / SETTINGS_FILE
+    tables = _read_tables(path)
+    variables: dict[str, str] = {}
+    for name, value in os.environ.items():
+        table, _, key = name.removeprefix("RETHREAD_").lower().partition("_")
+        known = name.startswith("RETHREAD_") and table in Settings.__struct_fields__
+        if known and value and isinstance(tables.setdefault(table, {}), dict):
+            tables[table][key] = value.split(os.pathsep) if key == "exclude" else value
+            variables[f"{table}.{key}"] = name
+    try:
+        return msgspec.convert(tables, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, where = str(error).partition(" - at `$.")
+        unknown = re.search(r"unknown field `(.*)`", problem)
+        key = ".".join(filter(None, (where.rstrip("`"), unknown and unknown[1])))
+        origin = variables.get(key) or (f"{path} or the environment" if variables else path)
+        problem = "there is no such setting" if unknown else problem
+        raise RethreadError(f"Bad setting `{key}` in {origin}: {problem}. Correct or remove it.") from error
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        return {}
+    import tomllib
+
+    try:
+        return _lowered(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (OSError, ValueError) as error:
+        raise RethreadError(f"Cannot read {path} as UTF-8 TOML: {error}. Correct or remove it.") from error
+
+
+def _lowered(table: dict[str, Any]) -> dict[str, Any]:
+    return {key.lower(): _lowered(value) if isinstance(value, dict) else value for key, value in table.items()}

@@ -1,0 +1,186 @@
+"""The tools: each is an operation, a description, and a schema made from the operation's signature."""
+
+import inspect
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Annotated, Any
+
+from annotated_types import Ge
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic_core import ErrorDetails
+
+from ..clients.base import Caller
+from ..compaction.text import shorten
+from ..storage.errors import RethreadError
+from .call import MOST_REPLY_BYTES, REPLY_BYTES, Call
+from .compacting import compact
+from .decisions import record_decision
+from .feeding import append_history
+from .hints import thread_hint
+from .listing import list_history
+from .notes import read_note, write_note
+from .reading import read_history
+from .search import search_history
+from .status import context_status
+
+_SHARED_ARGUMENTS: dict[str, Any] = {
+    "thread": (str | None, None),
+    "max_bytes": (Annotated[int, Ge(1000)], REPLY_BYTES),
+}
+
+
+class Tool:
+    def __init__(self, operation: Callable[..., Awaitable[str]], description: str, *, writes: bool = False) -> None:
+        self.name = operation.__name__
+        self.operation = operation
+        self.description = description
+        self.writes = writes
+
+    @cached_property
+    def _arguments(self) -> type[BaseModel]:
+        _, *parameters = inspect.signature(self.operation).parameters.values()
+        fields: dict[str, Any] = {
+            parameter.name: (
+                parameter.annotation,
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for parameter in parameters
+        }
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        return create_model(self.name, __config__=config, **fields, **_SHARED_ARGUMENTS)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        """Types and choices alone: every window pays for each byte, and Codex drops the rest anyway."""
+        full = self._arguments.model_json_schema()
+        properties = {name: _plain(schema) for name, schema in full["properties"].items()}
+        required = {"required": full["required"]} if "required" in full else {}
+        return {"type": "object", "properties": properties, **required, "additionalProperties": False}
+
+    def check(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        given = {name: self._as_meant(name, value) for name, value in arguments.items() if value is not None}
+        try:
+            return dict(self._arguments.model_validate(given))
+        except ValidationError as error:
+            problems = "; ".join(map(_problem, error.errors(include_input=False)[:3]))
+            raise RethreadError(f"{problems}. {self.name} takes: {', '.join(self._arguments.model_fields)}.") from None
+
+    def _as_meant(self, name: str, value: Any) -> Any:
+        """Models write `#12` for an id, capitalise choices, and send a list as JSON text."""
+        schema = self.schema["properties"].get(name, {})
+        if not isinstance(value, str):
+            return value
+        if schema.get("type") == "array":
+            with suppress(ValueError, RecursionError):
+                return json.loads(value)
+        if schema.get("type") == "integer":
+            return value.removeprefix("#")
+        return value.strip().lower() if "enum" in schema else value
+
+
+def _plain(schema: dict[str, Any]) -> dict[str, Any]:
+    options = [option for option in schema.get("anyOf", [schema]) if option.get("type") != "null"]
+    choices = [choice for option in options for choice in option.get("enum", [option.get("const")]) if choice]
+    plain = {"type": options[0]["type"]}
+    if plain["type"] == "array":
+        plain["items"] = {"type": "object"}
+    return plain | ({"enum": choices} if choices else {})
+
+
+def _problem(error: ErrorDetails) -> str:
+    name, *inside = error["loc"]
+    where = shorten(str(name), 60) + "".join(f"[{part}]" for part in inside if isinstance(part, int))
+    if error["type"] == "extra_forbidden":
+        return f"Unknown argument `{where}`"
+    return f"`{where}` is required" if error["type"] == "missing" else f"`{where}`: {error['msg']}"
+
+
+TOOLS = {
+    tool.name: tool
+    for tool in (
+        Tool(
+            write_note,
+            "Save a note that outlives this context window. Keep checkpoint.md current (goal, what is done, key "
+            "facts and ids, next step): the latest note opens your next window. Earlier versions are kept. In a "
+            "chat, save after each milestone, since a full chat can save nothing; leave `thread` out the first "
+            "time, then pass the name that you get back to every tool.",
+            writes=True,
+        ),
+        Tool(
+            read_note,
+            "Read a note. Lines count from 1, both ends included, negatives from the end; `offset` skips "
+            "characters. With no path, or one ending in /, lists notes.",
+        ),
+        Tool(
+            search_history,
+            "Search all that was said or seen, also before this context window: messages, tool calls and output, "
+            "notes. Use it before you redo work or ask the user again. Give a few distinctive words; `exact` "
+            "matches a case-sensitive literal. `scope`: thread (default), project or all. `since` and `until` "
+            "take a date or an age such as 2h. read_history opens a hit's #id at its offset.",
+        ),
+        Tool(
+            read_history,
+            "Read stored items word for word: one `id` from a character `offset` for `limit` characters, the range "
+            "`id` to `to_id`, or `around` items on each side. On any tool, `max_bytes` raises the reply's cap from "
+            "10000 to at most 40000.",
+        ),
+        Tool(
+            list_history,
+            "List this thread's windows and related threads; with `window`, `role` or `tool`, its items (role "
+            '"decision": the ledger). With `scope` project or all, lists recent threads: start there when the user '
+            "wants to continue an earlier task or chat.",
+        ),
+        Tool(
+            append_history,
+            "Store messages (OpenAI- or Anthropic-shaped, or {role, content}) word for word, in a chat or your own "
+            "agent loop; coding clients are captured without it. A repeated `key` stores nothing twice. "
+            "`used_tokens` is the window's total with these messages, `context_window` its size.",
+            writes=True,
+        ),
+        Tool(
+            record_decision,
+            "Record what the user decided, so that it holds in every later window, above all when they cancel or "
+            "change something. cancel_goal drops the goal; replace_solution keeps it and changes the approach; "
+            "undo_implementation keeps it and rolls the work back; update_constraint sets a rule. `target`: a "
+            "short name, the same each time. `text`: details. `source`: the #id or exact words of the user's "
+            "message. Only a later user message restores a cancelled goal or drops a constraint.",
+            writes=True,
+        ),
+        Tool(context_status, "Tokens used and left in this context window, and what to do now."),
+        Tool(
+            compact,
+            "Save `note` as the checkpoint and move to a fresh context window, or learn what starts one in this "
+            "client. reset: a short hint alone. summary: also a summary (yours, if given) and recent originals. "
+            "auto (default): reset if the checkpoint is fresh. In a chat, gives a line to paste into a new chat.",
+            writes=True,
+        ),
+        Tool(
+            thread_hint,
+            "Where this thread stands: goals, cancelled work, the user's words, the checkpoint. Call it when you "
+            "have lost context. `continue_from` takes over an earlier thread's notes, decisions and history here.",
+            writes=True,
+        ),
+    )
+}
+
+
+async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> str:
+    """Check the arguments, find the calling thread, and run the tool. A refusal is a RethreadError."""
+    if name not in TOOLS:
+        raise RethreadError(f"There is no tool {name[:60]!r}. The tools are: {', '.join(TOOLS)}.")
+    checked = TOOLS[name].check(arguments)
+    thread = (checked.pop("thread") or "").strip()
+    call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
+    is_identifiable = caller and not thread and not call.remote
+    await call.resolve(thread, await call.client.identify(caller) if caller and is_identifiable else None)
+    reply = await TOOLS[name].operation(call, **checked)
+    # A hint names its thread and its own staleness, and a message list must stay JSON.
+    stands_alone = (name == "thread_hint" and call.thread) or reply.startswith('[{"role"')
+    return reply if stands_alone else reply + call.footer
+
+
+def error_text(call: Call | None, error: RethreadError) -> str:
+    room = call.room if call else REPLY_BYTES
+    return shorten(f"Error: {error}", room) + (call.footer if call else "")

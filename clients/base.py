@@ -1,0 +1,109 @@
+"""What Rethread needs to know about a client. The defaults describe one that it knows nothing of."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..storage.records import Event, Relation
+
+
+class Caller(Struct, frozen=True):
+    """What an MCP request says of where it comes from."""
+
+    client_name: str = ""
+    meta: Mapping[str, Any] = {}
+
+
+class Identity(Struct, frozen=True):
+    """A followed thread, and its transcript if that is known."""
+
+    name: str
+    transcript: Path | None = None
+
+
+class Parent(Struct, frozen=True):
+    name: str
+    relation: Relation
+    left_at: float | None = None  # for a fork that holds no copy of its past: when it was made
+    left_before: int | None = None  # and the key of the parent's first item that it lacks
+
+
+class Conversation(Struct):
+    """The thread that a transcript records."""
+
+    name: str = ""
+    folder: str = ""
+    title: str | None = None
+    started_at: float | None = None
+    parent: Parent | None = None
+
+
+class Batch(Struct, frozen=True):
+    conversation: Conversation
+    events: list[Event]
+    position: bytes  # JSON that resumes the reading after this batch
+    unreadable: int = 0  # records in the file so far that made no sense
+    bytes_done: int = 0
+    is_last: bool = False
+
+
+class Client:
+    name = ""
+    label = "your client"
+    is_chat = False  # one server serves many chats, and cannot tell them apart
+    forks_by_copying = False  # a fork names no parent, but opens with copies of its records
+    one_thread_a_file = True
+    reset_advice = "It starts a new window when it compacts the conversation."
+
+    def is_caller(self, caller: Caller) -> bool:
+        return False
+
+    async def identify(self, caller: Caller) -> Identity | None:
+        """The thread that made a call, if the client says."""
+        return None
+
+    def compacts_at(self, context_window: int) -> int | None:
+        """The token count at which the client compacts, if that is not the usual soft limit."""
+        return None
+
+    def transcripts(self) -> Iterator[Path]:
+        """Every transcript in the client's own folders."""
+        return iter(())
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        """Whether a file that starts with `head` is one of this client's transcripts."""
+        return False
+
+    def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
+        """What follows `position`, in batches of a few megabytes; everything, if the file was rewritten."""
+        return iter(())
+
+    def stamp(self, path: Path) -> str:
+        """Changes whenever the file does."""
+        status = path.stat()
+        return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+    def was_rewritten(self, earlier_stamp: str | None, stamp: str) -> bool:
+        """Whether a changed file was replaced, or changed without growing. A reader may notice more."""
+        if earlier_stamp is None:
+            return False
+        (old_inode, old_size, _), (inode, size, _) = earlier_stamp.split(), stamp.split()
+        return inode != old_inode or int(size) <= int(old_size)
+
+    def locate(self, name: str) -> list[Path]:
+        """A thread's transcripts, oldest first."""
+        return []
+
+    def sequels(self, name: str) -> list[Path]:
+        """Files to which a running thread may just have moved. Asked on every call, so it must be cheap."""
+        return []
+
+    def origins(self, path: Path) -> Sequence[Path]:
+        """The transcripts that this one branched from, which must be read before it."""
+        return ()
+
+    def subagents(self, path: Path) -> Sequence[Path]:
+        """The transcripts of the agents that this one started."""
+        return ()

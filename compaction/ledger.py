@@ -1,0 +1,237 @@
+"""What is in force, as a pure function of the decisions recorded."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal, NoReturn
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..storage.errors import RethreadError
+from ..storage.records import Decision, DecisionKind, Item
+from .words import holds, stems
+
+Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"]
+
+_CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
+_CANDIDATES_SHOWN = 12
+# For each kind of event: the statuses it applies to (None is "never recorded"), and the status it leaves.
+_TRANSITIONS: dict[DecisionKind, tuple[set[Status | None], Status]] = {
+    "add_goal": ({None, "active"}, "active"),
+    "complete_goal": ({"active", "deferred", "done"}, "done"),
+    "cancel_goal": ({None, "active", "deferred", "done", "cancelled"}, "cancelled"),
+    "defer_goal": ({"active", "deferred"}, "deferred"),
+    "restore_goal": ({"cancelled", "deferred", "done"}, "active"),
+    "replace_solution": ({"active", "done"}, "active"),
+    "undo_implementation": ({"active", "done"}, "active"),
+    "update_constraint": ({None, "binding", "dropped"}, "binding"),
+    "drop_constraint": ({"binding"}, "dropped"),
+}
+
+
+class Entry(Struct, frozen=True):
+    """A goal or a constraint."""
+
+    name: str
+    status: Status
+    events: tuple[Decision, ...]
+
+    @property
+    def is_constraint(self) -> bool:
+        return self.status in ("binding", "dropped")
+
+    @property
+    def latest(self) -> Decision:
+        return self.events[-1]
+
+    def last(self, *kinds: DecisionKind) -> Decision | None:
+        return next((event for event in reversed(self.events) if event.kind in kinds), None)
+
+    @property
+    def description(self) -> str:
+        defining = (event for event in reversed(self.events) if event.kind in ("add_goal", "update_constraint"))
+        return next((event.text for event in defining if event.text), "")
+
+
+def reference(decision: Decision) -> str:
+    """What opens a decision: the user's message, where one is stored."""
+    if decision.source_item:
+        return f"#{decision.source_item}"
+    if decision.by_user:
+        return f"decision {decision.id}, entered by the user"
+    return f"decision {decision.id}" + (", as reported by the model" if decision.source_words else "")
+
+
+class Ledger:
+    def __init__(self, decisions: Iterable[Decision] = ()) -> None:
+        self._entries: dict[tuple[bool, frozenset[str]], Entry] = {}
+        self.cited: set[int] = set()
+        for decision in decisions:
+            # An event that was sound when recorded can lose its footing to a rewind.
+            with suppress(RethreadError):
+                self.apply(decision)
+
+    def entries(self, *statuses: Status) -> list[Entry]:
+        """Latest change first."""
+        return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
+
+    def full_name(self, decision: Decision) -> str:
+        entry = self._entry_for(decision)
+        return entry.name if entry else decision.target
+
+    def apply(self, decision: Decision) -> Entry:
+        """The entry after this event, or a refusal that leaves the ledger as it was."""
+        entry = self._entry_for(decision)
+        applies_to, status = _TRANSITIONS[decision.kind]
+        if (entry and entry.status) not in applies_to:
+            self._refuse_impossible(decision, entry)
+        self._check_authority(decision, entry)
+        if entry is None:
+            entry = Entry(decision.target, status, ())
+        key = (entry.is_constraint, stems(entry.name))
+        self._entries.pop(key, None)
+        self._entries[key] = entry = replace(entry, status=status, events=(*entry.events, decision))
+        # Naming a goal does not deal with a reversal that stands in the same message.
+        if decision.source_item and decision.kind != "add_goal":
+            self.cited.add(decision.source_item)
+        return entry
+
+    def cancelled_in(self, text: str, item: Item | None = None) -> list[Entry]:
+        """The cancelled goals that a text shows. The message that cancelled one does not count."""
+        shown = []
+        for entry in self.entries("cancelled"):
+            if item and item.id == entry.latest.source_item:
+                continue
+            is_source = item and any(event.source_item == item.id for event in entry.events)
+            if is_source or holds(text, stems(entry.name)):
+                shown.append(entry)
+        return shown
+
+    def _entry_for(self, decision: Decision) -> Entry | None:
+        is_constraint, words = decision.kind in _CONSTRAINT_KINDS, stems(decision.target)
+        if not words:
+            raise RethreadError('`target` must be a short name with a word in it, such as "redis cache".')
+        if exact := self._entries.get((is_constraint, words)):
+            return exact
+        if decision.kind in ("add_goal", "update_constraint"):
+            return None
+        peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
+        fuller = [entry for entry in peers if words < stems(entry.name)]
+        if len(fuller) == 1:
+            return fuller[0]
+        # A longer name may be the same goal or a part of it, and only the user knows.
+        if candidates := fuller or [e for e in peers if stems(e.name) < words and e.status != "cancelled"]:
+            raise RethreadError(
+                f"{decision.target!r} is ambiguous. It could mean: {_listed(candidates)}. Ask the user which, "
+                "then use that exact name; if it is none of them, record it under other words."
+            )
+        return None
+
+    def _refuse_impossible(self, decision: Decision, entry: Entry | None) -> NoReturn:
+        if entry is None:
+            is_constraint = decision.kind in _CONSTRAINT_KINDS
+            peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
+            noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")
+            raise RethreadError(
+                f"No {noun} is named {decision.target!r}. Recorded: {_listed(peers) or 'none'}. "
+                f"Ask the user which is meant, or record it first with {first}."
+            )
+        way_back = " If the user wants it again, use restore_goal and cite that message."
+        raise RethreadError(
+            f"{decision.kind} does not apply: {entry.name!r} is {entry.status} ({reference(entry.latest)})."
+            + (way_back if entry.status in _TRANSITIONS["restore_goal"][0] else "")
+        )
+
+    def _check_authority(self, decision: Decision, entry: Entry | None) -> None:
+        """Only the user, speaking later, brings back a cancelled goal or lifts a constraint."""
+        if entry and (decision.kind, entry.status) in (
+            ("restore_goal", "cancelled"),
+            ("drop_constraint", "binding"),
+        ):
+            if not _cites_later_message(decision, entry):
+                raise RethreadError(
+                    f"{entry.name!r} is {entry.status} ({reference(entry.latest)}), and only a later message "
+                    "from the user changes that. Give its #id or words as `source`; if there is none, ask."
+                )
+        elif entry is None and decision.kind == "add_goal":
+            words = stems(decision.target)
+            for cancelled in self.entries("cancelled"):
+                renames = stems(cancelled.name) < words or words < stems(cancelled.name)
+                by_same_message = decision.source_item and decision.source_item == cancelled.latest.source_item
+                if renames and not by_same_message and not _cites_later_message(decision, cancelled):
+                    raise RethreadError(
+                        f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
+                        f"({reference(cancelled.latest)}). If the user asked for it since, give that "
+                        "message's #id or words as `source`; otherwise leave it."
+                    )
+
+
+def _cites_later_message(decision: Decision, entry: Entry) -> bool:
+    if decision.by_user:
+        return True
+    if decision.source_item:
+        # An event with no source was prompted by some message that stood when it was recorded.
+        deciding = (event for event in entry.events if event.kind == entry.latest.kind)
+        return decision.source_item > max(event.source_item or event.after_item for event in deciding)
+    said_before = {stems(event.source_words) for event in entry.events if event.source_words}
+    return bool(decision.source_words) and stems(decision.source_words or "") not in said_before
+
+
+def _listed(entries: list[Entry]) -> str:
+    names = [f"{entry.name!r} ({entry.status})" for entry in entries[:_CANDIDATES_SHOWN]]
+    more = len(entries) - len(names)
+    return ", ".join(names) + (f" and {more} more" if more else "")
+
+
+def describe(entry: Entry) -> tuple[str, str]:
+    """A label in our words, and the recorded text that goes with it."""
+    latest = entry.latest
+    where = reference(latest)
+    match entry.status:
+        case "cancelled":
+            return f"CANCELLED, do not resume ({where})", _joined(entry.name, latest.text)
+        case "deferred":
+            return f"deferred, wait until asked ({where})", _joined(entry.name, latest.text)
+        case "done":
+            return f"done, do not redo ({where})", _joined(entry.name, latest.text)
+        case "dropped":
+            return f"constraint lifted ({where})", entry.name
+        case "binding":
+            return f"constraint ({where})", _joined(entry.name, entry.description)
+        case "active":
+            changes = [event for kind in _CHANGES if (event := entry.last(kind))]
+            changes.sort(key=lambda event: event.id, reverse=True)
+            label = "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
+            texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
+            text = _joined(entry.name, "; ".join(filter(None, [*texts, entry.description])))
+            return (f"goal stands, {label}" if changes else f"goal ({where})"), text
+
+
+_CHANGES: dict[DecisionKind, tuple[str, str]] = {
+    "replace_solution": ("approach replaced", "now"),
+    "undo_implementation": ("work rolled back", "undone"),
+}
+
+
+def _joined(name: str, text: str) -> str:
+    return f"{name}: {text}" if text else name
+
+
+def cancellation_notice(entries: Iterable[Entry]) -> str:
+    """What to show beside a text that holds cancelled work; empty if it holds none."""
+    notices = [f"{entry.name!r} was CANCELLED ({reference(entry.latest)})" for entry in entries]
+    more = f"; and {len(notices) - 3} more" if len(notices) > 3 else ""
+    return f"[{'; '.join(notices[:3])}{more}]" if notices else ""
+
+
+def flag_summary(summary: str, ledger: Ledger) -> str:
+    """Mark the lines of a summary that speak of cancelled work, and its top if no one line does."""
+    lines = summary.split("\n")
+    found = [ledger.cancelled_in(line) for line in lines]
+    flagged = {entry.name for entries in found for entry in entries}
+    scattered = [entry for entry in ledger.cancelled_in(summary) if entry.name not in flagged]
+    marked = [
+        f"{line} {cancellation_notice(entries)}" if entries else line
+        for line, entries in zip(lines, found, strict=True)
+    ]
+    return "\n".join([cancellation_notice(scattered), *marked] if scattered else marked)

@@ -1,0 +1,101 @@
+"""Which original items the next window keeps."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+
+from ..storage.records import Item
+from .budget import MESSAGE_OVERHEAD
+from .ledger import Ledger, cancellation_notice
+from .truncation import Count, cut_middle
+from .words import stems
+
+_SMALLEST_USEFUL_CUT = 60  # tokens
+_CALL_OVERHEAD = 24  # its id, name and JSON
+
+
+class Kept(Struct, frozen=True):
+    item: Item
+    text: str
+    tokens: int
+
+
+def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
+    """System and developer messages, less each that a later one restates in mostly the same words."""
+    current: list[Item] = []
+    for message in messages:
+        current = [earlier for earlier in current if not _restates(message, earlier)] + [message]
+    return [Kept(item, item.text, count(item.text) + MESSAGE_OVERHEAD) for item in current if item.text]
+
+
+def _restates(later: Item, earlier: Item) -> bool:
+    new, old = stems(later.head(4000)), stems(earlier.head(4000))
+    return later.role == earlier.role and 2 * len(new & old) >= max(len(new), len(old))
+
+
+def keep_user_messages(newest_first: Iterable[Item], budget: int, ledger: Ledger, count: Count) -> list[Kept]:
+    """As many as fit, in their order. The one on the boundary loses its middle."""
+    kept: list[Kept] = []
+    for item in newest_first:
+        if budget < _SMALLEST_USEFUL_CUT:
+            break
+        entry = _keep(item, budget, ledger, count)
+        if entry.tokens > budget:
+            break
+        budget -= entry.tokens
+        if item.text.strip():
+            kept.append(entry)
+        if not entry.text.startswith(item.text):
+            break
+    return kept[::-1]
+
+
+def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Ledger, count: Count) -> list[Kept]:
+    """The latest whole exchanges that fit; or, if the last one alone is too long, its latest steps."""
+    kept: list[Kept] = []
+    whole_exchanges = 0  # how many of `kept`, counted from the end, make whole exchanges
+    for step in reversed(list(_steps(items))):
+        results = sum(item.kind == "result" for item in step)
+        limit = min(result_limit, budget // (results + 1)) if not kept else result_limit
+        entries = [_keep(item, limit if item.kind == "result" else budget, ledger, count) for item in step]
+        tokens = sum(entry.tokens for entry in entries)
+        is_cut = any(e.item.kind == "message" and not e.text.startswith(e.item.text) for e in entries)
+        if tokens > budget or (is_cut and kept):
+            return kept[-whole_exchanges:] if whole_exchanges else kept
+        budget -= tokens
+        kept[:0] = entries
+        if step[0].role == "user":
+            whole_exchanges = len(kept)
+    return kept
+
+
+def _steps(items: Sequence[Item]) -> Iterator[list[Item]]:
+    """A user's message, or what the assistant said and called with the results. No call lacks its result."""
+    results: dict[int, Item] = {}
+    waiting: dict[str, int] = {}
+    for item in items:
+        if item.kind == "call" and item.call_id:
+            waiting[item.call_id] = item.id
+        elif item.kind == "result" and item.call_id in waiting:
+            results[waiting.pop(item.call_id)] = item
+    for role, run in groupby(items, key=lambda item: item.role):
+        said = [item for item in run if item.id in results or (item.kind == "message" and item.text.strip())]
+        if role == "user":
+            yield from ([item] for item in said)
+        elif role == "assistant" and said:
+            messages = [item for item in said if item.kind == "message"]
+            calls = [item for item in said if item.kind == "call"]
+            if calls:
+                yield [*messages, *calls, *(results[call.id] for call in calls)]
+            else:
+                yield from ([message] for message in messages)
+
+
+def _keep(item: Item, limit: int, ledger: Ledger, count: Count) -> Kept:
+    if item.kind == "call":
+        return Kept(item, item.text, count(item.text) + _CALL_OVERHEAD)
+    notice = cancellation_notice(ledger.cancelled_in(item.text, item))
+    notice = notice and f"\n{notice}"
+    text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice
+    return Kept(item, text, count(text) + MESSAGE_OVERHEAD)

@@ -1,0 +1,130 @@
+"""The MCP server: the library's tools, behind the protocol."""
+
+import asyncio
+import logging
+import os
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import anyio
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+
+from ..api.call import Call
+from ..api.service import Service, open_service
+from ..api.tools import TOOLS, Tool, error_text, run_tool
+from ..clients import client_calling
+from ..clients.base import Caller
+from ..storage.errors import RethreadError
+
+INSTRUCTIONS = (
+    "Rethread keeps this conversation word for word, past the end of the context window. Keep a checkpoint with "
+    "write_note as you work. When the user cancels or changes something, call record_decision. After a "
+    "compaction, or when an earlier detail is missing, use search_history and read_history instead of guessing "
+    "or redoing work."
+)
+
+logger = logging.getLogger(__name__)
+
+
+class Backend:
+    """Opens the store at the first call: start-up stays quick, and a bad store gives errors, not a dead server."""
+
+    def __init__(self, folder: Path | None, stack: AsyncExitStack) -> None:
+        self._folder = folder
+        self._stack = stack
+        self._service: Service | None = None
+        self._opening = asyncio.Lock()
+
+    async def service(self) -> Service:
+        if self._service is None:
+            async with self._opening:
+                if self._service is None:
+                    self._service = await self._stack.enter_async_context(self._running())
+        return self._service
+
+    @asynccontextmanager
+    async def _running(self) -> AsyncIterator[Service]:
+        async with open_service(self._folder) as service:
+            upkeep = asyncio.create_task(service.keep_up())
+            try:
+                yield service
+            finally:
+                upkeep.cancel()
+                with suppress(asyncio.CancelledError):
+                    await upkeep
+
+
+Context = ServerRequestContext[Backend, Any]
+
+
+def create_server(folder: Path | None = None) -> Server[Backend]:
+    @asynccontextmanager
+    async def lifespan(_: Server[Backend]) -> AsyncIterator[Backend]:
+        stack = AsyncExitStack()
+        try:
+            yield Backend(folder, stack)
+        finally:
+            # An open aiosqlite connection would keep the process alive.
+            with anyio.CancelScope(shield=True):
+                await stack.aclose()
+
+    return Server(
+        "rethread",
+        title="Rethread",
+        version=version("rethread-mcp"),
+        instructions=INSTRUCTIONS,
+        lifespan=lifespan,
+        on_list_tools=_list_tools,
+        on_call_tool=_call_tool,
+    )
+
+
+async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+    return types.ListToolsResult(tools=[_declaration(tool) for tool in TOOLS.values()])
+
+
+def _declaration(tool: Tool) -> types.Tool:
+    # No write is destructive: notes keep their versions, and everything else is appended.
+    annotations = types.ToolAnnotations(read_only_hint=not tool.writes, destructive_hint=False, open_world_hint=False)
+    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema, annotations=annotations)
+
+
+def caller_of(ctx: Context) -> Caller:
+    client = ctx.session.client_params
+    return Caller(client.client_info.name if client else "", ctx.meta or {})
+
+
+async def open_call(ctx: Context) -> Call:
+    async def report(done: int, total: int, message: str) -> None:
+        await ctx.session.report_progress(done, total, message)
+
+    return Call(
+        service=await ctx.lifespan_context.service(),
+        client=client_calling(caller_of(ctx)),
+        report=report,
+        default_name=os.environ.get("RETHREAD_THREAD", "").strip() or None,
+    )
+
+
+async def _call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    call = None
+    try:
+        call = await open_call(ctx)
+        return _reply(await run_tool(call, params.name, params.arguments or {}, caller_of(ctx)))
+    except RethreadError as error:
+        return _reply(error_text(call, error), is_error=True)
+    except Exception as error:
+        # Its message could quote stored text, so only the kind and the place are logged.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        fault = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
+        logger.error("A tool call failed: %s", fault)
+        return _reply(f"Error: Rethread failed ({fault}). Run `rethread doctor`, and report this.", is_error=True)
+
+
+def _reply(text: str, *, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
