@@ -9,17 +9,13 @@ from msgspec import Struct
 
 from .endpoints import SummariserSettings
 
+# Wording changes between releases, and a false match costs only a few smaller requests.
 _OVERFLOW = re.compile(
-    "|".join([
-        "exceed_context_size_error",  # llama.cpp
-        "context_length_exceeded",  # OpenAI
-        "maximum context length",  # vLLM, DeepSeek, OpenRouter
-        "prompt is too long|exceed context limit",  # Anthropic
-        "exceeds? the (available |model's )?context (length|size|window)",  # Ollama
-        "request too large",  # OpenAI, for more than a minute's allowance of tokens
-    ]),
+    "context[ _](length|size|window|limit)"  # OpenAI, llama.cpp, Ollama, vLLM, DeepSeek
+    "|prompt (is )?too long"  # Anthropic
+    "|request too large",  # OpenAI, for more than a minute's allowance of tokens
     re.IGNORECASE,
-)  # fmt: skip
+)
 _STATED_WINDOW = re.compile(r'(?:n_ctx\\?": ?|maximum context length is |tokens > )(\d{3,9})')
 _THOUGHTS = re.compile(
     # Some chat templates open the block themselves, so that only its end is in the reply.

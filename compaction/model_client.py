@@ -27,6 +27,8 @@ _ADVICE = {
 }
 _PROBE_PADDING = "\n" + "Say ok. " * 8
 _PROBE_LIMIT = 16
+# No cut leaves less. A lower count is absent, made up, or leaves out what was cached.
+_SHORTEST_CUT = 250
 
 
 class Overflow(Exception):
@@ -64,15 +66,16 @@ class ModelClient:
         round count is put to a test: if the prompt was read whole, a longer one must count for more.
         """
         is_round = any((reported + 3) % step <= 6 for step in (256, 500))
-        if not reported or not (is_round or reported < counted * 0.7):
+        is_low = reported < counted * 0.7
+        if reported < _SHORTEST_CUT or not (is_round or is_low):
             return False
         try:
             probe = await self._exchange(
                 Prompt(prompt.instructions, prompt.text + _PROBE_PADDING), _PROBE_LIMIT
             )
         except SummaryFailed:
-            return reported < counted * 0.7
-        return probe.prompt_tokens <= reported
+            return is_low
+        return _SHORTEST_CUT <= probe.prompt_tokens <= reported
 
     async def _exchange(self, prompt: Prompt, limit: int) -> Reply:
         while True:

@@ -34,8 +34,8 @@ def read_instructions(prompt_file: str) -> str:
     try:
         path = Path(prompt_file).expanduser() if prompt_file else _BUILT_IN_PROMPT
         instructions = path.read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise SummaryFailed(f"cannot read summariser.prompt_file {prompt_file} ({error.strerror})") from error
+    except (OSError, RuntimeError) as error:
+        raise SummaryFailed(f"cannot read summariser.prompt_file {prompt_file}; check the path") from error
     except UnicodeError:
         instructions = None
     if instructions is None or "\0" in instructions:
@@ -128,4 +128,5 @@ def _without_middle(text: str, kept: int) -> str:
 
 
 def _inert(text: str) -> str:
-    return _TAG_START.sub("&lt;", text)
+    # Only an image's placeholder is sent, so it must not be counted as an image.
+    return _TAG_START.sub("&lt;", text).replace("[image:", "[image,")

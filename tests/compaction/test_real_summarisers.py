@@ -11,7 +11,7 @@ from rethread.compaction.tokens import estimate_tokens
 from tests.compaction.summarising import item, summary_of
 
 WINDOW = 1024
-INSTRUCTIONS = "Say in one short sentence what the user wants."
+INSTRUCTIONS = "Answer in one short sentence: what does the user want?"
 
 
 @pytest.fixture(
@@ -39,9 +39,9 @@ async def test_a_reply_at_the_limit_is_known_to_be_cut(settings):
 
 
 async def test_a_cached_prompt_that_counts_low_is_not_taken_for_a_cut(settings):
-    text = " international" * 100
+    text = " international" * 300
     first, again = await ask(settings, text), await ask(settings, text)
-    assert 100 < first.prompt_tokens == again.prompt_tokens < estimate_tokens(text) / 2
+    assert 300 < first.prompt_tokens == again.prompt_tokens < estimate_tokens(text) / 2
 
 
 @pytest.mark.parametrize("words", [WINDOW + 20, WINDOW * 3])
@@ -51,8 +51,8 @@ async def test_an_overflow_is_noticed(settings, words):
 
 
 async def test_a_window_too_long_for_the_model_is_summarised_from_its_newest_items(settings):
-    items = [item(id, "Here is the build log. " + "All tests pass. " * 30) for id in range(1, 20)]
-    items.append(item(20, "Please rename the parser module."))
-    notice, summary = (await summary_of(items, settings)).split("\n", 1)
-    assert notice.startswith("[Left out") and "from #1 to" in notice and "#20" not in notice
-    assert summary.strip()
+    # A tiny model rambles on anything harder, and is then rightly refused.
+    items = [item(id, "All tests pass. " * 200) for id in (1, 2, 3)]
+    items.append(item(4, "What is the capital of France?"))
+    notice, summary = (await summary_of(items, settings, max_tokens=300)).split("\n", 1)
+    assert "3 items from #1 to #3" in notice and summary.strip()

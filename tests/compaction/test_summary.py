@@ -76,6 +76,14 @@ async def test_a_thrifty_tokeniser_is_not_taken_for_a_silent_cut():
     assert [request.is_probe for request in endpoint.requests] == [False, True]
 
 
+@pytest.mark.parametrize("usage", [None, {"prompt_tokens": 0}, {"prompt_tokens": 10}])
+async def test_a_server_that_keeps_no_real_count_is_believed(usage):
+    reply = Fault(200, {"choices": [{"message": {"content": SUMMARY}}], "usage": usage})
+    with fake_endpoint(replies=[reply]) as endpoint:
+        assert await summary_of(messages(20), endpoint.settings()) == SUMMARY
+    assert len(endpoint.requests) == 1
+
+
 async def test_cached_input_counts_as_read():
     with fake_endpoint("anthropic") as endpoint:
         await summary_of(messages(20), endpoint.settings())

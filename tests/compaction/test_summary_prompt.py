@@ -92,6 +92,10 @@ def test_quoted_text_cannot_close_a_tag_or_end_the_turn():
     assert re.findall("<([^ >]*)", prompt.text) == tags
 
 
+def test_an_image_takes_only_the_room_of_its_placeholder():
+    assert ids_in(transcript(item(1, "Look."), item(2, "[image: image/png, 48 KB]"), room=100)) == [1, 2]
+
+
 def test_code_is_shown_as_written():
     code = "List<Items> a = <span>b</span> < c && d"
     assert code in transcript(item(1, code))
