@@ -59,9 +59,7 @@ def print_redactions(texts: list[str]) -> None:
 
 def print_speed(label: str, texts: list[str]) -> None:
     megabytes = sum(len(text.encode(errors="replace")) for text in texts) / 1e6
-    seconds = min(
-        timeit.repeat(lambda: [redact(text) for text in texts], timer=time.process_time, number=1, repeat=3)
-    )
+    seconds = min(timeit.repeat(lambda: [redact(text) for text in texts], timer=time.process_time, number=1, repeat=3))
     print(f"{label}: {len(texts):,} texts, {megabytes:.1f} MB, {megabytes / seconds:.0f} MB/s of CPU time")
 
 

@@ -1,128 +1,147 @@
-"""Values that are secret because of the name they are given, in configuration, commands and code."""
+"""Values that are secret because of the name they are given, in configuration, commands, code and prose."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from .names import VARIANT, Secrecy, secrecy_of
 from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
-from .values import VARIANT, Secrecy, Setting, is_secret, secrecy_of
+from .values import JUDGED, Setting, is_secret, looks_generated
 
-_TYPE = r"(?::[ ]?&?(?:str|[Ss]tring|SecretStr|Optional\[str\]|str \| None)|[ ]string)"
-_LINK = (
-    rf"(?P<variant>{VARIANT})(?:"
-    rf"(?:{QUOTE}\]?|\*\*)?{_TYPE}?(?P<sign>[ \t]{{0,40}}(?:=>|[:?]=|=(?![=~])|:(?![:-])|：)(?:\*\* )?[ \t]{{0,40}})"
-    rf"|(?P<entry>{QUOTE}?,?(?:{NEWLINE}|[\s\d→]){{1,40}}{QUOTE}?[Vv]alue{QUOTE}?[:=] ?)"
-    rf"|(?P<default>:-)|(?P<argument>{QUOTE}(?:, ?|\)? (?:or|\|\||\?\?) )(?={QUOTE}))"
-    r"|(?P<element>>)|(?P<space> is:? | {1,8}))"
-)
+_CUES = "password passwd passphrase pass pwd secret token key keys credential credentials auth _pat"
+
+# Blank space, with the line numbers that a file reader prints.
+_BLANK = rf"(?:{NEWLINE}(?: *\d+(?:[\t→]|\\t))?|[ \t]){{1,40}}"
+_TYPE = r"(?:: ?&?(?:str|[Ss]tring|SecretStr|Optional\[str\]|str \| None)| string)"
+_SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|:(?![:-])|：)"
+
+# What joins a name to its value. The name of the last group that matches says which way.
+_LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) (?:
+      (?P<block>    :[ ][|>]-? (?-x:{_BLANK}) )
+    | (?:{QUOTE}\]?|\*\*)? (?-x:{_TYPE})?
+      (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:\[(?={QUOTE}))? )
+    | (?P<entry>    {QUOTE}? ,? (?-x:{_BLANK}) {QUOTE}? [Vv]alue {QUOTE}? [:=][ ]? )
+    | (?P<default>  :- | (?:{QUOTE}[)\]])? [ ](?:or|\|\||\?\?)[ ] (?={QUOTE}) )
+    | (?P<argument> {QUOTE} ,[ ]? (?={QUOTE}) )
+    | (?P<element>  > (?-x:{_BLANK})? (?=[^<\s]{{1,{JUDGED}}}+ (?-x:{_BLANK})? </) )
+    | (?P<words>    [ ]is:?[ ] | `?[ ]{{1,40}}\|[ ] | [ ]--body[ ] | [ ]{{1,8}} )
+) (?=[^\s]{{4}}|{QUOTE})"""
+
 _QUOTED = rf"[bru]?(?P<quote>{QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\.|[^\\\n])){{0,4096}})(?P=quote)"
-_TO_SPACE = r"""(?:[^\s"'`\\\x1b]|\\(?![\\nrtu"'\s]))"""
-_TO_PUNCTUATION = r"""[^\s"'`\\,;&<>)}\]\x00-\x1f\x7f-\U0010ffff]"""
-_JUDGED = 200
+_TO_SPACE = r"""(?:[^\s"'`\\\x1b]++|\\(?![\\nrtu"'\s]))"""
+_TO_PUNCTUATION = r"(?:[\w!#$%(*+./:=?@\[^{|~-]++)"
 
-# A name that opens its line may have a line number, a file name, a diff mark or a keyword before it.
+# A name that opens its line may have a line number, a diff mark or a keyword before it.
 _LINE_START = rf"(?:\A|{NEWLINE}|\d[\t→:]|\\t)[ \t#+>-]*(?:export |set |ENV |ARG )?\Z"
-_LINE_END = rf"""[ \t]*(?:\Z|{NEWLINE}|[ ]\#)"""
-_SPACED_SETTING = r"(?:\bENV|\bsetx|\bsetenv|\bset(?: -\w+)?|\blogin \S+)\s+\Z"
+_REST_OF_LINE = rf"({_TO_SPACE}+)([ \t]{{0,40}}(?:\Z|{NEWLINE}| #))?"
+_CALL = r"[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)"
+_MEMBER_OR_CALL = rf"[a-z_]+(?:\.[A-Za-z_]+\d?)+\W*\Z|{_CALL}"
+_LOOKUP = rf"(?:self|this|process|os|env|args|config|cfg|settings|secrets|vars?)\.|{_CALL}"
+_SETTER = r"(?i:env|environ|header|property|define|\.set|\.get|\.setdefault)[(\[\\\"']*\Z"
+_SPACED_SETTING = r"(?:ENV|setx|setenv|configure set|set -g?x|machine \S+\s+login \S+)\s+\Z"
 
 
-def value_at(text: str, position: int, secrecy: Secrecy, setting: Setting) -> Iterator[Secret]:
-    """The quoted or bare value that starts here, if it is a secret."""
+class _Name(NamedTuple):
+    text: str
+    lead: str  # what stands before it
+    secrecy: Secrecy
+
+
+def value_at(
+    text: str, position: int, secrecy: Secrecy, setting: Setting, run: str = _TO_PUNCTUATION
+) -> Iterator[Secret]:
+    """The value that starts here, quoted or made of `run`, if it is a secret."""
     if quoted := regex(_QUOTED).match(text, position):
         if is_secret(quoted["value"], secrecy, Setting.STRING if setting is Setting.CODE else setting):
             yield Secret(*quoted.span("value"), secrecy.kind)
-    else:
-        yield from _bare_value_at(text, position, _TO_PUNCTUATION, secrecy, setting)
-
-
-def _bare_value_at(
-    text: str, position: int, character: str, secrecy: Secrecy, setting: Setting
-) -> Iterator[Secret]:
+        return
     # A quote that never closes is a value that was cut off.
-    pattern = regex(rf"(?:{QUOTE}(?=\w))?(?P<value>{character}+)")
-    head = pattern.match(text, position, position + _JUDGED)
-    if head and is_secret(head["value"].rstrip(".,;"), secrecy, setting):
-        whole = pattern.match(text, position) or head
+    bare = regex(rf"(?:{QUOTE}(?=\w))?(?![<(\[{{])(?P<value>{run}{{1,4096}})")
+    head = bare.match(text, position, position + JUDGED)
+    if head and "..." not in head[0] and is_secret(head["value"].rstrip(".,;"), secrecy, setting):
+        whole = bare.match(text, position) or head
         start = whole.start("value")
         yield Secret(start, start + len(whole["value"].rstrip(".,;")), secrecy.kind)
 
 
-def _find_assigned(text: str, start: int, end: int) -> Iterator[Secret]:
+def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
     link = regex(_LINK).match(text, end)
-    if not link or not regex(r"\S{4}|[\"'\\]").match(text, link.end()):
-        return
-    lead, name = _split_name(before(text, end, 120))
-    secrecy = secrecy_of(name + link["variant"]) or (Secrecy.POSSIBLE if lead.endswith(("?", "&")) else None)
-    if not secrecy:
+    if not link or not (name := _name_ending(before(text, link.end("variant"), 120))):
         return
     position = link.end()
-    if link["sign"]:
-        yield from _after_sign(text, position, lead, name, link["sign"], secrecy)
-    elif link["space"]:
-        yield from _after_space(text, position, lead, name, secrecy)
-    elif link["element"]:
-        if lead.endswith("<") and regex(r"[^<\s]{1,200}</").match(text, position):
-            yield from value_at(text, position, secrecy, Setting.STRING)
-    elif link["argument"]:
-        if name.startswith("--") or regex(
-            r"(?i:env|environ|header|property|\.set|\.get)[.(\[\\\"']*\Z"
-        ).search(lead):
-            yield from value_at(text, position, secrecy, Setting.STRING)
-    else:
-        yield from value_at(text, position, secrecy, Setting.CONFIG if name.isupper() else Setting.STRING)
+    match link.lastgroup:
+        case "sign":
+            yield from _after_sign(text, position, name, link["sign"])
+        case "words":
+            yield from _after_words(text, position, name, link["words"])
+        case "argument" if not (name.text.startswith("--") or regex(_SETTER).search(name.lead[-24:])):
+            return  # the next string of a list
+        case "block":
+            yield from value_at(text, position, name.secrecy, Setting.CODE, _TO_SPACE)
+        case _:
+            setting = Setting.CONFIG if name.text.isupper() else Setting.STRING
+            yield from value_at(text, position, name.secrecy, setting)
 
 
-def _split_name(text: str) -> tuple[str, str]:
-    """What leads up to the name that ends this text, and the name."""
-    name = regex(r"[\w.-]*").match(text[::-1])
-    start = len(text) - (name.end() if name else 0)
+def _name_ending(text: str) -> _Name | None:
+    """The name that ends this text, if it promises a secret."""
+    backwards = regex(r"(?i)(?:(?:yek|nekot) (?=ipa|ssecca|terces))?[\w.-]*").match(text[::-1])
+    start = len(text) - (backwards.end() if backwards else 0)
     if start and (escape := regex(ESCAPE).match(text, start - 1)):
         start = escape.end()
-    return text[:start], text[start:]
+    lead, name = text[:start], text[start:]
+    if name == "key" and lead.endswith(("?", "&")):
+        return _Name(name, lead, Secrecy.POSSIBLE)
+    if name.lower() == "pwd" and lead.endswith(";"):
+        return _Name(name, lead, Secrecy.PASSWORD)
+    # `PASS` opens the lines of a test report, and `/etc/passwd` those of grep.
+    if name == "PASS" or (name == "passwd" and lead.endswith("/")):
+        return None
+    secrecy = secrecy_of(name)
+    return _Name(name, lead, secrecy) if secrecy else None
 
 
-def _after_sign(
-    text: str, position: int, lead: str, name: str, sign: str, secrecy: Secrecy
-) -> Iterator[Secret]:
-    opens_line = regex(_LINE_START).search(lead) is not None
-    is_variable = name.isupper() and sign == "="
-    if name == "PWD" and not lead.endswith(";"):
-        return
-    if secrecy is Secrecy.POSSIBLE and is_variable and "TOKEN" in name:
-        secrecy = Secrecy.SECRET
+def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Secret]:
+    is_variable = name.text.isupper() and sign == "="
+    if sign == " : " and name.lead.endswith("? "):
+        return  # a conditional expression
     if regex(rf"[bru]?{QUOTE}").match(text, position):
-        yield from value_at(text, position, secrecy, Setting.CONFIG if is_variable else Setting.STRING)
+        yield from value_at(text, position, name.secrecy, Setting.CONFIG if is_variable else Setting.STRING)
         return
-    rest = regex(rf"({_TO_SPACE}{{1,{_JUDGED}}})({_LINE_END})?").match(text, position)
+    rest = regex(_REST_OF_LINE).match(text, position, position + JUDGED)
     if not rest:
         return
-    fills_line = opens_line and rest[2] is not None and not rest[1].endswith((",", ";", ")"))
-    if sign == "=":
-        in_address = lead.endswith((";", "?", "&")) or name.startswith("-")
-        unindented = fills_line and not lead.endswith("  ")
-        is_literal = in_address or unindented or (is_variable and not rest[1].endswith((",", ")")))
-    else:
-        is_yaml = fills_line and sign.startswith(": ") and secrecy is Secrecy.PASSWORD
-        is_literal = is_yaml and regex(r"[a-z-]+").fullmatch(rest[1]) is not None
-    # Even there, `self.password` and `read()` are code.
-    if regex(r"[a-z_]+(?:\.[A-Za-z_]+)+\W*\Z|[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)").match(rest[1]):
+    value = rest[1]
+    fills_line = rest[2] is not None and regex(_LINE_START).search(name.lead) is not None
+    if fills_line and name.secrecy is Secrecy.PASSWORD and looks_generated(value):
+        yield Secret(*rest.span(1), name.secrecy.kind)
+    if regex(_LOOKUP if is_variable else _MEMBER_OR_CALL).match(value):
         return
-    character = _TO_SPACE if fills_line else _TO_PUNCTUATION
-    yield from _bare_value_at(
-        text, position, character, secrecy, Setting.CONFIG if is_literal else Setting.CODE
-    )
+    fills_line = fills_line and not value.endswith((",", ";", ")"))
+    if sign == "=":
+        in_address = name.lead.endswith((";", "?", "&")) or name.text.startswith("-")
+        unindented = fills_line and not name.lead.endswith("  ")
+        is_literal = in_address or unindented or (is_variable and not value.endswith((",", ")")))
+    else:
+        is_yaml = fills_line and sign.startswith(": ") and name.secrecy is Secrecy.PASSWORD
+        is_literal = is_yaml and regex(r"[a-z-]+").fullmatch(value) is not None
+    setting = Setting.CONFIG if is_literal else Setting.CODE
+    yield from value_at(text, position, name.secrecy, setting, _TO_SPACE if fills_line else _TO_PUNCTUATION)
 
 
-def _after_space(text: str, position: int, lead: str, name: str, secrecy: Secrecy) -> Iterator[Secret]:
+def _after_words(text: str, position: int, name: _Name, words: str) -> Iterator[Secret]:
     """Mostly prose, so the value must say more for itself."""
-    if name.startswith("--") or regex(_SPACED_SETTING).search(lead[-60:]):
-        yield from value_at(text, position, secrecy, Setting.CODE)
-    elif name == "PASSWORD" and text.startswith("'", position):
-        yield from value_at(text, position, secrecy, Setting.STRING)
-    elif regex(r" is:? \Z").search(before(text, position, 5)):
-        for secret in value_at(text, position, secrecy, Setting.CODE):
-            if regex(r"[A-Za-z]\S*\d|\d\S*[A-Z]").search(text, secret.start, secret.start + 40):
-                yield secret
+    is_command = name.text.startswith("--") or name.text == "requirepass" or "--" in words
+    is_sql = text.startswith("'", position) and name.lead.lower().endswith(("with ", "login ", "encrypted "))
+    if "|" in words and not name.lead.endswith(("| ", "| `")):
+        return  # a union of types, not a row of a table
+    if not words.strip() and regex(_SPACED_SETTING).search(name.lead[-120:]):
+        yield from value_at(text, position, name.secrecy, Setting.CONFIG)
+    elif is_command or is_sql:
+        yield from value_at(text, position, name.secrecy, Setting.CODE)
+    elif words.strip() or name.secrecy is Secrecy.SECRET:
+        secrecy = name.secrecy if "is" in words else Secrecy.POSSIBLE
+        if regex(rf"{QUOTE}?(?=\S{{0,40}}[A-Za-z])\S{{0,40}}\d").match(text, position):
+            yield from value_at(text, position, secrecy, Setting.CODE)
 
-
-_CUES = "password passwd passphrase pass pwd secret token key credential credentials auth _pat"
 
 FINDERS: dict[str, Finder] = dict.fromkeys(_CUES.split(), _find_assigned)

@@ -14,11 +14,15 @@ _LONGEST_KEY = 8_000
 _MARKS = r"""[\s\d"'`+,.|:>#*→│-]"""
 _GAP = rf"(?:{NEWLINE}[\w./-]{{1,120}}[:-]\d+[:-]|{_MARKS}|\\{{1,4}}[nrt]?){{0,60}}"
 _FIELD = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{0,120}"
-_LINE = rf"(?>{_GAP})(?:{_FIELD}|(?P<data>{_BASE64}(?:{_BASE64}|\\/){{15}}[A-Za-z0-9+/=]*(?:\\/{_BASE64}*)*))"
+_DATA = rf"(?:{_BASE64}|\\/){{16}}{_BASE64}*(?:\\/{_BASE64}*){{0,999}}"  # JSON may escape a slash
+_LINE = rf"(?>{_GAP})(?:{_FIELD}|(?P<data>{_DATA}))"
 _CLOSING = rf"(?:(?>{_GAP}){_BASE64}{{1,24}}+){{0,2}}(?>{_GAP})(?<=-)(?: ?END {_LABEL})"
-_LAST_LINES_BACKWARDS = (
-    rf"(?:(?>(?:{_MARKS}|[nrt]?\\){{0,60}}){_BASE64}{{1,76}}+){{0,2}}"
-    rf"(?:(?>(?:{_MARKS}|[nrt]?\\){{0,60}}){_BASE64}{{50,77}}+(?!{_BASE64}))+"
+_CUT_LINE = rf"""(?>{_GAP})(?![A-Za-z][a-z]*\b){_BASE64}{{4,15}}(?=\Z|{NEWLINE}|\.\.\.|[…"\\])"""
+
+# Matched against the reversed text before an END line.
+_GAP_BACKWARDS = rf"(?>(?:[:-]\d+[:-][\w./-]{{1,120}}(?=[\n\\]|\Z)|{_MARKS}|[nrt]?\\){{0,60}})"
+_LINES_BACKWARDS = (
+    rf"(?:{_GAP_BACKWARDS}{_BASE64}{{1,76}}+){{0,2}}(?:{_GAP_BACKWARDS}{_BASE64}{{50,77}}+(?!{_BASE64}))+"
 )
 
 
@@ -37,14 +41,14 @@ def _find_from_beginning(text: str, start: int, end: int) -> Iterator[Secret]:
             data_end = position
     # With no data it is only the label, as in code that parses keys.
     if data_end:
-        closing = regex(_CLOSING).match(text, data_end)
+        closing = regex(_CLOSING).match(text, data_end) or regex(_CUT_LINE).match(text, data_end)
         start -= before(text, start, 1) == "-"
         yield Secret(start, closing.end() if closing else data_end, _KIND)
 
 
 def _find_from_end(text: str, start: int, end: int) -> Iterator[Secret]:
     closing = regex(_LABEL).match(text, end)
-    if closing and (lines := regex(_LAST_LINES_BACKWARDS).match(before(text, start, _LONGEST_KEY)[::-1])):
+    if closing and (lines := regex(_LINES_BACKWARDS).match(before(text, start, _LONGEST_KEY)[::-1])):
         first = start - lines.end()
         yield Secret(first + (before(text, first, 1) == "\\"), closing.end(), _KIND)
 

@@ -12,10 +12,10 @@ _BASE64 = "[A-Za-z0-9+/]"
 _HEX = "[0-9a-f]"
 _END = f"(?!{_ALNUM})"
 
-# The kind, its prefixes, and what follows a prefix. Where prefixes overlap, the longest is taken.
+# The kind, its prefixes, and what follows a prefix. Where prefixes overlap, the longest names the key.
 _FORMATS = (
     ("1password token", "ops_eyJ", rf"{_URLSAFE}{{100,}}=*"),
-    ("age key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58}"),
+    ("age key", "AGE-SECRET-KEY-1", f"[A-Z0-9]{{58}}{_END}"),
     ("anthropic key", "sk-ant-", f"{_URLSAFE}{{20,}}"),
     ("atlassian token", "ATATT3 ATCTT3", "[A-Za-z0-9_=-]{60,}"),
     ("aws bedrock key", "ABSKQmVkcm9ja bedrock-api-key-", f"{_BASE64}{{60,}}=*"),
@@ -23,12 +23,12 @@ _FORMATS = (
     ("aws session token", "IQoJb3JpZ2lu FwoGZXIvYXdz", f"{_BASE64}{{100,}}=*"),
     ("cerebras key", "csk-", "[a-z0-9]{40,}"),
     ("databricks token", "dapi", rf"{_HEX}{{32}}(?:-\d)?{_END}"),
-    ("digitalocean token", "dop_v1_ doo_v1_ dor_v1_", f"{_HEX}{{64}}"),
+    ("digitalocean token", "dop_v1_ doo_v1_ dor_v1_", f"{_HEX}{{64}}{_END}"),
     ("docker token", "dckr_pat_ dckr_oat_", f"{_URLSAFE}{{24,}}"),
     ("doppler token", "dp.pt. dp.st. dp.sa. dp.ct.", rf"(?:[\w-]{{1,35}}\.)?{_ALNUM}{{40,}}"),
     ("figma token", "figd_", f"{_URLSAFE}{{40,}}"),
     ("fly token", "fm2_", f"{_BASE64}{{100,}}=*"),
-    ("github token", "ghp_ gho_ ghu_ ghs_ ghr_", f"{_ALNUM}{{20,}}"),
+    ("github token", "ghp_ gho_ ghu_ ghs_ ghr_", rf"{_ALNUM}{{20}}\w*"),
     ("github token", "github_pat_", r"\w{30,}"),
     (
         "gitlab token",
@@ -42,10 +42,10 @@ _FORMATS = (
     ("groq key", "gsk_", f"{_ALNUM}{{40,}}"),
     ("hugging face token", "hf_ api_org_", f"{_ALNUM}{{30,}}"),
     ("jwt", "eyJ", rf"{_URLSAFE}{{10,}}+=*\.(?:e[wy]|\.){_URLSAFE}{{8,}}=*(?:\.{_URLSAFE}{{8,}}){{0,3}}"),
-    ("langsmith key", "lsv2_pt_ lsv2_sk_", f"{_HEX}{{32}}_{_HEX}{{10}}"),
+    ("langsmith key", "lsv2_pt_ lsv2_sk_", f"{_HEX}{{32}}_{_HEX}{{10}}{_END}"),
     ("linear key", "lin_api_ lin_oauth_", f"{_ALNUM}{{32,}}"),
     ("netlify token", "nfp_", f"{_ALNUM}{{36,}}"),
-    ("new relic key", "NRAK-", "[A-Z0-9]{27}"),
+    ("new relic key", "NRAK-", f"[A-Z0-9]{{27}}{_END}"),
     ("notion token", "ntn_", f"{_ALNUM}{{40,}}"),
     ("npm token", "npm_", f"{_ALNUM}{{36,}}"),
     ("nvidia key", "nvapi-", f"{_URLSAFE}{{40,}}"),
@@ -55,15 +55,15 @@ _FORMATS = (
     ("perplexity key", "pplx-", f"{_ALNUM}{{40,}}"),
     ("pinecone key", "pcsk_", r"\w{50,}"),
     ("planetscale token", "pscale_tkn_ pscale_pw_ pscale_oauth_", f"{_URLSAFE}{{32,}}"),
-    ("postman key", "PMAK-", f"{_HEX}{{24}}-{_HEX}{{34}}"),
-    ("pulumi token", "pul-", f"{_HEX}{{40}}"),
+    ("postman key", "PMAK-", f"{_HEX}{{24}}-{_HEX}{{34}}{_END}"),
+    ("pulumi token", "pul-", f"{_HEX}{{40}}{_END}"),
     ("pypi token", "pypi-AgE", f"{_URLSAFE}{{40,}}"),
     ("replicate token", "r8_", f"{_ALNUM}{{37}}{_END}"),
     ("rethread token", "rethread_", f"{_URLSAFE}{{43}}(?!{_URLSAFE})"),
-    ("rubygems key", "rubygems_", f"{_HEX}{{48}}"),
+    ("rubygems key", "rubygems_", f"{_HEX}{{48}}{_END}"),
     ("sendgrid key", "SG.", rf"{_URLSAFE}{{20,24}}\.{_URLSAFE}{{39,}}"),
     ("sentry token", "sntrys_ sntryu_", r"[\w+/=]{60,}"),
-    ("shopify token", "shpat_ shpca_ shppa_ shpss_", "[0-9a-fA-F]{32}"),
+    ("shopify token", "shpat_ shpca_ shppa_ shpss_", f"[0-9a-fA-F]{{32}}{_END}"),
     ("slack token", "xoxa- xoxb- xoxc- xoxe- xoxp- xoxr- xoxs- xapp-", r"\d[A-Za-z0-9-]{15,}"),
     ("square token", "sq0atp- sq0csp-", f"{_URLSAFE}{{22,}}"),
     ("stripe key", "sk_live_ sk_test_ rk_live_ rk_test_", f"{_ALNUM}{{16,}}"),
@@ -89,7 +89,7 @@ def _find_key(kind: str, prefix: str, shape: str, text: str, start: int, end: in
     if not candidate or regex(_STAND_IN).search(body := candidate[0][:80]):
         return
     if len(prefix) <= _SHORT_PREFIX and kind != "jwt":
-        inside_name = regex(r"[\w-]{2}[_-]").match(before(text, start, 3))
+        inside_name = regex(r"[\w-]{2}[_-]\Z|sha\d+=\Z").search(before(text, start, 8))
         if inside_name or (regex("[_-]").search(body) and not looks_random(body)):
             return
     key = regex(shape).match(text, end) or candidate
@@ -106,7 +106,7 @@ def _find_aws_secret(text: str, id_end: int) -> Iterator[Secret]:
 
 
 def _find_telegram_token(text: str, start: int, _end: int) -> Iterator[Secret]:
-    secret = regex(f":AA{_URLSAFE}{{32,33}}(?!{_URLSAFE})").match(text, start)
+    secret = regex(f":AA{_URLSAFE}{{32,33}}").match(text, start)
     if secret and (bot := regex(r"\d{8,10}\Z").search(text, max(0, start - 10), start)):
         yield Secret(bot.start(), secret.end(), "telegram token")
 

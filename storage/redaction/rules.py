@@ -39,3 +39,7 @@ def starts_word(text: str, position: int) -> bool:
     if not (previous.isalnum() and previous.isascii()):
         return True
     return regex(ESCAPE + r"\Z").search(text, max(0, position - 16), position) is not None
+
+
+def words_of(name: str) -> list[str]:
+    return regex(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+").findall(name)

@@ -4,21 +4,25 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation, MatchKind
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from . import assignments, private_keys, protocols, providers
+from .names import secrecy_of
 from .rules import Finder, Secret
-from .values import Setting, is_secret, secrecy_of
+from .values import Setting, is_secret
 
 _STRETCH = 1 << 16  # cues are listed a stretch at a time, which bounds their memory
 _LONGEST_CUE = 64
+_MOST_PASSES = 8  # real text needs two; the limit keeps time linear on any text
 
 
 def redact(text: str) -> tuple[str, int]:
     """The text with a marker such as `[redacted: github token]` for each secret, and their number."""
     count = 0
     # A marker changes what stands beside it, so only a pass that finds nothing proves the text clean.
-    while secrets := find_secrets(text):
+    for _ in range(_MOST_PASSES):
+        if not (secrets := find_secrets(text)):
+            break
         text = _mark(text, secrets)
         count += len(secrets)
     return text, count
@@ -37,7 +41,7 @@ def find_secrets(text: str) -> list[Secret]:
     for offset in range(0, len(text), _STRETCH):
         # One byte for each character, so positions carry over.
         folded = text[offset : offset + _STRETCH + _LONGEST_CUE].encode("ascii", "replace").lower()
-        for cue, start, end in cues.find_matches_as_indexes(folded):
+        for cue, start, end in cues.find_matches_as_indexes(folded, overlapping=True):
             if start < _STRETCH and offset + start not in covered:
                 for secret in finders[cue](text, offset + start, offset + end):
                     found.append(secret)
@@ -49,14 +53,14 @@ def find_secrets(text: str) -> list[Secret]:
 def _cues() -> tuple[BytesAhoCorasick, list[Finder]]:
     finders = assignments.FINDERS | protocols.FINDERS | private_keys.FINDERS | providers.FINDERS
     cues = [cue.encode() for cue in finders]
-    return BytesAhoCorasick(cues, MatchKind.LeftmostLongest, Implementation.DFA), list(finders.values())
+    return BytesAhoCorasick(cues, implementation=Implementation.DFA), list(finders.values())
 
 
 def _merge(secrets: list[Secret]) -> list[Secret]:
     merged: list[Secret] = []
     for secret in sorted(secrets, key=lambda secret: secret.start):
         if merged and secret.start < merged[-1].end:
-            # In `TOKEN=ghp_…` the value's own prefix is found last, and names it better.
+            # In `TOKEN=sk-ant-…` the value's longest prefix is found last, and names it best.
             first = merged.pop()
             kind = secret.kind if secret.start == first.start else first.kind
             secret = Secret(first.start, max(first.end, secret.end), kind)
@@ -113,4 +117,4 @@ def _redact_list(name: str, members: list[Any]) -> Iterator[Any]:
     for member in members:
         is_flag = isinstance(member, str) and member.startswith("--")
         yield _redact_member(name if is_flag else flag or name, member)
-        flag = member if is_flag else ""
+        flag = member if is_flag and "=" not in member else ""

@@ -1,21 +1,11 @@
-"""Judging whether a name promises a secret, and whether a value is one rather than code or a stand-in."""
+"""Judging whether a value is a secret, rather than code, prose or a stand-in for one."""
 
 from enum import Enum, auto
-from functools import lru_cache
 
-from .rules import regex
+from .names import Secrecy
+from .rules import regex, words_of
 
-
-class Secrecy(Enum):
-    """What a name says of its value."""
-
-    PASSWORD = auto()  # chosen by a person, so even a plain word
-    SECRET = auto()  # issued by a service
-    POSSIBLE = auto()  # `token` and `key` have many meanings, so only if it looks random
-
-    @property
-    def kind(self) -> str:
-        return "password" if self is Secrecy.PASSWORD else "secret"
+JUDGED = 200  # how much of a value is read before it is known to be a secret
 
 
 class Setting(Enum):
@@ -26,114 +16,112 @@ class Setting(Enum):
     CODE = auto()  # bare, so perhaps a variable, a type or prose
 
 
-# What may follow the telling word of a name, as in `API_KEY_PROD` or `password2`.
-VARIANT = (
-    r"(?i:[_.-]?(?:\d{1,2}|prod|production|staging|dev|test|live|old|new|base|value|b64|base64|hex)){0,2}"
-)
+_SHORTEST = {Secrecy.PASSWORD: 4, Secrecy.SECRET: 8, Secrecy.POSSIBLE: 12}
 
-_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
-_NAMES = (
-    (
-        None,
-        r"(?:public|pub|publishable|site|cache|primary|foreign|partition|sort|idempotency|routing|gpg|host) key"
-        r"|(?:page|next|continuation|cursor|sync|resume|progress|cancel|pagination|request|lock) token"
-        r"|\A(?:old )?pwd |\A(?:no|has|is|use|show|ask|require|existing|hashed) (?:password|secret)",
-    ),
-    (
-        Secrecy.PASSWORD,
-        r"pass ?(?:word|wd|phrase)|\w pwd|(?:db|smtp|mail|sql|redis|admin|user|ftp|ssh|auth) ?pass",
-    ),
-    (
-        Secrecy.SECRET,
-        r"secret|(?:api|access|secret|private|signing|encryption|master|account|license|subscription) ?key"
-        r"|(?:api|access|auth|refresh|bearer|bot|session|private|secret|security) ?token",
-    ),
-    (
-        Secrecy.POSSIBLE,
-        r"token|credentials?|\b(?:auth|pass|pwd)|(?:app|auth|client|service|session|shared) key",
-    ),
+# How a value starts when it points to a secret, or is something else.
+_REFERENCE = r"""(?x)
+      \$ (?: [{(] | [A-Z_][A-Z0-9_]*+(?![a-z]) | [a-z_][A-Za-z_]*\d?(?:\Z|[-.\[]) | \d\Z )  # a variable
+    | %[({] | %s\b | %\w+%\Z | \#\{ | __\w+__\Z | <.*> | \[.*\]\Z | \(.*\)\Z | \{.*\}       # a template
+    | \s | [),;:=|>\\](?!\S{11}) | \+.*\+\Z | \.[a-z]+\(            # the code between two strings
+    | --?[a-z]+(?:-[a-z]+)*\Z | [*&!@]+[A-Za-z_.]+\Z                # a flag, pointer or YAML tag
+    | [A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\Z | [A-Z]+\[.*\]\Z              # a constant, or ENC[…]
+    | [a-z][a-z0-9+]*:// | (?:arn|env|vault|file): | os\.environ/   # where a secret is kept
+    | (?:~|\.\.?|[A-Z]:)[/\\] | /[a-z.][a-z_.-]+\d?(?:/|\Z) | /Users/   # a path
+    | [\w./-]+\.(?:pem|key|json|txt|ya?ml|p12|env)\Z                # a file
+    | [\^~]?v?\d+\.\d+[\w.-]{0,10}\Z | (?:required|nullable)\|      # a version, or a form's rules
+"""
+_MASKED = (
+    r"(?i:redacted|x{6}|\A[x_-]+\Z|[_-]x{3,}\b)|\*\*\*|\.\.\.|…|••"
+    r"|\$\{\w+[}:]|\{\{[ .\w]|\{[a-z_.]{3,}\}|<[a-z_ -]{3,}>"
 )
-_POSSIBLE_IN_CAPITALS = r"_(?:KEY|PAT)\Z"
-
-_REFERENCE = (
-    r"\$(?:[{(]|[A-Z_][A-Z0-9_]*(?![a-z])|[a-z_][A-Za-z_]*\d?\b|\d\Z)|%[(s{]|%\w+%|#?\{|<|\[|\(|@[a-z_]+\Z|\\"
-    r"|[\s),;:=|>]|\+.*\+\Z|\.[a-z]|--?[a-z]+(?:-[a-z]+)*\Z|[*&!]+[A-Za-z_.]+\Z|__\w+__\Z"
-    r"|[a-z][a-z0-9+]*://|(?:arn|env|vault|file|secret):|os\.environ/"
-    r"|(?:~|\.\.?|[A-Z]:)[/\\]|/[a-z.][a-z_.-]+(?:/|\Z)|/Users/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|p12|env)\Z"
-    r"|[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\Z|[\^~]?v?\d+\.\d+[\w.-]{0,10}\Z"
-)
-_MASKED = r"(?i:redacted|x{5}|\A[x_-]+\Z|[_-]xxx)|\*\*\*|\.\.\.|…|••|\$\{|\{\{|\{[\w.]*\}|<[\w -]+>"
-_STAND_IN_WORDS = frozenset(
-    ["your", "example", "placeholder", "dummy", "fake", "mock", "sample", "here", "changeme", "change", "replace", "insert", "todo"]
-)
-# A value made of these alone describes a secret, or a type, and is none.
-_PLAIN_WORDS = frozenset(
-    ["password", "passwd", "passphrase", "pass", "pwd", "pw", "secret", "secrets", "token", "key", "api", "apikey", "access", "auth", "bearer", "credential", "credentials", "user", "username", "name", "value", "my", "the", "a", "an", "some", "new", "old", "current", "test", "testing", "wrong", "invalid", "valid", "bad", "foo", "bar", "baz", "none", "null", "nil", "undefined", "true", "false", "yes", "no", "not", "set", "unset", "empty", "required", "optional", "default", "hidden", "masked", "missing", "string", "str", "text", "bytes", "int", "number", "bool", "boolean", "any", "object", "unknown", "varchar", "char", "hash", "hashed", "encrypted", "plain", "confirm", "reset", "field", "input", "prompt", "env", "environment", "client", "refresh", "session", "id", "jwt", "db"]
+_UUID_OR_WALLET = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-fA-F]{40}"
+_TECHNICAL_TERM = (
+    r"(?i)(?<![a-z0-9])"
+    r"(?:(?:base|sha|md|utf|aes|argon|oauth|pbkdf|rsa|ed|hs|u?int|key|v)-?\d{1,5}|\d\d?-\d+)(?!\d)"
 )
 _EXPRESSION = r"[&*!@]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*"
+_TYPE_NAME = r"[A-Z]\w*(?:PrivateKey|PublicKey|Token|Types?|Hash\d?|Str|String|Bytes)|(?:\w+\.)+[A-Z]\w*(?:Key|Token)"
 
-
-@lru_cache(maxsize=1024)
-def _secrecy_of(name: str) -> Secrecy | None:
-    name = regex(rf"(?<=[A-Za-z]){VARIANT}\Z").sub("", name, 1)
-    words = " ".join(regex(_WORD).findall(name)).lower()
-    for secrecy, ending in _NAMES:
-        if regex(rf"(?:{ending})\Z").search(words):
-            if secrecy is Secrecy.POSSIBLE and name.isupper() and words.endswith(" pass"):
-                return Secrecy.SECRET
-            return secrecy
-    return Secrecy.POSSIBLE if regex(_POSSIBLE_IN_CAPITALS).search(name) else None
-
-
-def secrecy_of(name: str) -> Secrecy | None:
-    return _secrecy_of(name[-64:])
-
-
-def looks_random(value: str) -> bool:
-    """Names and phrases fall into long words; keys into short runs of one case or of digits."""
-    pieces = regex(_WORD).findall(value)
-    if len(pieces) > 3 and sum(map(len, pieces)) < 3.3 * len(pieces):
-        return True
-    return regex(r"(?i:[b-df-hj-np-tv-xz]{8})|[0-9a-f]{16}|\d[a-z]+\d+[a-z]+\d").search(value) is not None
+_STAND_IN = r"\b(?:your|example|placeholder|dummy|fake|mock|sample|here|change(?:me)?|replace|insert|todo)\b"
+# A value made of these alone describes a secret, or a type, and is none.
+_PLAIN_WORD = r"""(?x:\b(?:
+    pass(?:word|wort|wd|phrase)?|pwd?|(?:my)?(?:secrets?|token|(?:api)?key)|api|access|auth|bearer|jwt|db|id
+    |credentials?|user(?:name)?|name|value|field|input|prompt|env(?:ironment)?|client|refresh|session|v|[12]
+    |my|the|an?|is|some|new|old|current|test(?:ing)?|wrong|(?:in)?valid|bad|foo|ba[rz]|confirm|reset
+    |none|null|nil|undefined|true|false|yes|not?|(?:un)?set|empty|required|optional|default|changed|updated
+    |str(?:ing)?|text|bytes|int|number|bool(?:ean)?|any|object|unknown|(?:var)?char
+    |hidden|masked|missing|hash(?:ed)?|[bs]crypt|encrypted|plain
+)\b)"""
 
 
 def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
-    value = value[:200]
-    shortest = {Secrecy.PASSWORD: 4, Secrecy.SECRET: 8, Secrecy.POSSIBLE: 12}[secrecy]
-    if len(value) < shortest or regex(_REFERENCE).match(value) or regex(_MASKED).search(value):
+    value = value[:JUDGED]
+    if len(value) < _SHORTEST[secrecy] or regex(_REFERENCE).match(value) or regex(_MASKED).search(value):
         return False
-    if setting is Setting.CODE and _is_code(value):
+    if setting is Setting.CODE and _is_code(value, secrecy):
         return False
-    spaced = regex(r"\s|\\n").search(value) is not None
-    if len(value) >= 12 and not spaced and looks_random(value):
-        return secrecy is not Secrecy.POSSIBLE or regex(r"[\w+/=.~:|%!@#-]+").fullmatch(value) is not None
-    words = [word.lower() for word in regex(_WORD).findall(value)]
-    if secrecy is Secrecy.POSSIBLE or not words or not _STAND_IN_WORDS.isdisjoint(words):
-        return False
-    if all(word in _PLAIN_WORDS or word in ("1", "2") for word in words):
-        return False
-    if spaced:
-        is_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
-        return (
-            is_phrase and _PLAIN_WORDS.isdisjoint(words) and regex(r"[\w !'-]+").fullmatch(value) is not None
-        )
-    if setting is Setting.CONFIG:
+    is_phrase = regex(r"\s|\\n").search(value) is not None
+    is_random = len(value) >= 12 and not is_phrase and looks_random(value)
+    if secrecy is Secrecy.POSSIBLE:
+        return is_random and _fits(r"[\w+/=.~:|%!@#-]+", value) and not _fits(_UUID_OR_WALLET, value)
+    if is_random:
         return True
-    if secrecy is Secrecy.PASSWORD and setting is Setting.STRING:
-        return value.isascii() or regex(r"\d").search(value) is not None
-    return len(value) >= 6 and regex(r"\d|[A-Za-z][!@#$%^][A-Za-z]").search(value) is not None
+    words = " ".join(words_of(value)).lower()
+    if regex(_STAND_IN).search(words) or _fits(f"(?>{_PLAIN_WORD} ?)*", words):
+        return False
+    if is_phrase:
+        may_be_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
+        is_message = regex(_PLAIN_WORD).search(words)
+        return may_be_phrase and not is_message and _fits(r"[\w !'-]+", value)
+    if setting is Setting.CONFIG:
+        return secrecy is Secrecy.PASSWORD or not value.isdigit()
+    if secrecy is Secrecy.PASSWORD and setting is Setting.STRING and value.isascii():
+        return True
+    return len(value) >= 6 and _is_more_than_words(value)
 
 
-def _is_code(value: str) -> bool:
+def looks_random(value: str) -> bool:
+    """Names and phrases fall into long words with vowels; keys into short runs of one case or of digits."""
+    runs = regex(r"[A-Za-z0-9+/]{8,}").findall(value)
+    if not runs:
+        return False
+    pieces = words_of(value if len(value) > 30 else " ".join(runs))
+    if len(pieces) > 3 and sum(map(len, pieces)) < 3.3 * len(pieces):
+        return True
+    longest = max(runs, key=len).lower()
+    if len(longest) >= 16 and sum(map(longest.count, "aeiouy")) < 0.26 * len(longest):
+        return not longest.isdigit() or len(longest) >= 20
+    return regex(r"[b-df-hj-np-tv-xz]{8}|[0-9a-f]{16}|\d[a-z]+\d+[a-z]+\d").search(longest) is not None
+
+
+def looks_generated(value: str) -> bool:
+    """Whether it is a password manager's mix of letters and punctuation, which can resemble code."""
+    if not 12 <= len(value) <= 64 or value.islower() or value.isupper() or regex(_REFERENCE).match(value):
+        return False
+    pieces = words_of(value)
+    return len(pieces) >= 5 and sum(map(len, pieces)) < 2.5 * len(pieces) and not regex(_MASKED).search(value)
+
+
+def _is_more_than_words(value: str) -> bool:
+    return regex(r"\d|[A-Za-z][!@#$%^][A-Za-z]").search(regex(_TECHNICAL_TERM).sub("", value)) is not None
+
+
+def _is_code(value: str, secrecy: Secrecy) -> bool:
     expression = regex(_EXPRESSION).match(value)
     if not expression:
         return False
-    rest = value[expression.end() :]
-    if rest.startswith(("(", "[", "{", "<")):
+    name, rest = expression[0], value[expression.end() :]
+    if rest.startswith(("(", "[", "{", "<")) or _fits(_TYPE_NAME, name):
         return True
-    if rest.strip("!?.:"):
+    is_member = regex(r"[.:>]").search(name) is not None
+    if rest.strip("!?.:") and (secrecy is Secrecy.PASSWORD or not is_member):
         return False
-    name = expression[0]
-    if regex(r"\d").search(name):
-        return regex(r"[._:>]").search(name) is not None and not looks_random(name)
-    return len(name) < 16 or "." in name or not looks_random(name)
+    if len(name) >= 16 and looks_random(name):
+        return False
+    if secrecy is Secrecy.PASSWORD and _fits(r"\w+_\d+|[A-Z]\w*\d\w*", name):
+        return False
+    return is_member or "_" in name or name.isalpha()
+
+
+def _fits(pattern: str, value: str) -> bool:
+    return regex(pattern).fullmatch(value) is not None
