@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -13,6 +14,8 @@ from .records import Item, Note, columns
 
 _BATCH_ROWS = 1_000
 _BATCH_BYTES = 2_000_000
+
+Record = TypeVar("Record", Item, Note)
 
 
 class Position(Struct, frozen=True):
@@ -45,28 +48,17 @@ class Changes:
         )
         return repr(rows.fetchall())
 
-    def items_after(self, item_id: int) -> list[Item]:
-        """The next batch, of bounded size."""
-        batch, size = [], 0
-        sql = f"SELECT {columns(Item)} FROM items WHERE id > ? ORDER BY id LIMIT {_BATCH_ROWS}"
-        with closing(self._execute(sql, (item_id,))) as rows:
-            for row in rows:
-                batch.append(item := Item(*row))
-                if (size := size + item.size) > _BATCH_BYTES:
-                    break
-        return batch
-
-    def note_after(self, note_id: int) -> Note | None:
-        """The next version that is still the current one of its note."""
-        sql = f"SELECT {columns(Note)} FROM notes WHERE id > ? AND replaced_at IS NULL ORDER BY id LIMIT 1"
-        row = self._execute(sql, (note_id,)).fetchone()
-        return row and Note(*row)
+    def after(self, position: Position) -> tuple[list[Item | Note], Position]:
+        """The next batch, of bounded size and without replaced notes, and the position that follows it."""
+        notes = self._batch(Note, "notes WHERE replaced_at IS NULL AND", position.note)
+        items = self._batch(Item, "items WHERE", position.item)
+        end = Position(items[-1].id if items else position.item, notes[-1].id if notes else position.note)
+        return [*notes, *items], end
 
     def owner_and_turns(self, thread_id: int, before_item: int) -> tuple[str, int]:
         """A thread's owner, and how many items it had before that one."""
         return self._execute(
-            "SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items"
-            " WHERE thread_id = ?1 AND id < ?2",
+            "SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items WHERE thread_id = ?1 AND id < ?2",
             (thread_id, before_item),
         ).fetchone()
 
@@ -83,11 +75,20 @@ class Changes:
         if isinstance(record, Item):
             return record.text
         rows = self._execute(
-            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ?"
-            " ORDER BY version",
+            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version",
             (record.thread_id, record.path, record.base, record.version),
         )
         return "".join(unpack(body) for (body,) in rows)
+
+    def _batch(self, record: type[Record], source: str, after: int) -> list[Record]:
+        batch, size = [], 0
+        sql = f"SELECT {columns(record)} FROM {source} id > ? ORDER BY id LIMIT {_BATCH_ROWS}"
+        with closing(self._execute(sql, (after,))) as rows:
+            for row in rows:
+                batch.append(record(*row))
+                if (size := size + batch[-1].size) > _BATCH_BYTES:
+                    break
+        return batch
 
 
 @contextmanager

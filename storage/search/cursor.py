@@ -2,21 +2,35 @@
 
 import base64
 import zlib
+from itertools import accumulate
+from operator import sub
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..changes import Position
 from ..errors import RethreadError
 from .query import Search
+
+Place = tuple[bool, float, int]  # in time order: whether a record is an echo, its time and its key
 
 
 class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):
     # What arrives after the first page is left out, or it would shift the ranking.
     last_item: int
     last_note: int
-    shown: tuple[int, ...] = ()  # keys; scores drift as the store grows, so a rank would not do
-    after: tuple[bool, float, int] | None = None  # in time order: whether an echo, the time and the key
+    # Scores drift as the store grows, so a rank would not do. The keys shown, each as a step from the last.
+    steps: tuple[int, ...] = ()
+    after: Place | None = None
+
+    @property
+    def shown(self) -> set[int]:
+        return set(accumulate(self.steps))
+
+    def showing(self, key: int) -> "Cursor":
+        keys = sorted([*accumulate(self.steps), key])
+        return replace(self, steps=tuple(map(sub, keys, [0, *keys])))
 
     def encode(self, search: Search) -> str:
         data = msgspec.msgpack.encode(self)

@@ -72,10 +72,7 @@ def damage_noticed() -> Iterator[None]:
         yield
     except BaseException as error:
         # A panic in tantivy is no `Exception`, and its class cannot be imported.
-        if (
-            isinstance(error, OSError | ValueError | msgspec.DecodeError)
-            or type(error).__name__ == "PanicException"
-        ):
+        if isinstance(error, OSError | ValueError | msgspec.DecodeError) or type(error).__name__ == "PanicException":
             raise DamageError(str(error)) from error
         raise
 

@@ -13,13 +13,13 @@ from typing import TypeVar
 from ..changes import Changes, open_changes
 from ..errors import RethreadError
 from ..store import Store
-from .cursor import read_cursor
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
 from .query import Results, Search
-from .ranked import ranked_hits
+from .ranked import ranked_search
 from .scope import Scope
 from .upkeep import Upkeep
+from .vocabulary import Vocabulary
 from .words import fold
 
 MAX_QUERY_CHARACTERS = 2_000
@@ -34,6 +34,7 @@ class SearchIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._upkeep = Upkeep(store.database.path)
+        self._vocabulary = Vocabulary()
 
     async def update(self, seconds: float | None = None) -> int:
         """Index what is pending, for at most about that long, and return how many records still are."""
@@ -54,9 +55,7 @@ class SearchIndex:
                 return await self._in_thread(lambda changes, stop: self._search(search, changes, stop))
             except DamageError:
                 self._upkeep.discard()
-        raise RethreadError(
-            f"The search index cannot be read. Delete {self._store.folder / 'index'} and try again."
-        )
+        raise RethreadError(f"The search index cannot be read. Delete {self._store.folder / 'index'} and try again.")
 
     @asynccontextmanager
     async def feeding(self) -> AsyncIterator[Callable[[], Awaitable[None]]]:
@@ -88,10 +87,12 @@ class SearchIndex:
         if not snapshot:
             return Results([], unindexed=pending)
         with damage_noticed():
-            scope = Scope(snapshot.searcher, changes, search, read_cursor(search, snapshot.marker.position))
-            find = ranked_hits if not search.exact and fold(search.text).strip() else exact_hits
-            hits = list(islice(find(scope), search.limit + 1))
-        return Results(hits[: search.limit], len(hits) > search.limit, pending)
+            scope = Scope(snapshot, self._vocabulary, changes, search)
+            if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
+                hits, loosened = list(islice(exact_hits(scope), search.limit + 1)), None
+            else:
+                hits, loosened = ranked_search(scope, search.limit + 1)
+        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened)
 
     async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
         stop = threading.Event()

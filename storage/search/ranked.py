@@ -1,29 +1,74 @@
-"""Ranked search."""
+"""Ranked search: the index proposes candidates, and a look at their text settles the order."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
+from ..errors import RethreadError
+from .candidates import Candidates
 from .query import Hit
-from .schema import all_of, any_of, phrase, term
+from .schema import all_of, any_of
 from .scope import Scope
-from .snippets import around
-from .words import PASSAGE, fold
+from .snippets import Matcher, around
+from .terms import Term, guessed, terms_of
+
+_READ_AT_ONCE = 12
+_FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
+_DEEPEST = 500  # a cursor names every hit that came before it
 
 
-def ranked_hits(scope: Scope) -> Iterator[Hit]:
-    words, cursor = fold(scope.search.text).split(), scope.cursor
+def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None]:
+    """Up to that many hits, and what was guessed for words that match nothing."""
+    if len(scope.cursor.shown) >= _DEEPEST:
+        raise RethreadError(
+            f"Ranked search ends after {_DEEPEST} hits. To go through every match, search again with "
+            "`recent_first` or `exact`."
+        )
+    terms = terms_of(scope.search.text, scope.searcher)
+    candidates, guesses = Candidates(scope, terms), []
+    if not candidates.has_every_word():
+        missing = [term for term in terms if not scope.has(term.query)]
+        terms = [term for term in terms if term not in missing]
+        guesses = guessed(missing, scope, desperate=not terms)
+        terms += guesses
+        if guesses:
+            candidates = Candidates(scope, terms)
     if scope.search.recent_first:
-        found = ((place, starts[0]) for place, starts in scope.in_time_order(all_of(*map(term, words))))
+        hits = list(islice(_newest(scope, terms), count))
     else:
-        addresses = [address for _, address in scope.best(any_of(phrase(words), *map(term, words)), 500)]
-        keys, starts = scope.values("key", addresses), scope.values("start", addresses)
-        found = (((False, 0.0, key), start) for key, start in zip(keys, starts, strict=True))
-    for place, start in found:
-        if place[2] not in cursor.shown:
-            cursor = replace(cursor, shown=(*cursor.shown, place[2]), after=place)
-            for record in scope.records([place[2]]).values():
-                text = scope.changes.text(record)
-                folded = fold(text[start : start + PASSAGE])
-                start += min((folded.find(word) for word in words if word in folded), default=0)
-                yield Hit(record, *around(text, start, start), cursor.encode(scope.search))
+        hits = _best(scope, terms, candidates, count)
+    return hits, " ".join(map(_explained, guesses)) or None
+
+
+def _explained(guess: Term) -> str:
+    typed, tried = guess.typed.replace(" ", ""), " or ".join(f'"{form[:60]}"' for form in guess.forms)
+    return f'Nothing matches "{typed[:60]}", so the closest was tried: {tried}.'
+
+
+def _best(scope: Scope, terms: Sequence[Term], candidates: Candidates, count: int) -> list[Hit]:
+    matcher, queue, chosen = Matcher(scope.search.text, terms), iter(candidates), []
+    while len(chosen) < count and (batch := {one.key: one for one in islice(queue, _READ_AT_ONCE)}):
+        read = []
+        for key, record in scope.records(batch).items():
+            candidate, text = batch[key], scope.changes.text(record)
+            stretch = matcher.best_stretch(text, candidate.start)
+            score = candidate.score + _FIT * candidates.weight * stretch.fit
+            read.append((-score, key, record, around(text, stretch.start, stretch.end), candidate.copies))
+        chosen += sorted(read)
+    hits, cursor = [], scope.cursor
+    for _, key, record, (offset, snippet), copies in chosen[:count]:
+        cursor = cursor.showing(key)
+        hits.append(Hit(record, offset, snippet, cursor.encode(scope.search), len(copies)))
+    return hits
+
+
+def _newest(scope: Scope, terms: Sequence[Term]) -> Iterator[Hit]:
+    """With no score to sink the weak matches, a hit needs every word, unless nothing has them all."""
+    matcher, queries = Matcher(scope.search.text, terms), [term.query for term in terms]
+    query = all_of(*queries) if scope.has(all_of(*queries)) else any_of(*queries)
+    for place, record, starts in scope.in_time_order(query):
+        text = scope.changes.text(record)
+        stretch = max((matcher.best_stretch(text, start) for start in starts), key=lambda found: found.fit)
+        cursor = replace(scope.cursor, after=place).encode(scope.search)
+        yield Hit(record, *around(text, stretch.start, stretch.end), cursor)

@@ -7,7 +7,7 @@ from tantivy import Occur, Query, Schema, SchemaBuilder
 
 from ..records import Item, Note
 
-FORMAT = 1  # raise it with any change to the fields, the labels or `words`
+FORMAT = 3  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
 ECHO = "echo"
@@ -22,13 +22,17 @@ def schema() -> Schema:
     builder.add_text_field("labels", tokenizer_name=TOKENIZER, index_option="basic")
     builder.add_bytes_field("marker", stored=True)
     builder.add_float_field("at", fast=True)
-    for name in ("key", "start", "place", "digest"):
+    for name in ("key", "start", "place", "digest", "lead"):
         builder.add_integer_field(name, fast=True)
     return builder.build()
 
 
 def key_of(record: Item | Note) -> int:
     return record.id if isinstance(record, Item) else -record.id
+
+
+def lead_code(word: str) -> int:
+    return xxhash.xxh32_intdigest(word.encode()) >> 12
 
 
 def label(name: str, value: object) -> str:

@@ -3,23 +3,28 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tantivy import DocAddress, FieldType, Occur, Order, Query, Searcher
+from tantivy import DocAddress, FieldType, Occur, Order, Query
 
 from ..changes import Changes
 from ..records import Item, Note
-from .cursor import Cursor
+from .cursor import Place, read_cursor
+from .folder import Snapshot
 from .query import Search
 from .schema import ECHO, all_of, label, labelled, schema
+from .vocabulary import Vocabulary
 
 _FIRST_BATCH = 64
+_MOST_WORDS = 2_000
 
 
 class Scope:
-    def __init__(self, searcher: Searcher, changes: Changes, search: Search, cursor: Cursor) -> None:
-        self.searcher = searcher
+    def __init__(self, snapshot: Snapshot, vocabulary: Vocabulary, changes: Changes, search: Search) -> None:
+        self._snapshot = snapshot
+        self._vocabulary = vocabulary
+        self.searcher = snapshot.searcher
         self.changes = changes
         self.search = search
-        self.cursor = cursor
+        self.cursor = read_cursor(search, snapshot.marker.position)
         self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
 
     def within(self, query: Query, *, echo: bool = False) -> Query:
@@ -28,6 +33,13 @@ class Scope:
 
     def best(self, query: Query, limit: int) -> list[tuple[float, DocAddress]]:
         return self.searcher.search(self.within(query), limit, count=False).hits
+
+    def has(self, query: Query) -> bool:
+        return bool(self.best(query, 1))
+
+    def words_containing(self, part: str) -> set[str] | None:
+        """Of the whole index, in scope or not. None if there are too many to be of use."""
+        return self._vocabulary.containing(part, self._snapshot, self.changes, _MOST_WORDS)
 
     def values(self, field: str, addresses: list[DocAddress]) -> list[Any]:
         return self.searcher.fast_field_values(field, addresses)
@@ -38,18 +50,17 @@ class Scope:
         notes = {key: note for key in keys if key < 0 and (note := self.changes.current_note(-key))}
         return {item.id: item for item in self.changes.items(keys)} | notes
 
-    def in_time_order(self, query: Query) -> Iterator[tuple[tuple[bool, float, int], list[int]]]:
-        """Each match after the cursor, echoes last: its place in the order, and its passages' offsets."""
+    def in_time_order(self, query: Query) -> Iterator[tuple[Place, Item | Note, list[int]]]:
+        """Each match after the cursor, echoes last: its place, itself, and its passages' offsets."""
         after = self.cursor.after
         for echo in (False, True) if self.search.exact else (False,):
             if not after or after[0] <= echo:
                 resume = after[1:] if after and after[0] == echo else None
                 for (at, key), starts in self._by_time(self.within(query, echo=echo), resume):
-                    yield (echo, at, key), starts
+                    for record in self.records([key]).values():
+                        yield (echo, at, key), record, starts
 
-    def _by_time(
-        self, query: Query, after: tuple[float, int] | None
-    ) -> Iterator[tuple[tuple[float, int], list[int]]]:
+    def _by_time(self, query: Query, after: tuple[float, int] | None) -> Iterator[tuple[tuple[float, int], list[int]]]:
         newest_first, limit = self.search.recent_first, _FIRST_BATCH
         order = Order.Desc if newest_first else Order.Asc
         while True:
@@ -79,11 +90,7 @@ class Scope:
         yield labelled(label("owner", search.owner))
         if search.thread_ids is not None:
             threads = [label("thread", thread_id) for thread_id in search.thread_ids]
-            yield (
-                Query.term_set_query(schema(), "labels", threads)
-                if len(threads) != 1
-                else labelled(threads[0])
-            )
+            yield (Query.term_set_query(schema(), "labels", threads) if len(threads) != 1 else labelled(threads[0]))
         tool = search.tool and search.tool.lower()
         for name, value in (("role", search.role), ("tool", tool), ("window", search.window)):
             if value is not None:
@@ -91,9 +98,7 @@ class Scope:
         if search.since is not None or search.until is not None:
             yield _between(search.since, search.until)
         if search.cursor:
-            yield Query.range_query(
-                schema(), "key", FieldType.Integer, -self.cursor.last_note, self.cursor.last_item
-            )
+            yield Query.range_query(schema(), "key", FieldType.Integer, -self.cursor.last_note, self.cursor.last_item)
 
 
 def _between(since: float | None, until: float | None) -> Query:

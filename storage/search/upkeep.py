@@ -21,9 +21,7 @@ class Upkeep:
         self._database = database
         self._snapshot: Snapshot | None = None
 
-    def catch_up(
-        self, changes: Changes, seconds: float, stop: threading.Event
-    ) -> tuple[Snapshot | None, int]:
+    def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
         """The index after at most about that long, and how many of the records now stored it lacks."""
         deadline = time.monotonic() + seconds
         _, goal = changes.head()

@@ -6,20 +6,23 @@ That is what lets exact search narrow by words and still be complete.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 PASSAGE = 2_000
 OVERLAP = 64  # any stretch of this many characters lies whole in some passage
 
+_LONGEST_LEAD = 24
 _ASCII = bytes(ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(128))
 _BYTES = _ASCII + bytes(range(128, 256))
 _NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
 # Scripts that put no space between words, or none before particles: each character is a word.
 _UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-    "\U00020000-\U0003ffff]"
+    "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
+_NAME_ENDING = re.compile(r"#(?<=\b[A-Za-z]#)|\+\+(?<=\b[A-Za-z]\+\+)")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
@@ -47,6 +50,31 @@ def fold(text: str) -> str:
     return data.decode()
 
 
+def unfolded_offsets(text: str, folded: str, *offsets: int) -> Sequence[int]:
+    """Where in the text these places in its folded form lie."""
+    if len(folded) == len(text):
+        return offsets
+    ends = list(accumulate(map(len, map(_FOLDS.__getitem__, map(ord, text)))))
+    return [bisect_right(ends, offset) for offset in offsets]
+
+
+def symbol_names(text: str) -> list[str]:
+    """Names such as C++ and F#, which folding leaves a bare letter. They are indexed as further words."""
+    if "#" not in text and "++" not in text:
+        return []
+    return [text[match.start() - 1 : match.end()].lower() for match in _NAME_ENDING.finditer(text)]
+
+
+def indexed_words(passage: str) -> str:
+    return " ".join([fold(passage), *symbol_names(passage)])
+
+
+def lead(passage: str) -> str:
+    """The word that says whose or what kind of text follows, as in `Error: …` or `Maria: …`."""
+    word, colon, _ = passage[:_LONGEST_LEAD].partition(": ")
+    return fold(word) if colon else ""
+
+
 def is_unspaced(word: str) -> bool:
     return _UNSPACED.match(word) is not None
 
@@ -55,14 +83,18 @@ def passages(text: str) -> Iterator[tuple[int, str]]:
     """Overlapping stretches that cover the text, each with its offset."""
     start = 0
     while True:
-        cut, end = passage_bounds(text, start)
+        cut, end = _bounds(text, start)
         yield start, text[start:end]
         if end == len(text):
             return
         start = cut
 
 
-def passage_bounds(text: str, start: int) -> tuple[int, int]:
+def passage_end(text: str, start: int) -> int:
+    return _bounds(text, start)[1]
+
+
+def _bounds(text: str, start: int) -> tuple[int, int]:
     """Where the next passage starts and where this one ends: between lines or words, if there are any."""
     limit = start + PASSAGE
     if len(text) <= limit + 2 * OVERLAP:

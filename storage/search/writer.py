@@ -8,11 +8,11 @@ import msgspec
 import xxhash
 from tantivy import Document, IndexWriter
 
-from ..changes import Changes, Position
+from ..changes import Changes
 from ..records import Item, Note
 from .folder import Marker, open_index
-from .schema import MARKER, TURNS, key_of, labels, note_label
-from .words import fold, passages
+from .schema import MARKER, TURNS, key_of, labels, lead_code, note_label
+from .words import indexed_words, lead, passages
 
 _HEAP_BYTES = 64_000_000
 
@@ -27,14 +27,13 @@ class Writer:
 
     def add_batch(self) -> bool:
         """Add a bounded amount, and say whether there was any."""
-        before = self.position
-        if note := self._changes.note_after(before.note):
-            self._add_note(note)
-        items = self._changes.items_after(before.item)
-        self.position = Position(items[-1].id if items else before.item, note.id if note else before.note)
-        while items:
-            self._add_item(items.pop(0))
-        return self.position != before
+        records, self.position = self._changes.after(self.position)
+        for record in records:
+            if isinstance(record, Item):
+                self._add_item(record)
+            else:
+                self._add_note(record)
+        return bool(records)
 
     def commit(self) -> None:
         marker = Marker(self.position, self._changes.fingerprint(self.position), self._item_passages)
@@ -64,13 +63,14 @@ class Writer:
             digest = xxhash.xxh3_64_intdigest(passage.encode(), seed) >> 16
             self._writer.add_document(
                 Document(
-                    words=fold(passage),
+                    words=indexed_words(passage),
                     labels=described,
                     at=record.at,
                     key=key,
                     start=start,
                     place=place,
                     digest=digest,
+                    lead=lead_code(lead(passage)),
                 )
             )
             count += 1

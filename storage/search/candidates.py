@@ -1,0 +1,106 @@
+"""The first round of ranking, from the index alone: words, their nearness, and the neighbouring items."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+from tantivy import DocAddress, Occur, Query
+
+from .schema import TURNS, any_of, lead_code, phrase
+from .scope import Scope
+from .terms import Term
+from .words import fold
+
+_POOL = 600
+_SLOP = 8
+# The index gives one number for a passage, so nearness is added to it in steps that no BM25 score reaches.
+_STEP = 4096
+_NEARNESS = (0, 2, 3, 3)  # loose, near, and as a phrase; in units of the query's whole weight
+# An answer seldom repeats its question's words. These are the shares that items so many turns later receive.
+_SHARES = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.4, 1: 0.6, 2: 0.3, 3: 0.1, 4: 0.1}
+_SHARING = 100
+_LEAD = 1.5
+_LATER_IN_THREAD = 0.8  # so that one talkative thread does not fill the page
+
+
+class Candidate(Struct):
+    score: float
+    key: int
+    start: int  # of its best passage
+    copies: set[int]  # the keys of all records whose best passage is this same text
+
+
+class Candidates:
+    def __init__(self, scope: Scope, terms: Sequence[Term]) -> None:
+        self._scope = scope
+        self._terms = terms
+        self.weight = sum(term.weight for term in terms if term.forms)
+        clauses = [(Occur.Must, any_of(*(term.query for term in terms)))]
+        words = fold(scope.search.text).split()
+        if len(words) > 1:
+            near = phrase(list(dict.fromkeys(words)), _SLOP)
+            clauses.append((Occur.Should, Query.const_score_query(near, _STEP)))
+            clauses.append((Occur.Should, Query.const_score_query(phrase(words), 2 * _STEP)))
+        self._query = Query.boolean_query(clauses)
+        self._hits = scope.best(self._query, _POOL)
+
+    def has_every_word(self) -> bool:
+        """True only if that is certain."""
+        return bool(self._hits) and (len(self._terms) == 1 or self._hits[0][0] >= _STEP)
+
+    def __iter__(self) -> Iterator[Candidate]:
+        """Best first, less those that earlier pages showed. Copies are added to one already yielded."""
+        hits, size, shown = self._hits, _POOL, self._scope.cursor.shown
+        taken: set[int] = set()
+        by_digest: dict[int, Candidate] = {}
+        while True:
+            fresh = self._distinct(hits, taken, by_digest)
+            yield from (candidate for candidate in fresh if candidate.copies.isdisjoint(shown))
+            if len(hits) < size:
+                return
+            size *= 8
+            hits = self._scope.best(self._query, size)
+
+    def _distinct(
+        self, hits: list[tuple[float, DocAddress]], taken: set[int], by_digest: dict[int, Candidate]
+    ) -> list[Candidate]:
+        addresses = [address for _, address in hits]
+        keys, starts, places, digests, leads = (
+            self._scope.values(field, addresses) for field in ("key", "start", "place", "digest", "lead")
+        )
+        scores = self._scores([score for score, _ in hits], places, leads)
+        fresh: list[Candidate] = []
+        threads: set[int] = set()
+        for row in sorted(range(len(hits)), key=scores.__getitem__, reverse=True):
+            if (key := keys[row]) in taken:
+                continue
+            taken.add(key)
+            if twin := by_digest.get(digests[row]):
+                twin.copies.add(key)
+                if abs(key) < abs(twin.key):  # the original stands for its copies
+                    twin.key, twin.start = key, starts[row]
+                continue
+            thread_id = places[row] // TURNS
+            score = scores[row] * (_LATER_IN_THREAD if thread_id in threads else 1)
+            threads.add(thread_id)
+            by_digest[digests[row]] = candidate = Candidate(score, key, starts[row], {key})
+            fresh.append(candidate)
+        return sorted(fresh, key=lambda candidate: candidate.score, reverse=True)
+
+    def _scores(self, raw: list[float], places: list[int], leads: list[int]) -> list[float]:
+        received: defaultdict[int, float] = defaultdict(float)
+        if len(self._terms) > 1:
+            for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
+                for distance, share in _SHARES.items():
+                    received[place + distance] += share * (score % _STEP)
+        named = {lead_code(term.typed) for term in self._terms}
+        return [
+            # A passage that has all the words together needs no help from its neighbours.
+            (
+                score + received.get(place, 0)
+                if score < _STEP
+                else score % _STEP + _NEARNESS[int(score // _STEP)] * self.weight
+            )
+            * (_LEAD if lead in named else 1)
+            for score, place, lead in zip(raw, places, leads, strict=True)
+        ]

@@ -1,0 +1,47 @@
+"""What ranked search knows of English."""
+
+import threading
+
+import Stemmer
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can could
+    d did do does doing during each for from had has have having he her here hers him his how i if in into is
+    it its just ll m many me might much my no nor not of on once only or other our ours own re s same she
+    should so some such t than that the their theirs them then there these they this those through to too us
+    ve very was we were what when where which while who whom why will with would you your yours""".split()  # noqa: SIM905
+)
+
+_IRREGULAR = """begin began begun, break broke broken, bring brought, build built, buy bought, catch caught,
+    child children, choose chose chosen, come came, draw drew drawn, drive drove driven, eat ate eaten,
+    fall fell fallen, feel felt, find found, fly flew flown, forget forgot forgotten, get got gotten,
+    give gave given, go went gone, grow grew grown, hear heard, hide hid hidden, hold held, keep kept,
+    know knew known, lose lost, make made, mean meant, meet met, pay paid, run ran, say said, see saw seen,
+    sell sold, send sent, speak spoke spoken, spend spent, take took taken, teach taught, tell told,
+    think thought, throw threw thrown, win won, write wrote written"""
+_FAMILIES = {word: family.split() for family in _IRREGULAR.split(",") for word in family.split()}
+_ENDINGS = """s es ed ing ings ly er ers or ors ion ions ation ations ment ments ness al ally ance ence ent ant
+    ive ful able ible ity ities ize ized izing ization ic ical ate ated ates ating ous ism""".split()  # noqa: SIM905
+
+
+class _Stemmers(threading.local):
+    """A stemmer is unsafe to share between threads."""
+
+    def __init__(self) -> None:
+        self.english = Stemmer.Stemmer("english", 0)
+
+
+_stemmers = _Stemmers()
+
+
+def inflections(word: str) -> set[str]:
+    """Spellings with the same stem, many of them no real word. The index itself is unstemmed."""
+    if not (word.isascii() and word.isalpha() and len(word) > 1):
+        return {word}
+    stemmer = _stemmers.english
+    family = _FAMILIES.get(word) or _FAMILIES.get(stemmer.stemWord(word)) or [word]
+    stem = stemmer.stemWord(family[0])
+    bases = {stem, f"{stem}e", stem + stem[-1], f"{stem[:-1]}y" if stem.endswith("i") else stem}
+    guesses = [base + ending for base in bases for ending in ("", *_ENDINGS)]
+    stems = stemmer.stemWords(guesses)
+    return {word, *family, *(guess for guess, found in zip(guesses, stems, strict=True) if found == stem)}
