@@ -49,6 +49,10 @@ class Threads:
         row = await self._db.row(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
         return row and Thread(*row)
 
+    async def starting_with(self, owner: str, prefix: str) -> list[Thread]:
+        sql = f"{_SELECT} WHERE owner = ?1 AND name >= ?2 AND substr(name, 1, length(?2)) = ?2 ORDER BY name"
+        return [Thread(*row) for row in await self._db.rows(sql, owner, prefix)]
+
     async def ensure(
         self, owner: str, name: str, *, mode: Mode, client: str, project: str, at: float | None = None
     ) -> Thread:
