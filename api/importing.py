@@ -1,5 +1,6 @@
 """Bringing in past conversations."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,11 +9,12 @@ from msgspec import Struct
 from ..clients import CLIENTS, client_that_wrote
 from ..clients.base import Client
 from ..clients.jsonl import UNREADABLE_FILE
+from ..clients.opening import UnknownFormat
 from ..storage.errors import RethreadError
 from .capture import Reading
 from .service import Service
 
-_SUFFIXES = (".jsonl", ".zst")
+_FOREIGN_FOLDERS = {".git", "node_modules", "__pycache__"}
 
 
 class Source(Struct, frozen=True):
@@ -23,10 +25,12 @@ class Source(Struct, frozen=True):
 
 class ImportReport(Struct):
     files: int = 0
+    size: int = 0
     items: int = 0
     thread_ids: set[int] = set()
     unreadable: dict[Path, int] = {}  # records that made no sense, by file
-    skipped: dict[Path, str] = {}  # whole files, with the reason
+    unknown: dict[Path, str] = {}  # files that no reader knows, with the reason
+    excluded: list[Path] = []
     failed: dict[Path, str] = {}
 
 
@@ -43,11 +47,12 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
 
 
 def _files(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        return (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
     if not path.exists():
         raise RethreadError(f"There is nothing at {path}. Give a transcript, or a folder that holds some.")
-    return iter([path])
+    yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(set(folders) - _FOREIGN_FOLDERS)
+        yield from (Path(parent, name) for name in sorted(names))
 
 
 async def import_sources(
@@ -68,26 +73,22 @@ async def import_sources(
             shown = 0
             try:
                 client = source.client or client_that_wrote(source.path)
-                if client is None:
-                    report.skipped[source.path] = "not a transcript of a known client" if source.size else "empty"
-                else:
-                    _count(
-                        report,
-                        source.path,
-                        await service.capture.read(client, source.path, on_batch=on_batch),
-                    )
+                _count(report, source, await service.capture.read(client, source.path, on_batch=on_batch))
+            except UnknownFormat as reason:
+                report.unknown[source.path] = str(reason)
             except UNREADABLE_FILE as error:
                 report.failed[source.path] = getattr(error, "strerror", None) or str(error)
             advance(source.size - shown)
     return report
 
 
-def _count(report: ImportReport, path: Path, reading: Reading) -> None:
+def _count(report: ImportReport, source: Source, reading: Reading) -> None:
     if reading.excluded and not reading.changed:
-        report.skipped[path] = "its project is excluded"
+        report.excluded.append(source.path)
         return
     report.files += 1
+    report.size += source.size
     report.items += reading.items
     report.thread_ids |= reading.thread_ids
     if reading.unreadable:
-        report.unreadable[path] = reading.unreadable
+        report.unreadable[source.path] = reading.unreadable

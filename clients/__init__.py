@@ -7,6 +7,7 @@ from .claude_code import ClaudeCode
 from .claude_desktop import ClaudeDesktop
 from .codex import Codex
 from .jsonl import open_transcript
+from .opening import UnknownFormat, why_unknown
 
 CLIENTS: tuple[Client, ...] = (
     Codex(),
@@ -26,8 +27,11 @@ def client_calling(caller: Caller) -> Client:
     return next((client for client in CLIENTS if client.is_caller(caller)), UNKNOWN_CLIENT)
 
 
-def client_that_wrote(path: Path) -> Client | None:
+def client_that_wrote(path: Path) -> Client:
     """Tell a file's format from its content."""
     with open_transcript(path) as file:
         head = file.read(_HEAD_BYTES)
-    return next((client for client in CLIENTS if client.recognises(path, head)), None)
+    for client in CLIENTS:
+        if client.recognises(path, head):
+            return client
+    raise UnknownFormat(why_unknown(head))

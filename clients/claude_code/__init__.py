@@ -1,21 +1,19 @@
 """Claude Code: the command, and the Code tab of Claude Desktop."""
 
 import asyncio
-import re
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..base import Batch, Caller, Client, Identity
 from ..jsonl import read_lines, records
+from ..opening import opening_records
 from . import files
 from .transcript import Transcript, origin_of
 
 _TOOL_USE_ID = "claudecode/toolUseId"
-_SIGNATURE = re.compile(
-    rb'"(?:parentUuid|leafUuid|messageId)"\s*:|"type"\s*:\s*"(?:user|assistant|queue-operation|mode)"'
-)
-_SESSION_FIELD = re.compile(rb'"(?:sessionId|leafUuid|parentUuid|isSnapshotUpdate)"\s*:')
+_OWN_FIELDS = {"parentUuid", "leafUuid", "isSnapshotUpdate"}
+_OPENING_TYPES = ("user", "assistant", "queue-operation", "mode")
 _SECONDS_TO_FIND_CALL = 10
 _LARGEST_USED_WINDOW = 400_000
 _COMPACTION_RESERVE = 33_000
@@ -66,7 +64,10 @@ class ClaudeCode(Client):
         return files.projects_folder().rglob("*.jsonl")
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        return bool(_SESSION_FIELD.search(head) and _SIGNATURE.search(head))
+        return any(
+            record.keys() & _OWN_FIELDS or ("sessionId" in record and record.get("type") in _OPENING_TYPES)
+            for record in opening_records(head)
+        )
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         return read_lines(path, position, Transcript)

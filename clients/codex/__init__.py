@@ -1,16 +1,16 @@
 """Codex: the command, its editor extension and its app."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ..base import Batch, Caller, Client, Identity
 from ..jsonl import UNREADABLE_FILE, read_lines
+from ..opening import opening_records
 from . import files
 from .rollout import Rollout, read_header
 
-_SIGNATURE = re.compile(rb'"type"\s*:\s*"(?:session_meta|response_item|event_msg|turn_context)"')
+_RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 
 
 class Codex(Client):
@@ -35,7 +35,7 @@ class Codex(Client):
         return iter(files.all_rollouts(files.codex_home()))
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        return bool(_SIGNATURE.search(head)) and b'"payload"' in head
+        return any("payload" in record and record.get("type") in _RECORD_TYPES for record in opening_records(head))
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         return read_lines(path, position, Rollout)

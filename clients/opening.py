@@ -1,0 +1,67 @@
+"""How a file opens, which tells its format. Only top-level fields count: any transcript may quote another."""
+
+import codecs
+import re
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+_MOST_LINES = 200
+_SURROGATE = re.compile(
+    rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F]..(?<![^\\]\\u[dD][89abAB]..\\u....))", re.DOTALL
+)
+_WHOLE_OR_HALF = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+
+
+class UnknownFormat(Exception):
+    """No reader knows a file. The text says why."""
+
+
+def opening_records(head: bytes) -> list[dict[str, Any]]:
+    """The first objects of a JSON Lines file, or the one that a JSON file is. The last may lack its end."""
+    return [value for value in _values(head) if isinstance(value, dict)]
+
+
+def opening_entries(head: bytes) -> list[dict[str, Any]]:
+    """The first objects of a file that is one JSON list."""
+    values = _values(head)
+    entries = values[0] if values and isinstance(values[0], list) else []
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def why_unknown(head: bytes) -> str:
+    """What to say of a file that no reader recognises."""
+    text = head.removeprefix(codecs.BOM_UTF8).strip()
+    if not text:
+        return "it is empty"
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "it is UTF-16; save it as UTF-8"
+    if text.startswith((b"{", b"[")) and not _values(head):
+        return "its JSON is broken"
+    return "it holds no conversation in a known format"
+
+
+def without_half_characters(data: bytes) -> bytes:
+    """JavaScript cuts strings between the halves of an emoji, and strict parsers reject what is left."""
+    if not _SURROGATE.search(data):
+        return data
+    return _WHOLE_OR_HALF.sub(lambda found: found[1] or rb"\ufffd", data)
+
+
+@lru_cache(maxsize=1)  # every reader asks in turn
+def _values(head: bytes) -> list[Any]:
+    from pydantic_core import from_json
+
+    text = without_half_characters(head).decode("utf-8-sig", errors="replace").strip()
+    lines = [line for line in text.split("\n", _MOST_LINES)[:_MOST_LINES] if line.strip()]
+    try:
+        from_json(lines[0] if lines else "")
+    except ValueError:  # one document on many lines, a first record longer than the head, or a torn one
+        with suppress(ValueError):
+            if not any(line.startswith("{") for line in lines[1:]) or text.startswith("["):
+                return [from_json(text, allow_partial=True)]
+    values = []
+    for line in lines:
+        with suppress(ValueError):
+            values += [from_json(line, allow_partial=True)] if line.lstrip().startswith(("{", "[")) else []
+    return values if 2 * len(values) >= len(lines) else []
