@@ -36,6 +36,7 @@ class Call(Struct, kw_only=True):
     report: Report | None = None  # for progress
     patience: float = _CATCH_UP_SECONDS
     default_name: str | None = None  # the thread to use when the call names none
+    folder: str = ""  # where the caller works, if it says
     # Set by `resolve`.
     name: str | None = None
     named_by_caller: bool = False
@@ -56,7 +57,7 @@ class Call(Struct, kw_only=True):
         """A chat, or a remote caller, is in no folder of ours."""
         if self.thread:
             return self.thread.project
-        return "" if self.remote or self.client.is_chat else project_of(str(Path.cwd()))
+        return "" if self.remote or self.client.is_chat else project_of(self.folder or str(Path.cwd()))
 
     async def resolve(self, name: str | None = None, identity: Identity | None = None) -> None:
         """Settle on the thread: the one named, else the one the client identified, else the default."""

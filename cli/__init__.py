@@ -7,8 +7,10 @@ import sys
 import click
 
 from .demo import demo
+from .hook import hook
 from .importing import import_command
 from .serve import serve
+from .setup import setup
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -18,7 +20,9 @@ def command() -> None:
 
 
 for subcommand in (
+    setup,
     serve,
+    hook,
     demo,
     import_command,
 ):

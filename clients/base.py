@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from ..storage.records import Event, Relation
+from .config_files import Installation, PlannedFile
+from .hook_events import HookEvent
 
 
 class Caller(Struct, frozen=True):
@@ -56,6 +59,9 @@ class Client:
     forks_by_copying = False  # a fork names no parent, but opens with copies of its records
     one_thread_a_file = True
     reset_advice = "It starts a new window when it compacts the conversation."
+    variables: tuple[str, ...] = ()  # those that move its folders, which every server must be told of
+    can_reset = False  # whether `setup --reset` can replace its summary by the hint
+    lists_hook_tool = False  # its hooks call the hidden tool only if it is listed, and it hides that from the model
 
     def is_caller(self, caller: Caller) -> bool:
         return False
@@ -107,3 +113,30 @@ class Client:
     def subagents(self, path: Path) -> Sequence[Path]:
         """The transcripts of the agents that this one started."""
         return ()
+
+    def is_installed(self) -> bool:
+        """Whether `setup` with no client named should configure this one."""
+        return False
+
+    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
+        """All that set-up puts in the client's files. Name what only the other mode needs too, with no value."""
+        return ()
+
+    def setup_advice(self, installation: Installation) -> str:
+        """What the user should know, or still has to do, after set-up."""
+        return f"Restart {self.label}."
+
+    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        """What a hook's input says, or None to ignore it. A relay script can send the event's own fields."""
+        return msgspec.convert(payload, HookEvent)
+
+    def hook_output(self, event: HookEvent, text: str) -> str:
+        """Our text, which may be empty, as the client wants to get it from this hook."""
+        return text
+
+    def expect_call(self, event: HookEvent) -> None:
+        """Learn from a hook which thread is about to call this process, for `identify`."""
+
+    def unprompted_call(self, tool: str, caller: Caller) -> HookEvent | None:
+        """The event behind a call of an ordinary tool, if the client made it and not its model."""
+        return None

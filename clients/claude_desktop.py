@@ -1,6 +1,20 @@
 """Claude Desktop's chat, which has no hooks, no transcript and no conversation id."""
 
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
 from .base import Caller, Client
+from .config_files import Entry, Installation, PlannedFile, SharedFile
+
+PREFERENCES = (
+    "In any chat that runs past a few turns, use Rethread without being asked. After each milestone, and at least "
+    "every five turns, save checkpoint.md with write_note: the goal, my requirements in my own words, key facts, "
+    "what is done and the next step. Pass the thread name that it returns on every later call. When I cancel or "
+    "change something, call record_decision. When I ask to continue an earlier chat, find it with "
+    'list_history(scope="all"), then call thread_hint with continue_from.'
+)
 
 
 class ClaudeDesktop(Client):
@@ -10,3 +24,30 @@ class ClaudeDesktop(Client):
 
     def is_caller(self, caller: Caller) -> bool:
         return caller.client_name == "claude-ai"
+
+    def is_installed(self) -> bool:
+        return config_folder().is_dir()
+
+    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
+        server = Entry(("mcpServers", "rethread"), installation.server)
+        return [SharedFile(config_folder() / "claude_desktop_config.json", [server])]
+
+    def setup_advice(self, installation: Installation) -> str:
+        return (
+            "Quit Claude Desktop fully and start it again. In a chat only what the model saves is kept, and a full "
+            "chat can save nothing, so paste this into Settings > Profile > Personal preferences:\n\n"
+            f"{PREFERENCES}"
+        )
+
+
+def config_folder(platform: str = sys.platform) -> Path:
+    home = Path.home()
+    if platform == "darwin":
+        return home / "Library" / "Application Support" / "Claude"
+    if platform != "win32":
+        return Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "Claude"
+    # An MSIX install keeps a roaming folder of its own inside its package.
+    packages = Path(os.environ.get("LOCALAPPDATA") or home / "AppData" / "Local") / "Packages"
+    if package := next(packages.glob("Claude_*"), None):
+        return package / "LocalCache" / "Roaming" / "Claude"
+    return Path(os.environ.get("APPDATA") or home / "AppData" / "Roaming") / "Claude"

@@ -20,6 +20,7 @@ from ..api.tools import TOOLS, Tool, error_text, run_tool
 from ..clients import client_calling
 from ..clients.base import Caller
 from ..storage.errors import RethreadError
+from .hooks import answer_client, hidden_tools
 
 INSTRUCTIONS = (
     "Rethread keeps this conversation word for word, past the end of the context window. Keep a checkpoint with "
@@ -85,7 +86,7 @@ def create_server(folder: Path | None = None) -> Server[Backend]:
 
 
 async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[_declaration(tool) for tool in TOOLS.values()])
+    return types.ListToolsResult(tools=[*map(_declaration, TOOLS.values()), *hidden_tools(caller_of(ctx))])
 
 
 def _declaration(tool: Tool) -> types.Tool:
@@ -112,6 +113,9 @@ async def open_call(ctx: Context) -> Call:
 
 
 async def _call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    text = await answer_client(lambda: open_call(ctx), params.name, params.arguments or {}, caller_of(ctx))
+    if text is not None:
+        return _reply(text)
     call = None
     try:
         call = await open_call(ctx)

@@ -72,6 +72,7 @@ class Thread(Struct):
     counted_through: int = 0
     prefix_tokens: int | None = None  # what this window started with
     warnings_given: int = 0  # in this window: the reminder, then the last call
+    hinted_window: int = 1  # the latest window that a hook gave the hint to; the first needs none
 
 
 class Span(Struct, frozen=True):

@@ -29,6 +29,7 @@ CREATE TABLE threads (
     counted_through INTEGER NOT NULL,
     prefix_tokens INTEGER,
     warnings_given INTEGER NOT NULL,
+    hinted_window INTEGER NOT NULL,
     UNIQUE (owner, name)
 );
 CREATE INDEX threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;

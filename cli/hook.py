@@ -1,0 +1,43 @@
+import sys
+from pathlib import Path
+
+import click
+
+_SECONDS_TO_CATCH_UP = 0.03
+_SECONDS_FOR_A_BUSY_STORE = 1
+
+
+@click.command()
+@click.argument("name", metavar="CLIENT")
+@click.option("--home", type=click.Path(path_type=Path), help="The data folder, in place of RETHREAD_HOME.")
+def hook(name: str, home: Path | None) -> None:
+    """Answer one of CLIENT's hooks, whose input is JSON on standard input.
+
+    `rethread setup` installs the hooks. Whatever goes wrong, this exits with 0, so that the client carries on.
+    """
+    import asyncio
+    import json
+
+    from ..api.call import Call
+    from ..api.hooks import answer_hook
+    from ..api.service import open_service
+    from ..clients import client_named
+    from ..clients.hook_events import HookEvent
+    from ..storage.errors import RethreadError
+
+    client, event, text = client_named(name), None, ""
+
+    async def answer(event: HookEvent) -> str:
+        async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
+            return await answer_hook(Call(service=service, client=client, patience=_SECONDS_TO_CATCH_UP), event)
+
+    try:
+        if not client.name:
+            raise RethreadError(f"There is no client {name!r}. `rethread setup` writes the right command.")
+        if event := client.hook_event(json.loads(sys.stdin.buffer.read())):
+            text = asyncio.run(answer(event))
+    except Exception as error:
+        # Only our own messages are sure not to quote the conversation.
+        click.echo(f"rethread hook: {error if isinstance(error, RethreadError) else type(error).__name__}", err=True)
+    if event:
+        click.echo(client.hook_output(event, text), nl=False)

@@ -1,0 +1,232 @@
+"""What a client wants in its settings, as data, and the text that follows from it. Nothing here touches a file."""
+
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..storage.errors import RethreadError
+from .jsonc import JsonText, Keys
+
+# What tells our entries from the user's: they run Rethread. A mere mention, as in a folder's name, is not enough.
+RUNS_RETHREAD = r"rethread(?:\.cli|\.exe|-mcp)?['\"]? (?:serve|hook)\b"
+ANYTHING = ""
+# For a client with no hooks, where recovery rests on the model's habits.
+STANDING_INSTRUCTIONS = (
+    "In a long task, keep checkpoint.md current with Rethread's write_note, and pass the thread name that it returns "
+    "to every Rethread tool. When I cancel or change something, call record_decision. After the conversation was "
+    "summarised, or when an earlier detail is missing, call thread_hint, then search_history."
+)
+
+_BOM = "\ufeff"
+
+
+class Installation(Struct, frozen=True):
+    """How a client is to start this copy of Rethread."""
+
+    command: tuple[str, ...]  # absolute; a subcommand follows it
+    home: Path  # the data folder
+    env: Mapping[str, str]  # for the server, since clients pass on little of their own environment
+    reset: bool = False
+
+    @property
+    def server(self) -> dict[str, Any]:
+        """The entry that most clients take under `mcpServers`."""
+        return {"command": self.command[0], "args": [*self.command[1:], "serve"], "env": dict(self.env)}
+
+    def hook_command(self, client: str) -> list[str]:
+        return [*self.command, "hook", client, "--home", str(self.home)]
+
+    def hook_line(self, client: str) -> str:
+        """The same, for a client that hands it to a shell."""
+        return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.hook_command(client))
+
+
+class Entry(Struct, frozen=True):
+    """A key of ours, or with no value, one that must go. What the user added inside it stays."""
+
+    keys: tuple[str, ...]
+    value: Any
+    mark: str = RUNS_RETHREAD  # a pattern that the strings of a value hold if it is ours
+    yields: bool = False  # whether set-up goes on around a value of the user's
+
+
+class Member(Struct, frozen=True):
+    """Our one element of a list that the user shares, or with no value, one that must go."""
+
+    keys: tuple[str, ...]
+    value: Any
+    mark: str = RUNS_RETHREAD
+
+
+class Default(Struct, frozen=True):
+    """A key that the file needs. It is never changed or removed."""
+
+    keys: tuple[str, ...]
+    value: Any
+
+
+class SharedFile(Struct, frozen=True):
+    """A file of the user's: TOML if its name says so, else JSON with or without comments."""
+
+    path: Path
+    settings: Sequence[Entry | Member | Default]
+
+    def edited(self, before: str | None, *, remove: bool = False) -> str | None:
+        """The text with our settings in it, or out of it. None stands for no file."""
+        original = (before or "").removeprefix(_BOM)
+        is_crlf = "\r\n" in original and original.count("\r\n") == original.count("\n")
+        try:
+            plain = original.replace("\r\n", "\n") if is_crlf else original
+            document = TomlText(plain) if self.path.suffix == ".toml" else JsonText(plain)
+            data = document.data()
+            for setting in self.settings:
+                _apply(document, setting, remove)
+        except (ValueError, RecursionError) as error:
+            raise RethreadError(f"{self.path} was left alone: {error}. Correct it, then try again.") from error
+        if document.data() == data:
+            return before
+        if document.text.strip() in ("", "{}"):
+            return None
+        bom = _BOM if before and before.startswith(_BOM) else ""
+        return bom + (document.text.replace("\n", "\r\n") if is_crlf else document.text)
+
+
+class OwnFile(Struct, frozen=True):
+    """A file that is wholly ours, or with no text, one that must go."""
+
+    path: Path
+    text: str | None
+    mark: str = "(?i)rethread"
+
+    def edited(self, before: str | None, *, remove: bool = False) -> str | None:
+        wanted = None if remove else self.text
+        if not before or before == self.text or re.search(self.mark, before):
+            return wanted
+        if wanted is None:
+            return before
+        raise RethreadError(f"{self.path} was left alone: it is not Rethread's. Rename it, then try again.")
+
+
+PlannedFile = SharedFile | OwnFile
+
+
+class TomlText:
+    def __init__(self, text: str) -> None:
+        import tomlkit
+
+        self._document = tomlkit.parse(text)
+        self._ending = text[len(text.rstrip()) :] if text.endswith("\n") else "\n"
+
+    @property
+    def text(self) -> str:
+        return self._document.as_string().rstrip() + self._ending
+
+    def data(self) -> Any:
+        return self._document.unwrap()
+
+    def set(self, keys: Keys, value: Any) -> None:
+        parent = self._find(keys[:-1])
+        if keys[-1] == len(parent):
+            parent.append(value)
+        else:
+            parent[keys[-1]] = value
+
+    def delete(self, keys: Keys) -> None:
+        del self._find(keys[:-1])[keys[-1]]
+
+    def has_comments(self, keys: Keys) -> bool:
+        import tomlkit
+
+        return "#" in tomlkit.dumps(self._find(keys))
+
+    def _find(self, keys: Keys) -> Any:
+        node: Any = self._document
+        for key in keys:
+            node = node[key]
+        return node
+
+
+Document = JsonText | TomlText
+
+
+def _apply(document: Document, setting: Entry | Member | Default, remove: bool) -> None:
+    keys, wanted = setting.keys, None if remove else setting.value
+    found = _value_at(document.data(), keys)
+    if isinstance(setting, Member):
+        _apply_member(document, setting, found, wanted)
+    elif found is None:
+        _put(document, keys, wanted)
+    elif isinstance(setting, Default):
+        return
+    elif _is_ours(found, setting):
+        _put(document, keys, wanted)
+    elif wanted is not None and not setting.yields:
+        raise ValueError(f"`{'.'.join(keys)}` is taken by something other than Rethread, which needs that name")
+
+
+def _apply_member(document: Document, member: Member, found: Any, wanted: Any) -> None:
+    if found is None:
+        _put(document, member.keys, wanted and [wanted])
+        return
+    if not isinstance(found, list):
+        raise ValueError(f"`{'.'.join(member.keys)}` is not a list")
+    ours = [index for index, element in enumerate(found) if _is_ours(element, member)]
+    for index in reversed(ours[wanted is not None :]):
+        _put(document, (*member.keys, index), None)
+    if wanted is not None and not (ours and found[ours[0]] == wanted):
+        document.set((*member.keys, ours[0] if ours else len(found)), wanted)
+
+
+def _put(document: Document, keys: Keys, value: Any) -> None:
+    """Merge a value in, making its parents; or for None take it out, with the parents that it leaves empty."""
+    data = document.data()
+    found = _value_at(data, keys)
+    if value is None:
+        if found is not None:
+            document.delete(keys)
+            if keys[:-1] and len(_value_at(data, keys[:-1])) == 1 and _is_bare(document, keys[:-1]):
+                _put(document, keys[:-1], None)
+    elif isinstance(found, dict) and isinstance(value, dict):
+        for key, inner in value.items():
+            _put(document, (*keys, key), inner)
+    elif _value_at(data, keys[:-1]) is None:
+        _put(document, keys[:-1], {keys[-1]: value})
+    elif found != value:
+        document.set(keys, value)
+
+
+def _is_bare(document: Document, keys: Keys) -> bool:
+    return _value_at(document.data(), keys) is not None and not document.has_comments(keys)
+
+
+def _value_at(data: Any, keys: Keys) -> Any:
+    for depth, key in enumerate(keys):
+        if isinstance(data, list) and isinstance(key, int):
+            data = data[key]
+        elif isinstance(data, dict):
+            data = data.get(key)
+        elif data is not None:
+            raise ValueError(f"`{'.'.join(map(str, keys[:depth])) or 'its top level'}` does not hold named settings")
+    return data
+
+
+def _is_ours(value: Any, setting: Entry | Member) -> bool:
+    if value == setting.value:
+        return True
+    if isinstance(value, dict) and "command" in value:  # which a tidy-minded tool may have sorted after `args`
+        value = {"command": None, "args": None, **value}
+    return bool(re.search(setting.mark, " ".join(_strings(value))))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _strings(inner)

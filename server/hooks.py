@@ -1,0 +1,54 @@
+"""The calls that a client makes by itself. Their replies go straight into the window, so none is ever an error."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from mcp import types
+
+from ..api.call import Call
+from ..api.hooks import HOOK_TOOL, answer_hook
+from ..clients import client_calling, client_named
+from ..clients.base import Caller, Client
+from ..clients.hook_events import HookEvent
+from ..storage.errors import RethreadError
+
+_DECLARATION = types.Tool(
+    name=HOOK_TOOL,
+    description="For the client's hooks. Models never call it.",
+    input_schema={"type": "object", "properties": {"client": {"type": "string"}, "payload": {"type": "object"}}},
+    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False),
+    _meta={"ui": {"visibility": ["app"]}},
+)
+
+logger = logging.getLogger(__name__)
+
+
+def hidden_tools(caller: Caller) -> list[types.Tool]:
+    return [_DECLARATION] if client_calling(caller).lists_hook_tool else []
+
+
+async def answer_client(
+    open_call: Callable[[], Awaitable[Call]], name: str, arguments: Mapping[str, Any], caller: Caller
+) -> str | None:
+    """None for a model's call."""
+    client, event, text = client_calling(caller), None, ""
+    is_hook = name == HOOK_TOOL and isinstance(arguments.get("payload"), dict)
+    if not is_hook and not (event := client.unprompted_call(name, caller)):
+        return None
+    try:
+        if is_hook:
+            client = client_named(str(arguments.get("client")))
+            event = client.hook_event(arguments["payload"])
+        if event and client.name:
+            text = await _answer(await open_call(), client, event)
+    except Exception as error:
+        logger.warning("A hook failed: %s", error if isinstance(error, RethreadError) else type(error).__name__)
+    return client.hook_output(event, text) if event and is_hook else text
+
+
+async def _answer(call: Call, client: Client, event: HookEvent) -> str:
+    if call.remote:  # the event names a local file
+        return ""
+    call.client = client
+    return await answer_hook(call, event, call.service.tokens.count)

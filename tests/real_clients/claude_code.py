@@ -1,0 +1,71 @@
+import json
+import queue
+import subprocess
+import threading
+
+from .driver import Driver
+from .model_apis import MessagesModel
+from .scripted_model import Reply
+
+
+class ClaudeCode(Driver):
+    """One `claude -p` process, fed turn by turn."""
+
+    name = "claude-code"
+    program_name = "claude"
+    model_type = MessagesModel
+    full_tokens = 900_000
+
+    def __init__(self, sandbox, model):
+        super().__init__(sandbox, model)
+        sandbox.env |= {
+            "ANTHROPIC_API_KEY": "unused",
+            "ANTHROPIC_BASE_URL": model.url,
+            "CLAUDE_CODE_TMPDIR": sandbox.env["TMPDIR"],
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+        self.process = self.session_id = None
+        self.events = []
+
+    def launch(self, *flags):
+        streams = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]
+        permissions = ["--permission-mode", "default", "--allowedTools", "Bash"]
+        self.process = self.sandbox.start(
+            self.program, "-p", *streams, *permissions, *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self._lines = queue.Queue()
+        threading.Thread(target=_relay, args=(self.process.stdout, self._lines), daemon=True).start()
+
+    def send(self, text):
+        if not self.process:
+            self.launch()
+        print(json.dumps({"type": "user", "message": {"role": "user", "content": text}}), file=self.process.stdin)
+        self.process.stdin.flush()
+        self.await_turn()
+
+    def await_turn(self):
+        while line := self._lines.get(timeout=90):
+            self.events.append(event := json.loads(line))
+            self.session_id = event.get("session_id", self.session_id)
+            if event["type"] == "result":
+                return
+        raise AssertionError(f"the client exited after {self.events[-3:]}")
+
+    def quit(self):
+        if process := self.process:
+            self.process = None
+            process.stdin.close()
+            process.wait(30)
+
+    def shell(self, command):
+        return Reply(tool="Bash", arguments={"command": command})
+
+    def tool(self, name, /, **arguments):
+        return Reply(tool=f"mcp__plugin_rethread_rethread__{name}", arguments=arguments)
+
+
+def _relay(stream, lines):
+    for line in stream:
+        lines.put(line)
+    lines.put(None)

@@ -1,0 +1,61 @@
+"""What a scenario needs of a real client. Each client has one subclass."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+from .sandbox import Sandbox, find_program
+from .scripted_model import Reply
+
+
+class Driver:
+    name = ""  # as `rethread setup` knows it
+    program_name = ""
+    model_type = None  # a ScriptedModel
+    full_tokens = 0  # a reported total at which the client compacts
+
+    def __init__(self, sandbox, model):
+        """A subclass points the client at the model here, as a user would have before meeting Rethread."""
+        self.sandbox, self.model, self.program = sandbox, model, find_program(self.program_name)
+
+    @classmethod
+    @contextmanager
+    def running(cls, folder):
+        """Raises UnavailableError if the client or the sandbox is not to be had."""
+        find_program(cls.program_name)
+        with Sandbox(folder) as sandbox:
+            model = cls.model_type(sandbox.listener)
+            try:
+                yield cls(sandbox, model)
+            finally:
+                model.shutdown()
+
+    def set_up(self, *flags):
+        return self.sandbox.rethread("setup", self.name, "--no-import", *flags)
+
+    def send(self, text):
+        """Give the conversation a user message, starting the client if need be, and wait for the turn's end."""
+        raise NotImplementedError
+
+    def quit(self):
+        """End the client as a user would, if it is still running."""
+
+    def shell(self, command):
+        """The Reply that runs a shell command."""
+        raise NotImplementedError
+
+    def tool(self, name, /, **arguments):
+        """The Reply that calls one of Rethread's tools."""
+        raise NotImplementedError
+
+    def say(self, text, *replies):
+        """Play one turn, and return the requests that the conversation made in it. A string is a Reply of words."""
+        seen = len(self.model.sent())
+        self.model.script["main"].extend(Reply(reply) if isinstance(reply, str) else reply for reply in replies)
+        self.send(text)
+        assert not self.model.script["main"], "the turn ended before its script"
+        return self.model.sent()[seen:]
+
+    def say_and_compact(self, text, *replies):
+        """Play a turn in which the window fills after these replies, and return the new window's first request."""
+        filling = replace(self.shell("echo working"), tokens=self.full_tokens)
+        return self.say(text, *replies, filling, "That part is done.")[-1]
