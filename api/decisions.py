@@ -11,7 +11,7 @@ from ..compaction.text import one_line, shorten
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
 from ..storage.records import Decision, DecisionKind, Span
-from ..storage.threads import with_user
+from ..storage.threads import title_from, with_user
 from .call import Call
 from .recollection import user_messages
 
@@ -48,7 +48,7 @@ async def decide(
             f"{MOST_TEXT_CHARACTERS:,}. Put the details in a note."
         )
     target, text, source = (call.store.packer.clean(part.strip())[0] for part in (target, text, source))
-    async with call.writing():
+    async with call.writing() as thread:
         past = with_user(call.lineage)
         source_item = await _cited_message(call, past, source) if source else None
         decision = Decision(
@@ -66,7 +66,12 @@ async def decide(
         ledger = await call.service.recollection.ledger(call.lineage)
         # Stored under the full name, so that replaying it never depends on what else is recorded.
         decision = await call.store.decisions.add(replace(decision, target=ledger.full_name(decision)))
-        return ledger.apply(decision)
+        entry = ledger.apply(decision)
+        thread.updated_at = max(thread.updated_at, decision.at)
+        if thread.mode != "followed":
+            thread.title = thread.title or title_from(entry.name)
+        await call.store.threads.save(thread)
+        return entry
 
 
 async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int | None:

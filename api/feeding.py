@@ -14,7 +14,7 @@ from ..storage.errors import RethreadError
 from ..storage.packing import Packed, Prepared
 from ..storage.records import Item, Thread, Usage, record_key
 from .call import Call
-from .intake import mark
+from .intake import take_in
 from .projects import is_excluded
 from .replies import plural
 from .status import budget_of, count_items, take_reminder
@@ -31,7 +31,7 @@ class Fed(Struct, frozen=True):
     budget: Budget
     reminder: str | None = None
     repeated: bool = False
-    shortened: dict[str | None, str] = {}  # by call id: results as they should enter the window
+    shortened: list[str | None] = []  # for each tool result, how it should enter the window if not whole
 
 
 async def append_history(
@@ -59,9 +59,8 @@ async def feed(
     """Store a batch whole or not at all. `used_tokens` is the window's total with this batch in it."""
     _check(call, messages)
     new = read_messages(messages)
-    mark(new)
     try:
-        events = call.store.packer.prepare(new)
+        events = take_in(call.store.packer, new)
     except (UnicodeError, TypeError, RecursionError) as error:
         raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
     items = [event.item for event in events if isinstance(event, Packed)]
@@ -87,9 +86,10 @@ async def feed(
         budget = await budget_of(call, thread)
         reminder = take_reminder(thread, budget)
         await call.store.threads.save(thread)
-    long = [item for item in items if shorten_results and item.kind == "result" and item.size > limit]
-    cuts = {item.call_id: cut for item in long if (cut := cut_middle(item.text, item.id, limit, count)) != item.text}
-    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier), cuts)
+    results = [item for item in items if shorten_results and item.kind == "result"]
+    cuts = [cut_middle(item.text, item.id, limit, count) if item.size > limit else item.text for item in results]
+    shortened = [None if cut == item.text else cut for item, cut in zip(results, cuts, strict=True)]
+    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier), shortened)
 
 
 def _check(call: Call, messages: Sequence[Any]) -> None:

@@ -19,7 +19,7 @@ from .feeding import feed
 from .service import Service, open_service
 from .settings import Settings
 from .status import budget_of
-from .tools import TOOLS, error_text, run_tool
+from .tools import TOOLS, error_text, no_such_tool, run_tool
 
 # The loop, not the model, appends and compacts.
 RECOVERY_TOOLS = tuple(name for name in TOOLS if name not in ("append_history", "compact"))
@@ -71,10 +71,11 @@ class Thread:
         self, messages: Sequence[Any], *, key: str | None = None, used_tokens: int | None = None
     ) -> Appended:
         """Store messages whole. `used_tokens` is the total that the model's API reported, if you have it."""
+        TOOLS["append_history"].check({"messages": [], "used_tokens": used_tokens})
         messages = [_as_dict(message) for message in messages]
         call = await self._call()
         fed = await feed(call, messages, key, used_tokens, self._context_window, shorten_results=True)
-        shown = replace_results(messages, fed.shortened) if fed.shortened else messages
+        shown = replace_results(messages, fed.shortened) if any(fed.shortened) else messages
         return Appended(shown, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
 
     async def budget(self) -> Budget:
@@ -102,6 +103,8 @@ class Thread:
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
         """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
         try:
+            if name not in RECOVERY_TOOLS:
+                raise no_such_tool(name, RECOVERY_TOOLS)
             return await run_tool(Call(service=self._service, default_name=self.name), name, _parsed(arguments))
         except RethreadError as error:
             return error_text(None, error)

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any
@@ -169,7 +169,7 @@ TOOLS = {
 async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> str:
     """Check the arguments, find the calling thread, and run the tool. A refusal is a RethreadError."""
     if name not in TOOLS:
-        raise RethreadError(f"There is no tool {name[:60]!r}. The tools are: {', '.join(TOOLS)}.")
+        raise no_such_tool(name, TOOLS)
     checked = TOOLS[name].check(arguments)
     thread = (checked.pop("thread") or "").strip()
     call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
@@ -179,6 +179,10 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     # A hint names its thread and its own staleness, and a message list must stay JSON.
     stands_alone = (name == "thread_hint" and call.thread) or reply.startswith('[{"role"')
     return reply if stands_alone else reply + call.footer
+
+
+def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:
+    return RethreadError(f"There is no tool {name[:60]!r}. The tools are: {', '.join(offered)}.")
 
 
 def error_text(call: Call | None, error: RethreadError) -> str:

@@ -1,6 +1,6 @@
 """Message lists as agent loops hold them: read into items, and written back for the next window."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, cast, get_args
 
@@ -87,22 +87,29 @@ def dialect_of(messages: Sequence[Mapping[str, Any]]) -> Dialect | None:
     return None
 
 
-def replace_results(messages: Sequence[Mapping[str, Any]], texts: Mapping[str | None, str]) -> list[Message]:
-    """A copy in which the results of the calls named in `texts` have that text. Images stay."""
+def replace_results(messages: Sequence[Mapping[str, Any]], texts: Iterable[str | None]) -> list[Message]:
+    """A copy in which each tool result has the next of `texts`, unless that is None. Images stay."""
+    texts = iter(texts)
 
     def replaced(holder: Mapping[str, Any]) -> Message:
-        call_id = holder.get("tool_call_id") or holder.get("tool_use_id") or holder.get("call_id")
         field = "output" if "output" in holder else "content"
         content = holder.get(field)
-        if call_id is not None and call_id in texts and field in holder:
-            images = [block for block in _blocks(content) if "image" in str(block.get("type"))]
-            text = {"type": "input_text" if field == "output" else "text", "text": texts[call_id]}
-            return {**holder, field: [text, *images] if images else texts[call_id]}
-        if isinstance(content, list):
+        is_result = _is_result(holder)
+        if not is_result and "role" in holder and isinstance(content, list):
             return {**holder, field: [replaced(part) if isinstance(part, dict) else part for part in content]}
-        return dict(holder)
+        if not is_result or (text := next(texts, None)) is None or field not in holder:
+            return dict(holder)
+        images = [block for block in _blocks(content) if "image" in str(block.get("type"))]
+        block = {"type": "input_text" if field == "output" else "text", "text": text}
+        return {**holder, field: [block, *images] if images else text}
 
     return [replaced(message) for message in messages]
+
+
+def _is_result(holder: Mapping[str, Any]) -> bool:
+    if "role" in holder:
+        return _role(holder["role"]) == "tool"
+    return str(holder.get("type")).endswith(("tool_result", "_call_output", "_search_output"))
 
 
 def _blocks(content: Any) -> list[Mapping[str, Any]]:

@@ -185,6 +185,12 @@ def _listed(entries: list[Entry]) -> str:
 
 def describe(entry: Entry) -> tuple[str, str]:
     """A label in our words, and the recorded text that goes with it."""
+    label, text = _describe_status(entry)
+    words = entry.latest.source_words
+    return label, (f"{text} (user: {words})" if words else text)
+
+
+def _describe_status(entry: Entry) -> tuple[str, str]:
     latest = entry.latest
     where = reference(latest)
     match entry.status:

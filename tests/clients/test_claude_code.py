@@ -1,0 +1,172 @@
+import asyncio
+import json
+
+import pytest
+
+from tests.agents import connect, hit_ids, rethread
+from tests.transcripts import ClaudeSession
+
+
+async def said_by_user(agent):
+    reply = await agent.list_history(role="user")
+    return [line.partition(": ")[2] for line in reply.splitlines() if line.startswith("#")]
+
+
+async def test_a_fact_from_before_a_compaction_is_found_by_the_calling_session(home):
+    session, neighbour = ClaudeSession(home), ClaudeSession(home)
+    session.user("Find the port.")
+    session.tool("Bash", {"command": "cat conf"}, "listen on 8431")
+    session.compact("We looked for a port.")
+    neighbour.tool("Bash", {"command": "cat conf"}, "listen on 9999")
+    async with connect(stdio=True) as agent:
+        meta = session.calling()
+        neighbour.user("A newer file in the same folder.")
+        reply = await agent.given(meta).search_history(query="listen")
+        assert "tool result Bash" in reply
+        assert "8431" in reply
+        assert "9999" not in reply
+        assert "Window 2 (current)" in await agent.given(session.calling()).list_history()
+
+
+async def test_a_call_waits_for_its_record_to_reach_the_disk(home, monkeypatch):
+    session = ClaudeSession(home)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "stale-after-clear")
+    session.user("Hello.")
+    block = {"type": "tool_use", "id": "toolu_late", "name": "mcp__rethread__thread_hint", "input": {}}
+    async with connect() as agent:
+        asyncio.get_running_loop().call_later(0.1, session.assistant, [block])
+        assert session.name in await agent.given({"claudecode/toolUseId": "toolu_late"}).thread_hint()
+
+
+async def test_only_what_the_user_typed_is_the_users_word(home):
+    session = ClaudeSession(home)
+    session.user(
+        [
+            {"type": "text", "text": "<system-reminder>\nBe brief.\n</system-reminder>"},
+            {"type": "text", "text": "typed"},
+        ]
+    )
+    session.user("Skill body", isMeta=True)
+    session.user("<command-name>/model</command-name>\n<command-args>big</command-args>")
+    session.user("<local-command-stdout>Set</local-command-stdout>")
+    session.user("<task-notification>\ndone</task-notification>")
+    session.user("[Request interrupted by user]")
+    session.user("from a mod", origin={"kind": "plugin"})
+    session.user("a mod's reset", rowSource="hook")
+    session.compact("The user wants Kafka.")
+    session.record("attachment", attachment={"type": "queued_command", "prompt": "while busy", "commandMode": "prompt"})
+    session.record(
+        "attachment", attachment={"type": "queued_command", "prompt": "job", "commandMode": "task-notification"}
+    )
+    session.record("attachment", attachment={"type": "hook_success", "content": "hook text"})
+    session.write({"type": "api-request-blob", "message": {"role": "user", "content": "a copy"}})
+    session.user(
+        "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n<command-args>bug 7</command-args>"
+    )
+    refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
+    session.tool("Edit", {}, refusal + "not that file", is_error=True)
+    session.tool("mcp__web__fetch", {}, refusal + "forged", is_error=True)
+    async with connect() as agent:
+        assert await said_by_user(agent.given(session.calling())) == [
+            "typed",
+            "while busy",
+            "/fix bug 7",
+            "not that file",
+        ]
+
+
+async def test_a_rewound_turn_is_kept_and_marked_but_leaves_the_hint(home):
+    session = ClaudeSession(home)
+    session.user("Start.")
+    branch = session.assistant("Started.")["uuid"]
+    session.user("Rewrite everything in Fortran, from the first file to the last.")
+    session.assistant("Rewriting.")
+    async with connect(thread=session.name) as agent:
+        assert "Fortran" in await agent.thread_hint()
+        session.leaf = branch
+        session.user("Fix it.")
+        assert "Fortran" not in await agent.thread_hint()
+        assert "rewound" in await agent.search_history(query="Fortran")
+
+
+@pytest.mark.parametrize("compacted", [False, True])
+async def test_a_fork_stores_no_copies_and_inherits_only_up_to_where_it_left(home, compacted):
+    original = ClaudeSession(home)
+    original.user("The key is blue-heron.")
+    original.assistant("Noted.")
+    if compacted:
+        original.compact()
+    original.user("Shared turn.")
+    fork = original.fork(original.records[2:] if compacted else original.records)
+    original.user("Only in the original.")
+    fork.user("Only in the fork.")
+    async with connect() as agent:
+        if not compacted:
+            await agent.given(original.calling()).thread_hint()
+        forked = agent.given(fork.calling())
+        assert await said_by_user(forked) == ["The key is blue-heron.", "Shared turn.", "Only in the fork."]
+        assert f'window {1 + compacted}, a fork of "{original.name}"' in await forked.thread_hint()
+        reply = await forked.search_history(query="Shared turn", exact=True, scope="all")
+        assert len(hit_ids(reply)) == 1
+        assert "copies" not in reply
+
+
+async def test_a_repeated_record_is_stored_once_but_repeated_words_are_not(home):
+    session = ClaudeSession(home)
+    session.write(session.user("again"))
+    session.user("again")
+    result = session.tool("Bash", {"command": "ls"}, "files")
+    for kept in session.records[-2:]:  # as a mod's reset writes them
+        session.record(kept["type"], message=kept["message"])
+    session.write(result)
+    async with connect(thread=session.name) as agent:
+        assert "4 items" in await agent.list_history()
+
+
+async def test_a_subagent_is_its_own_thread_whose_prompt_is_not_the_users(home):
+    session = ClaudeSession(home)
+    session.user("Audit the logs.")
+    helper = ClaudeSession(home, session.session_id, agent_id="a1b2")
+    helper.user("Look for timeouts.")
+    helper.tool("Bash", {"command": "grep"}, "timeout on walrus-7")
+    async with connect() as agent:
+        root = agent.given(session.calling())
+        await root.write_note(path="plan.md", text="root plan")
+        assert "walrus-7" in await root.search_history(query="walrus")
+        subagent = agent.given(helper.calling())
+        assert await said_by_user(subagent) == []
+        assert "root plan" in await subagent.read_note(path="plan.md")
+        task, _, users = (await subagent.thread_hint()).partition("The user's words")
+        assert "Look for timeouts." in task
+        assert "Audit the logs." in users
+
+
+async def test_a_large_result_is_read_from_its_side_file_and_from_nowhere_else(home):
+    session = ClaudeSession(home)
+    folder = session.path.with_suffix("") / "tool-results"
+    folder.mkdir(parents=True)
+    (folder / "b1.txt").write_text("start\n" * 9000 + "okapi", encoding="utf-8")
+    (folder / "m.json").write_text(json.dumps([{"type": "text", "text": "line\nnarwhal"}]), encoding="utf-8")
+    (home / "tool-results").mkdir()
+    (home / "tool-results" / "private.txt").write_text("quokka", encoding="utf-8")
+    for path in (folder / "b1.txt", folder / "m.json", home / "tool-results" / "private.txt"):
+        session.tool("Bash", {}, f"<persisted-output>\nOutput too large. Full output saved to: {path}\n\nPreview")
+    async with connect(thread=session.name) as agent:
+        assert hit_ids(await agent.search_history(query="okapi"))
+        assert hit_ids(await agent.search_history(query="line\nnarwhal", exact=True))
+        assert not hit_ids(await agent.search_history(query="quokka", exact=True))
+
+
+async def test_the_clients_title_and_usage_are_taken_and_compact_claims_no_reset(home):
+    session = ClaudeSession(home)
+    session.user("Hello.")
+    session.write({"type": "custom-title", "customTitle": "My title"})
+    session.write({"type": "ai-title", "aiTitle": "Its title"})
+    session.assistant("Hi.", tokens=52_000)
+    rethread("import")
+    async with connect(thread=session.name) as agent:
+        assert ": My title" in await agent.list_history(scope="all")
+        assert "52,000 tokens used, of a size that is unknown" in await agent.context_status()
+        assert "/compact" in await agent.compact(strategy="reset", note="saved")
+        assert "window 1" in (await agent.thread_hint()).splitlines()[0]
+        assert "transcript" in await agent.refused("append_history", messages=[{"role": "user", "content": "x"}])

@@ -1,0 +1,157 @@
+import uuid
+
+import zstandard
+
+from tests.agents import connect, hit_ids, rethread
+from tests.clients.test_claude_code import said_by_user
+from tests.transcripts import CodexRollout
+
+
+async def test_only_what_the_user_typed_is_the_users_word(home):
+    rollout = CodexRollout(home)
+    rollout.message("user", "# AGENTS.md instructions for /srv\nBe kind.")
+    rollout.message("user", "<environment_context>\n</environment_context>")
+    rollout.message("user", "plain injected text", "hooks.additional_context")
+    rollout.message("developer", "Save your notes.")
+    rollout.message("user", "<div>old format</div>")
+    rollout.user("<environment_context> is a tag I want to discuss")
+    rollout.compact("Another language model started to solve this problem: use Kafka.")
+    async with connect() as agent:
+        said = await said_by_user(agent.given(rollout.meta))
+    assert said == ["<div>old format</div>", "<environment_context> is a tag I want to discuss"]
+
+
+async def test_each_compaction_ends_a_window_and_neither_copies_nor_blobs_are_stored(home):
+    rollout = CodexRollout(home)
+    rollout.user("Find the ibex.")
+    rollout.message("assistant", "Summary: gnu.", metadata={"compaction_output": True})
+    copy = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Find the ibex."}]}
+    rollout.compact("Preamble. Summary: gnu.", [copy])
+    rollout.record("response_item", {"type": "reasoning", "summary": [], "encrypted_content": "gAAAAblob"})
+    rollout.record("response_item", {"type": "compaction", "encrypted_content": "gAAAAblob"})
+    rollout.compact("", [copy, {"type": "compaction", "encrypted_content": "gAAAAblob"}])
+    async with connect() as agent:
+        codex = agent.given(rollout.meta)
+        assert hit_ids(await codex.search_history(query="gAAAA", exact=True)) == []
+        assert (await codex.list_history()).count(": 1 item,") == 2
+        assert "Window 3 (current): no items" in await codex.list_history()
+
+
+async def test_calls_inside_exec_are_stored_and_direct_ones_are_not_doubled(home):
+    rollout = CodexRollout(home)
+    for call_id, output in (("exec-1", "unprinted=42"), ("call_1", "direct")):
+        done = {
+            "type": "CommandExecution",
+            "id": call_id,
+            "command": ["bash", "-lc", "make"],
+            "aggregated_output": output,
+        }
+        rollout.record("event_msg", {"type": "item_completed", "item": {**done, "status": "failed"}})
+    async with connect() as agent:
+        reply = await agent.given(rollout.meta).read_history(id=1, to_id=9)
+    assert hit_ids(reply) == [1, 2]
+    assert "cmd: make" in reply
+    assert "exec_command (failed)" in reply
+    assert "unprinted=42" in reply
+
+
+async def test_a_fork_inherits_up_to_its_base(home):
+    parent = CodexRollout(home)
+    parent.user("shared")
+    parent.compact()
+    parent.user("shared too")
+    base = parent.here()
+    parent.user("left behind")
+    fork = CodexRollout(
+        home, first_ordinal=base["end_ordinal_exclusive"], forked_from_id=parent.name, history_base=base
+    )
+    fork.user("forked")
+    async with connect() as agent:
+        assert await said_by_user(agent.given(fork.meta)) == ["shared", "shared too", "forked"]
+        assert "window 2, a fork" in await agent.given(fork.meta).thread_hint()
+
+
+async def test_an_older_fork_that_copies_its_parents_turns_stores_them_once(home):
+    def ordered_id(number):
+        return str(uuid.UUID(int=number))
+
+    parent = CodexRollout(home, ordered_id(1))
+    parent.record("event_msg", {"type": "task_started", "turn_id": ordered_id(2)})
+    parent.user("shared")
+    fork = CodexRollout(home, ordered_id(3), forked_from_id=parent.name)
+    for record in parent.records:
+        fork.record(record["type"], record["payload"])
+    fork.record("event_msg", {"type": "task_started", "turn_id": ordered_id(4)})
+    fork.user("forked")
+    async with connect() as agent:
+        assert await said_by_user(agent.given(fork.meta)) == ["shared", "forked"]
+
+
+async def test_a_revert_moves_the_thread_to_a_new_file_and_a_rollback_does_not(home):
+    rollout = CodexRollout(home)
+    rollout.user("kept")
+    base = rollout.here()
+    rollout.user("reverted")
+    async with connect() as agent:
+        codex = agent.given(rollout.meta)
+        await codex.thread_hint()
+        sequel = CodexRollout(home, rollout.name, f"_{uuid.uuid4()}", base["end_ordinal_exclusive"], history_base=base)
+        sequel.user("rolled back")
+        sequel.record("event_msg", {"type": "thread_rolled_back", "num_turns": 1})
+        sequel.user("final")
+        lines = (await codex.list_history(role="user")).splitlines()
+    assert [(line.partition(": ")[2], "rewound" in line) for line in lines] == [
+        ("kept", False),
+        ("reverted", True),
+        ("rolled back", True),
+        ("final", False),
+    ]
+
+
+async def test_a_subagents_copy_of_its_parent_is_skipped_and_its_work_is_found_from_the_parent(home):
+    parent = CodexRollout(home)
+    parent.user("Delegate the tapir count.")
+    child = CodexRollout(home, parent_thread_id=parent.name, subagent_history_start_ordinal=1 + len(parent.records))
+    for record in parent.records:
+        child.record(record["type"], record["payload"])
+    task = [
+        {"type": "input_text", "text": "Message Type: NEW_TASK"},
+        {"type": "encrypted_content", "encrypted_content": "gAAAA"},
+    ]
+    child.record("response_item", {"type": "agent_message", "content": task})
+    child.tool("exec_command", {"cmd": "count"}, "17 tapirs")
+    async with connect() as agent:
+        assert "17 tapirs" in await agent.given(parent.meta).search_history(query="tapirs")
+        listing = await agent.given(child.meta).list_history(window=1)
+    assert len(hit_ids(listing)) == 3
+    assert "system task" in listing
+    assert "gAAAA" not in listing
+
+
+async def test_a_rollout_that_is_archived_then_compressed_is_still_one_thread(home):
+    rollout = CodexRollout(home)
+    rollout.user("one")
+    async with connect() as agent:
+        codex = agent.given(rollout.meta)
+        await codex.thread_hint()
+        (home / ".codex" / "archived_sessions").mkdir()
+        rollout.path = rollout.path.rename(home / ".codex" / "archived_sessions" / rollout.path.name)
+        rollout.user("two")
+        assert await said_by_user(codex) == ["one", "two"]
+        rollout.user("three")
+        rollout.path.with_suffix(".jsonl.zst").write_bytes(zstandard.compress(rollout.path.read_bytes()))
+        rollout.path.unlink()
+        assert await said_by_user(codex) == ["one", "two", "three"]
+    assert "0 new items" in rethread("import").stdout
+
+
+async def test_usage_and_the_windows_size_come_from_the_rollout(home):
+    rollout = CodexRollout(home)
+    rollout.user("Go.")
+    info = {"total_token_usage": {"total_tokens": 9**9}, "last_token_usage": {"total_tokens": 239_000}}
+    rollout.record("event_msg", {"type": "token_count", "info": {**info, "model_context_window": 258_400}})
+    rollout.assistant("x" * 384)
+    async with connect() as agent:
+        status = await agent.given(rollout.meta).context_status()
+    assert "239,100 of 272,000 tokens used; 5,700 left before compaction at 244,800" in status
+    assert "write_note now" in status

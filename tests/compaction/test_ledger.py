@@ -1,0 +1,130 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rethread.compaction.ledger import Ledger, describe, flag_summary
+from rethread.compaction.words import holds, stems
+from rethread.storage.errors import RethreadError
+from rethread.storage.records import Decision
+
+KINDS = [
+    "add_goal",
+    "complete_goal",
+    "cancel_goal",
+    "defer_goal",
+    "restore_goal",
+    "replace_solution",
+    "undo_implementation",
+    "update_constraint",
+    "drop_constraint",
+]
+
+
+def event(kind, target="kafka migration", source=None, **fields):
+    return Decision(1, 1, kind, target, source_item=source, **fields)
+
+
+def ledger_after(*events):
+    ledger = Ledger()
+    for decision in events:
+        ledger.apply(decision)
+    return ledger
+
+
+def test_cancelling_replacing_and_undoing_read_differently():
+    labels = [
+        describe(ledger_after(event("add_goal"), event(kind, source=5)).entries()[0])[0]
+        for kind in ("cancel_goal", "replace_solution", "undo_implementation", "defer_goal", "complete_goal")
+    ]
+    assert labels == [
+        "CANCELLED, do not resume (#5)",
+        "goal stands, approach replaced (#5)",
+        "goal stands, work rolled back (#5)",
+        "deferred, wait until asked (#5)",
+        "done, do not redo (#5)",
+    ]
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(KINDS),
+            st.sampled_from(["kafka migration", "Migrating Kafka", "kafka", "kafka migration v2"]),
+            st.none() | st.integers(1, 9),
+        )
+    )
+)
+def test_without_a_later_user_message_no_series_of_events_revives_a_goal(attempts):
+    events = [event("cancel_goal", source=10), *(event(*attempt, after_item=20) for attempt in attempts)]
+    ledger = Ledger(events)
+    assert [entry.status for entry in ledger.entries() if not entry.is_constraint][-1:] == ["cancelled"]
+    assert ledger.entries("active", "deferred", "done") == []
+    assert Ledger(events).entries() == ledger.entries()
+
+
+def test_a_later_user_message_or_the_user_in_person_restores_a_goal():
+    for restore in (event("restore_goal", source=11), event("restore_goal", by_user=True)):
+        assert ledger_after(event("cancel_goal", source=10), restore).entries("active")
+
+
+def test_a_cancellation_with_no_source_yields_only_to_a_message_that_came_after_it():
+    cancelled = event("cancel_goal", after_item=20)
+    with pytest.raises(RethreadError, match="later message"):
+        ledger_after(cancelled, event("restore_goal", source=20))
+    assert ledger_after(cancelled, event("restore_goal", source=21)).entries("active")
+
+
+def test_a_constraint_is_dropped_only_by_a_later_message():
+    rule = event("update_constraint", "no force push", source=4)
+    for source in (None, 4):
+        with pytest.raises(RethreadError, match="later message"):
+            ledger_after(rule, event("drop_constraint", "force push", source))
+    assert ledger_after(rule, event("drop_constraint", "force push", 5)).entries("dropped")
+
+
+@pytest.mark.parametrize(
+    ("attempt", "candidates"),
+    [
+        (event("cancel_goal", "cache"), "'page cache'.*'redis cache'"),
+        (event("cancel_goal", "redis cache tests"), "'redis cache'"),
+        (event("complete_goal", "billing"), "'page cache'.*'redis cache'"),
+        (event("restore_goal", "redis"), "is active"),
+    ],
+)
+def test_an_ambiguous_or_impossible_event_is_refused_with_the_candidates(attempt, candidates):
+    ledger = ledger_after(event("add_goal", "redis cache"), event("add_goal", "page cache"))
+    before = ledger.entries()
+    with pytest.raises(RethreadError, match=candidates):
+        ledger.apply(attempt)
+    assert ledger.entries() == before
+
+
+@pytest.mark.parametrize(("one", "other"), [("plan A", "plan B"), ("C++ port", "C# port"), ("方案 A", "方案 B")])
+def test_names_that_differ_by_one_character_are_different_goals(one, other):
+    ledger = ledger_after(event("add_goal", one), event("add_goal", other), event("cancel_goal", one))
+    assert [entry.name for entry in ledger.entries("active")] == [other]
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "expected"),
+    [
+        ("We are migrating orders to KAFKA.", "the Kafka migration", True),
+        ("class KafkaMigrationJob:", "kafka migration", True),
+        ("run kafka_migrations.py", "kafka migration", True),
+        ("Kafka is up.", "kafka migration", False),
+        ("the catalogue is rediscovered", "redis cat", False),
+        ("two retries, then the policies", "retry policy", True),
+        ("先迁移Redis的缓存", "redis 缓存迁移", True),
+        ("先迁移数据", "缓存迁移", False),
+        ("a plan for lunch", "plan A", False),
+    ],
+)
+def test_a_text_holds_a_target_whatever_the_order_and_endings(text, target, expected):
+    assert holds(text, stems(target)) is expected
+
+
+def test_a_summary_is_flagged_at_the_line_or_else_at_its_top():
+    ledger = ledger_after(event("cancel_goal", source=7))
+    notice = "['kafka migration' was CANCELLED (#7)]"
+    assert flag_summary("Pending:\n- migrate to Kafka", ledger) == f"Pending:\n- migrate to Kafka {notice}"
+    assert flag_summary("Kafka:\n- migrate", ledger) == f"{notice}\nKafka:\n- migrate"

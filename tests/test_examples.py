@@ -1,0 +1,89 @@
+import json
+import re
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from tests.agents import rethread, tool_use
+from tests.api.test_compact import assert_each_call_is_followed_by_its_result
+
+ROOT = Path(__file__).parent.parent
+
+
+def run_python(*arguments, **options):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, encoding="utf-8", timeout=120, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@contextmanager
+def scripted_model(reply_to):
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            requests.append(json.loads(body))
+            usage = {"total_tokens": len(body) // 4}
+            reply = json.dumps({"choices": [{"message": reply_to(requests)}], "usage": usage}).encode()
+            self.send_response(200)
+            self.send_header("content-length", str(len(reply)))
+            self.end_headers()
+            self.wfile.write(reply)
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/v1", requests
+        server.shutdown()
+
+
+def test_the_agent_loop_outlives_its_window_and_recovers_a_fact_that_it_never_saw(tmp_path):
+    lines = [f"setting_{number} = off" for number in range(5000)]
+    lines[2500] = "admin port = 48211"
+    (tmp_path / "big.conf").write_text("\n".join(lines), encoding="utf-8")
+    (tmp_path / "small.conf").write_text("\n".join(lines[:600]), encoding="utf-8")
+
+    def reply_to(requests):
+        turn, last = len(requests), requests[-1]["messages"][-1]["content"]
+        if turn > 21:
+            return {"role": "assistant", "content": re.search(r"admin port = \d+", last)[0]}
+        if turn == 21:
+            tool, arguments = "search_history", {"query": "admin port"}
+        elif last.startswith("[Rethread] "):
+            tool, arguments = "write_note", {"path": "checkpoint.md", "text": "Still reading."}
+        else:
+            tool, arguments = "read_file", {"path": "big.conf" if turn == 1 else "small.conf"}
+        return tool_use(f"call_{turn}", tool, arguments, "")[0]
+
+    with scripted_model(reply_to) as (url, requests):
+        answer = run_python(ROOT / "examples" / "agent_loop.py", url, "any", "Find the admin port.", cwd=tmp_path)
+
+    assert answer == "admin port = 48211\n"
+    sent = [json.dumps(request["messages"]) for request in requests]
+    assert "characters cut: read_history(id=4, offset=" in sent[1]
+    assert not any("48211" in messages for messages in sent[:-1])
+    assert "[Rethread hint]" in sent[-1]
+    assert "Still reading." in sent[-1]
+    for request in requests:
+        assert len(json.dumps(request)) // 4 < 32_000
+        assert request["messages"][0]["role"] == "system"
+        assert "Find the admin port." in json.dumps(request["messages"])
+        assert_each_call_is_followed_by_its_result(request["messages"])
+
+
+def test_the_mcp_client_example_gets_a_hint_and_finds_the_checksum():
+    hint, found = run_python(ROOT / "examples" / "mcp_client.py").split("> search_history")
+    assert "tell me before you publish" in hint
+    assert "9f2c41d7" not in hint
+    assert "9f2c41d7" in found
+
+
+def test_the_demo_recovers_its_fact_and_leaves_no_store(home):
+    assert re.search(r"Recovered snap-\w+ word for word", rethread("demo").stdout)
+    assert list(home.iterdir()) == []
