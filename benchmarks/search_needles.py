@@ -4,13 +4,21 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
+from rethread.storage.changes import open_changes
 from rethread.storage.records import Item
 
 _LINE_LENGTHS = range(66, 250)
 _EXPECTED_CHARACTERS = 14
 _MOST_REPEATS = 5  # text that is everywhere would be found by luck
 _WORD = re.compile(r"[A-Za-z]{4,}")
+
+
+def stored_items(store: Path, sample: int | None = None) -> list[Item]:
+    with open_changes(store / "rethread.db") as changes:
+        ids = range(1, changes.head()[1].item + 1)
+        return changes.items(random.Random(0).sample(ids, sample) if sample else ids)
 
 
 def make_needles(items: Iterable[Item], count: int, seed: int) -> list[dict[str, str]]:
