@@ -19,12 +19,13 @@ TOOLS_OPENING = """# Tools
 
 Each description below is the one that the model sees.
 
-Replies are plain text of at most 10,000 bytes. A cut reply says what is missing and gives the call that continues. An error
-starts with `Error:`, says what to do, and changes nothing. An unknown argument is an error. Every tool also takes:
+Replies are plain text of at most 10,000 bytes. A cut reply says what is missing and gives the call that continues.
+An error starts with `Error:`, says what to do, and changes nothing. An unknown argument is an error.
+Every tool also takes:
 
 | Argument | Meaning |
 |---|---|
-| `thread` | The thread, where the client does not say; see [which thread is calling](../recovery.md#which-thread-is-calling) |
+| `thread` | [The thread](../recovery.md#which-thread-is-calling), where the client does not say |
 | `max_bytes` | The reply's cap, from 1,000 to 40,000. `compact` with `format="messages"` ignores it |
 """
 

@@ -43,20 +43,23 @@ def read_file(arguments: str) -> str:
 async def run_agent(http: httpx2.AsyncClient, model: str, thread: Thread, task: str) -> str:
     window: list[dict[str, Any]] = []
     new = [{"role": "system", "content": SYSTEM_PROMPT}, {"role": "user", "content": task}]
+    reminder = None
     while True:
         # Rethread stores the messages whole, and returns them with overlong tool output cut.
         appended = await thread.append(new)
         window += appended.messages
         if appended.should_compact:
             window = (await thread.compact()).messages
-        elif appended.reminder:
-            window.append({"role": "user", "content": appended.reminder})
+        elif reminder := appended.reminder or reminder:
+            window.append({"role": "user", "content": reminder})
 
         request = {"model": model, "messages": window, "tools": [READ_FILE, *thread.tools()]}
         response = (await http.post("chat/completions", json=request)).raise_for_status().json()
         reply = response["choices"][0]["message"]
         used_tokens = (response.get("usage") or {}).get("total_tokens")
-        window += (await thread.append([reply], used_tokens=used_tokens)).messages
+        appended = await thread.append([reply], used_tokens=used_tokens)
+        window += appended.messages
+        reminder = appended.reminder  # it has to wait until the calls have their results
         if not reply.get("tool_calls"):
             return reply["content"]
 
