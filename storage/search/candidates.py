@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from tantivy import DocAddress, Occur, Query
 
-from .schema import TURNS, any_of, lead_code, phrase
+from .schema import TURNS, all_of, any_of, lead_code, phrase, term
 from .scope import Scope
 from .terms import Term
-from .words import fold
+from .words import fold, symbol_names
 
 _POOL = 600
 _SLOP = 8
@@ -34,13 +34,13 @@ class Candidates:
     def __init__(self, scope: Scope, terms: Sequence[Term]) -> None:
         self._scope = scope
         self._terms = terms
-        self.weight = sum(term.weight for term in terms if term.forms)
-        clauses = [(Occur.Must, any_of(*(term.query for term in terms)))]
+        self.weight = sum(one.weight for one in terms if one.forms)
+        clauses = [(Occur.Must, any_of(*(one.query for one in terms)))]
         words = fold(scope.search.text).split()
         if len(words) > 1:
-            near = phrase(list(dict.fromkeys(words)), _SLOP)
-            clauses.append((Occur.Should, Query.const_score_query(near, _STEP)))
-            clauses.append((Occur.Should, Query.const_score_query(phrase(words), 2 * _STEP)))
+            names = [term(name) for name in symbol_names(scope.search.text)]
+            for steps, query in ((1, phrase(list(dict.fromkeys(words)), _SLOP)), (2, phrase(words))):
+                clauses.append((Occur.Should, Query.const_score_query(all_of(query, *names), steps * _STEP)))
         self._query = Query.boolean_query(clauses)
         self._hits = scope.best(self._query, _POOL)
 
@@ -93,7 +93,7 @@ class Candidates:
             for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
                 for distance, share in _SHARES.items():
                     received[place + distance] += share * (score % _STEP)
-        named = {lead_code(term.typed) for term in self._terms}
+        named = {lead_code(one.typed) for one in self._terms}
         return [
             # A passage that has all the words together needs no help from its neighbours.
             (

@@ -89,10 +89,10 @@ class SearchIndex:
         with damage_noticed():
             scope = Scope(snapshot, self._vocabulary, changes, search)
             if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
-                hits, loosened = list(islice(exact_hits(scope), search.limit + 1)), None
+                hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
             else:
-                hits, loosened = ranked_search(scope, search.limit + 1)
-        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened)
+                hits, loosened, forms = ranked_search(scope, search.limit + 1)
+        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms)
 
     async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
         stop = threading.Event()

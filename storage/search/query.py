@@ -36,3 +36,4 @@ class Results(Struct, frozen=True):
     more: bool = False
     unindexed: int = 0  # items and notes that the search could not cover yet
     loosened: str | None = None  # how the query was bent, when nothing matched it as typed
+    forms: Sequence[str] = ()  # the folded spellings that a ranked search looked for

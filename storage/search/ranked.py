@@ -18,8 +18,8 @@ _FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
 _DEEPEST = 500  # a cursor names every hit that came before it
 
 
-def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None]:
-    """Up to that many hits, and what was guessed for words that match nothing."""
+def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list[str]]:
+    """Up to that many hits, what was guessed for words that match nothing, and the spellings looked for."""
     if len(scope.cursor.shown) >= _DEEPEST:
         raise RethreadError(
             f"Ranked search ends after {_DEEPEST} hits. To go through every match, search again with "
@@ -38,7 +38,7 @@ def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None]:
         hits = list(islice(_newest(scope, terms), count))
     else:
         hits = _best(scope, terms, candidates, count)
-    return hits, " ".join(map(_explained, guesses)) or None
+    return hits, " ".join(map(_explained, guesses)) or None, [form for term in terms for form in term.forms]
 
 
 def _explained(guess: Term) -> str:

@@ -32,7 +32,7 @@ class Matcher:
         self._phrase = fold(query).strip()
         self._weight = sum(term.weight for term in terms if term.forms)
         self._forms = [
-            (f" {form} ", term.typed, term.weight * (1 if form == term.typed else _OTHER_FORM))
+            (f" {form.rstrip('+#')} ", term.typed, term.weight * (1 if form == term.typed else _OTHER_FORM))
             for term in terms
             for form in term.forms
         ]

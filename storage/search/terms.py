@@ -40,7 +40,9 @@ def terms_of(text: str, searcher: Searcher) -> list[Term]:
         else:
             forms |= {word: inflections(word) for word in run if word not in STOP_WORDS}
     forms = forms or {word: {word} for word in words}
-    forms |= {name: {name} for name in symbol_names(text)}
+    for name in symbol_names(text):
+        forms.pop(name[0], None)
+        forms[name] = {name}
     for name in _CAMEL_CASE.findall(text):
         forms.get(name.lower(), set()).add(_HUMP.sub(" ", name).lower())
     for run in (*pairwise(words), words, *(fold(chunk).split() for chunk in text.split() if "_" in chunk)):

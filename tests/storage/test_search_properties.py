@@ -1,0 +1,69 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rethread.storage.search.words import OVERLAP, fold, passages
+from tests.storage.searching import History
+
+PIECES = [
+    *"  \n\t\r.-_\"'(\\*+#\0→🚀数据库서버ガéßİΣς½ﬁ\u0301\u00a0",
+    "run",
+    "Running",
+    "ab",
+    "C++",
+    "x9",
+    "e",
+    "z" * 90,
+]
+
+
+def random_text(chance, pieces):
+    return "".join(
+        chance.choice(PIECES) if chance.random() < 0.9 else str(chance.randrange(999)) for _ in range(pieces)
+    )
+
+
+@given(st.text(), st.text())
+def test_folding_a_text_is_folding_its_parts(left, right):
+    assert fold(left + right) == fold(left) + fold(right)
+
+
+@given(st.integers(), st.sampled_from(["", " ", "\n"]))
+@settings(max_examples=30)
+def test_every_short_stretch_lies_whole_in_a_passage(seed, separator):
+    chance = random.Random(seed)
+    text = separator.join("x" * chance.randrange(400) for _ in range(chance.randrange(60)))
+    covered = 0
+    for start, passage in passages(text):
+        assert text[start:].startswith(passage)
+        assert start <= max(covered - OVERLAP, 0)
+        covered = start + len(passage)
+    assert covered == len(text)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_exact_search_agrees_with_a_plain_scan_as_the_store_grows(store, seed):
+    history, chance, texts = History(store), random.Random(seed), {}
+    for _ in range(3):
+        new = [random_text(chance, chance.choice([3, 20, 20, 1500])) for _ in range(60)]
+        texts |= zip(await history.add(*new), new, strict=True)
+        for _ in range(50):
+            text = chance.choice(new)
+            start = chance.choice([chance.randrange(len(text)), *(max(at - 2, 0) for at, _ in passages(text))])
+            literal = text[start : start + chance.choice([1, 2, 4, 8, 30, 300])]
+            hits = await history.pages(literal, exact=True, limit=100)
+            assert [hit.found.id for hit in hits] == [key for key, text in texts.items() if literal in text], literal
+            assert all(literal[:100] in hit.snippet for hit in hits)
+
+
+async def test_no_query_is_an_error_and_every_snippet_is_verbatim(store):
+    history, chance = History(store), random.Random(0)
+    await history.add(*(random_text(chance, chance.choice([5, 900])) for _ in range(30)))
+    hits = []
+    for _ in range(200):
+        query = random_text(chance, chance.choice([1, 2, 5, 100])) + chance.choice('a"\ud83d')
+        hits += (await history.search(query, recent_first=chance.random() < 0.3)).hits
+    assert hits
+    assert all(hit.snippet and hit.found.text[hit.offset :].startswith(hit.snippet) for hit in hits)
