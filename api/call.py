@@ -22,6 +22,8 @@ REPLY_BYTES = 10_000
 MOST_REPLY_BYTES = 40_000
 MOST_NAME_BYTES = 200
 
+ONLY_APPENDED = "Over HTTP no transcript is read: new history arrives only by append_history."
+
 _CATCH_UP_SECONDS = 3.0
 
 Report = Callable[[int, int, str], Awaitable[None]]
@@ -119,6 +121,8 @@ class Call(Struct, kw_only=True):
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[Thread]:
         """A transaction, and the thread as it stands in it. A new thread exists only if the block succeeds."""
+        if self.remote and self.owner == LOCAL_OWNER:  # or it could put words into a followed thread
+            raise RethreadError("This token reads the server's own history, and cannot write. Use another owner's.")
         if self.client.is_chat and self.named_by_caller and not self.thread:
             raise RethreadError(
                 f"No thread is named {self.name!r}. In a chat the server names threads: pass the name from an "
@@ -153,9 +157,17 @@ class Call(Struct, kw_only=True):
             lines.append(f'[Opened a new thread. Pass thread="{self.name}" on every call from now on.]')
         elif self.client.is_chat and self.thread:
             lines.append(f'[thread="{self.name}"]')
-        if self.progress and self.progress.warning:
-            lines.append(f"[{self.progress.warning}]")
+        if self.warning:
+            lines.append(f"[{self.warning}]")
         return "".join(f"\n{line}" for line in lines)
+
+    @property
+    def warning(self) -> str:
+        """Why the stored history may not be the whole of it."""
+        if self.remote:
+            is_fed = self.thread and self.thread.last_item and self.thread.mode != "followed"
+            return "" if is_fed else ONLY_APPENDED
+        return self.progress.warning if self.progress else ""
 
     @property
     def room(self) -> int:

@@ -22,8 +22,8 @@ async def thread_hint(call: Call, continue_from: str | None = None) -> str:
 async def hint_facts(call: Call) -> HintFacts:
     facts = await call.service.recollection.facts(call.lineage)
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
-    if call.progress and not is_new:
-        facts.warning = call.progress.warning
+    if not is_new:
+        facts.warning = call.warning
     return facts
 
 

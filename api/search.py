@@ -9,7 +9,7 @@ from ..storage.errors import RethreadError
 from ..storage.records import Item, Role, Thread
 from ..storage.search.query import Hit, Results, Search
 from .arguments import Positive, Scope
-from .call import Call
+from .call import ONLY_APPENDED, Call
 from .caveats import Caveats
 from .dates import parse_date
 from .replies import item_heading, paged, plural, when, without_thread
@@ -47,7 +47,7 @@ async def search_history(
         cursor=cursor or None,
     )
     results = await find(call, search, scope)
-    gaps = _gaps(call, results)
+    gaps = search_gaps(call, results)
     if not results.hits:
         return f"No {'more matches' if cursor else 'match'}.{gaps}{await _advice(call, search, scope)}"
 
@@ -80,13 +80,13 @@ async def find(call: Call, search: Search, scope: Scope) -> Results:
     if search.since is not None and search.until is not None and search.since > search.until:
         raise RethreadError("`since` is later than `until`. Swap them.")
     await call.catch_up_family()
-    return await call.service.index.search(replace(search, thread_ids=await _threads_in(call, scope)))
+    if scope != "all":
+        search = replace(search, thread_ids=await _threads_in(call, scope))
+    return await call.service.index.search(search)
 
 
-async def _threads_in(call: Call, scope: Scope) -> list[int] | None:
+async def _threads_in(call: Call, scope: Literal["thread", "project"]) -> list[int]:
     threads = call.store.threads
-    if scope == "all":
-        return None
     family = await threads.with_subagents(span.thread.id for span in call.lineage) if call.lineage else []
     if scope == "project":
         return list({*family, *await threads.ids(call.owner, project=call.project)})
@@ -104,12 +104,14 @@ def _hit_lines(call: Call, hit: Hit, thread: Thread | None) -> str:
     return f"{heading}, offset {hit.offset}{copies}\n  {snippet}"
 
 
-def _gaps(call: Call, results: Results) -> str:
+def search_gaps(call: Call, results: Results) -> str:
     gaps = ""
     if results.unindexed:
         gaps += f" {plural(results.unindexed, 'item')} not indexed yet, so not searched. Try again shortly."
     if call.progress and call.progress.unreadable:
         gaps += f" {plural(call.progress.unreadable, 'transcript record')} could not be read."
+    if call.remote and not results.hits and not call.warning:
+        gaps += f" {ONLY_APPENDED}"
     return gaps
 
 

@@ -7,10 +7,16 @@ import sys
 import click
 
 from .demo import demo
+from .hint import hint
 from .hook import hook
 from .importing import import_command
+from .notes import notes
+from .search import search
 from .serve import serve
 from .setup import setup
+from .show import show
+from .threads import threads
+from .token import token
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -25,6 +31,12 @@ for subcommand in (
     hook,
     demo,
     import_command,
+    token,
+    threads,
+    search,
+    show,
+    notes,
+    hint,
 ):
     command.add_command(subcommand)
 

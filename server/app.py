@@ -97,25 +97,28 @@ def _declaration(tool: Tool) -> types.Tool:
 
 def caller_of(ctx: Context) -> Caller:
     client = ctx.session.client_params
-    return Caller(client.client_info.name if client else "", ctx.meta or {})
+    caller = Caller(client.client_info.name if client else "", ctx.meta or {})
+    # What sets any client but a chat apart is its files and hooks, which a remote one does not have here.
+    return caller if ctx.request is None or client_calling(caller).is_chat else Caller()
 
 
 async def open_call(ctx: Context) -> Call:
     async def report(done: int, total: int, message: str) -> None:
         await ctx.session.report_progress(done, total, message)
 
-    return Call(
-        service=await ctx.lifespan_context.service(),
-        client=client_calling(caller_of(ctx)),
-        report=report,
-        default_name=os.environ.get("RETHREAD_THREAD", "").strip() or None,
-    )
+    call = Call(service=await ctx.lifespan_context.service(), client=client_calling(caller_of(ctx)), report=report)
+    if ctx.request is None:
+        call.default_name = os.environ.get("RETHREAD_THREAD", "").strip() or None
+    else:  # over HTTP, where the guard has found the token
+        call.remote, call.owner = True, ctx.request.user.access_token.subject
+    return call
 
 
 async def _call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-    text = await answer_client(lambda: open_call(ctx), params.name, params.arguments or {}, caller_of(ctx))
-    if text is not None:
-        return _reply(text)
+    if ctx.request is None:  # hooks name local files
+        text = await answer_client(lambda: open_call(ctx), params.name, params.arguments or {}, caller_of(ctx))
+        if text is not None:
+            return _reply(text)
     call = None
     try:
         call = await open_call(ctx)

@@ -48,7 +48,5 @@ async def answer_client(
 
 
 async def _answer(call: Call, client: Client, event: HookEvent) -> str:
-    if call.remote:  # the event names a local file
-        return ""
     call.client = client
     return await answer_hook(call, event, call.service.tokens.count)

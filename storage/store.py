@@ -1,10 +1,11 @@
 """One folder of data, shared by any number of processes."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from .bookmarks import Bookmarks
+from .changes import ChangeLog
 from .database import Database, open_database
 from .decisions import Decisions
 from .ingest import Ingest
@@ -12,12 +13,14 @@ from .items import Items
 from .notes import Notes
 from .packing import Packer
 from .threads import Threads
+from .tokens import Tokens
 
 
 class Store:
     def __init__(self, folder: Path, database: Database, redacts: bool) -> None:
         self.folder = folder
         self.database = database
+        self.changes = ChangeLog(database.path)
         self.packer = Packer(redacts)
         self.transaction = database.transaction
         self.threads = Threads(database)
@@ -25,10 +28,13 @@ class Store:
         self.notes = Notes(database)
         self.decisions = Decisions(database)
         self.bookmarks = Bookmarks(database)
+        self.tokens = Tokens(database)
         self.ingest = Ingest(database, self.threads, self.items)
 
 
 @asynccontextmanager
 async def open_store(folder: Path, *, patience: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
     async with open_database(folder / "rethread.db", patience) as database:
-        yield Store(folder, database, redacts)
+        store = Store(folder, database, redacts)
+        with closing(store.changes):
+            yield store

@@ -64,6 +64,7 @@ CREATE TABLE items (
     rewound INTEGER NOT NULL,
     tokens INTEGER,
     key INTEGER,
+    gist TEXT,
     body NOT NULL
 );
 CREATE INDEX items_by_thread ON items (thread_id);
@@ -126,3 +127,13 @@ CREATE TABLE bookmarks (
     unreadable INTEGER NOT NULL
 );
 CREATE INDEX bookmarks_by_thread ON bookmarks (thread_id);
+
+-- Bearer tokens of the HTTP server. `digest` is the secret's SHA-256.
+CREATE TABLE tokens (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL,
+    label TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    revoked_at REAL,
+    digest BLOB NOT NULL UNIQUE
+);

@@ -1,0 +1,174 @@
+"""Serving many owners over streamable HTTP."""
+
+import asyncio
+import logging
+import math
+import signal
+import socket
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+
+import uvicorn
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import Message, Receive, Scope, Send
+
+from ..api.service import open_service
+from ..api.tokens import create_first_token
+from ..storage.errors import RethreadError
+from ..storage.tokens import TokenChecker, open_token_checker
+from .app import INSTRUCTIONS, create_server
+from .guard import Guard, host_name
+from .limits import RateLimit
+from .logs import log_to_stderr, logging_requests
+
+MAX_BODY_BYTES = 8 * 2**20  # room for the largest note, however its JSON is escaped
+
+_INSTRUCTIONS = (
+    f"{INSTRUCTIONS} This server is remote and reads no transcript: it keeps only what append_history sends."
+)
+_SECONDS_TO_FINISH = 20
+_SECONDS_BETWEEN_CHECKS = 0.25
+
+logger = logging.getLogger(__name__)
+
+
+class _Routes:
+    """What lies behind the guard."""
+
+    def __init__(self, sessions: StreamableHTTPSessionManager, tokens: TokenChecker, limit: RateLimit) -> None:
+        self._sessions = sessions
+        self._tokens = tokens
+        self._limit = limit
+        self.stopping = False
+
+    async def authenticate(self, secret: str) -> AuthenticatedUser | None:
+        """Given this type of user, the SDK keeps each session to the token that opened it."""
+        token = self._tokens.live(secret)
+        return token and AuthenticatedUser(
+            AccessToken(token="", client_id=str(token.id), scopes=[], subject=token.owner)
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if answer := self._own_answer(scope):
+            await answer(scope, receive, send)
+        elif scope["method"] == "GET":
+            await self._stream(scope, receive, send)
+        else:
+            await self._sessions.handle_request(scope, receive, send)
+
+    def _own_answer(self, scope: Scope) -> Response | None:
+        if scope["path"] == "/health":
+            try:
+                self._tokens.is_live(0)
+            except RethreadError:
+                return PlainTextResponse("The store cannot be read.\n", 503)
+            return PlainTextResponse("ok\n")
+        if wait := self._limit.take(int(scope["user"].username)):
+            advice = f"This token is over its limit of {self._limit.per_minute:,} requests a minute. Wait, then retry."
+            return PlainTextResponse(advice, 429, {"Retry-After": str(math.ceil(wait))})
+        if scope["path"].removesuffix("/") != "/mcp":
+            return PlainTextResponse("The MCP endpoint is /mcp.", 404)
+        return None
+
+    async def _stream(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A session's standing stream, which must outlive neither its token nor the server."""
+        is_open = False
+
+        async def watch(message: Message) -> None:
+            nonlocal is_open
+            is_open = message["type"] == "http.response.start" or message.get("more_body", False)
+            await send(message)
+
+        streaming = asyncio.create_task(self._sessions.handle_request(scope, receive, watch))
+        try:
+            while not (await asyncio.wait([streaming], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
+                if self.stopping or not self._tokens.is_live(int(scope["user"].username)):
+                    streaming.cancel()
+        finally:
+            streaming.cancel()
+        if not streaming.cancelled():
+            streaming.result()
+        if is_open:
+            await send({"type": "http.response.body"})
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, routes: _Routes) -> None:
+        super().__init__(config)
+        self._routes = routes
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn's own handler would end the process before the store is closed, and cut off replies under way."""
+
+        def stop(*_: object) -> None:
+            self._routes.stopping = True
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        yield
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        for listener in sockets or ():
+            logger.info("Serving %s", _url(listener))
+
+    async def on_tick(self, counter: int) -> bool:
+        return self._routes.stopping or await super().on_tick(counter)
+
+
+async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requests_a_minute: int) -> None:
+    """Until SIGINT or SIGTERM, after which the calls under way are answered."""
+    hosts = [address.lower(), *map(_allowed_name, allowed_hosts)]
+    log_to_stderr()
+    with _listen(address, port) as listener:
+        async with open_service() as service:
+            if first := await create_first_token(service.store, _url(listener)):
+                print(first, flush=True)  # not to the log, which outlives the terminal
+        if not ip_address(listener.getsockname()[0]).is_loopback:
+            logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
+        server = create_server(service.store.folder)
+        server.instructions = _INSTRUCTIONS
+        sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
+        with open_token_checker(service.store.database.path) as tokens:
+            routes = _Routes(sessions, tokens, RateLimit(requests_a_minute))
+            config = uvicorn.Config(
+                logging_requests(Guard(routes, routes.authenticate, hosts=hosts, open_paths={"/health"})),
+                lifespan="off",
+                ws="none",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=75,  # longer than clients keep an idle connection, so that they close it first
+                timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+            )
+            async with sessions.run():
+                await _Server(config, routes).serve([listener])
+    logger.info("Stopped")
+
+
+def _allowed_name(given: str) -> str:
+    if "*" in given or not (name := host_name(given)):
+        raise RethreadError(f"--allow-host takes one name, such as rethread.example.com, not {given!r}.")
+    return name
+
+
+def _listen(address: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
+    except OSError as error:
+        raise RethreadError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from error
+    # asyncio sets this only on sockets that it made, and without it each reply waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    address, port = listener.getsockname()[:2]
+    address = "localhost" if ip_address(address).is_unspecified else address
+    return f"http://{f'[{address}]' if ':' in address else address}:{port}/mcp"
