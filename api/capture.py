@@ -17,7 +17,7 @@ from ..storage.packing import Packed, Prepared
 from ..storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Thread
 from ..storage.store import Store
 from ..storage.threads import title_from
-from .intake import mark
+from .intake import take_in
 from .projects import is_excluded, project_of
 from .settings import PrivacySettings
 
@@ -101,8 +101,7 @@ class Capture:
 
     async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
         store, thread_id = self._store, None
-        mark(batch.events)
-        events = store.packer.prepare(batch.events, cut_oversized=True)
+        events = take_in(store.packer, batch.events, cut_oversized=True)
         async with store.transaction():
             if batch.conversation.name:
                 thread = await self._thread_for(client, batch.conversation, events)

@@ -69,7 +69,7 @@ class Caveats:
             return ""
         key = past[0].thread.id
         if key not in self._reversals:
-            pins = await recollection.pins(past, Ledger())
+            pins, _ = await recollection.pins(past, Ledger())
             cited = (await self._ledger(past)).cited if pins else ()
             self._reversals[key] = await recollection.reversals(past, [p for p in pins if p.item.id not in cited])
         reversals, request_id = self._reversals[key], message.id

@@ -1,11 +1,14 @@
 """What is noted about every item on its way into the store, whichever way it comes."""
 
 import re
-from collections.abc import Iterable
+import time
+from collections.abc import Sequence
 
-from ..compaction.cues import cues_in
+from ..compaction.cues import strongest_cues
+from ..compaction.gist import write_gist
 from ..compaction.hint import HINT_MARK
 from ..compaction.working_state import is_to_do_call
+from ..storage.packing import Packer, Prepared
 from ..storage.records import Cue, Event, NewItem
 
 SUMMARY_MARK = "[Rethread summary]"
@@ -18,13 +21,22 @@ _TOOL_NAMES = (
 _OWN_TOOL = re.compile(rf"(?:\A|__|[./:]|(?:notes|rethread)[_-])(?:{_TOOL_NAMES})\Z")
 _OWN_SCRIPT = re.compile(rf"tools\.mcp__\w*__(?:{_TOOL_NAMES})\(")
 _OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads)\b")
+_OLD_SECONDS = 7 * 86400
 _MARK_WITHIN = 600  # clients put a few lines of their own before the hint
 
 
-def mark(events: Iterable[Event]) -> None:
+def take_in(packer: Packer, events: Sequence[Event], *, cut_oversized: bool = False) -> list[Prepared]:
+    """The events, marked and ready to be stored."""
     for event in events:
         if isinstance(event, NewItem):
             (_mark_call if event.kind == "call" else _mark_text)(event)
+    return packer.prepare(events, cut_oversized=cut_oversized, gist_of=_gist_unless_old)
+
+
+def _gist_unless_old(item: NewItem) -> str | None:
+    """Few of the old threads in an import are ever resumed, so theirs wait until a hint asks."""
+    is_old = item.at is not None and item.at < time.time() - _OLD_SECONDS
+    return None if is_old and not item.cues else write_gist(item)
 
 
 def _mark_call(call: NewItem) -> None:
@@ -49,4 +61,4 @@ def _mark_text(item: NewItem) -> None:
     elif item.text.startswith((SUMMARY_MARK, REMINDER_MARK)):
         item.role, item.kind, item.echo = "system", "context", True
     elif item.role == "user":
-        item.cues = cues_in(item.text)
+        item.cues = strongest_cues(item.text)

@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 
+from ..compaction.gist import command_of, write_gist
 from ..compaction.hint import HintFacts, Request
 from ..compaction.ledger import Ledger
 from ..compaction.pins import PINNED, Pin, likely_reversed, pins_among
-from ..compaction.working_state import Activity, ToDos, WorkingState, activity_of, open_to_dos, working_state
+from ..compaction.working_state import ToDos, open_to_dos, working_state
 from ..storage.items import Selection
-from ..storage.records import LARGEST_ID, Cue, Item, Span
+from ..storage.records import LARGEST_ID, Cue, GistRow, Item, Span
 from ..storage.store import Store
 from ..storage.threads import inherited, with_user
 
 _SUBSTANTIAL_BYTES = 40
-_PINS_CONSIDERED = 120
+_PINS_CONSIDERED = 60
+_PINS_COUNTED = 1000
 _REVERSALS_TRACED = 12
 _REQUESTS_COMPARED = 30
 _TURNS_EXAMINED = 8
-_RECENT_ITEMS = 300
+_RECENT_ITEMS = 800
 _TO_DO_CALLS = 60
-_MOST_REMEMBERED = 10_000
+_MOST_REMEMBERED = 50_000
 
 
 def user_messages(*, before: int = LARGEST_ID, min_size: int = 0) -> Selection:
@@ -29,7 +31,7 @@ class Recollection:
     def __init__(self, store: Store) -> None:
         self._store = store
         # Items never change and ids are never reused, so what was worked out from them stays true.
-        self._activities: dict[int, Activity] = {}
+        self._gists: dict[int, str] = {}
         self._reversed: dict[int, list[int]] = {}
 
     async def facts(self, lineage: Sequence[Span]) -> HintFacts:
@@ -37,8 +39,9 @@ class Recollection:
         thread = lineage[0].thread
         facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
         facts.ledger = await self.ledger(lineage)
-        facts.pins = await self.pins(users, facts.ledger)
-        facts.requests = await self._requests(users, await self.reversals(users, facts.pins))
+        facts.pins, facts.older_pins = await self.pins(users, facts.ledger)
+        facts.reversals = await self.reversals(users, [pin for pin in facts.pins if pin.is_clear])
+        facts.requests = await self._requests(users)
         if thread.relation == "subagent":
             facts.task = await self._one(own, Selection(role="system", kinds=("task",)), newest=False)
         facts.other_notes = await store.notes.current([*own, *users] if thread.relation == "subagent" else own)
@@ -48,24 +51,31 @@ class Recollection:
             facts.checkpoint, facts.checkpoint_text = checkpoint, await store.notes.text(checkpoint)
         said = Selection(role="assistant", kinds=("message",), rewound=False, min_size=1)
         facts.last_words = await self._one(own, said)
-        facts.state, facts.last_item = await self._working_state(own)
+        await self._add_working_state(facts, own)
         return facts
 
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
         return Ledger(await self._store.decisions.of(with_user(lineage)))
 
-    async def pins(self, past: Sequence[Span], ledger: Ledger) -> list[Pin]:
-        cued = Selection(cues=PINNED, rewound=False)
-        return pins_among(await self._store.items.select(past, cued, limit=_PINS_CONSIDERED, newest_first=True), ledger)
+    async def pins(self, past: Sequence[Span], ledger: Ledger) -> tuple[list[Pin], int]:
+        """The latest pins, and how many older ones there are. Doubtful ones never push out a clear one."""
+        items, cued = self._store.items, Selection(cues=PINNED, rewound=False)
+        found = await items.select(past, cued, limit=_PINS_CONSIDERED, newest_first=True)
+        if len(found) < _PINS_CONSIDERED:
+            return pins_among(found, ledger), 0
+        clear = Selection(cues=Cue.CLEAR, rewound=False, before=found[-1].id)
+        found += await items.select(past, clear, limit=_PINS_CONSIDERED, newest_first=True)
+        every = await items.select_ids(past, cued, limit=_PINS_COUNTED, newest_first=True)
+        return pins_among(found, ledger), len(set(every) - {item.id for item in found} - ledger.cited)
 
     async def reversals(self, past: Sequence[Span], pins: Sequence[Pin]) -> dict[int, Pin]:
         """The id of each request that a pinned reversal likely takes back, and that pin."""
         found: dict[int, Pin] = {}
-        for pin in [pin for pin in pins if pin.item.cues & Cue.REVERSAL][:_REVERSALS_TRACED]:
+        for pin in [pin for pin in pins if pin.is_reversal][:_REVERSALS_TRACED]:
             if pin.item.id not in self._reversed:
                 before = user_messages(before=pin.item.id)
                 requests = await self._store.items.select(past, before, limit=_REQUESTS_COMPARED, newest_first=True)
-                self._reversed[pin.item.id] = [request.id for request in likely_reversed(pin.item, requests)]
+                self._reversed[pin.item.id] = [request.id for request in likely_reversed(pin, requests)]
             for request_id in self._reversed[pin.item.id]:
                 found.setdefault(request_id, pin)
         return found
@@ -73,7 +83,7 @@ class Recollection:
     async def _one(self, past: Sequence[Span], selection: Selection, *, newest: bool = True) -> Item | None:
         return next(iter(await self._store.items.select(past, selection, limit=1, newest_first=newest)), None)
 
-    async def _requests(self, past: Sequence[Span], reversals: dict[int, Pin]) -> list[Request]:
+    async def _requests(self, past: Sequence[Span]) -> list[Request]:
         latest = await self._one(past, user_messages())
         if latest is None:
             return []
@@ -93,9 +103,7 @@ class Recollection:
                 span = next(span for span in past if span.thread.id == item.thread_id)
                 turn_ends[item.thread_id] = await self._last_turn_end(span)
             place = "latest" if item.id == latest.id else "opening" if item == opening else "earlier"
-            reversal = reversals.get(item.id)
-            answered = item.id < turn_ends[item.thread_id]
-            requests[item.id] = Request(item, place, answered, reversal.item.id if reversal else None)
+            requests[item.id] = Request(item, place, answered=item.id < turn_ends[item.thread_id])
         return list(requests.values())
 
     async def _last_turn_end(self, span: Span) -> int:
@@ -113,17 +121,24 @@ class Recollection:
                 return 0
         return before
 
-    async def _working_state(self, past: Sequence[Span]) -> tuple[WorkingState, int | None]:
+    async def _add_working_state(self, facts: HintFacts, past: Sequence[Span]) -> None:
         items = self._store.items
-        recent = Selection(kinds=("message", "call", "result"), rewound=False, echoes=False)
-        ids = await items.select_ids(past, recent, limit=_RECENT_ITEMS, newest_first=True)
-        known = {item_id: self._activities[item_id] for item_id in ids if item_id in self._activities}
-        if len(known) < len(ids):
-            fresh = await items.get_many(item_id for item_id in ids if item_id not in known)
-            known |= {item_id: activity_of(item) for item_id, item in fresh.items()}
-            self._activities = known | (self._activities if len(self._activities) < _MOST_REMEMBERED else {})
-        activities = [known[item_id] for item_id in ids if item_id in known]
-        return working_state(activities, await self._to_dos(past)), next(iter(ids), None)
+        recent = Selection(kinds=("message", "call", "result", "task", "summary"), rewound=False, echoes=False)
+        rows = await self._filled_in(await items.gists(past, recent, limit=_RECENT_ITEMS))
+        facts.last_item = next((item_id for item_id, kind, *_ in rows if kind != "summary"), None)
+        facts.state = working_state(rows, facts.thread.project)
+        if facts.state.failure and (call := await items.get(facts.state.failure.call_id)):
+            facts.failing_command = command_of(call.arguments)
+        facts.to_dos = await self._to_dos(past)
+
+    async def _filled_in(self, rows: list[GistRow]) -> list[GistRow]:
+        """With the gists that were not stored."""
+        known = self._gists
+        if missing := [item_id for item_id, _, _, gist in rows if gist is None and item_id not in known]:
+            fresh = await self._store.items.get_many(missing)
+            known = known | {item_id: write_gist(item) for item_id, item in fresh.items()}
+            self._gists = known if len(known) < _MOST_REMEMBERED else {}
+        return [(item_id, kind, call_id, gist or known.get(item_id)) for item_id, kind, call_id, gist in rows]
 
     async def _to_dos(self, past: Sequence[Span]) -> ToDos | None:
         items = self._store.items

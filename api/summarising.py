@@ -1,18 +1,17 @@
 """Getting a summary of the current window: from the configured endpoint, else as a digest."""
 
-from ..compaction.digest import build_digest
+from ..compaction.digest import Turns, build_digest
 from ..compaction.endpoints import SummaryFailed
 from ..compaction.hint import HintFacts
 from ..compaction.ledger import describe, flag_summary
 from ..compaction.text import one_line
 from ..storage.items import Selection
-from ..storage.records import Item, Thread
+from ..storage.records import Item, Kind, Role, Thread
 from ..storage.threads import inherited
 from .call import Call
 
 _MOST_TOKENS = 4000
 _DIGEST_BYTES = 5000
-_DIGEST_ITEMS = 200
 _MOST_ITEMS = 200_000
 
 
@@ -22,19 +21,33 @@ async def latest_summary(call: Call) -> Item | None:
     return next(iter(found), None)
 
 
+async def latest_turns(call: Call, thread: Thread) -> Turns:
+    """What a digest of the current window is made of."""
+    start = await _window_start(call, thread)
+
+    async def latest(role: Role, kind: Kind, limit: int) -> list[Item]:
+        selection = Selection(after=start, role=role, kinds=(kind,), min_size=1, rewound=False, echoes=False)
+        return await call.store.items.select(call.lineage[:1], selection, limit=limit, newest_first=True)
+
+    asked, said = await latest("user", "message", 12), await latest("assistant", "message", 5)
+    return Turns(thread.window, asked, said, await latest("assistant", "call", 60), await latest_summary(call))
+
+
+async def _window_start(call: Call, thread: Thread) -> int:
+    windows = await call.store.threads.windows(thread)
+    return windows[-1].after_item if windows else 0
+
+
 async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: int) -> tuple[str, str]:
     """A summary that takes at most a third of `room` tokens, and a remark if the endpoint failed."""
     settings, count = call.service.settings.summariser, call.service.tokens.count
-    limit, previous, remark = min(_MOST_TOKENS, room // 4), await latest_summary(call), ""
-    windows = await call.store.threads.windows(thread)
-    spoken = Selection(
-        after=windows[-1].after_item if windows else 0, kinds=("message", "call", "result"), echoes=False
-    )
-    most = _MOST_ITEMS if settings.configured else _DIGEST_ITEMS
-    latest = await call.store.items.select(call.lineage[:1], spoken, limit=most, newest_first=True)
+    limit, turns, remark = min(_MOST_TOKENS, room // 4), await latest_turns(call, thread), ""
     if settings.configured:
         from ..compaction.summary import summarise
 
+        spoken = Selection(after=await _window_start(call, thread), kinds=("message", "call", "result"), echoes=False)
+        latest = await call.store.items.select(call.lineage[:1], spoken, limit=_MOST_ITEMS, newest_first=True)
+        previous = turns.previous_summary
         try:
             summary = await summarise(
                 latest[::-1],
@@ -52,7 +65,7 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
             remark = f"The summariser failed, so a digest stands in: {failure}"
     size = min(_DIGEST_BYTES, 3 * limit)
     while True:
-        digest = build_digest(latest[:_DIGEST_ITEMS], previous, facts.state, size)
+        digest = build_digest(turns, facts, size)
         if size < 100 or count(flag_summary(digest, facts.ledger)) <= room // 3:
             return f"{remark}\n{digest}".lstrip(), remark
         size = size * 2 // 3

@@ -21,7 +21,7 @@ _READ_AT_EACH_END = 3000
 # user's own ruling. Only its first and last words can be clear.
 _MOST_TYPED_LINES = 15
 _TYPED_AT_EACH_END = 200
-_GAP = " … "
+GAP = " … "
 
 _FENCE = "```"
 _NOT_THE_USERS_WORDS = "|".join(
@@ -54,6 +54,13 @@ def cues_in(text: str) -> Cue:
     return reduce(or_, (spot.cue for spot in _spots(text, _sentences(text))), Cue(0))
 
 
+def strongest_cues(text: str) -> Cue:
+    """The clear cues, marked as such, if there are any; else the possible ones."""
+    spots = list(_spots(text, _sentences(text)))
+    clear = [spot.cue | Cue.CLEAR for spot in spots if spot.strength == CLEAR]
+    return reduce(or_, clear or (spot.cue for spot in spots), Cue(0))
+
+
 def cue_strength(text: str) -> int:
     """0 for no cue, 1 for a possible one, 2 for a clear one."""
     return max((spot.strength for spot in _spots(text, _sentences(text))), default=0)
@@ -75,13 +82,13 @@ def cue_excerpt(text: str, limit: int) -> str:
         return text[start : min(start + limit, clearest.end)]
 
     kept: set[int] = set()
-    room = limit + len(_GAP)
+    room = limit + len(GAP)
     candidates = deque(spot.sentence for spot in spots)
     while candidates:
         number = candidates.popleft()
         if number in kept or not 0 <= number < len(sentences):
             continue
-        if (cost := len(sentences[number].plain) + len(_GAP)) <= room:
+        if (cost := len(sentences[number].plain) + len(GAP)) <= room:
             room -= cost
             kept.add(number)
             candidates += (number - 1, number + 1)
@@ -91,9 +98,9 @@ def cue_excerpt(text: str, limit: int) -> str:
 def _join(text: str, sentences: list[_Sentence]) -> str:
     runs: list[slice] = []
     for sentence in sentences:
-        adjoins = runs and sentence.start - runs[-1].stop <= len(_GAP)
+        adjoins = runs and sentence.start - runs[-1].stop <= len(GAP)
         runs.append(slice(runs.pop().start if adjoins else sentence.start, sentence.end))
-    return _GAP.join(text[run] for run in runs)
+    return GAP.join(text[run] for run in runs)
 
 
 def _spots(text: str, sentences: list[_Sentence]) -> Iterator[_Spot]:

@@ -2,34 +2,64 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from ..storage.records import Item
-from .layout import Line, Section, lay_out
-from .text import inert
-from .working_state import WorkingState
+from .gist import command_of, gist_of
+from .hint import HintFacts, file_section, user_line
+from .layout import Filler, Line, Section, lay_out
+from .text import both_ends, byte_length, inert, show_call
 
 DIGEST_LABEL = "A digest extracted with no model: excerpts only, newest first."
 
-_CHARACTERS_READ = 1200
+_CHARACTERS_READ = 600
+_MOST_CALLS = 14
 
 
-def build_digest(newest_first: Sequence[Item], previous: Item | None, state: WorkingState, limit: int) -> str:
-    """At most `limit` bytes."""
+class Turns(Struct, frozen=True):
+    """The latest items of a window, each kind newest first."""
 
-    def line(item: Item, least: int, usual: int) -> Line:
-        tool = f" {inert(item.tool)}" if item.tool else ""
-        return Line(f"- #{item.id}{tool}: ", inert(item.head(_CHARACTERS_READ)), least, usual)
+    window: int
+    asked: Sequence[Item] = ()
+    said: Sequence[Item] = ()
+    calls: Sequence[Item] = ()
+    previous_summary: Item | None = None
 
-    said = [item for item in newest_first if item.kind == "message"]
-    asked = [line(item, 100, 400) for item in said if item.role == "user"]
-    answered = [line(item, 140, 500) for item in said if item.role == "assistant"]
-    calls = [line(item, 70, 120) for item in newest_first if item.kind == "call"]
-    files = [Line(inert(path)) for path in (*state.changed, *state.read)]
-    earlier = [line(previous, 200, 600)] if previous else []
+
+def build_digest(turns: Turns, facts: HintFacts, limit: int) -> str:
+    """At most `limit` bytes, if the first line fits."""
+
+    def said_line(item: Item) -> Line:
+        text = both_ends(item.text, _CHARACTERS_READ)
+        return Line(f"- #{item.id}{facts.flag(text, item)}: ", text, 120, 200, tail_share=0.3)
+
+    def call_line(item: Item) -> Line:
+        return Line(f"- #{item.id} {inert(item.tool or '')[:40]}: ", inert(_brief(item)), 70, 70)
+
+    distinct: dict[str, Item] = {}
+    for call in turns.calls:
+        if len(distinct) < _MOST_CALLS and not _is_told_elsewhere(call):
+            distinct.setdefault(_brief(call), call)
+    asked = [user_line(facts, item, "", 80, 160) for item in turns.asked]
     sections = [
-        Section("The user wrote:\n", asked, limit // 5),
-        Section("The summary before this one:\n", earlier, limit // 10),
-        Section("Files: ", files, limit // 6, separator=", "),
-        Section("The assistant wrote:\n", answered, limit // 4),
-        Section("Calls:\n", calls, limit // 4),
+        Section("The user wrote:\n", asked, limit // 5, rest=None),
+        Section("The assistant wrote:\n", list(map(said_line, turns.said)), limit // 5, rest=None),
+        file_section("Changed: ", facts.state.changed, 12, limit // 10),
+        Section("Calls:\n", list(map(call_line, distinct.values())), limit // 5, rest=None),
     ]
-    return f"{DIGEST_LABEL}\n{lay_out(sections, limit - len(DIGEST_LABEL) - 1)}".rstrip()
+    opening = f"{DIGEST_LABEL} {show_call('list_history', window=turns.window)} has the rest.\n"
+    if turns.previous_summary:
+        opening += f"The summary before this one is #{turns.previous_summary.id}.\n"
+    names = Filler("Other files seen: ", facts.state.seen)
+    return (opening + lay_out(sections, limit - byte_length(opening), names)).rstrip()
+
+
+def _brief(call: Item) -> str:
+    return (command_of(call.arguments) or call.text)[:_CHARACTERS_READ]
+
+
+def _is_told_elsewhere(call: Item) -> bool:
+    """A to-do list, or a plain read or edit of a file."""
+    gist = gist_of(call)
+    is_search = isinstance(call.arguments, dict) and "pattern" in call.arguments
+    return bool(call.cues or ((gist.changed or gist.read) and not is_search))

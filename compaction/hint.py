@@ -1,21 +1,23 @@
 """The hint: what an agent most needs in a window that starts empty."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, field
 
-from ..storage.records import Cue, Item, Note, Thread
-from .layout import Line, Section, lay_out
+from ..storage.records import Item, Note, Thread
+from .layout import Filler, Line, Paths, Section, lay_out
 from .ledger import Entry, Ledger, describe, reference
-from .pins import Pin
-from .text import age, byte_length, inert, shorten, show_call
-from .working_state import WorkingState, base_name
+from .pins import Pin, stretches
+from .text import age, both_ends, byte_length, inert, shorten, show_call
+from .words import holds, stems
+from .working_state import ToDos, WorkingState
 
 HINT_BYTES = 4000
 HINT_MARK = "[Rethread hint]"
 
 _MOST_LINES = 60
+_BARE_WORDS = 4
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
 
@@ -23,7 +25,6 @@ class Request(Struct, frozen=True):
     item: Item
     place: Literal["latest", "earlier", "opening"]
     answered: bool
-    reversed_by: int | None = None
 
 
 class HintFacts(Struct, kw_only=True):
@@ -34,13 +35,39 @@ class HintFacts(Struct, kw_only=True):
     task: Item | None = None  # what a subagent was told to do
     requests: list[Request] = []
     pins: list[Pin] = []
+    older_pins: int = 0  # how many more there are, too far back to have been read
+    reversals: dict[int, Pin] = {}  # by the id of the request that each likely takes back
     checkpoint: Note | None = None
     checkpoint_text: str = ""
     other_notes: list[Note] = []
     last_words: Item | None = None
     last_item: int | None = None
     state: WorkingState = field(default_factory=WorkingState)
+    failing_command: str = ""
+    to_dos: ToDos | None = None
     warning: str = ""
+
+    def flag(self, text: str, item: Item | None = None) -> str:
+        """What a label must add if the user has since called off what a text speaks of; usually nothing."""
+        if cancelled := self.ledger.cancelled_in(text, item):
+            return f", holds work CANCELLED by {reference(cancelled[0].latest)}"
+        for entry in self.ledger.entries("deferred", "active"):
+            change = entry.latest if entry.status == "deferred" else entry.last("replace_solution")
+            if change is None or (item and item.id >= (change.source_item or change.after_item + 1)):
+                continue
+            is_source = item and any(event.source_item == item.id for event in entry.events)
+            if entry.status == "deferred" and (is_source or holds(text, stems(entry.name))):
+                return f", holds work deferred by {reference(change)}"
+            if is_source or (item and holds(text, stems(entry.name))):
+                return f", approach replaced by {reference(change)}"
+        pin = self.reversals.get(item.id) if item else None
+        return f", maybe reversed by #{pin.item.id}" if pin else ""
+
+    def reversed_since(self, item_id: int = 0, at: float = 0) -> str:
+        """What a label must add to a plan that is older than a reversal which nobody recorded."""
+        later = (pin.item for pin in self.pins if pin.is_clear and pin.is_reversal)
+        reversal = next((item for item in later if item.id > item_id and item.at >= at), None)
+        return f", older than the likely reversal #{reversal.id}" if reversal else ""
 
 
 def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
@@ -53,7 +80,8 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
         *_state_sections(facts),
         _other_notes(facts.other_notes),
     ]
-    return opening + lay_out(sections, limit - byte_length(opening + closing)) + closing
+    names = Filler("Other files seen: ", facts.state.seen)
+    return opening + lay_out(sections, limit - byte_length(opening + closing), names) + closing
 
 
 def _opening(facts: HintFacts) -> str:
@@ -82,16 +110,6 @@ def _closing(facts: HintFacts) -> str:
     return f"Earlier turns are kept verbatim: search_history finds them, read_history opens a #id.\nCall first: {first}"
 
 
-def _excerpt(text: str) -> str:
-    """Enough of both ends to fill a hint, made safe to quote."""
-    return inert(text if len(text) <= 2 * HINT_BYTES else text[:HINT_BYTES] + text[-HINT_BYTES:])
-
-
-def _flag(ledger: Ledger, text: str, item: Item | None = None) -> str:
-    cancelled = ledger.cancelled_in(text, item)
-    return f", holds work CANCELLED by {reference(cancelled[0].latest)}" if cancelled else ""
-
-
 def _ledger_sections(ledger: Ledger) -> list[Section]:
     def section(heading: str, entries: list[Entry], share: int) -> Section:
         described = map(describe, entries[:_MOST_LINES])
@@ -101,83 +119,102 @@ def _ledger_sections(ledger: Ledger) -> list[Section]:
 
     ended = [*ledger.entries("cancelled"), *ledger.entries("deferred"), *ledger.entries("done")]
     return [
-        section("In force:\n", [*ledger.entries("binding"), *ledger.entries("active")], 450),
-        section("Ended (this overrides any summary, note or older message):\n", ended, 400),
+        section("In force:\n", [*ledger.entries("binding"), *ledger.entries("active")], 400),
+        section("Ended (this overrides any summary, note or older message):\n", ended, 350),
     ]
+
+
+def user_line(facts: HintFacts, item: Item, details: str, least: int, usual: int) -> Line:
+    """A message of the user's. However it is shortened, it keeps the words that got it pinned."""
+    pin = next((pin for pin in facts.pins if pin.item.id == item.id), None)
+    kept = stretches(pin.excerpt if pin.is_clear else pin.core) if pin else []
+    text = both_ends(item.text, HINT_BYTES if pin else HINT_BYTES // 2)
+    least += byte_length("".join(kept))
+    return Line(f"- #{item.id}{details}{facts.flag(text, item)}: ", text, least, usual, 0.3, kept)
 
 
 def _user_sections(facts: HintFacts) -> list[Section]:
     def request_line(request: Request) -> Line:
-        item, text = request.item, _excerpt(request.item.text)
-        status = _flag(facts.ledger, text, item)
-        if request.reversed_by and not status:
-            status = f", maybe reversed by #{request.reversed_by}"
-        label = f"- #{item.id} {request.place}, {'answered' if request.answered else 'open'}{status}: "
-        return Line(label, text, least=120, usual=240 if request.answered else 600, tail_share=0.3)
+        details = f" {request.place}, {'answered' if request.answered else 'open'}"
+        return user_line(facts, request.item, details, 100, 240 if request.answered else 800)
 
     def pin_line(pin: Pin) -> Line:
-        kind = "reversal?" if pin.item.cues & Cue.REVERSAL else "instruction?"
-        return Line(f"- #{pin.item.id} {kind} ", inert(pin.excerpt), least=120, usual=200 if pin.is_clear else 120)
+        item, text = pin.item, inert(pin.excerpt if pin.is_clear else pin.core)
+        # "Scrap that" says nothing by itself.
+        is_bare = pin.is_clear and pin.is_reversal and len(stems(pin.core)) <= _BARE_WORDS
+        about = (f" (about #{request}?)" for request, by in facts.reversals.items() if by is pin and is_bare)
+        label = f"- #{item.id}{next(about, '')}{facts.flag(text, item)} "
+        return Line(label, text, byte_length(inert(pin.core)), 200, kept=stretches(pin.core))
 
-    # A short request already stands in full.
-    whole = {request.item.id for request in facts.requests if request.item.size <= 120}
-    pins = [pin_line(pin) for pin in facts.pins if pin.item.id not in whole]
-    task = facts.task
-    given = [Line(f"- #{task.id}: ", _excerpt(task.text), 200, 900, tail_share=0.3)] if task else []
+    def pin_section(heading: str, pins: list[Pin], share: int) -> Section:
+        lines = list(map(pin_line, pins[:_MOST_LINES]))
+        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines))
+
     rest = show_call("list_history", role="user")
+    requested = {request.item.id for request in facts.requests}
+    pins = [pin for pin in facts.pins if pin.item.id not in requested]
+    clear = pin_section("Reversals and rules from the user, newest first:\n", [p for p in pins if p.is_clear], 1300)
+    doubtful = pin_section(
+        "Possibly such, too:\n" if clear.lines else "Possibly reversals or rules:\n",
+        [p for p in pins if not p.is_clear],
+        100,
+    )
+    doubtful.is_minor = True
+    (doubtful if doubtful.lines else clear).unlisted += facts.older_pins
+    task = facts.task
+    given = [Line(f"- #{task.id}: ", both_ends(task.text, HINT_BYTES // 2), 200, 900, 0.3)] if task else []
+    requests = list(map(request_line, facts.requests))
     return [
         Section("Your task, from the agent that started you (not the user's words):\n", given, 500),
-        Section("The user's words:\n", list(map(request_line, facts.requests)), 750, rest),
-        Section("Also from the user, and may still hold:\n", pins, 650, rest),
+        Section("The user's words:\n", requests, 750, rest),
+        clear,
+        doubtful,
     ]
 
 
 def _checkpoint_section(facts: HintFacts) -> Section:
     lines = []
     if note := facts.checkpoint:
-        text = _excerpt(facts.checkpoint_text)
+        text = both_ends(facts.checkpoint_text, HINT_BYTES)
         newer = any(request.item.at > note.at for request in facts.requests if request.place == "latest")
-        details = f"{age(note.at)}, window {note.window}{', before the latest message' if newer else ''}"
-        label = f"{inert(note.path)} ({details}{_flag(facts.ledger, text)}): "
+        since = facts.reversed_since(at=note.at) or (", before the latest message" if newer else "")
+        label = f"{inert(note.path)} ({age(note.at)}, window {note.window}{since}{facts.flag(text)}): "
         lines.append(Line(label, text, least=150, usual=1600, tail_share=0.4))
-    return Section("Checkpoint ", lines, 800, "read_note()")
+    return Section("Checkpoint ", lines, 600, "read_note()")
 
 
 def _state_sections(facts: HintFacts) -> list[Section]:
-    state, ledger = facts.state, facts.ledger
-    lines = []
+    state, lines = facts.state, []
     if said := facts.last_words:
-        text = _excerpt(said.text)
-        lines.append(Line(f"- you last said (#{said.id}{_flag(ledger, text)}): ", text, 100, 300, tail_share=0.4))
-    if state.to_dos and state.to_dos.open:
-        entries = state.to_dos.open[:_MOST_LINES]
-        text = "; ".join(f"(CANCELLED) {entry}" if ledger.cancelled_in(entry) else entry for entry in entries)
-        lines.append(Line(f"- open to-dos (#{state.to_dos.item_id}): ", _excerpt(text), 100, 350))
-    if failure := state.failure:
-        lines.append(Line(f"- last failing command (#{failure.result_id}): ", inert(failure.command), 60, 140))
-    listed = {base_name(path) for path in (*state.changed, *state.read)}
-    names = _names(name for name in state.seen if name not in listed)
+        text = both_ends(said.text, HINT_BYTES // 2)
+        since = facts.flag(text, said) or facts.reversed_since(said.id)
+        lines.append(Line(f"- you last said (#{said.id}{since}): ", text, 80, 300, tail_share=0.4))
+    if (to_dos := facts.to_dos) and to_dos.open:
+        text = "; ".join(_to_do(entry[:300], facts.ledger) for entry in to_dos.open[:_MOST_LINES])
+        label = f"- {len(to_dos.open)} open to-dos" if to_dos.open[1:] else "- open to-do"
+        lines.append(Line(f"{label} (#{to_dos.item_id}{facts.reversed_since(to_dos.item_id)}): ", inert(text), 80, 350))
+    if state.failure and facts.failing_command:
+        command = inert(facts.failing_command[:1000])
+        lines.append(Line(f"- last failing command (#{state.failure.result_id}): ", command, 50, 140, tail_share=0.5))
     return [
-        Section("Working state:\n", lines, 400),
-        _files("Changed: ", state.changed, facts.thread.project, 220),
-        _files("Read: ", state.read, facts.thread.project, 130),
-        Section("Other files seen: ", names, separator=" ", filler=True),
+        Section("Working state:\n", lines, 380),
+        file_section("Changed: ", state.changed, 12, 200),
+        file_section("Read: ", state.read, 4, 100),
     ]
 
 
-def _files(heading: str, files: dict[str, int], project: str, share: int) -> Section:
-    def short(path: str) -> str:
-        inside = project and path.startswith(project) and path[len(project) : len(project) + 1] in "/\\"
-        return path[len(project) + 1 :] if inside else path
-
-    lines = [Line("", inert(short(path)), 100, 100, quoted=False, tail_share=1) for path in files]
-    return Section(heading, lines[:_MOST_LINES], share, separator=", ", unlisted=len(lines[_MOST_LINES:]))
+def _to_do(entry: str, ledger: Ledger) -> str:
+    if ledger.cancelled_in(entry):
+        return f"(CANCELLED) {entry}"
+    return f"(deferred) {entry}" if any(holds(entry, stems(e.name)) for e in ledger.entries("deferred")) else entry
 
 
-def _names(names: Iterable[str]) -> list[Line]:
-    return [Line(name) for name, _ in zip(names, range(HINT_BYTES // 10), strict=False)]
+def file_section(heading: str, paths: Sequence[str], most: int, share: int) -> Section:
+    """The latest few in full. A bare name is the cheaper way to recall the others."""
+    lines = [Line(shorten(inert(path), 160, tail_share=1)) for path in paths[:most]]
+    return Paths(heading, lines, share, separator=", ", unlisted=len(paths) - len(lines))
 
 
 def _other_notes(notes: list[Note]) -> Section:
     lines = [Line(inert(note.path)) for note in notes[:20]]
-    return Section("Other notes: ", lines, 100, "read_note()", ", ", unlisted=len(notes) - len(lines))
+    return Section("Other notes: ", lines, 60, "read_note()", ", ", unlisted=len(notes) - len(lines))

@@ -1,56 +1,65 @@
 """User messages that look like a reversal or a standing instruction. They are quoted, never acted on."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ..storage.bodies import Body, unpack
 from ..storage.records import Cue, Item
-from .cues import cue_excerpt, cue_strength
+from .cues import GAP
+from .gist import gist_of
 from .ledger import Ledger
-from .words import holds, stems
+from .text import ELLIPSIS, inert
+from .words import held, stems
 
 PINNED = Cue.REVERSAL | Cue.STANDING_INSTRUCTION
 
-_EXCERPT_LENGTH = 240
-_DOUBTFUL_PINS = 3
-_WORDS_COMPARED = 4000
+_CHARACTERS_COMPARED = 2000
 
 
 class Pin(Struct, frozen=True):
     item: Item
     excerpt: str
-    is_clear: bool
+    core: str  # the part of the excerpt that holds the cue
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.item.cues & Cue.CLEAR)
+
+    @property
+    def is_reversal(self) -> bool:
+        return bool(self.item.cues & Cue.REVERSAL)
 
 
-def pins_among(messages: Sequence[Item], ledger: Ledger) -> list[Pin]:
-    """Those that no event cites: the clear ones newest first, then the latest few doubtful ones."""
-    pins: dict[str, Pin] = {}
-    for item in messages:
+def stretches(excerpt: str) -> list[str]:
+    """The verbatim parts of an excerpt, as they stand in the message once that is made inert."""
+    return inert(excerpt).strip(ELLIPSIS).split(GAP)
+
+
+def pins_among(newest_first: Iterable[Item], ledger: Ledger) -> list[Pin]:
+    """Those that the ledger has not dealt with: the clear ones, then the doubtful ones, each newest first."""
+    pins: dict[int | str, Pin] = {}
+    for item in newest_first:
+        gist = gist_of(item)
+        pin = Pin(item, gist.excerpt, gist.core)
         if item.id not in ledger.cited:
-            pin = Pin(item, *_examine(item.body))
             # "Scrap that" means something new each time; a repeated instruction does not.
-            pins.setdefault(str(item.id) if item.cues & Cue.REVERSAL else pin.excerpt, pin)
-    doubtful = [pin for pin in pins.values() if not pin.is_clear]
-    return [pin for pin in pins.values() if pin.is_clear] + doubtful[:_DOUBTFUL_PINS]
+            pins.setdefault(item.id if pin.is_clear and pin.is_reversal else pin.excerpt, pin)
+    return sorted(pins.values(), key=lambda pin: not pin.is_clear)
 
 
-@lru_cache(maxsize=512)
-def _examine(body: Body) -> tuple[str, bool]:
-    text = unpack(body)
-    return cue_excerpt(text, _EXCERPT_LENGTH), cue_strength(text) > 1
+def likely_reversed(reversal: Pin, requests: Sequence[Item]) -> list[Item]:
+    """Among the requests before a reversal, newest first: those that it names best, else the last one.
 
-
-def likely_reversed(reversal: Item, requests: Sequence[Item]) -> list[Item]:
-    """Among the requests before a reversal, newest first: those that it names best, else the last one."""
-    words = stems(_examine(reversal.body)[0])
-    named = [
-        {stem for stem in words if holds(request.head(_WORDS_COMPARED), frozenset([stem]))} for request in requests
-    ]
+    A doubtful reversal is mostly chatter, so it counts only against a request that it plainly names.
+    """
+    words = stems(reversal.excerpt if reversal.is_clear else reversal.core)
+    named = [held(request.head(_CHARACTERS_COMPARED), words) for request in requests]
     # A word that few requests share says more about which one is meant.
-    scores = [sum(1 / sum(stem in other for other in named) for stem in own) for own in named]
+    rarity = {stem: 1 / sum(stem in own for own in named) for stem in set().union(*named)}
+    scores = [sum(rarity[stem] for stem in sorted(own)) for own in named]
     best = max(scores, default=0)
     chosen = [request for request, score in zip(requests, scores, strict=True) if score == best > 0][:2]
+    if not reversal.is_clear:
+        return chosen if best >= max(2, len(words) / 3) else []
     # One shared word can be chance, and "scrap that" points at what came just before.
     return chosen if best > 1 else [*chosen, *requests[:1]]

@@ -31,10 +31,19 @@ def stems(phrase: str) -> frozenset[str]:
 
 def holds(text: str, wanted: frozenset[str]) -> bool:
     """Whether each stem is that of some word in the text, or of a part of a camelCase name."""
-    lowered = text.lower()
-    if len(lowered) != len(text):
-        text = lowered
+    text, lowered = _with_lowered(text)
     return bool(wanted) and all(_holds_stem(text, lowered, stem) for stem in wanted)
+
+
+def held(text: str, wanted: frozenset[str]) -> set[str]:
+    """Those of the stems that the text holds."""
+    text, lowered = _with_lowered(text)
+    return {stem for stem in wanted if _holds_stem(text, lowered, stem)}
+
+
+def _with_lowered(text: str) -> tuple[str, str]:
+    lowered = text.lower()
+    return (text if len(lowered) == len(text) else lowered), lowered
 
 
 def _holds_stem(text: str, lowered: str, stem: str) -> bool:

@@ -1,43 +1,25 @@
-"""What the agent was doing, read from its tool calls by their shape rather than by any client's names."""
+"""What the agent was doing, added up from the gists of its latest items."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from ..storage.records import Item
+from ..storage.records import GistRow, Item
+from .gist import read_gist
+from .shell import is_absolute
 
-_PATH_ARGUMENT = re.compile(r"(?:file_?path|file_?name|(?:\w+_)?path|(?:target_)?file)", re.IGNORECASE)
-_CHANGING = re.compile(r"edit|write|patch|replace|create|insert|delete|remove|move|rename|save", re.IGNORECASE)
-_PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\\"`]{1,300})")
-_FAILURE = re.compile(r"(?:exit(?:ed with)?[ _](?:code|status)|returncode)\W{1,3}[1-9]", re.IGNORECASE)
-_EXTENSION = re.compile(
-    r"\.(?:py|pyi|go|mod|rs|[cm]?[jt]sx?|jsonl?|md|mdx|rst|txt|toml|ya?ml|ini|cfg|conf|lock|sh|ps1|sql|html?|s?css"
-    r"|vue|svelte|java|kts?|gradle|swift|[ch]|[ch]pp|cc|cs|rb|php|exs?|lua|proto|tf|xml|csv|ipynb|log)\b(?![.(]\w)"
-)
-_NAME_ENDS = re.compile(r"[\w.-]{1,48}")
+_OUTPUT_WEIGHT = 0.25  # of a name in tool output, against one that the agent or the user wrote
+_HALF_WORTH_AGE = 10  # items
+_STALE_FAILURE = 120  # items
 _TO_DO_TEXT = ("content", "step", "subject", "title", "task", "description", "text")
 _CLOSED = ("completed", "done", "cancelled", "canceled", "deleted")
 _TASK_NUMBER = re.compile(r"#(\w+)")
-_SCANNED_CHARACTERS = 8000
-
-
-class Activity(Struct, frozen=True):
-    """What one call, result or message says about the work."""
-
-    item_id: int
-    call_id: str | None
-    is_result: bool
-    changed: tuple[str, ...] = ()
-    read: tuple[str, ...] = ()
-    names: tuple[str, ...] = ()  # bare file names, wherever they stand
-    command: str | None = None
-    failed: bool = False
 
 
 class Failure(Struct, frozen=True):
-    command: str
+    call_id: int
     result_id: int
 
 
@@ -47,79 +29,55 @@ class ToDos(Struct, frozen=True):
 
 
 class WorkingState(Struct, frozen=True):
-    """Latest first. Each path maps to the id of the last call that touched it."""
-
-    changed: dict[str, int] = {}
-    read: dict[str, int] = {}
-    seen: list[str] = []
-    failure: Failure | None = None
-    to_dos: ToDos | None = None
+    changed: list[str] = []  # latest first, and relative to the project where they are in it
+    read: list[str] = []
+    seen: list[str] = []  # bare names, those likeliest to be needed for their length first
+    failure: Failure | None = None  # of a command that has not passed since
 
 
-def base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
-def activity_of(item: Item) -> Activity:
-    text = item.head(_SCANNED_CHARACTERS)
-    names = tuple(dict.fromkeys(file_names(text)))
-    if item.kind != "call":
-        failed = item.failed or bool(_FAILURE.search(text[:100]))
-        return Activity(item.id, item.call_id, item.kind == "result", names=names, failed=failed)
-    arguments = item.arguments if isinstance(item.arguments, dict) else {}
-    paths = tuple(_paths(arguments))
-    action = arguments.get("command", arguments.get("cmd"))
-    # An editor tool has a path, and its `command` says what it does there.
-    verb = action if paths and isinstance(action, str) else item.tool or ""
-    patched = tuple(_PATCHED_FILE.findall(item.text))
-    if patched or (paths and _CHANGING.search(verb)):
-        return Activity(item.id, item.call_id, False, changed=patched or paths, names=names)
-    command = " ".join(map(str, action)) if isinstance(action, list) else action
-    command = command[:1000] if isinstance(command, str) and not paths else None
-    files = tuple(path for path in paths if "." in base_name(path)[1:])
-    return Activity(item.id, item.call_id, False, read=files, names=names, command=command)
-
-
-def file_names(text: str) -> Iterator[str]:
-    for extension in _EXTENSION.finditer(text):
-        start = extension.start()
-        if stem := _NAME_ENDS.match(text[max(0, start - 48) : start][::-1]):
-            yield stem[0][::-1] + extension[0]
-
-
-def _paths(arguments: dict[str, Any]) -> Iterator[str]:
-    for name, value in arguments.items():
-        if isinstance(value, str) and 0 < len(value) < 300 and _PATH_ARGUMENT.fullmatch(name):
-            yield value
-        elif isinstance(value, list):
-            yield from (path for member in value if isinstance(member, dict) for path in _paths(member))
-
-
-def working_state(activities: Sequence[Activity], to_dos: ToDos | None) -> WorkingState:
-    """`activities` are the latest first."""
-    changed: dict[str, int] = {}
-    read: dict[str, int] = {}
-    results: dict[str | None, Activity] = {}
-    passed: set[str] = set()
-    failure = None
-    for activity in activities:
-        if activity.is_result:
-            results[activity.call_id] = activity
+def working_state(latest_first: Sequence[GistRow], project: str) -> WorkingState:
+    changed: dict[str, None] = {}
+    read: dict[str, None] = {}
+    worth: dict[str, float] = {}
+    failed_results: dict[str | None, int] = {}
+    commands: set[int] = set()
+    failure, open_file_was_edited = None, False
+    for age, (item_id, kind, call_id, stored) in enumerate(latest_first):
+        if not stored:
             continue
-        result = results.pop(activity.call_id, None)
-        if result and result.failed:
-            if activity.command and activity.command not in passed:
-                failure = failure or Failure(activity.command, result.item_id)
+        gist = read_gist(stored)
+        if gist.names:
+            # One name among many, as in a listing, says less than one that stands alone.
+            weight = (_OUTPUT_WEIGHT if kind == "result" else 1) / (age + _HALF_WORTH_AGE) / len(gist.names) ** 0.5
+            for name in gist.names:
+                worth[name] = worth.get(name, 0) + weight
+        if gist.failed:
+            failed_results[call_id] = item_id
+        if kind != "call":
             continue
-        if result and activity.command:
-            passed.add(activity.command)
-        for path in activity.changed:
-            changed.setdefault(path, activity.item_id)
-        for path in activity.read:
-            read.setdefault(path, activity.item_id)
-    read = {path: item_id for path, item_id in read.items() if path not in changed}
-    seen = dict.fromkeys(name for activity in activities for name in activity.names)
-    return WorkingState(changed, read, list(seen), failure, to_dos)
+        result_id = failed_results.pop(call_id, None)
+        if gist.command and age < _STALE_FAILURE:
+            if result_id and not failure and gist.command not in commands:
+                failure = Failure(item_id, result_id)
+            commands.add(gist.command)
+        # A script may write a file and fail further on. A failed edit has changed nothing.
+        if gist.changed and (gist.command or not result_id):
+            changed |= dict.fromkeys(gist.changed)
+        if result_id:
+            continue
+        if gist.edits_open_file:
+            open_file_was_edited = True
+        elif gist.read or gist.changed:
+            (changed if open_file_was_edited else read).update(dict.fromkeys(gist.read))
+            open_file_was_edited = False
+    changed, read = _relative(changed, project), _relative(read, project)
+    seen = sorted(worth, key=lambda name: (len(name) + 1) / worth[name])
+    return WorkingState(list(changed), [path for path in read if path not in changed], seen, failure)
+
+
+def _relative(paths: Iterable[str], project: str) -> dict[str, None]:
+    inside = project.replace("\\", "/").rstrip("/") + "/" if is_absolute(project) and len(project) > 1 else ""
+    return dict.fromkeys(path.replace("\\", "/").removeprefix(inside) for path in paths)
 
 
 def is_to_do_call(tool: str | None, arguments: Any) -> bool:

@@ -1,13 +1,15 @@
 """Reading items. `ingest` writes them."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
 from .database import Database, as_json
-from .records import LARGEST_ID, Item, Kind, Role, Span, columns
+from .records import LARGEST_ID, GistRow, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
+_FURTHEST_TOTAL = 30  # how many items back a reported total is looked for
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -31,6 +33,14 @@ class WindowExtent(Struct, frozen=True):
     first_item: int
     last_item: int
     started_at: float
+
+
+class Sample(Struct, frozen=True):
+    """How full a window was at one of its items."""
+
+    place: int  # in the window, from 1
+    item: int
+    tokens: int | None  # the latest reported total, if one is near
 
 
 class Items:
@@ -57,6 +67,10 @@ class Items:
     ) -> list[int]:
         return [item_id for (item_id,) in await self._select("id", past, selection, limit, newest_first)]
 
+    async def gists(self, past: Sequence[Span], selection: Selection, *, limit: int) -> list[GistRow]:
+        """Newest first, and without the cost of the bodies."""
+        return await self._select("id, kind, call_id, gist", past, selection, limit, newest_first=True)
+
     async def results_of(self, calls: Iterable[Item]) -> list[Item]:
         """The results that closely follow these calls."""
         rows = await self._db.rows(
@@ -71,11 +85,53 @@ class Items:
         return [Item(*row) for row in rows]
 
     async def extents(self, thread_id: int) -> list[WindowExtent]:
+        """The windows that hold items, oldest first. Only the first item of each is read; the rest is in the index."""
         rows = await self._db.rows(
-            "SELECT window, count(*), min(id), max(id), min(at) FROM items WHERE thread_id = ? GROUP BY window",
+            """WITH starts (after) AS (SELECT 0 UNION SELECT after_item FROM windows WHERE thread_id = ?1),
+            spans AS (SELECT after, lead(after, 1, (SELECT last_item FROM threads WHERE id = ?1))
+                OVER (ORDER BY after) AS last FROM starts)
+            SELECT window, (SELECT count(*) FROM items WHERE thread_id = ?1 AND id > after AND id <= last), id, last, at
+            FROM spans JOIN items ON id = (SELECT min(id) FROM items WHERE thread_id = ?1 AND id > after AND id <= last)
+            ORDER BY id""",
             thread_id,
         )
         return [WindowExtent(*row) for row in rows]
+
+    async def samples(self, thread_id: int, extent: WindowExtent, most: int) -> list[Sample]:
+        """About so many evenly spaced items of a window, with its first and its last."""
+        rows = await self._db.rows(
+            """WITH RECURSIVE steps (place, id) AS (
+                SELECT 1, ?2 UNION ALL
+                SELECT min(place + ?4, ?5), coalesce((
+                    SELECT id FROM items WHERE thread_id = ?1 AND id > steps.id AND id <= ?3
+                    ORDER BY id LIMIT 1 OFFSET ?4 - 1
+                ), ?3) FROM steps WHERE id < ?3
+            ) SELECT place, id, (
+                SELECT tokens FROM (
+                    SELECT tokens FROM items WHERE thread_id = ?1 AND id BETWEEN ?2 AND steps.id
+                    ORDER BY id DESC LIMIT ?6
+                ) WHERE tokens IS NOT NULL
+            ) FROM steps ORDER BY place""",
+            thread_id,
+            extent.first_item,
+            extent.last_item,
+            -(-extent.items // most),
+            extent.items,
+            _FURTHEST_TOTAL,
+        )
+        return [Sample(*row) for row in rows]
+
+    async def sizes_between(self, thread_id: int, ids: Iterable[int]) -> list[int]:
+        """For each id but the first, the bytes of the thread's items after the id before it, and up to it."""
+        rows = await self._db.rows(
+            """SELECT (
+                SELECT sum(size) FROM items WHERE thread_id = ?
+                AND items.id > json_extract(value, '$[0]') AND items.id <= json_extract(value, '$[1]')
+            ) FROM json_each(?)""",
+            thread_id,
+            as_json(pairwise(ids)),
+        )
+        return [size for (size,) in rows]
 
     async def newest_id(self) -> int:
         """The highest id ever given out."""

@@ -39,6 +39,7 @@ class Cue(IntFlag):
     REVERSAL = 1
     STANDING_INSTRUCTION = 2
     TO_DO_LIST = 4
+    CLEAR = 8  # the reversal or instruction is plain, not merely possible
 
 
 def record_key(*parts: object) -> int:
@@ -126,7 +127,13 @@ class Usage(Struct, frozen=True):
     context_window: int | None = None
 
 
-Event = NewItem | Compaction | Usage
+class Abandoned(Struct, frozen=True):
+    """The keys of all of a thread's items that are off its live branch. The others are on it, if only again."""
+
+    keys: list[int]
+
+
+Event = NewItem | Compaction | Usage | Abandoned
 
 
 class Item(Struct, dict=True):
@@ -146,6 +153,7 @@ class Item(Struct, dict=True):
     tokens: int | None  # the window's reported total after this item
     key: int | None
     body: Body
+    gist: str | None = None  # what a hint needs of the body, in `compaction.gist`'s JSON; None until worked out
 
     @cached_property
     def arguments(self) -> Any:
@@ -157,6 +165,9 @@ class Item(Struct, dict=True):
 
     def head(self, characters: int) -> str:
         return self.text[:characters] if self.kind == "call" else unpack_head(self.body, characters)
+
+
+GistRow = tuple[int, Kind, str | None, str | None]  # an item's id, kind, call id and gist
 
 
 class Note(Struct, frozen=True):
