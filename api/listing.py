@@ -15,6 +15,7 @@ from .arguments import Positive, Scope
 from .call import Call
 from .caveats import Caveats
 from .replies import item_heading, paged, plural, thread_line, when, without_thread
+from .timeline import windows_of
 
 _ITEMS_LISTED = 50
 _THREADS_LISTED = 10
@@ -105,19 +106,17 @@ async def _list_threads(call: Call, scope: Scope, limit: int, cursor: str | None
 
 async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
     await call.catch_up_family()
-    store = call.store
-    extents = {extent.number: extent for extent in await store.items.extents(thread.id)}
-    openings = {window.number: window for window in await store.threads.windows(thread)}
+    store, windows = call.store, await windows_of(call, thread)
     lines = []
-    for number in sorted({*extents, *openings, thread.window}, reverse=recent_first):
-        line = f"Window {number}{' (current)' * (number == thread.window)}: "
-        if extent := extents.get(number):
-            ids = f"#{extent.first_item} to #{extent.last_item}"
-            line += f"{plural(extent.items, 'item')}, {ids}, from {when(extent.started_at)}"
+    for window in reversed(windows) if recent_first else windows:
+        line = f"Window {window.number}{' (current)' * (window.number == thread.window)}: "
+        if window.items:
+            ids = f"#{window.first_item} to #{window.last_item}"
+            line += f"{plural(window.items, 'item')}, {ids}, from {when(window.started_at)}"
         else:
             line += "no items"
-        if opening := openings.get(number):
-            line += f", after {'the client compacted' if opening.strategy == 'client' else 'a ' + opening.strategy}"
+        if window.strategy:
+            line += f", after {'the client compacted' if window.strategy == 'client' else 'a ' + window.strategy}"
         lines.append(line)
     if thread.relation and len(call.lineage) > 1:
         lines.append(f"{_RELATIONS[thread.relation]} from {thread_line(call.lineage[1].thread)}")

@@ -39,13 +39,19 @@ async def read_history(
         raise RethreadError("Give one of `to_id`, `around` and `offset`: a range, neighbours, or a part of one item.")
     item, thread = await find_item(call, id)
     if around:
-        items, own, most = call.store.items, [Span(thread)], min(around, _MOST_ITEMS)
-        before = await items.select_ids(own, Selection(before=id), limit=most, newest_first=True)
-        after = await items.select_ids(own, Selection(after=id), limit=most)
-        return await _read_range(call, thread, min([id, *before]), max([id, *after]), limit)
+        first, last = await bounds_around(call, thread, id, id, min(around, _MOST_ITEMS))
+        return await _read_range(call, thread, first, last, limit)
     if to_id is not None:
         return await _read_range(call, thread, id, to_id, limit)
     return await _read_one(call, item, thread, offset, limit)
+
+
+async def bounds_around(call: Call, thread: Thread, first: int, last: int, around: int) -> tuple[int, int]:
+    """A range of the thread's ids, widened by so many items each side."""
+    items, own = call.store.items, [Span(thread)]
+    before = await items.select_ids(own, Selection(before=first), limit=around, newest_first=True)
+    after = await items.select_ids(own, Selection(after=last), limit=around)
+    return min([first, *before]), max([last, *after])
 
 
 def _place(call: Call, thread: Thread) -> str:

@@ -7,6 +7,7 @@ from typing import Any, ParamSpec
 import click
 
 from ..storage.errors import RethreadError
+from .output import visible
 
 Arguments = ParamSpec("Arguments")
 
@@ -21,6 +22,6 @@ def run_async(body: Callable[Arguments, Coroutine[Any, Any, None]]) -> Callable[
         try:
             asyncio.run(body(*args, **kwargs))
         except RethreadError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(visible(str(error))) from None
 
     return run

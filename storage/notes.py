@@ -56,6 +56,11 @@ class Notes:
             notes |= {note.path: note for note in (Note(*row) for row in rows)}
         return sorted(notes.values(), key=lambda note: note.id, reverse=True)
 
+    async def of_threads(self, thread_ids: Iterable[int]) -> list[Note]:
+        """The latest version of each of these threads' own notes, newest first."""
+        sql = f"{_SELECT} WHERE thread_id IN (SELECT value FROM json_each(?)) AND replaced_at IS NULL ORDER BY id DESC"
+        return [Note(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
+
     async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:
         """The path and thread name of the project's newest note whose path starts so."""
         return await self._db.row(

@@ -10,6 +10,8 @@ from .records import LARGEST_ID, Mode, Span, Thread, Window, columns, insert_sta
 
 _SELECT = f"SELECT {columns(Thread)} FROM threads"
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{name} = ?" for name in Thread.__struct_fields__[3:])
+_IS_LISTED = "relation IS NOT 'subagent' AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
+_SOURCE = "coalesce(nullif(client, ''), mode)"  # a thread of no known client goes by its mode
 _TITLE_LENGTH = 80
 
 
@@ -71,27 +73,46 @@ class Threads:
         await self._db.write(f"{_UPDATE} WHERE id = ?", *astuple(thread)[3:], thread.id)
 
     async def recent(
-        self, owner: str, *, project: str | None = None, limit: int, before: tuple[float, int] | None = None
+        self,
+        owner: str,
+        *,
+        project: str | None = None,
+        client: str | None = None,
+        limit: int,
+        before: tuple[float, int] | None = None,
     ) -> list[Thread]:
         """Threads that hold something, latest activity first and without subagents."""
         rows = await self._db.rows(
-            f"""{_SELECT} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND relation IS NOT 'subagent'
-            AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL) AND (updated_at, id) < (?3, ?4)
+            f"""{_SELECT} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND {_IS_LISTED}
+            AND (?6 IS NULL OR {_SOURCE} = ?6) AND (updated_at, id) < (?3, ?4)
             ORDER BY updated_at DESC, id DESC LIMIT ?5""",
             owner,
             project,
             *(before or (float("inf"), LARGEST_ID)),
             limit,
+            client,
         )
         return [Thread(*row) for row in rows]
 
-    async def ids(self, owner: str, *, project: str | None = None, fed_only: bool = False) -> list[int]:
+    async def census(self, owner: str) -> list[tuple[str, str, int]]:
+        """How many of the threads that `recent` lists each project has from each client."""
+        sql = f"SELECT project, {_SOURCE}, count(*) FROM threads WHERE owner = ? AND {_IS_LISTED} GROUP BY 1, 2"
+        return await self._db.rows(sql, owner)
+
+    async def names(self, owner: str) -> list[str]:
+        rows = await self._db.rows("SELECT name FROM threads WHERE owner = ? ORDER BY name", owner)
+        return [name for (name,) in rows]
+
+    async def ids(
+        self, owner: str, *, project: str | None = None, client: str | None = None, fed_only: bool = False
+    ) -> list[int]:
         rows = await self._db.rows(
             "SELECT id FROM threads WHERE owner = ?1 AND (?2 IS NULL OR project = ?2)"
-            " AND (NOT ?3 OR mode != 'followed')",
+            f" AND (NOT ?3 OR mode != 'followed') AND (?4 IS NULL OR {_SOURCE} = ?4)",
             owner,
             project,
             fed_only,
+            client,
         )
         return [thread_id for (thread_id,) in rows]
 

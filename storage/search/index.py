@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from itertools import islice
 from typing import TypeVar
 
-from ..changes import Changes, open_changes
+from ..changes import Changes
 from ..errors import RethreadError
 from ..store import Store
 from .exact import exact_hits
@@ -33,7 +33,7 @@ T = TypeVar("T")
 class SearchIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._upkeep = Upkeep(store.database.path)
+        self._upkeep = Upkeep(store.folder)
         self._vocabulary = Vocabulary()
 
     async def update(self, seconds: float | None = None) -> int:
@@ -98,7 +98,7 @@ class SearchIndex:
         stop = threading.Event()
 
         def run() -> T:
-            with open_changes(self._store.database.path) as changes:
+            with self._store.changes.reading() as changes:
                 return work(changes, stop)
 
         try:

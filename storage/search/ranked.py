@@ -48,8 +48,8 @@ def _explained(guess: Term) -> str:
 
 def _best(scope: Scope, terms: Sequence[Term], candidates: Candidates, count: int) -> list[Hit]:
     matcher, queue, chosen = Matcher(scope.search.text, terms), iter(candidates), []
-    while len(chosen) < count and (batch := {one.key: one for one in islice(queue, _READ_AT_ONCE)}):
-        read = []
+    while len(chosen) < count and (proposed := list(islice(queue, _READ_AT_ONCE))):
+        batch, read = {candidate.key: candidate for candidate in proposed}, []
         for key, record in scope.records(batch).items():
             candidate, text = batch[key], scope.changes.text(record)
             stretch = matcher.best_stretch(text, candidate.start)

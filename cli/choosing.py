@@ -1,0 +1,89 @@
+"""How a command is told which threads it is about, and how the shell completes their names."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..storage.errors import RethreadError
+from .output import remark, visible
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from ..api.call import Call
+
+_MOST_COMPLETIONS = 50
+
+
+@asynccontextmanager
+async def open_call(thread: str | None = None, *, or_latest: bool = False) -> AsyncIterator["Call"]:
+    """A call on the thread whose name starts so; with none, on the project's latest if `or_latest` is set."""
+    from ..api.browsing import enter
+    from ..api.call import Call
+    from ..api.service import open_service
+
+    async with open_service() as service:
+        call = Call(service=service)
+        if thread is not None or or_latest:
+            await enter(call, thread)
+        yield call
+        remark(call.progress.warning if call.progress else "")
+
+
+def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str | None:
+    """None stands for every project."""
+    from ..api.projects import project_of
+
+    if folder and everywhere:
+        raise click.UsageError("Give --project or --all, not both.")
+    return None if everywhere else project_of(str(folder.absolute())) if folder else call.project
+
+
+def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) -> list["CompletionItem"]:
+    """`offers` gives each value with its description."""
+    import asyncio
+
+    from click.shell_completion import CompletionItem
+
+    async def ask() -> dict[str, str]:
+        async with open_call() as call:
+            return await offers(call)
+
+    try:
+        found = asyncio.run(ask())
+    except RethreadError:  # the command itself will report it
+        return []
+    return [
+        CompletionItem(value, help=" ".join(visible(about).split()))
+        for value, about in found.items()
+        if value.startswith(typed) and value.isprintable()
+    ][:_MOST_COMPLETIONS]
+
+
+def complete_thread(_context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    async def offers(call: "Call") -> dict[str, str]:
+        threads = call.store.threads
+        if typed:
+            found = await threads.starting_with(call.owner, typed)
+        else:
+            found = await threads.recent(call.owner, project=call.project, limit=_MOST_COMPLETIONS)
+        return {thread.name: thread.title or "" for thread in found}
+
+    return complete(offers, typed)
+
+
+thread_option = click.option(
+    "--thread", "-t", metavar="THREAD", shell_complete=complete_thread, help="A thread's name, or the start of it."
+)
+project_option = click.option(
+    "--project",
+    "-p",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The project around this folder, in place of the current one.",
+)
+all_option = click.option("--all", "-a", "everywhere", is_flag=True, help="Every project.")
+client_option = click.option("--client", metavar="NAME", help="Only threads of this client, as `threads` names it.")
