@@ -4,9 +4,10 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 
-from rethread.storage.changes import open_changes
+from rethread.storage.changes import ChangeLog
 from rethread.storage.records import Item
 
 _LINE_LENGTHS = range(66, 250)
@@ -16,7 +17,7 @@ _WORD = re.compile(r"[A-Za-z]{4,}")
 
 
 def stored_items(store: Path, sample: int | None = None) -> list[Item]:
-    with open_changes(store / "rethread.db") as changes:
+    with closing(ChangeLog(store / "rethread.db")) as log, log.reading() as changes:
         ids = range(1, changes.head()[1].item + 1)
         return changes.items(random.Random(0).sample(ids, sample) if sample else ids)
 

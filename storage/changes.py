@@ -2,14 +2,14 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
 
 from .bodies import unpack
-from .database import as_json, explained
+from .database import as_json, connect_read_only, explained
 from .records import Item, Note, columns
 
 _BATCH_ROWS = 1_000
@@ -91,10 +91,33 @@ class Changes:
         return batch
 
 
-@contextmanager
-def open_changes(database: Path) -> Iterator[Changes]:
-    with (
-        explained(database),
-        closing(sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro", uri=True)) as connection,
-    ):
-        yield Changes(connection)
+class ChangeLog:
+    """Lends read-only connections to threads, and keeps them, since opening one costs as much as a search."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._idle: list[sqlite3.Connection] = []
+        self._closed = False
+
+    @contextmanager
+    def reading(self) -> Iterator[Changes]:
+        with explained(self.path):
+            try:
+                connection, lasts = self._idle.pop(), True
+            except IndexError:
+                connection, lasts = connect_read_only(self.path)
+            try:
+                yield Changes(connection)
+            finally:
+                if lasts:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
+                if self._closed:
+                    self.close()
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

@@ -3,15 +3,19 @@
 import os
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
+from ..changes import ChangeLog
 from .upkeep import Upkeep
 
 
 def main() -> None:
     stop = threading.Event()
     threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
-    Upkeep(Path(sys.argv[1])).follow(stop)
+    database = Path(sys.argv[1])
+    with closing(ChangeLog(database)) as log, log.reading() as changes:
+        Upkeep(database.parent).follow(changes, stop)
 
 
 if __name__ == "__main__":

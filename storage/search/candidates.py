@@ -11,7 +11,8 @@ from .scope import Scope
 from .terms import Term
 from .words import fold, symbol_names
 
-_POOL = 600
+_SMALL_POOL = 64
+_POOL = 600  # deep enough to hold the weak matches that their neighbours will lift
 _SLOP = 8
 # The index gives one number for a passage, so nearness is added to it in steps that no BM25 score reaches.
 _STEP = 4096
@@ -35,31 +36,46 @@ class Candidates:
         self._scope = scope
         self._terms = terms
         self.weight = sum(one.weight for one in terms if one.forms)
-        clauses = [(Occur.Must, any_of(*(one.query for one in terms)))]
         words = fold(scope.search.text).split()
-        if len(words) > 1:
-            names = [term(name) for name in symbol_names(scope.search.text)]
-            for steps, query in ((1, phrase(list(dict.fromkeys(words)), _SLOP)), (2, phrase(words))):
-                clauses.append((Occur.Should, Query.const_score_query(all_of(query, *names), steps * _STEP)))
-        self._query = Query.boolean_query(clauses)
-        self._hits = scope.best(self._query, _POOL)
+        names = [term(name) for name in symbol_names(scope.search.text)]
+        nearness = [phrase(list(dict.fromkeys(words)), _SLOP), phrase(words)] if len(words) > 1 else []
+        bonuses = [
+            (Occur.Should, Query.const_score_query(all_of(query, *names), steps * _STEP))
+            for steps, query in enumerate(nearness, start=1)
+        ]
+        every, self._some = (
+            Query.boolean_query([(Occur.Must, joined(*(one.query for one in terms))), *bonuses])
+            for joined in (all_of, any_of)
+        )
+        # Most searches are answered outright, and passages with every word are far quicker to find.
+        self._outright = scope.best(every, _SMALL_POOL) if terms else []
+        if self._outright and len(terms) > 1 and self._outright[0][0] < _STEP:
+            self._outright = []
 
     def has_every_word(self) -> bool:
         """True only if that is certain."""
-        return bool(self._hits) and (len(self._terms) == 1 or self._hits[0][0] >= _STEP)
+        return bool(self._outright)
 
     def __iter__(self) -> Iterator[Candidate]:
         """Best first, less those that earlier pages showed. Copies are added to one already yielded."""
-        hits, size, shown = self._hits, _POOL, self._scope.cursor.shown
+        shown = self._scope.cursor.shown
         taken: set[int] = set()
         by_digest: dict[int, Candidate] = {}
-        while True:
+        for hits in self._pools():
             fresh = self._distinct(hits, taken, by_digest)
             yield from (candidate for candidate in fresh if candidate.copies.isdisjoint(shown))
+
+    def _pools(self) -> Iterator[list[tuple[float, DocAddress]]]:
+        """Ever more of the best passages, until there are no more."""
+        size = _POOL
+        if self._outright:
+            yield self._outright
+            size = _SMALL_POOL
+        while True:
+            yield (hits := self._scope.best(self._some, size))
             if len(hits) < size:
                 return
             size *= 8
-            hits = self._scope.best(self._query, size)
 
     def _distinct(
         self, hits: list[tuple[float, DocAddress]], taken: set[int], by_digest: dict[int, Candidate]
@@ -89,7 +105,7 @@ class Candidates:
 
     def _scores(self, raw: list[float], places: list[int], leads: list[int]) -> list[float]:
         received: defaultdict[int, float] = defaultdict(float)
-        if len(self._terms) > 1:
+        if not self._outright:
             for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
                 for distance, share in _SHARES.items():
                     received[place + distance] += share * (score % _STEP)

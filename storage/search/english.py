@@ -20,8 +20,8 @@ _IRREGULAR = """begin began begun, break broke broken, bring brought, build buil
     sell sold, send sent, speak spoke spoken, spend spent, take took taken, teach taught, tell told,
     think thought, throw threw thrown, win won, write wrote written"""
 _FAMILIES = {word: family.split() for family in _IRREGULAR.split(",") for word in family.split()}
-_ENDINGS = """s es ed ing ings ly er ers or ors ion ions ation ations ment ments ness al ally ance ence ent ant
-    ive ful able ible ity ities ize ized izing ization ic ical ate ated ates ating ous ism""".split()  # noqa: SIM905
+_ENDINGS = """s es e ed ing ings ly er ers ion ions ation ations ment ments ness al ance ence ive ful able ity
+    ize ized ic ate ated ates ating""".split()  # noqa: SIM905
 
 
 class _Stemmers(threading.local):
@@ -41,7 +41,9 @@ def inflections(word: str) -> set[str]:
     stemmer = _stemmers.english
     family = _FAMILIES.get(word) or _FAMILIES.get(stemmer.stemWord(word)) or [word]
     stem = stemmer.stemWord(family[0])
-    bases = {stem, f"{stem}e", stem + stem[-1], f"{stem[:-1]}y" if stem.endswith("i") else stem}
-    guesses = [base + ending for base in bases for ending in ("", *_ENDINGS)]
+    guesses = [stem, *(stem + ending for ending in _ENDINGS)]
+    guesses += (stem + ending for ending in ("ely", "ement", f"{stem[-1]}ed", f"{stem[-1]}ing"))
+    if stem.endswith("i"):
+        guesses += f"{stem[:-1]}y", f"{stem[:-1]}ying"
     stems = stemmer.stemWords(guesses)
     return {word, *family, *(guess for guess, found in zip(guesses, stems, strict=True) if found == stem)}

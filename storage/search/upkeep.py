@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ..changes import Changes, Position, open_changes
+from ..changes import Changes, Position
 from ..errors import RethreadError
 from .folder import DamageError, Marker, Snapshot, damage_noticed, index_path, open_snapshot, start_afresh
 from .writer import Writer, open_writer
@@ -17,8 +17,8 @@ _POLL_SECONDS = 0.02
 
 
 class Upkeep:
-    def __init__(self, database: Path) -> None:
-        self._database = database
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._snapshot: Snapshot | None = None
 
     def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
@@ -38,14 +38,14 @@ class Upkeep:
                 else:
                     stop.wait(_POLL_SECONDS)
 
-    def follow(self, stop: threading.Event) -> None:
+    def follow(self, changes: Changes, stop: threading.Event) -> None:
         """Index records as they arrive, until told to stop."""
-        with open_changes(self._database) as changes:
-            while not stop.wait(_POLL_SECONDS):
-                with self._writer(changes) as writer:
-                    generation, _ = changes.head()
-                    while writer and not stop.is_set() and changes.head()[0] == generation:
-                        _write(writer, None, time.monotonic() + _COMMIT_SECONDS, stop)
+        while not stop.is_set():
+            with self._writer(changes) as writer:
+                generation, _ = changes.head()
+                while writer and not stop.is_set() and changes.head()[0] == generation:
+                    _write(writer, None, time.monotonic() + _COMMIT_SECONDS, stop)
+            stop.wait(_POLL_SECONDS)
 
     def discard(self) -> None:
         """Have the index rebuilt, after it failed in a way that its checksums did not foretell."""
@@ -55,7 +55,7 @@ class Upkeep:
                 Path(next(iter(snapshot.stamps))).unlink()
 
     def _sound_snapshot(self, changes: Changes) -> Snapshot | None:
-        path = index_path(self._database.parent, changes.head()[0])
+        path = index_path(self._folder, changes.head()[0])
         snapshot = self._snapshot
         if not (snapshot and snapshot.name == path.name and snapshot.is_current()):
             try:
@@ -72,7 +72,7 @@ class Upkeep:
         """None while another has the lock. Only under the lock is an unsound index surely damaged."""
         from filelock import FileLock, Timeout
 
-        folder = self._database.parent
+        folder = self._folder
         lock = FileLock(folder / "index.lock", mode=0o600)
         try:
             with damage_noticed():

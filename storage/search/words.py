@@ -16,7 +16,8 @@ OVERLAP = 64  # any stretch of this many characters lies whole in some passage
 _LONGEST_LEAD = 24
 _ASCII = bytes(ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(128))
 _BYTES = _ASCII + bytes(range(128, 256))
-_NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
+_ASCII_CODES = bytes(range(128))
+_FEW = 24
 # Scripts that put no space between words, or none before particles: each character is a word.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
@@ -45,9 +46,15 @@ _FOLDS = _Folds()
 def fold(text: str) -> str:
     """The words in lower case and without accents, with spaces for all else. ASCII keeps its offsets."""
     data = text.encode(errors="replace").translate(_BYTES)
-    if not text.isascii():
-        data = _NOT_ASCII.sub(lambda run: run[0].decode().translate(_FOLDS).encode(), data)
-    return data.decode()
+    folded = data.decode()
+    if folded.isascii():
+        return folded
+    others = {other: _FOLDS[ord(other)] for other in set(data.translate(None, _ASCII_CODES).decode())}
+    if len(others) > _FEW or not "".join(others.values()).isascii():
+        return folded.translate(_FOLDS)
+    for other, plain in others.items():  # a few arrows or accents are the usual case, and this is ten times as fast
+        folded = folded.replace(other, plain)
+    return folded
 
 
 def unfolded_offsets(text: str, folded: str, *offsets: int) -> Sequence[int]:
