@@ -33,12 +33,6 @@ class Outline(Struct, frozen=True):
     windows: list[WindowView]
     warning: str
 
-    def window(self, number: int) -> WindowView:
-        if found := next((window for window in self.windows if window.number == number), None):
-            return found
-        first, last = self.windows[0].number, self.windows[-1].number
-        raise RethreadError(f"This thread has windows {first} to {last}. Ask for one of those.")
-
 
 class Curve(Struct, frozen=True):
     window: int
@@ -54,12 +48,12 @@ class Handover(Struct, frozen=True):
     is_hint_late: bool  # the model had already started work
 
 
-async def windows_of(call: Call, thread: Thread) -> list[WindowView]:
+async def windows_of(call: Call, thread: Thread, first: int = 1, last: int = LARGEST_ID) -> list[WindowView]:
     store = call.store
-    extents = {extent.number: extent for extent in await store.items.extents(thread.id)}
+    extents = {extent.number: extent for extent in await store.items.extents(thread.id, first, last)}
     openings = {window.number: window for window in await store.threads.windows(thread)}
     windows = []
-    for number in sorted({*extents, *openings, thread.window}):
+    for number in sorted(number for number in {*extents, *openings, thread.window} if first <= number <= last):
         extent, opening, ending = extents.get(number), openings.get(number), openings.get(number + 1)
         windows.append(
             WindowView(
@@ -73,6 +67,13 @@ async def windows_of(call: Call, thread: Thread) -> list[WindowView]:
             )
         )
     return windows
+
+
+async def find_window(call: Call, thread: Thread, number: int) -> WindowView:
+    if found := await windows_of(call, thread, number, number):
+        return found[0]
+    first = (await windows_of(call, thread))[0].number
+    raise RethreadError(f"This thread has windows {first} to {thread.window}. Ask for one of those.")
 
 
 async def outline(call: Call, thread: Thread) -> Outline:

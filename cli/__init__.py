@@ -17,6 +17,7 @@ from .setup import setup
 from .show import show
 from .threads import threads
 from .token import token
+from .ui import ui
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -37,6 +38,7 @@ for subcommand in (
     show,
     notes,
     hint,
+    ui,
 ):
     command.add_command(subcommand)
 

@@ -34,7 +34,7 @@ async def show(
     """
     from ..api.browsing import enter, items_in
     from ..api.reading import bounds_around, find_item
-    from ..api.timeline import items_of, outline
+    from ..api.timeline import find_window, items_of, outline
     from ..storage.items import Selection
 
     if target and thread:
@@ -49,12 +49,11 @@ async def show(
         if around:
             raise click.UsageError("--around goes with an item's id.")
         chosen = await enter(call, target or thread)
-        windows = await outline(call, chosen)
         if window or whole:
-            selection = items_of(windows.window(window)) if window else Selection()
+            selection = items_of(await find_window(call, chosen, window)) if window else Selection()
             await _echo_items(items_in(call, chosen, selection), as_json)
         else:
-            (echo_json if as_json else _echo_outline)(windows)
+            (echo_json if as_json else _echo_outline)(await outline(call, chosen))
 
 
 async def _item_ids(call: "Call", target: str) -> tuple[int, int] | None:

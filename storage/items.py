@@ -84,7 +84,7 @@ class Items:
         )
         return [Item(*row) for row in rows]
 
-    async def extents(self, thread_id: int) -> list[WindowExtent]:
+    async def extents(self, thread_id: int, first: int = 1, last: int = LARGEST_ID) -> list[WindowExtent]:
         """The windows that hold items, oldest first. Only the first item of each is read; the rest is in the index."""
         rows = await self._db.rows(
             """WITH starts (after) AS (SELECT 0 UNION SELECT after_item FROM windows WHERE thread_id = ?1),
@@ -92,8 +92,10 @@ class Items:
                 OVER (ORDER BY after) AS last FROM starts)
             SELECT window, (SELECT count(*) FROM items WHERE thread_id = ?1 AND id > after AND id <= last), id, last, at
             FROM spans JOIN items ON id = (SELECT min(id) FROM items WHERE thread_id = ?1 AND id > after AND id <= last)
-            ORDER BY id""",
+            WHERE window BETWEEN ?2 AND ?3 ORDER BY id""",
             thread_id,
+            first,
+            last,
         )
         return [WindowExtent(*row) for row in rows]
 

@@ -1,0 +1,1 @@
+"""The viewer: a local page over the library, for people."""

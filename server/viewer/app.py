@@ -1,0 +1,96 @@
+"""The viewer as a web application: its files, its headers, and who may call it."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from ...api.call import Call
+from ...api.service import Service
+from ...storage.errors import RethreadError
+from ...storage.records import LOCAL_OWNER
+from ..guard import Guard
+from .endpoints import READS, WRITES, Endpoint
+
+_STATIC = Path(__file__).with_name("static")
+# Not from `mimetypes`, which on Windows takes whatever the registry says.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+Handler = Callable[[Request], Awaitable[Response]]
+
+
+class Keys:
+    """The `token` lasts as long as the process.
+
+    The `ticket` works once. It is for starting a browser, whose arguments other users of the machine can read.
+    """
+
+    def __init__(self) -> None:
+        self.token, self.ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+
+    async def authenticate(self, given: str) -> str | None:
+        if secrets.compare_digest(given.encode(), self.ticket.encode()):
+            self.ticket = self.token
+            return LOCAL_OWNER
+        return LOCAL_OWNER if secrets.compare_digest(given.encode(), self.token.encode()) else None
+
+
+def create_viewer(service: Service, keys: Keys) -> ASGIApp:
+    """The page's own files hold nothing stored, so they need no token."""
+    files = {f"/static/{path.name}": path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
+    files["/"] = files.pop("/static/index.html")
+
+    async def session(_request: Request) -> Response:
+        return _json({"token": keys.token})
+
+    routes = [
+        *(Route(address, _file(path)) for address, path in files.items()),
+        Route("/api/session", session),
+        *(Route(f"/api/{read.__name__}", _handler(service, read)) for read in READS),
+        *(Route(f"/api/{write.__name__}", _handler(service, write), methods=["POST"]) for write in WRITES),
+    ]
+    return Guard(Starlette(routes=routes), keys.authenticate, open_paths=files)
+
+
+def _file(path: Path) -> Handler:
+    response = Response(path.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
+
+    async def handle(_request: Request) -> Response:
+        return response
+
+    return handle
+
+
+def _handler(service: Service, endpoint: Endpoint) -> Handler:
+    async def handle(request: Request) -> Response:
+        try:
+            query = msgspec.convert(dict(request.query_params), endpoint.__annotations__["query"], strict=False)
+            return _json(await endpoint(Call(service=service), query))
+        except msgspec.ValidationError as error:
+            return _json({"error": f"This address is not one of the viewer's: {error}."}, 400)
+        except RethreadError as error:
+            return _json({"error": str(error)}, 400)
+
+    return handle
+
+
+def _json(value: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, _HEADERS, "application/json")

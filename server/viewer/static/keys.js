@@ -1,0 +1,40 @@
+// The keyboard. An element with data-key is pressed by that key, and j and k walk those with data-row.
+
+export function listenToKeys(box) {
+  const help = document.getElementById("keys");
+  document.getElementById("show-keys").addEventListener("click", () => help.showModal());
+  document.getElementById("close-keys").addEventListener("click", () => help.close());
+
+  document.addEventListener("keydown", (event) => {
+    // AltGr, which many layouts need for brackets, reads as Ctrl and Alt together.
+    if (event.metaKey || (event.ctrlKey && !event.altKey) || event.isComposing || help.open) return;
+    const act = event.target === box ? inSearchBox(event.key, box) : elsewhere(event, box);
+    if (!act) return;
+    event.preventDefault();
+    act();
+  });
+}
+
+function inSearchBox(key, box) {
+  if (key === "ArrowDown" || key === "Enter") return () => walk(1);
+  if (key === "Escape") return () => box.blur();
+}
+
+function elsewhere({ key, target }, box) {
+  if (target.matches("input:not([type=checkbox]), select")) return;
+  const isOnRow = target.matches("[data-row]");
+  if (key === "/") return () => box.select();
+  if (key === "j" || (isOnRow && key === "ArrowDown")) return () => walk(1);
+  if (key === "k" || (isOnRow && key === "ArrowUp")) return () => walk(-1);
+  const owner = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === key);
+  return owner && (() => owner.click());
+}
+
+function walk(direction) {
+  const rows = [...document.querySelectorAll("[data-row]")];
+  const side = direction > 0 ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
+  const isAhead = (row) => document.activeElement.compareDocumentPosition(row) & side;
+  const row = direction > 0 ? rows.find(isAhead) : rows.findLast(isAhead);
+  row?.focus({ preventScroll: true });
+  row?.scrollIntoView({ block: "nearest" });
+}
