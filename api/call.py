@@ -1,5 +1,6 @@
 """One request to the library: who makes it, and for which thread."""
 
+import asyncio
 import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -25,6 +26,7 @@ MOST_NAME_BYTES = 200
 ONLY_APPENDED = "Over HTTP no transcript is read: new history arrives only by append_history."
 
 _CATCH_UP_SECONDS = 3.0
+_SECONDS_BETWEEN_LOOKS = 0.02
 
 Report = Callable[[int, int, str], Awaitable[None]]
 
@@ -103,10 +105,14 @@ class Call(Struct, kw_only=True):
         self.progress = await self.service.follower.catch_up(
             self.client, name, self._deadline(), transcript=identity.transcript, is_calling=True
         )
-        await self._enter(
-            await threads.named(self.owner, name)
-            or await threads.ensure(self.owner, name, mode="followed", client=self.client.name, project=self.project)
+        thread = await threads.named(self.owner, name) or await threads.ensure(
+            self.owner, name, mode="followed", client=self.client.name, project=self.project
         )
+        if not self.progress.behind and not self.progress.excluded and await self.service.arrivals.is_awaiting(thread):
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+            await self._follow_caller(identity)
+        else:
+            await self._enter(thread)
 
     async def _enter(self, thread: Thread | None) -> None:
         self.lineage = await self.store.threads.lineage(thread) if thread else []
@@ -146,6 +152,8 @@ class Call(Struct, kw_only=True):
                 f"{'chat' if self.client.is_chat else 'thread'}-{secrets.token_hex(5)}",
                 True,
             )
+        elif self.store.packer.clean(self.name)[1]:
+            raise RethreadError("That thread name looks like a secret, and names are stored. Choose another.")
         threads = self.store.threads
         return await threads.ensure(self.owner, self.name, mode=mode, client=self.client.name, project=self.project)
 

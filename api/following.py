@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ..clients.base import Client
 from ..clients.jsonl import UNREADABLE_FILE
+from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER
 from ..storage.store import Store
 from .capture import Capture
@@ -24,6 +25,7 @@ class Progress(Struct):
     excluded: bool = False
     unreadable: int = 0
     fault: str = ""
+    unfinished: Path | None = None  # the transcript that it is behind on
 
     @property
     def warning(self) -> str:
@@ -117,11 +119,14 @@ class Follower:
                 all_there = False
             except UNREADABLE_FILE as error:
                 progress.fault = f"its transcript cannot be read ({getattr(error, 'strerror', None) or error})"
+            except RethreadError as error:  # what is stored can be read though nothing can be added
+                progress.fault = f"it cannot be saved ({error})"
             else:
                 progress.changed |= reading.changed
                 progress.excluded |= reading.excluded
                 progress.unreadable += reading.unreadable
                 progress.behind |= not reading.finished
                 if not reading.finished:
+                    progress.unfinished = path
                     break
         return all_there

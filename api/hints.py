@@ -1,11 +1,17 @@
 """`thread_hint`."""
 
 import time
+from pathlib import Path
 
+from ..clients import client_named
 from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
+from ..compaction.working_state import WorkingState
 from ..storage.errors import RethreadError
+from ..storage.records import NewItem
 from .call import Call, check_name
 from .replies import without_thread
+
+_UNREAD_MESSAGES = 5
 
 
 async def thread_hint(call: Call, continue_from: str | None = None) -> str:
@@ -24,7 +30,21 @@ async def hint_facts(call: Call) -> HintFacts:
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
     if not is_new:
         facts.warning = call.warning
+    if call.progress and call.progress.unfinished and (unread := _last_messages(call, call.progress.unfinished)):
+        # What is stored stops somewhere in the past, and must not pose as the present.
+        facts.unread, facts.requests = unread, [request for request in facts.requests if request.place == "opening"]
+        facts.last_words, facts.state, facts.failing_command, facts.to_dos = None, WorkingState(), "", None
     return facts
+
+
+def _last_messages(call: Call, transcript: Path) -> list[tuple[str, str]]:
+    """The last few from the user, and the assistant's answer if that came after them."""
+    found: list[tuple[str, str]] = []
+    for event in reversed(client_named(call.lineage[0].thread.client).read_end(transcript)):
+        is_message = isinstance(event, NewItem) and event.kind == "message" and len(found) < _UNREAD_MESSAGES
+        if isinstance(event, NewItem) and is_message and (event.role == "user" or not found):
+            found.append((event.role, call.store.packer.clean(event.text)[0]))
+    return found
 
 
 async def _continue(call: Call, name: str) -> None:

@@ -2,18 +2,21 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ..clients.base import Identity
 from ..clients.hook_events import HookEvent
 from ..compaction.cues import cues_in
-from ..compaction.hint import build_hint
+from ..compaction.hint import HintFacts, build_hint
 from ..compaction.ledger import describe
 from ..compaction.text import inert, shorten
 from ..compaction.tokens import estimate_tokens
-from ..compaction.truncation import Count
+from ..storage.errors import RethreadError
 from ..storage.items import Selection
-from ..storage.records import Compaction, Cue, Thread, Usage
+from ..storage.records import Compaction, Cue, Item, Thread, Usage
 from .call import Call
 from .compacting import is_fresh
 from .hints import hint_facts
@@ -23,31 +26,38 @@ from .status import budget_of, take_reminder
 HOOK_TOOL = "hook"
 RECORD_REVERSAL = f"{REMINDER_MARK} If this message cancels or changes earlier work, call record_decision first."
 
-_SECONDS_FOR_LAST_WORDS = 0.5
+_ROUTINE_MOMENTS = ("prompt", "before_tool", "after_tools")
+_ROUTINE_SECONDS = 0.1  # to catch up at one of those, where the user or the model is waiting
+_SECONDS_FOR_LAST_WORDS = 1.0
 _MOST_CANCELLED = 20
 
 
-async def answer_hook(call: Call, event: HookEvent, count: Count = estimate_tokens) -> str:
+async def answer_hook(call: Call, event: HookEvent) -> str:
     """Catch up on the event's thread, and return the text that the event calls for. It is often empty."""
     if event.moment == "before_tool":
         call.client.expect_call(event)
+    if event.moment in _ROUTINE_MOMENTS:
+        call.patience = min(call.patience, _ROUTINE_SECONDS)
     call.folder = event.folder
     await call.resolve(identity=Identity(event.thread, Path(event.transcript) if event.transcript else None))
-    if call.progress and call.progress.excluded:
-        return ""
+    await _link(call, event)
     await _note(call, event)
-    match event.moment:
-        case "stop" | "end":
-            await _await_last_words(call, event)
-        case "before_compaction":
-            return await _for_summariser(call) if event.heard else ""
-        case "reset":
-            return await _reset(call)
-        case "clear" | "before_tool":
-            return ""
+    if event.moment in ("stop", "end"):
+        await _await_last_words(call, event)
     if not event.heard:
         return ""
-    texts = [await _owed_hint(call, event), await _reminder(call, event, count)]
+    match event.moment:
+        case "before_compaction":
+            return _for_summariser(await hint_facts(call))
+        case "reset":
+            return await _reset(call)
+        case "after_clear" if _thread(call).relation == "cleared":
+            return await _give_hint(call, _thread(call).window)
+        case "new_window":
+            return await _give_hint(call, await _opening_window(call, event))
+        case "clear" | "before_tool" | "end":
+            return ""
+    texts = [await _owed_hint(call, event) or await _reminder(call, event)]
     if event.moment == "prompt" and not event.parent and cues_in(event.prompt) & Cue.REVERSAL:
         texts.append(RECORD_REVERSAL)
     return "\n".join(filter(None, texts))
@@ -57,16 +67,36 @@ def _thread(call: Call) -> Thread:
     return call.lineage[0].thread
 
 
+async def _latest(call: Call, selection: Selection) -> Item | None:
+    return next(iter(await call.store.items.select(call.lineage[:1], selection, limit=1, newest_first=True)), None)
+
+
+async def _link(call: Call, event: HookEvent) -> None:
+    """No transcript says that a clear led to it, and a new subagent's may not be written yet."""
+    if not event.parent or _thread(call).parent_id is not None:
+        return
+    threads = call.store.threads
+    parent = await threads.named(call.owner, event.parent)
+    if not parent or any(span.thread.name == event.thread for span in await threads.lineage(parent)):
+        return
+    async with call.writing() as thread:
+        thread.parent_id, thread.relation = parent.id, "cleared" if event.moment == "after_clear" else "subagent"
+        await threads.save(thread)
+        call.lineage = await threads.lineage(thread)
+
+
 async def _note(call: Call, event: HookEvent) -> None:
-    """Store what only the hook knows."""
+    """Keep what only the hook knows."""
     thread = _thread(call)
+    if call.client.writes_late and (event.moment == "prompt" or (event.moment == "after_tools" and event.call_id)):
+        call.service.arrivals.expect(thread, event.call_id)
     opens_window = event.moment == "after_compaction" and event.boundary == "never"
     is_resized = event.context_window not in (None, 0, thread.context_window)
     # A compaction that was called off must not use up the next one's hint.
     hinted_early = event.moment == "before_compaction" and thread.hinted_window > thread.window
     if opens_window or is_resized or hinted_early or event.used_tokens:
         async with call.writing() as thread:
-            thread.hinted_window = min(thread.hinted_window, thread.window) if hinted_early else thread.hinted_window
+            thread.hinted_window = thread.window if hinted_early else thread.hinted_window
             usage = Usage(event.used_tokens or None, event.context_window)
             await call.store.ingest.append(thread, [usage, Compaction()] if opens_window else [usage])
 
@@ -74,43 +104,68 @@ async def _note(call: Call, event: HookEvent) -> None:
 async def _await_last_words(call: Call, event: HookEvent) -> None:
     """Clients write their transcripts a moment late, and may exit as soon as this hook returns."""
     deadline = time.monotonic() + _SECONDS_FOR_LAST_WORDS
-    spoken = Selection(kinds=("message", "call", "result"))
-    while event.last_words.strip() and not (call.progress and call.progress.warning) and time.monotonic() < deadline:
-        latest = await call.store.items.select(call.lineage[:1], spoken, limit=1, newest_first=True)
-        if any((item.role, item.kind) == ("assistant", "message") for item in latest):
+    while event.last_words.strip() and not call.warning and time.monotonic() < deadline:
+        latest = await _latest(call, Selection(kinds=("message", "call", "result")))
+        if latest and (latest.role, latest.kind) == ("assistant", "message"):
             return
         await asyncio.sleep(0.02)
         await call.resolve(identity=Identity(event.thread))
 
 
+async def _opening_window(call: Call, event: HookEvent) -> int:
+    """The window that the model is about to work in, although its boundary may not be written yet."""
+    thread = _thread(call)
+    if event.boundary != "pending" or event.moment not in ("after_compaction", "new_window"):
+        return thread.window
+    latest = await _latest(call, Selection(role="assistant"))
+    was_used = (latest and latest.window == thread.window) or 1 < thread.window <= thread.hinted_window
+    return thread.window + bool(was_used)
+
+
 async def _owed_hint(call: Call, event: HookEvent) -> str:
     """Each window after the first gets one hint, at the first event that can carry it."""
-    thread = _thread(call)
-    window = thread.window + (event.moment == "after_compaction" and event.boundary == "pending")
-    return await give_hint(call, window) if window > thread.hinted_window else ""
+    window, is_behind = await _opening_window(call, event), call.progress and call.progress.behind
+    is_owed = event.moment == "after_compaction" if is_behind else window > _thread(call).hinted_window
+    if is_owed and not event.lasts:
+        return build_hint(await hint_facts(call))
+    return await _give_hint(call, window) if is_owed else ""
 
 
-async def give_hint(call: Call, window: int) -> str:
-    facts = await hint_facts(call)
+async def _give_hint(call: Call, window: int, facts: HintFacts | None = None) -> str:
+    facts = facts or await hint_facts(call)
     facts.window = window
-    async with call.writing() as thread:
-        thread.hinted_window = window
-        await call.store.threads.save(thread)
+    if window > _thread(call).hinted_window and not (call.progress and call.progress.behind):
+        # A store that can be read but not written still gives its hint.
+        with suppress(RethreadError):
+            async with call.writing() as thread:
+                thread.hinted_window = window
+                await call.store.threads.save(thread)
     return build_hint(facts)
 
 
 async def _reset(call: Call) -> str:
+    """Nothing unless the hint can stand in for a summary: capture is whole, and the checkpoint is fresh."""
     facts = await hint_facts(call)
-    if facts.warning or not is_fresh(facts.checkpoint, facts.thread):
+    thread, checkpoint = facts.thread, facts.checkpoint
+    if facts.warning or not checkpoint or (checkpoint.thread_id, checkpoint.window) != (thread.id, thread.window):
         return ""
-    return await give_hint(call, facts.thread.window + 1)
+    # In a short window, the call that wrote the checkpoint can be a quarter of it.
+    work = await _latest(call, Selection(kinds=("call", "result"), echoes=False))
+    is_current = is_fresh(checkpoint, thread) or not work or work.at <= checkpoint.at
+    return await _give_hint(call, thread.window + 1, facts) if is_current else ""
 
 
-async def _reminder(call: Call, event: HookEvent, count: Count) -> str:
+async def _reminder(call: Call, event: HookEvent) -> str:
     thread = _thread(call)
-    if event.moment not in ("prompt", "after_tools") or thread.warnings_given:
+    is_sized = thread.context_window or call.service.settings.budget.context_window
+    if event.moment not in _ROUTINE_MOMENTS or not event.reminds or not is_sized or thread.warnings_given:
         return ""
-    budget = await budget_of(call, thread, count)
+    if call.warning:
+        return ""
+    budget = await budget_of(call, thread, estimate_tokens)
+    # A client compacts with no last call, so the reminder comes early enough for one long result not to overtake it.
+    if budget.stage == "room" and budget.limit and 10 * budget.used >= 9 * budget.limit:
+        budget = replace(budget, stage="reminder")
     if not budget.warnings_due:
         return ""
     async with call.writing() as thread:
@@ -119,8 +174,7 @@ async def _reminder(call: Call, event: HookEvent, count: Count) -> str:
     return reminder or ""
 
 
-async def _for_summariser(call: Call) -> str:
-    facts = await hint_facts(call)
+def _for_summariser(facts: HintFacts) -> str:
     cancelled = map(describe, facts.ledger.entries("cancelled")[:_MOST_CANCELLED])
     lines = [f"- {label}: {shorten(inert(text), 240)}" for label, text in cancelled]
     reversals = [pin for pin in facts.pins if pin.item.cues & Cue.REVERSAL][:_MOST_CANCELLED]

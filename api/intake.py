@@ -60,5 +60,7 @@ def _mark_text(item: NewItem) -> None:
         item.role, item.kind, item.echo = "system", "hint", True
     elif item.text.startswith((SUMMARY_MARK, REMINDER_MARK)):
         item.role, item.kind, item.echo = "system", "context", True
+    elif item.kind == "context" and REMINDER_MARK in item.text[:_MARK_WITHIN]:  # a client's echo of a hook's text
+        item.echo = True
     elif item.role == "user":
         item.cues = strongest_cues(item.text)

@@ -12,6 +12,7 @@ from ..compaction.tokens import TokenCounter
 from ..storage.errors import RethreadError
 from ..storage.search.index import SearchIndex
 from ..storage.store import Store, open_store
+from .arrivals import Arrivals
 from .capture import Capture
 from .following import Follower
 from .recollection import Recollection
@@ -31,6 +32,7 @@ class Service:
         self.tokens = TokenCounter(store.folder)
         self.capture = Capture(store, settings.privacy)
         self.follower = Follower(store, self.capture)
+        self.arrivals = Arrivals(store)
         self.recollection = Recollection(store)
 
     async def keep_up(self) -> NoReturn:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-_SECONDS_TO_CATCH_UP = 0.03
+_SECONDS_TO_CATCH_UP = 0.05
 _SECONDS_FOR_A_BUSY_STORE = 1
 
 

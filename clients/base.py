@@ -61,6 +61,7 @@ class Client:
     reset_advice = "It starts a new window when it compacts the conversation."
     variables: tuple[str, ...] = ()  # those that move its folders, which every server must be told of
     can_reset = False  # whether `setup --reset` can replace its summary by the hint
+    writes_late = False  # a prompt or a result reaches its transcript a moment after the hook that tells of it
     lists_hook_tool = False  # its hooks call the hidden tool only if it is listed, and it hides that from the model
 
     def is_caller(self, caller: Caller) -> bool:
@@ -68,6 +69,10 @@ class Client:
 
     async def identify(self, caller: Caller) -> Identity | None:
         """The thread that made a call, if the client says."""
+        return None
+
+    def fed_thread(self, caller: Caller) -> str | None:
+        """A name for the conversation that made a call, if the client tells them apart but has no transcript."""
         return None
 
     def compacts_at(self, context_window: int) -> int | None:
@@ -82,9 +87,17 @@ class Client:
         """Whether a file that starts with `head` is one of this client's transcripts."""
         return False
 
+    def contents(self, path: Path) -> Sequence[Path]:
+        """The transcripts that importing a file reads. Only this client need understand their paths."""
+        return [path]
+
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         """What follows `position`, in batches of a few megabytes; everything, if the file was rewritten."""
         return iter(())
+
+    def read_end(self, path: Path) -> list[Event]:
+        """The last few megabytes alone, for a hint that cannot wait for the rest."""
+        return []
 
     def stamp(self, path: Path) -> str:
         """Changes whenever the file does."""

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -42,8 +42,11 @@ class Installation(Struct, frozen=True):
     def hook_command(self, client: str) -> list[str]:
         return [*self.command, "hook", client, "--home", str(self.home)]
 
-    def hook_line(self, client: str) -> str:
-        """The same, for a client that hands it to a shell."""
+    def hook_line(self, client: str, *, powershell: bool = False) -> str:
+        """The same, for a client that hands it to a shell: on Windows, to cmd or to PowerShell."""
+        if powershell and os.name == "nt":
+            words = self.hook_command(client)
+            return "& " + " ".join(word if word.isalpha() else "'" + word.replace("'", "''") + "'" for word in words)
         return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.hook_command(client))
 
 
@@ -53,7 +56,7 @@ class Entry(Struct, frozen=True):
     keys: tuple[str, ...]
     value: Any
     mark: str = RUNS_RETHREAD  # a pattern that the strings of a value hold if it is ours
-    yields: bool = False  # whether set-up goes on around a value of the user's
+    if_taken: Literal["refuse", "yield", "replace"] = "refuse"  # what installing does with a value that is not
 
 
 class Member(Struct, frozen=True):
@@ -82,8 +85,7 @@ class SharedFile(Struct, frozen=True):
         original = (before or "").removeprefix(_BOM)
         is_crlf = "\r\n" in original and original.count("\r\n") == original.count("\n")
         try:
-            plain = original.replace("\r\n", "\n") if is_crlf else original
-            document = TomlText(plain) if self.path.suffix == ".toml" else JsonText(plain)
+            document = self._parsed(original.replace("\r\n", "\n") if is_crlf else original)
             data = document.data()
             for setting in self.settings:
                 _apply(document, setting, remove)
@@ -95,6 +97,19 @@ class SharedFile(Struct, frozen=True):
             return None
         bom = _BOM if before and before.startswith(_BOM) else ""
         return bom + (document.text.replace("\n", "\r\n") if is_crlf else document.text)
+
+    def position_of(self, member: Member, text: str | None) -> tuple[int, bool]:
+        """Where our element stands in its list, or will, and whether it is there yet."""
+        try:
+            found = _value_at(self._parsed((text or "").removeprefix(_BOM)).data(), member.keys)
+        except (ValueError, RecursionError):  # `edited` reports it
+            found = None
+        elements = found if isinstance(found, list) else []
+        ours = (index for index, element in enumerate(elements) if _is_ours(element, member))
+        return (index := next(ours, len(elements))), index < len(elements)
+
+    def _parsed(self, text: str) -> "Document":
+        return TomlText(text) if self.path.suffix == ".toml" else JsonText(text)
 
 
 class OwnFile(Struct, frozen=True):
@@ -164,9 +179,9 @@ def _apply(document: Document, setting: Entry | Member | Default, remove: bool) 
         _put(document, keys, wanted)
     elif isinstance(setting, Default):
         return
-    elif _is_ours(found, setting):
+    elif _is_ours(found, setting) or (wanted is not None and setting.if_taken == "replace"):
         _put(document, keys, wanted)
-    elif wanted is not None and not setting.yields:
+    elif wanted is not None and setting.if_taken == "refuse":
         raise ValueError(f"`{'.'.join(keys)}` is taken by something other than Rethread, which needs that name")
 
 

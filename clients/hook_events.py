@@ -15,6 +15,7 @@ Moment = Literal[
     "after_tools",
     "before_compaction",  # our text goes to the summariser
     "after_compaction",  # our text is the hint
+    "new_window",  # the same, where the client asks for it outright, and for the first window too
     "reset",  # our text replaces the window; with none, the client writes its summary
     "stop",  # of a turn
     "end",  # the client is exiting
@@ -26,16 +27,18 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     thread: str
     transcript: str = ""
     folder: str = ""
-    parent: str = ""  # for a subagent, the thread that started it
+    parent: str = ""  # the thread that started this subagent, or after a clear, the one that was cleared
     # Whether a model will read our text. If not, whatever is due waits for the next event at which one will.
     heard: bool = True
+    lasts: bool = True  # whether our text stays in the window. If not, the hint is owed again at the next event.
     # After a compaction: whether the transcript shows it already, will show it, or never does. In the last
     # case we open the window ourselves, and that is the durable sign that a hint is owed.
     boundary: Literal["written", "pending", "never"] = "written"
+    reminds: bool = True  # false where the client warns of a full window itself
     prompt: str = ""
     last_words: str = ""  # the assistant's, at a stop: capture waits a moment for them to reach the transcript
     used_tokens: Count | None = None
     context_window: Count | None = None
-    call_id: str = ""
+    call_id: str = ""  # of the tool that is about to run, or of one that just did
     arguments: dict[str, Any] = {}  # of the tool, for a client that names the caller by adding `thread` to them
     name: str = ""  # the client's own for this event, which its output format may repeat

@@ -3,7 +3,9 @@
 import codecs
 import io
 import json
-from collections.abc import Iterator
+import mmap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, ClassVar, Generic, TypeVar, cast
@@ -23,6 +25,7 @@ MALFORMED = (msgspec.DecodeError, ValueError, TypeError, AttributeError, LookupE
 UNREADABLE_FILE = (OSError, zstandard.ZstdError)
 
 _BATCH_BYTES = 4_000_000
+_FIRST_BATCH_BYTES = 250_000
 _SEAM_BYTES = 4096
 _LATEST_TIME = 2**33
 
@@ -77,6 +80,18 @@ def open_transcript(path: Path) -> BinaryIO:
     return path.open("rb", buffering=1 << 16)
 
 
+@contextmanager
+def mapped(path: Path) -> Iterator[mmap.mmap | bytes]:
+    try:
+        with path.open("rb") as file:
+            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except (OSError, ValueError):  # gone, or empty
+        yield b""
+    else:
+        with data:
+            yield data
+
+
 def decode_line(decoder: msgspec.json.Decoder[Record], line: bytes) -> Record:
     try:
         return decoder.decode(line)
@@ -102,8 +117,9 @@ def read_lines(path: Path, saved: bytes | None, parser_type: type[Parser]) -> It
     with open_transcript(path) as file:
         position = _resume(file, saved, parser_type)
         events: list[Event] = []
-        batch_start = position.offset
-        for line, length in _lines(file):
+        # The first batches are small, so that a reader with little time can stop early.
+        batch_start, batch_bytes = position.offset, _FIRST_BATCH_BYTES
+        for line, length in lines_of(file.readline):
             try:
                 if not line.removeprefix(codecs.BOM_UTF8).isspace():
                     events += list(position.parser.parse(decode_line(parser_type.decoder, line), path))
@@ -112,18 +128,32 @@ def read_lines(path: Path, saved: bytes | None, parser_type: type[Parser]) -> It
                     break  # the client is still writing it
                 position.unreadable += 1
             position.offset += length
-            if position.offset - batch_start >= _BATCH_BYTES:
+            if position.offset - batch_start >= batch_bytes:
                 yield _batch(file, position, events)
-                events, batch_start = [], position.offset
+                events, batch_start, batch_bytes = [], position.offset, min(2 * batch_bytes, _BATCH_BYTES)
         yield _batch(file, position, events, is_last=True)
 
 
-def _lines(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+def read_end(path: Path, parser_type: type[Parser]) -> list[Event]:
+    parser, events = parser_type(), []
+    with open_transcript(path) as file:
+        if not file.seekable():
+            return []
+        opening = file.readline(_BATCH_BYTES)  # which may say whose words follow
+        file.seek(max(file.tell(), path.stat().st_size - _BATCH_BYTES))
+        for line in (opening, *file.read(_BATCH_BYTES).split(b"\n")):
+            with suppress(*MALFORMED):
+                found = list(parser.parse(decode_line(parser_type.decoder, line), path))
+                events += found if line is not opening else []
+    return events
+
+
+def lines_of(readline: Callable[[int], bytes]) -> Iterator[tuple[bytes, int]]:
     """Each line and its length in the file. One over the limit comes as a stub that will not parse."""
-    while line := file.readline(MAX_LINE_BYTES):
+    while line := readline(MAX_LINE_BYTES):
         length = len(line)
         while length >= MAX_LINE_BYTES and line and not line.endswith(b"\n"):
-            line = file.readline(_BATCH_BYTES)
+            line = readline(_BATCH_BYTES)
             length += len(line)
         yield (line if length == len(line) else b"?" + line[-1:]), length
 

@@ -46,6 +46,7 @@ class HintFacts(Struct, kw_only=True):
     failing_command: str = ""
     to_dos: ToDos | None = None
     warning: str = ""
+    unread: list[tuple[str, str]] = []  # the transcript's last messages, labelled, while capture has yet to reach them
 
     def flag(self, text: str, item: Item | None = None) -> str:
         """What a label must add if the user has since called off what a text speaks of; usually nothing."""
@@ -75,6 +76,7 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
     opening, closing = _opening(facts), _closing(facts)
     sections = [
         *_ledger_sections(facts.ledger),
+        _unread_section(facts),
         *_user_sections(facts),
         _checkpoint_section(facts),
         *_state_sections(facts),
@@ -87,6 +89,7 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
 def _opening(facts: HintFacts) -> str:
     thread, parent = facts.thread, facts.parent
     line = f'{HINT_MARK} Thread "{inert(thread.name)}", window {facts.window}'
+    line += " or later" * bool(facts.unread)
     if thread.mode != "followed":
         line += " (pass its name as `thread`)"
     if parent and thread.relation == "cleared":
@@ -102,6 +105,8 @@ def _closing(facts: HintFacts) -> str:
     thread = None if facts.thread.mode == "followed" else facts.thread.name
     if facts.checkpoint:
         first = show_call("read_note", path=facts.checkpoint.path, thread=thread)
+    elif facts.unread:
+        first = show_call("thread_hint", thread=thread)
     elif facts.last_item:
         first = show_call("read_history", id=facts.last_item, around=5, thread=thread)
     else:
@@ -170,6 +175,11 @@ def _user_sections(facts: HintFacts) -> list[Section]:
         clear,
         doubtful,
     ]
+
+
+def _unread_section(facts: HintFacts) -> Section:
+    lines = [Line(f"- {who}: ", both_ends(text, HINT_BYTES // 2), 120, 600, 0.3) for who, text in facts.unread]
+    return Section("The latest turns, newest first (they have no ids yet):\n", lines, 1500, None)
 
 
 def _checkpoint_section(facts: HintFacts) -> Section:

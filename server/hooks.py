@@ -9,8 +9,7 @@ from mcp import types
 from ..api.call import Call
 from ..api.hooks import HOOK_TOOL, answer_hook
 from ..clients import client_calling, client_named
-from ..clients.base import Caller, Client
-from ..clients.hook_events import HookEvent
+from ..clients.base import Caller
 from ..storage.errors import RethreadError
 
 _DECLARATION = types.Tool(
@@ -34,19 +33,16 @@ async def answer_client(
     """None for a model's call."""
     client, event, text = client_calling(caller), None, ""
     is_hook = name == HOOK_TOOL and isinstance(arguments.get("payload"), dict)
-    if not is_hook and not (event := client.unprompted_call(name, caller)):
+    if not is_hook and (arguments or not (event := client.unprompted_call(name, caller))):
         return None
     try:
         if is_hook:
             client = client_named(str(arguments.get("client")))
-            event = client.hook_event(arguments["payload"])
+            event = client.hook_event(arguments["payload"] | {"_meta": caller.meta})
         if event and client.name:
-            text = await _answer(await open_call(), client, event)
+            call = await open_call()
+            call.client = client
+            text = await answer_hook(call, event)
     except Exception as error:
         logger.warning("A hook failed: %s", error if isinstance(error, RethreadError) else type(error).__name__)
     return client.hook_output(event, text) if event and is_hook else text
-
-
-async def _answer(call: Call, client: Client, event: HookEvent) -> str:
-    call.client = client
-    return await answer_hook(call, event, call.service.tokens.count)

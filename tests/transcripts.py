@@ -79,7 +79,7 @@ class ClaudeSession(Lines):
 class CodexRollout(Lines):
     def __init__(self, home, name=None, suffix="", first_ordinal=0, cwd="/srv/shop", **header):
         self.name, self.ordinal = name or str(uuid.uuid4()), first_ordinal
-        self.meta = {"threadId": self.name}
+        self.meta = {"threadId": self.name, "callId": "call_1"}
         stem = f"{datetime.now():%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S}-{self.name}{suffix}"
         super().__init__(home / ".codex" / "sessions" / f"{stem}.jsonl")
         self.record("session_meta", {"id": self.name, "cwd": cwd, "source": "cli", **header})

@@ -4,9 +4,11 @@ import mmap
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+
+from ..jsonl import mapped
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -44,6 +46,10 @@ def session_folder(transcript: Path) -> Path:
     return inside.parent if inside else transcript.with_suffix("")
 
 
+def subagent_transcript(transcript: Path, agent_id: str) -> Path:
+    return session_folder(transcript) / "subagents" / f"agent-{agent_id}.jsonl"
+
+
 def subagent_transcripts(transcript: Path) -> list[Path]:
     return sorted((transcript.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
 
@@ -59,7 +65,7 @@ def locate(name: str) -> list[Path]:
 def sibling_before(path: Path, last_uuid: str, boundary_uuid: str) -> Path | None:
     """The transcript in which one record stands before a boundary. Forks hold it after theirs."""
     for sibling in sorted(path.parent.glob("*.jsonl")):
-        with _mapped(sibling) as data:
+        with mapped(sibling) as data:
             last = _find_field(data, "uuid", last_uuid) if sibling != path else -1
             if last >= 0 and not 0 <= _find_field(data, "uuid", boundary_uuid) < last:
                 return sibling
@@ -68,7 +74,7 @@ def sibling_before(path: Path, last_uuid: str, boundary_uuid: str) -> Path | Non
 
 def holder_of_call(tool_use_id: str, transcripts: Iterable[Path]) -> Path | None:
     for path in transcripts:
-        with _mapped(path) as data:
+        with mapped(path) as data:
             if _find_field(data, "id", tool_use_id, max(0, len(data) - _TAIL_BYTES)) >= 0:
                 return path
     return None
@@ -92,15 +98,3 @@ def _find_field(data: mmap.mmap | bytes, name: str, value: str, start: int = 0) 
         if data[max(0, end - len(name) - 4) : end].rstrip().endswith(f'"{name}":'.encode()):
             return end
     return -1
-
-
-@contextmanager
-def _mapped(path: Path) -> Iterator[mmap.mmap | bytes]:
-    try:
-        with path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except (OSError, ValueError):  # gone, or empty
-        yield b""
-    else:
-        with data:
-            yield data

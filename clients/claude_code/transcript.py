@@ -8,10 +8,9 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from ...storage.packing import MAX_ITEM_BYTES
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent
-from ..content import block_items, text_of
+from ..content import block_items, context, text_of, whole_output, without_inserts
 from ..jsonl import Count, LineParser
 from . import files
 
@@ -128,7 +127,7 @@ class Transcript(LineParser):
         if record.is_compact_summary:
             items = [NewItem("system", "summary", item.text) for item in items]
         elif record.is_meta or record.row_source == "hook" or not _by_human(record.origin, record.prompt_source):
-            items = [_context(item.text) if item.kind == "message" else item for item in items]
+            items = [context(item.text) if item.kind == "message" else item for item in items]
         parts = [part for item in items for part in self._split(item)]
         for item in self._stamped(record, parts):
             if item.kind == "result":
@@ -162,7 +161,7 @@ class Transcript(LineParser):
         message = _message(record)
         items = list(block_items("assistant", message.content))
         if record.is_api_error_message or message.model == "<synthetic>":
-            items = [_context(item.text) if item.kind == "message" else item for item in items]
+            items = [context(item.text) if item.kind == "message" else item for item in items]
         for item in items:
             if item.tool and item.tool.startswith("mcp__"):
                 self.recent_mcp_calls = [item.call_id, *self.recent_mcp_calls[:_RECENT_CALLS]]
@@ -202,17 +201,13 @@ def _by_human(origin: dict[str, Any] | None, source: str | None = None) -> bool:
     return source != "system" and (origin or {}).get("kind", "human") == "human"
 
 
-def _context(text: str) -> NewItem:
-    return NewItem("system", "context", text)
-
-
 def _prompt_items(text: str) -> Iterator[NewItem]:
-    words, inserts = _without_inserts(text)
-    yield from map(_context, inserts)
+    words, inserts = without_inserts(text, _INSERT_OPENS)
+    yield from map(context, inserts)
     if words.startswith(_SUMMARY_OPENS):
         yield NewItem("system", "summary", words)
     elif _INJECTED.match(words):
-        yield _context(words)
+        yield context(words)
         arguments = words.partition("<command-args>")[2].rpartition("</command-args>")[0]
         if arguments.strip() and (command := _PROMPT_COMMAND.match(words)):
             yield NewItem("user", "message", f"{command[1]} {arguments}")
@@ -220,30 +215,16 @@ def _prompt_items(text: str) -> Iterator[NewItem]:
         yield NewItem("user", "message", words)
 
 
-def _without_inserts(text: str) -> tuple[str, list[str]]:
-    """The text less the reminders and editor state that the client added to it, and those."""
-    words: list[str] = []
-    inserts: list[str] = []
-    done = 0
-    while (opening := _INSERT_OPENS.search(text, done)) and (
-        end := text.find(closing := f"</{opening[1]}>", opening.end())
-    ) >= 0:
-        words.append(text[done : opening.start()])
-        done = end + len(closing)
-        inserts.append(text[opening.start() : done])
-    return ("".join([*words, text[done:]]).strip() if inserts else text), inserts
-
-
 def _attachment_items(attachment: _Attachment) -> list[NewItem]:
     if attachment.type == "queued_command":
         text = text_of(attachment.prompt)
         typed = attachment.command_mode in (None, "prompt") and _by_human(attachment.origin)
-        return list(_prompt_items(text)) if typed and not attachment.is_meta else [_context(text)]
+        return list(_prompt_items(text)) if typed and not attachment.is_meta else [context(text)]
     if attachment.type in ("hook_success", "hook_additional_context") and attachment.content:
-        return [_context(text_of(attachment.content))]
+        return [context(text_of(attachment.content))]
     if attachment.type == "file" and isinstance(attachment.content, dict):
         file = attachment.content.get("file") or {}
-        return [_context(text_of([file.get("filePath"), file.get("content")]))]
+        return [context(text_of([file.get("filePath"), file.get("content")]))]
     return []
 
 
@@ -252,10 +233,7 @@ def _moved_output(preview: str, transcript: Path) -> str | None:
     if not (moved := _MOVED_OUTPUT.match(preview)):
         return None
     path = files.session_folder(transcript) / "tool-results" / moved[1]
-    try:
-        with path.open(encoding="utf-8", errors="replace", newline="") as file:
-            text = file.read(MAX_ITEM_BYTES + 1)
-    except OSError:
+    if (text := whole_output(path)) is None:
         return None
     if path.suffix == ".json":  # an MCP result: its list of content blocks
         try:

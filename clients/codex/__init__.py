@@ -1,13 +1,19 @@
 """Codex: the command, its editor extension and its app."""
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from ...storage.records import Event
 from ..base import Batch, Caller, Client, Identity
-from ..jsonl import UNREADABLE_FILE, read_lines
+from ..config_files import Installation, PlannedFile
+from ..hook_dialect import specific_output
+from ..hook_events import HookEvent
+from ..jsonl import UNREADABLE_FILE, read_end, read_lines
 from ..opening import opening_records
-from . import files
+from . import files, hooks, setup
 from .rollout import Rollout, read_header
 
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -20,6 +26,8 @@ class Codex(Client):
         "Call new_context, if you have that tool, to start a new window. Otherwise Codex starts one when "
         "this one fills, or when the user runs /compact."
     )
+    variables = ("CODEX_HOME",)
+    can_reset = True
 
     def __init__(self) -> None:
         self._spawners: dict[Path, str | None] = {}
@@ -40,6 +48,9 @@ class Codex(Client):
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         return read_lines(path, position, Rollout)
 
+    def read_end(self, path: Path) -> list[Event]:
+        return read_end(path, Rollout)
+
     def locate(self, name: str) -> list[Path]:
         return files.of_thread(name)
 
@@ -57,3 +68,21 @@ class Codex(Client):
                 if other not in self._spawners and (header := read_header(other)):
                     self._spawners[other] = header.spawned_by
         return [other for other in later if (spawner := self._spawners.get(other)) and spawner in path.name]
+
+    def is_installed(self) -> bool:
+        return files.codex_home().is_dir() or bool(shutil.which("codex"))
+
+    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
+        return setup.config_files(installation)
+
+    def setup_advice(self, installation: Installation) -> str:
+        return setup.advice(installation)
+
+    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        return hooks.read_event(payload)
+
+    def hook_output(self, event: HookEvent, text: str) -> str:
+        return text and specific_output(event.name, additionalContext=text)
+
+    def unprompted_call(self, tool: str, caller: Caller) -> HookEvent | None:
+        return hooks.hint_request(tool, caller)

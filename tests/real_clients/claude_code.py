@@ -1,9 +1,7 @@
 import json
-import queue
 import subprocess
-import threading
 
-from .driver import Driver
+from .driver import Driver, json_lines
 from .model_apis import MessagesModel
 from .scripted_model import Reply
 
@@ -34,8 +32,7 @@ class ClaudeCode(Driver):
         self.process = self.sandbox.start(
             self.program, "-p", *streams, *permissions, *flags, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
-        self._lines = queue.Queue()
-        threading.Thread(target=_relay, args=(self.process.stdout, self._lines), daemon=True).start()
+        self._next_event = json_lines(self.process.stdout)
 
     def send(self, text):
         if not self.process:
@@ -45,12 +42,11 @@ class ClaudeCode(Driver):
         self.await_turn()
 
     def await_turn(self):
-        while line := self._lines.get(timeout=90):
-            self.events.append(event := json.loads(line))
+        while True:
+            self.events.append(event := self._next_event())
             self.session_id = event.get("session_id", self.session_id)
             if event["type"] == "result":
                 return
-        raise AssertionError(f"the client exited after {self.events[-3:]}")
 
     def quit(self):
         if process := self.process:
@@ -63,9 +59,3 @@ class ClaudeCode(Driver):
 
     def tool(self, name, /, **arguments):
         return Reply(tool=f"mcp__plugin_rethread_rethread__{name}", arguments=arguments)
-
-
-def _relay(stream, lines):
-    for line in stream:
-        lines.put(line)
-    lines.put(None)

@@ -1,6 +1,9 @@
 """What a scenario needs of a real client. Each client has one subclass."""
 
-from contextlib import contextmanager
+import json
+import queue
+import threading
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 from .sandbox import Sandbox, find_program
@@ -59,3 +62,22 @@ class Driver:
         """Play a turn in which the window fills after these replies, and return the new window's first request."""
         filling = replace(self.shell("echo working"), tokens=self.full_tokens)
         return self.say(text, *replies, filling, "That part is done.")[-1]
+
+
+def json_lines(stream):
+    """A function that gives a client's next line of JSON, and fails in place of hanging."""
+    lines = queue.Queue()
+
+    def relay():
+        with suppress(ValueError):  # the sandbox closed the stream
+            for line in stream:
+                lines.put(line)
+        lines.put(None)
+
+    def take():
+        line = lines.get(timeout=90)
+        assert line, "the client exited"
+        return json.loads(line)
+
+    threading.Thread(target=relay, daemon=True).start()
+    return take

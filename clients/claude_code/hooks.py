@@ -1,0 +1,48 @@
+"""Claude Code's hook payloads, from the plugin's hooks and its mod."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..hook_dialect import moment_of, specific_output, strings_of
+from ..hook_events import HookEvent
+from . import files
+
+_OWN_TOOLS = "mcp__plugin_rethread_rethread__"
+
+
+def read_event(payload: Mapping[str, Any], cleared: str) -> HookEvent | None:
+    """`cleared` is the conversation that this client cleared last, which the payload of the next does not name."""
+    fields = strings_of(payload)
+    name, session, agent = fields.get("hook_event_name", ""), fields.get("session_id"), fields.get("agent_id")
+    moment = "reset" if name == "Reset" else "clear" if fields.get("reason") == "clear" else moment_of(fields)
+    is_foreign_tool = moment == "before_tool" and not fields.get("tool_name", "").startswith(_OWN_TOOLS)
+    if not moment or not session or is_foreign_tool:
+        return None
+    thread, transcript = files.thread_name(session, agent), fields.get("transcript_path", "")
+    if agent and transcript:  # which is the parent's
+        transcript = str(files.subagent_transcript(Path(transcript), agent))
+    if name == "SubagentStop" and not (Path(transcript).is_file() or files.locate(thread)):
+        return None  # the summariser, which is no thread
+    size = str((payload.get("context_window") or payload).get("context_window_size"))
+    return HookEvent(
+        moment=moment,
+        thread=thread,
+        transcript=transcript,
+        folder=fields.get("cwd", ""),
+        parent=session if agent else cleared if moment == "after_clear" else "",
+        heard=moment != "stop",  # any text would make the model go on
+        boundary="pending",
+        prompt=fields.get("prompt", ""),
+        last_words=fields.get("last_assistant_message", ""),
+        context_window=int(size) if size.isdecimal() else None,
+        call_id=fields.get("tool_use_id", ""),
+        name=name,
+    )
+
+
+def write_output(event: HookEvent, text: str) -> str:
+    if event.moment == "before_tool":  # `read_event` lets only our own tools through
+        return specific_output(event.name, permissionDecision="allow")
+    is_plain = not text or event.moment in ("before_compaction", "reset")
+    return text if is_plain else specific_output(event.name, additionalContext=text)

@@ -1,0 +1,97 @@
+"""What set-up puts in Codex's `config.toml` and `hooks.json`."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..config_files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile
+from . import files
+
+SERVER = "notes"  # Codex asks only a server of this name for the hint
+TOKEN_BUDGET = {
+    "enabled": True,
+    "guidance_message": (
+        "[Rethread] When this window fills it is replaced, with no summary: the next one opens with a short hint and "
+        "your latest note. Keep checkpoint.md current with write_note (goal, what is done, key facts and ids, next "
+        "step), and call record_decision when the user cancels or changes something. Earlier turns stay within reach "
+        "of search_history and read_history, so look there before you redo work or ask again."
+    ),
+    "reminder_threshold_tokens": 6144,
+    "reminder_message_template": (
+        "[Rethread] About {n_remaining} tokens are left in this window. Save checkpoint.md with write_note, then "
+        "call new_context."
+    ),
+    "auto_compact_fallback_buffer_tokens": 16384,
+    "auto_compact_fallback_prompt": (
+        "[Rethread] This window is full. Start nothing new: save the goal, progress and next step in checkpoint.md "
+        "with one write_note, then call new_context."
+    ),
+}
+
+_OUR_HOOK = rf"{RUNS_RETHREAD}|\bmcp_tool {SERVER} hook codex\b"
+# Codex refuses a placeholder for a field that an event lacks.
+_HOOK_FIELDS = {
+    "SessionStart": ("source",),
+    "UserPromptSubmit": ("prompt",),
+    "PostToolUse": (),
+    "Stop": (),
+    "SubagentStop": (),
+}
+
+
+def config_files(installation: Installation) -> list[SharedFile]:
+    server = installation.server | {
+        "required": True,  # or the first request can go out before the server is up
+        "startup_timeout_sec": 30,
+        "omit_tools_from": ["deferred", "code_mode"],
+        "env_vars": ["CODEX_HOME"],
+    }
+    server["env"] = server.pop("env")  # a table of its own, which must come last
+    budget = TOKEN_BUDGET if installation.reset else None
+    members = list(_hooks(installation))
+    hooks = SharedFile(files.codex_home() / "hooks.json", members)
+    present = hooks.path.read_text(encoding="utf-8", errors="replace") if os.access(hooks.path, os.R_OK) else None
+    settings = [
+        Entry(("mcp_servers", SERVER), server),
+        Entry(("features", "token_budget"), budget, mark=r"\[Rethread\]", if_taken="yield"),
+        *(_trust(hooks.path, member, hooks.position_of(member, present)) for member in members),
+    ]
+    return [hooks, SharedFile(files.codex_home() / "config.toml", settings)]
+
+
+def advice(installation: Installation) -> str:
+    trust = (
+        "Codex runs only hooks that are trusted, so set-up marked Rethread's own, and no others, as trusted "
+        "(`hooks.state` in config.toml). /hooks in Codex shows them and turns them off. Restart Codex."
+    )
+    warning = "\nCodex lists token budget as under development, and says so when it starts."
+    return trust + warning * installation.reset
+
+
+def _hooks(installation: Installation) -> Iterator[Member]:
+    for event, own_fields in _HOOK_FIELDS.items():
+        fields = {name: f"${{{name}}}" for name in ("session_id", "cwd", *own_fields)}
+        payload = {"hook_event_name": event, **fields, **({"token_budget": True} if installation.reset else {})}
+        call = {"server": SERVER, "tool": "hook", "input": {"client": "codex", "payload": payload}}
+        matcher = {"matcher": "compact"} if event == "SessionStart" else {}
+        yield Member(("hooks", event), {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]}, _OUR_HOOK)
+    # By then the server is gone.
+    at_exit = {"type": "command", "command": installation.hook_line("codex"), "timeout": 3, "async": False}
+    yield Member(("hooks", "SessionEnd"), {"hooks": [at_exit]}, _OUR_HOOK)
+
+
+def _trust(path: Path, hook: Member, position: tuple[int, bool]) -> Entry:
+    """Codex keeps a hook's trust under its place in the file, as a hash of its settings with every default given."""
+    index, is_there = position
+    event = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", hook.keys[-1]).lower()
+    identity: dict[str, Any] = {"event_name": event, **hook.value}
+    canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    digest = f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
+    key = f"{path.parent.resolve() / path.name}:{event}:{index}:0"
+    return Entry(
+        ("hooks", "state", key), {"trusted_hash": digest}, ANYTHING if is_there else digest, if_taken="replace"
+    )
