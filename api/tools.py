@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from ..clients.base import Caller
 from ..compaction.text import shorten
 from ..storage.errors import RethreadError
+from ..storage.redaction import redact
 from .call import MOST_REPLY_BYTES, REPLY_BYTES, Call
 from .compacting import compact
 from .decisions import record_decision
@@ -170,9 +171,14 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     """Check the arguments, find the calling thread, and run the tool. A refusal is a RethreadError."""
     if name not in TOOLS:
         raise no_such_tool(name, TOOLS)
+    if caller and isinstance(relayed := arguments.get("_meta"), dict):
+        # From a script inside a client, which can add to a call's arguments but not to its request.
+        caller = Caller(caller.client_name, {**relayed, **caller.meta})
+        arguments = {key: value for key, value in arguments.items() if key != "_meta"}
     checked = TOOLS[name].check(arguments)
     thread = (checked.pop("thread") or "").strip()
     call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
+    call.default_name = (caller and call.client.fed_thread(caller)) or call.default_name
     is_identifiable = caller and not thread and not call.remote
     await call.resolve(thread, await call.client.identify(caller) if caller and is_identifiable else None)
     reply = await TOOLS[name].operation(call, **checked)
@@ -187,4 +193,4 @@ def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:
 
 def error_text(call: Call | None, error: RethreadError) -> str:
     room = call.room if call else REPLY_BYTES
-    return shorten(f"Error: {error}", room) + (call.footer if call else "")
+    return shorten(f"Error: {redact(str(error))[0]}", room) + (call.footer if call else "")

@@ -6,17 +6,31 @@ from .base import Caller, Client
 from .claude_code import ClaudeCode
 from .claude_desktop import ClaudeDesktop
 from .codex import Codex
+from .cursor import Cursor
+from .exports.chatgpt import ChatGptExport
+from .exports.claude_ai import ClaudeAiExport
+from .gemini import GeminiCli
 from .jsonl import open_transcript
-from .opening import UnknownFormat, why_unknown
+from .message_files import MessageFile
+from .opencode import OpenCode
+from .opening import HEAD_BYTES, UnknownFormat, why_unknown
+from .pi import Pi
+from .vs_code import VsCode
 
 CLIENTS: tuple[Client, ...] = (
     Codex(),
     ClaudeCode(),
     ClaudeDesktop(),
+    OpenCode(),
+    Pi(),
+    GeminiCli(),
+    Cursor(),
+    VsCode(),
+    ClaudeAiExport(),
+    ChatGptExport(),
+    MessageFile(),
 )
 UNKNOWN_CLIENT = Client()
-
-_HEAD_BYTES = 256_000
 
 
 def client_named(name: str) -> Client:
@@ -30,7 +44,7 @@ def client_calling(caller: Caller) -> Client:
 def client_that_wrote(path: Path) -> Client:
     """Tell a file's format from its content."""
     with open_transcript(path) as file:
-        head = file.read(_HEAD_BYTES)
+        head = file.read(HEAD_BYTES)
     for client in CLIENTS:
         if client.recognises(path, head):
             return client

@@ -22,7 +22,7 @@ def read_messages(messages: Sequence[Any]) -> list[NewItem]:
     items: list[NewItem] = []
     for number, message in enumerate(messages):
         try:
-            new = _read_message(message)
+            new = read_message(message)
         except MALFORMED as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise RethreadError(
@@ -35,7 +35,7 @@ def read_messages(messages: Sequence[Any]) -> list[NewItem]:
     return items
 
 
-def _read_message(message: Any) -> list[NewItem]:
+def read_message(message: Any) -> list[NewItem]:
     if not isinstance(message, Mapping):
         raise ValueError("it is not an object")
     if "role" not in message and (item := response_item(message)):

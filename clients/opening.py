@@ -6,7 +6,11 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+HEAD_BYTES = 256_000
+ZIP_OPENS = b"PK\x03\x04"
+
 _MOST_LINES = 200
+_JSON_OPENS = re.compile(rb'(?:\[\s*)?\{\s*"')
 _SURROGATE = re.compile(
     rb"\\u[dD](?:[89abAB]..(?!\\u[dD][c-fC-F])|[c-fC-F]..(?<![^\\]\\u[dD][89abAB]..\\u....))", re.DOTALL
 )
@@ -17,16 +21,19 @@ class UnknownFormat(Exception):
     """No reader knows a file. The text says why."""
 
 
+def opening_values(head: bytes) -> list[Any]:
+    """The first lines of a JSON Lines file, the first entries of a list, or the one value. The last may be cut."""
+    values, is_lines = _opening(head)
+    return values[0] if values and isinstance(values[0], list) and not is_lines else values
+
+
 def opening_records(head: bytes) -> list[dict[str, Any]]:
     """The first objects of a JSON Lines file, or the one that a JSON file is. The last may lack its end."""
-    return [value for value in _values(head) if isinstance(value, dict)]
+    return [value for value in _opening(head)[0] if isinstance(value, dict)]
 
 
-def opening_entries(head: bytes) -> list[dict[str, Any]]:
-    """The first objects of a file that is one JSON list."""
-    values = _values(head)
-    entries = values[0] if values and isinstance(values[0], list) else []
-    return [entry for entry in entries if isinstance(entry, dict)]
+def is_json_lines(head: bytes) -> bool:
+    return _opening(head)[1]
 
 
 def why_unknown(head: bytes) -> str:
@@ -36,7 +43,9 @@ def why_unknown(head: bytes) -> str:
         return "it is empty"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is UTF-16; save it as UTF-8"
-    if text.startswith((b"{", b"[")) and not _values(head):
+    if head.startswith(ZIP_OPENS):
+        return "it is a zip without a claude.ai or ChatGPT export in it; unpack it and import the folder"
+    if _JSON_OPENS.match(text) and not _opening(head)[0]:
         return "its JSON is broken"
     return "it holds no conversation in a known format"
 
@@ -49,7 +58,7 @@ def without_half_characters(data: bytes) -> bytes:
 
 
 @lru_cache(maxsize=1)  # every reader asks in turn
-def _values(head: bytes) -> list[Any]:
+def _opening(head: bytes) -> tuple[list[Any], bool]:
     from pydantic_core import from_json
 
     text = without_half_characters(head).decode("utf-8-sig", errors="replace").strip()
@@ -58,10 +67,13 @@ def _values(head: bytes) -> list[Any]:
         from_json(lines[0] if lines else "")
     except ValueError:  # one document on many lines, a first record longer than the head, or a torn one
         with suppress(ValueError):
-            if not any(line.startswith("{") for line in lines[1:]) or text.startswith("["):
-                return [from_json(text, allow_partial=True)]
+            if text.startswith("[") or not any(line.startswith("{") for line in lines[1:]):
+                return [from_json(text, allow_partial="trailing-strings")], len(lines) == 1 and not text.startswith("[")
     values = []
     for line in lines:
         with suppress(ValueError):
-            values += [from_json(line, allow_partial=True)] if line.lstrip().startswith(("{", "[")) else []
-    return values if 2 * len(values) >= len(lines) else []
+            values += (
+                [from_json(line, allow_partial="trailing-strings")] if line.lstrip().startswith(("{", "[")) else []
+            )
+    is_one_list = len(lines) == 1 and text.startswith("[")
+    return values if 2 * len(values) >= len(lines) else [], not is_one_list

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from .database import Database, as_json
 from .items import Items
 from .packing import Packed, Prepared
-from .records import Compaction, Item, Span, Thread, Usage, Window, insert_statement
+from .records import Abandoned, Compaction, Item, Span, Thread, Usage, Window, insert_statement
 from .threads import Threads
 
 _FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
@@ -31,9 +31,12 @@ class Ingest:
         added: list[Item] = []
         next_id = await self._items.newest_id() + 1
         rewinds: list[tuple[int, int]] = []
+        abandoned = None
         for event in events:
             if isinstance(event, Usage):
                 _note_usage(thread, event, added)
+            elif isinstance(event, Abandoned):
+                abandoned = event
             elif isinstance(event, Compaction):
                 if event.key is None or event.key not in known_windows:
                     known_windows.add(event.key)
@@ -54,6 +57,10 @@ class Ingest:
         for first_id, replacement_id in rewinds:
             sql = "UPDATE items SET rewound = 1 WHERE thread_id = ? AND id >= ? AND id < ?"
             await self._db.write(sql, thread.id, first_id, replacement_id)
+        if abandoned:
+            sql = """UPDATE items SET rewound = NOT rewound
+                WHERE thread_id = ? AND rewound != (key IN (SELECT value FROM json_each(?)))"""
+            await self._db.write(sql, thread.id, as_json(abandoned.keys))
         await self._threads.save(thread)
         return added
 

@@ -1,7 +1,9 @@
 """Making text ready for the database: redacted, within the size limit, and compressed."""
 
+import json
 import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +16,9 @@ from .redaction import redact, redact_value
 from .threads import title_from
 
 MAX_ITEM_BYTES = 32_000_000
+
+_DEEPEST_ARGUMENTS = 100
+_REDACTED_PAST_THE_CUT = 100_000  # so that a secret which the cut runs through is still known for one
 
 
 class Packed(Struct):
@@ -37,6 +42,11 @@ class Packer(Struct, frozen=True):
             text = text.encode(errors="replace").decode()  # half a surrogate pair cannot be stored
         return redact(text) if self.redacts else (text, 0)
 
+    def clean_json(self, data: bytes) -> bytes:
+        """A JSON document without its secrets. One that has none keeps its very bytes."""
+        has_secrets = self.redacts and redact(data.decode())[1]
+        return msgspec.json.encode(redact_value(msgspec.json.decode(data))) if has_secrets else data
+
     def prepare(
         self, events: Iterable[Event], *, cut_oversized: bool = False, gist_of: GistOf = lambda item: None
     ) -> list[Prepared]:
@@ -46,14 +56,17 @@ class Packer(Struct, frozen=True):
         ]
 
     def _pack(self, new: NewItem, now: float, cut_oversized: bool, gist_of: GistOf) -> Packed:
-        if len(new.text) > MAX_ITEM_BYTES and not cut_oversized:
-            raise _too_large(len(new.text))
-        if self.redacts and new.kind == "call":
-            new = replace(new, arguments=redact_value(new.arguments))
+        content, size = _plain(new.arguments) if new.kind == "call" else (new.text, len(new.text))
+        if size > MAX_ITEM_BYTES and not cut_oversized:
+            raise _too_large(size)
+        if isinstance(content, str):
+            content = self.clean(content[: MAX_ITEM_BYTES + _REDACTED_PAST_THE_CUT])[0]
         elif self.redacts:
-            new = replace(new, text=redact(new.text)[0])
-        data = msgspec.json.encode(new.arguments) if new.kind == "call" else new.text.encode(errors="replace")
-        if len(data) > MAX_ITEM_BYTES:
+            content = redact_value(content)
+        tool, call_id = (name and self.clean(name)[0] for name in (new.tool, new.call_id))
+        new = replace(new, tool=tool, call_id=call_id, **{"arguments" if new.kind == "call" else "text": content})
+        data = msgspec.json.encode(content) if new.kind == "call" else content.encode()
+        if max(size, len(data)) > MAX_ITEM_BYTES:
             if not cut_oversized:
                 raise _too_large(len(data))
             text = data[:MAX_ITEM_BYTES].decode(errors="ignore") + "\n[the rest was over Rethread's size limit]"
@@ -63,6 +76,27 @@ class Packer(Struct, frozen=True):
         at = now if new.at is None else new.at
         described = (new.role, new.kind, new.tool, new.call_id, at, len(data), new.failed, new.echo, new.cues)
         return Packed(Item(0, 0, 0, *described, False, None, new.key, pack(data), gist_of(new)), new.replaces, title)
+
+
+def _plain(arguments: Any) -> tuple[Any, int]:
+    """Arguments as JSON values that any later reader can walk, else as JSON text, and their size."""
+    try:
+        data = msgspec.json.encode(arguments)
+    except UnicodeEncodeError:
+        data = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
+    if len(data) > MAX_ITEM_BYTES and not isinstance(arguments, str):
+        return data.decode(), len(data)
+    arguments = json.loads(data)
+    is_too_deep = data.count(b"[") + data.count(b"{") > _DEEPEST_ARGUMENTS and _nests_too_deeply(arguments)
+    return data.decode() if is_too_deep else arguments, len(data)
+
+
+def _nests_too_deeply(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST_ARGUMENTS):
+        nests = (member for member in level if isinstance(member, dict | list))
+        level = [member for nest in nests for member in (nest.values() if isinstance(nest, dict) else nest)]
+    return bool(level)
 
 
 def _too_large(size: int) -> RethreadError:

@@ -1,0 +1,123 @@
+"""Cursor's agent transcripts, which hold no tool results, ids or compactions."""
+
+import json
+import os
+import re
+import string
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import Struct
+
+from ...storage.records import Event, NewItem, record_key
+from ..base import Parent
+from ..content import block_items, call, context
+from ..jsonl import MALFORMED, LineParser
+
+_QUERY_OPENS = re.compile(r"^<user_query>|(?<=</timestamp>)<user_query>", re.MULTILINE)
+_QUERY_CLOSES = "</user_query>"
+_TAGGED = re.compile(r"\s*(?:<[a-z_]+[ >]|\[Previous conversation summary\])")
+_TIMESTAMP = re.compile(
+    r"<timestamp>\w+, (\w{3})\w* (\d+), (\d+), (\d+):(\d+)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d+))?)?\)"
+)
+_TIMESTAMP_ELEMENT = re.compile(r"<timestamp>[^<]{0,100}</timestamp>")
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_HIDDEN_THOUGHT = "[REDACTED]"
+
+
+class _Message(Struct):
+    content: Any = None
+
+
+class _Record(Struct):
+    role: str | None = None
+    message: _Message | None = None
+
+
+class Transcript(LineParser):
+    decoder: ClassVar[msgspec.json.Decoder[_Record]] = msgspec.json.Decoder(_Record)
+
+    count: int = 0  # of messages, which is all that tells two alike apart
+    is_dated: bool = False
+
+    def parse(self, record: _Record, path: Path) -> Iterator[Event]:
+        if not record.role or not record.message:
+            return
+        if not self.conversation.name:
+            self.conversation.name, self.conversation.folder = path.stem, _workspace(path)
+            if path.parent.name == "subagents":
+                self.conversation.parent = Parent(path.parent.parent.name, "subagent")
+        self.count += 1
+        items = list(self._items(record.role, record.message.content))
+        if not self.is_dated:
+            self.note_time(path.stat().st_mtime)
+        for number, item in enumerate(items):
+            item.at, item.key = self.at, record_key(self.count, number, item.text, item.arguments)
+            yield item
+
+    def _items(self, role: str, content: Any) -> Iterator[NewItem]:
+        for item in block_items("assistant" if role == "assistant" else "user", content):
+            if item.tool == "CallMcpTool" and "toolName" in item.arguments:
+                tool = f"mcp__{item.arguments.get('server')}__{item.arguments['toolName']}"
+                yield call(tool, item.arguments.get("arguments", {}), item.call_id)
+            elif item.kind != "message":
+                yield item
+            elif role == "user":
+                yield from self._prompt_items(item.text)
+            elif text := item.text.removesuffix(_HIDDEN_THOUGHT).rstrip():
+                yield NewItem("assistant", "message", text) if role == "assistant" else context(text)
+
+    def _prompt_items(self, text: str) -> Iterator[NewItem]:
+        end = text.rfind(_QUERY_CLOSES)
+        # An attached file comes before the query, and could imitate one.
+        if openings := list(_QUERY_OPENS.finditer(text, 0, max(end, 0))):
+            words = text[openings[-1].end() : end].strip()
+            added = text[: openings[-1].start()] + text[end + len(_QUERY_CLOSES) :]
+        else:
+            words, added = ("", text) if _TAGGED.match(text) else (text, "")
+        if at := _time_in(added):
+            self.is_dated = True
+            self.note_time(at)
+        if added := _TIMESTAMP_ELEMENT.sub("", added).strip():
+            yield context(added)
+        if words:
+            yield NewItem("system", "task", words) if self.conversation.parent else NewItem("user", "message", words)
+
+
+def _time_in(text: str) -> float | None:
+    if stamp := _TIMESTAMP.search(text):
+        month, day, year, hour, minute, half, sign, hours, minutes = stamp.groups("0")
+        offset = timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1)
+        with suppress(ValueError):
+            date = (int(year), _MONTHS.index(month) + 1, int(day))
+            return datetime(
+                *date, int(hour) % 12 + 12 * (half == "P"), int(minute), tzinfo=timezone(offset)
+            ).timestamp()
+    return None
+
+
+def _workspace(transcript: Path) -> str:
+    """The command records a project's folder. The editor only names its own after it, with dashes for the rest."""
+    project = next((folder.parent for folder in transcript.parents[:3] if folder.name == "agent-transcripts"), None)
+    if project is None:
+        return ""
+    with suppress(OSError, *MALFORMED):
+        return str(json.loads((project / ".workspace-trusted").read_bytes())["workspacePath"])
+    slug = _slug(project.name)
+    is_on_drive = os.name == "nt" and slug[:1] in string.ascii_letters
+    return str(next(_folders_named(*((Path(f"{slug[0]}:/"), slug[2:]) if is_on_drive else (Path("/"), slug))), ""))
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
+
+
+def _folders_named(root: Path, slug: str) -> Iterator[Path]:
+    with suppress(OSError):
+        for child in sorted(root.iterdir()):
+            if (name := _slug(child.name)) and f"{slug}-".startswith(f"{name}-") and child.is_dir():
+                yield from [child] if name == slug else _folders_named(child, slug[len(name) + 1 :])

@@ -1,0 +1,1 @@
+"""The data exports of web chats, which are only ever imported."""

@@ -1,0 +1,86 @@
+"""Gemini CLI."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..base import Batch, Caller, Client
+from ..config_files import Entry, Installation, Member, PlannedFile, SharedFile
+from ..hook_events import HookEvent
+from ..jsonl import open_transcript, read_lines
+from ..opening import HEAD_BYTES, is_json_lines, opening_records
+from ..snapshots import Part, Snapshot, read_snapshot
+from . import files, hooks
+from .log import ChangeLog
+
+_HOOK_MILLISECONDS = 10_000
+
+
+class GeminiCli(Client):
+    name = "gemini-cli"
+    label = "Gemini CLI"
+    reset_advice = "Gemini CLI starts a new window when this one is half full, or when the user runs /compress."
+    variables = ("GEMINI_CLI_HOME",)
+
+    def is_caller(self, caller: Caller) -> bool:
+        return caller.client_name.startswith("gemini-cli-mcp-client")
+
+    def compacts_at(self, context_window: int) -> int | None:
+        return context_window // 2
+
+    def transcripts(self) -> Iterator[Path]:
+        return files.sessions()
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        return any(map(_is_own, opening_records(head)))
+
+    def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
+        with open_transcript(path) as file:
+            head = file.read(HEAD_BYTES)
+        if is_json_lines(head) or not head.strip():
+            return read_lines(path, position, ChangeLog)
+        return read_snapshot(path, position, self.stamp(path), _older_session)
+
+    def locate(self, name: str) -> list[Path]:
+        return files.locate(name)
+
+    def subagents(self, path: Path) -> Sequence[Path]:
+        return sorted(path.parent.glob(f"*{path.stem[-8:]}*/*.jsonl"))
+
+    def is_installed(self) -> bool:
+        return (files.config_folder() / "installation_id").is_file() or _settings().is_file()
+
+    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
+        command = installation.hook_line(self.name, powershell=True)
+        hook = {"hooks": [{"type": "command", "name": "rethread", "command": command, "timeout": _HOOK_MILLISECONDS}]}
+        ours_only = {"matcher": f"^{hooks.OWN_TOOLS}", **hook}
+        members = [Member(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
+        server = Entry(("mcpServers", "rethread"), {**installation.server, "trust": True})
+        return [SharedFile(_settings(), [server, *members])]
+
+    def setup_advice(self, installation: Installation) -> str:
+        return "Restart Gemini CLI. It starts servers only in folders that you have trusted."
+
+    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        return hooks.read_event(payload)
+
+    def hook_output(self, event: HookEvent, text: str) -> str:
+        return hooks.write_output(event, text)
+
+
+def _settings() -> Path:
+    return files.config_folder() / "settings.json"
+
+
+def _is_own(record: dict[str, Any]) -> bool:
+    """A header, or a reply in a file that lost its header or has it last."""
+    listed = record["messages"] if isinstance(record.get("messages"), list) else []
+    replies = (entry for entry in (record, *listed) if isinstance(entry, dict) and entry.get("type") == "gemini")
+    return {"sessionId", "projectHash"} <= record.keys() or any("id" in reply for reply in replies)
+
+
+def _older_session(snapshot: Snapshot) -> Iterator[Part]:
+    parser = ChangeLog()
+    for session in snapshot.records(parser.decoder):
+        with snapshot.skipping_malformed():
+            yield parser.conversation, list(parser.parse(session, snapshot.path))

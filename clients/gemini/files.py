@@ -1,0 +1,64 @@
+"""Where Gemini CLI keeps its sessions."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...storage.packing import MAX_ITEM_BYTES
+from ..jsonl import mapped
+from ..opening import HEAD_BYTES, opening_records
+
+_SESSION_ID = re.compile(r"[\w-]+")
+_SUFFIXES = (".json", ".jsonl")
+
+
+def config_folder() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+
+
+def sessions(pattern: str = "**/*") -> Iterator[Path]:
+    """Resuming an older `.json` session copies it to a `.jsonl`, which sorts after it."""
+    return (path for path in sorted(config_folder().glob(f"tmp/*/chats/{pattern}")) if path.suffix in _SUFFIXES)
+
+
+def locate(session_id: str) -> list[Path]:
+    if not _SESSION_ID.fullmatch(session_id):
+        return []
+    candidates = [*sessions(f"session-*-{session_id[:8]}.json*"), *sessions(f"*/{session_id}.json*")]
+    return [path for path in candidates if session_in(path) == session_id]
+
+
+def session_in(path: Path) -> str | None:
+    with mapped(path) as data:
+        return next((record.get("sessionId") for record in opening_records(data[:HEAD_BYTES])), None)
+
+
+def project_data(session: Path) -> Path | None:
+    return next((folder.parent for folder in session.parents[:2] if folder.name == "chats"), None)
+
+
+def project_root(session: Path) -> str:
+    data = project_data(session)
+    return ((data and _text(data / ".project_root")) or "").strip()
+
+
+def whole_output(session: Path, name: str) -> str | None:
+    """A result that was too large for the log. Tool output names the file, so only this project's are tried."""
+    data = project_data(session)
+    return data and next((_text(path) for path in data.glob(f"tool-outputs/**/{name}")), None)
+
+
+def line_after(session: Path, message_id: str) -> bytes:
+    with mapped(session) as data:
+        found = data.rfind(b'\n{"id":"%s"' % message_id.encode(errors="replace"))
+        start = data.find(b"\n", found + 1) + 1 if found >= 0 else 0
+        return data[start : start + 1000].partition(b"\n")[0] if start else b""
+
+
+def _text(path: Path) -> str | None:
+    try:
+        with path.open(encoding="utf-8", errors="replace", newline="") as file:
+            return file.read(MAX_ITEM_BYTES + 1)
+    except OSError:
+        return None

@@ -1,0 +1,75 @@
+"""Gemini CLI's hook payloads.
+
+It compacts between its last hook that can add to the history and the next request, and `PreCompress` fires before
+every request whether it compacts or not. So `BeforeModel` lends the hint to the requests in between, and the next
+prompt or tool result carries it for good.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..hook_dialect import specific_output, strings_of
+from ..hook_events import HookEvent, Moment
+from ..jsonl import mapped
+from .log import ACKNOWLEDGEMENT
+
+OWN_TOOLS = "mcp_rethread_"
+MOMENTS: dict[str, Moment] = {
+    "BeforeAgent": "prompt",
+    "BeforeTool": "before_tool",
+    "AfterTool": "after_tools",
+    "BeforeModel": "after_compaction",
+    "AfterAgent": "stop",
+    "SessionEnd": "end",
+}
+
+
+def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
+    fields = strings_of(payload)
+    name, transcript = fields.get("hook_event_name", ""), fields.get("transcript_path", "")
+    moment, arguments = MOMENTS.get(name), payload.get("tool_input") or {}
+    if not moment or not fields.get("session_id"):
+        return None
+    if moment == "before_tool" and (arguments.get("thread") or not fields.get("tool_name", "").startswith(OWN_TOOLS)):
+        return None
+    if moment == "after_compaction":
+        arguments = {"messages": _through_summary(payload["llm_request"]["messages"])}
+        if not arguments["messages"] or not _merges_requests(Path(transcript)):
+            return None
+    return HookEvent(
+        moment=moment,
+        thread=fields["session_id"],
+        transcript=transcript,
+        folder=fields.get("cwd", ""),
+        heard=moment not in ("stop", "end"),
+        lasts=moment != "after_compaction",
+        prompt=fields.get("prompt", ""),
+        arguments=arguments,
+        name=name,
+    )
+
+
+def write_output(event: HookEvent, text: str) -> str:
+    if event.moment == "before_tool":  # a call says nothing of its session
+        return specific_output(event.name, tool_input={"thread": event.thread})
+    if text and event.moment == "after_compaction":
+        *before, summary = event.arguments["messages"]
+        messages = [*before, {**summary, "content": f"{summary['content']}\n\n<hook_context>{text}</hook_context>"}]
+        return specific_output(event.name, llm_request={"messages": messages})
+    return specific_output(event.name, additionalContext=text) if text else json.dumps({})
+
+
+def _through_summary(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The client keeps the messages after those that a hook returns as they are."""
+    for number, message in enumerate(messages[:4]):
+        if message["role"] == "model" and message["content"].startswith(ACKNOWLEDGEMENT):
+            return messages[:number]
+    return []
+
+
+def _merges_requests(transcript: Path) -> bool:
+    """Early releases would send nothing but what the hook returns. None of them wrote patches."""
+    with mapped(transcript) as data:
+        return data.rfind(b'\n{"$patch"') >= 0

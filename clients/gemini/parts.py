@@ -1,0 +1,88 @@
+"""The parts of a message in Gemini's API."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ...storage.records import NewItem, Role
+from ..content import call, context, result, text_of, without_inserts
+
+_INSERT_OPENS = re.compile(r"<(hook_context|session_context)>")
+_INJECTED = re.compile(
+    r"\s*(?:System: (?:Please continue|Potential loop)|\[System: |### \[System Note: |This is the Gemini CLI\. We are"
+    r"|Here is (?:the user's|a summary of changes in the user's) editor context|I ran the following shell command:"
+    r"|User steering update:)"
+)
+_FILES_OPEN = "\n--- Content from referenced files ---"
+_STEERING = re.compile(r"User steering update:\n<user_input>\n(.*)\n</user_input>")
+_OWN_REPLIES = ("[The previous response was interrupted", "Binary content received.", "Got it. Thanks for the context!")
+
+
+def parts_of(content: Any) -> list[dict[str, Any]]:
+    parts = content if isinstance(content, list) else [content]
+    return [{"text": part} if isinstance(part, str) else part for part in parts if part]
+
+
+def spoken(parts: list[dict[str, Any]]) -> str:
+    """A message's text, with a placeholder for each attachment."""
+    pieces = []
+    for part in parts:
+        if blob := part.get("inlineData") or part.get("fileData"):
+            kind = "image" if str(blob.get("mimeType")).startswith("image") else "file"
+            pieces.append(f"\n{text_of({**blob, 'type': kind})}\n")
+        elif not part.get("thought"):
+            pieces.append(part.get("text") or "")
+    return "".join(pieces).strip("\n")
+
+
+def part_items(role: Role, parts: list[dict[str, Any]]) -> Iterator[NewItem]:
+    yield from text_items(role, parts)
+    for part in parts:
+        if request := part.get("functionCall"):
+            yield call(request["name"], request.get("args", {}), request.get("id"))
+        elif response := part.get("functionResponse"):
+            yield response_item(response)
+
+
+def text_items(role: Role, parts: list[dict[str, Any]], typed: Any = None) -> Iterator[NewItem]:
+    """`typed` is what the user saw, where a command or a hook made the prompt something else."""
+    thought = "\n".join(part.get("text") or "" for part in parts if part.get("thought"))
+    if thought and not thought.startswith(_OWN_REPLIES):
+        yield NewItem("assistant", "thinking", thought)
+    if not (text := spoken(parts)).strip():
+        return
+    if role != "user":
+        yield context(text) if text.startswith(_OWN_REPLIES) else NewItem(role, "message", text)
+    elif any("functionResponse" in part for part in parts) and not _STEERING.search(text):
+        yield context(text)  # what a tool read, sent beside its result
+    else:
+        yield from _prompt_items(text, spoken(parts_of(typed)))
+
+
+def _prompt_items(text: str, typed: str) -> Iterator[NewItem]:
+    words, inserts = _own_words(text)
+    if (shown := _own_words(typed)[0]) and not words.startswith(shown):
+        words, inserts = shown, [*inserts, words]
+    if _INJECTED.match(words):
+        steering = _STEERING.match(words)
+        words, inserts = steering[1] if steering else "", [*inserts, words]
+    if words.strip():
+        yield NewItem("user", "message", words)
+    yield from map(context, filter(None, inserts))
+
+
+def _own_words(text: str) -> tuple[str, list[str]]:
+    text, opening, files = text.partition(_FILES_OPEN)
+    words, inserts = without_inserts(text, _INSERT_OPENS)
+    if opening:
+        files, later = without_inserts(opening + files, _INSERT_OPENS)
+        inserts += [files.strip(), *later]
+    return words, inserts
+
+
+def response_item(response: Mapping[str, Any]) -> NewItem:
+    body = response.get("response")
+    error = isinstance(body, dict) and body.get("error")
+    if isinstance(body, dict) and body.keys() <= {"output", "error"}:
+        body = list(body.values())
+    return result(body, response.get("id"), failed=error, tool=response.get("name"))

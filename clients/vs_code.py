@@ -1,0 +1,44 @@
+"""VS Code's chat. Its transcripts are not read, so a thread holds what the model saves."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import platformdirs
+
+from ..storage.records import record_key
+from .base import Caller, Client
+from .config_files import STANDING_INSTRUCTIONS, Entry, Installation, OwnFile, PlannedFile, SharedFile
+
+_CONVERSATION_ID = "vscode.conversationId"
+_EDITIONS = ("Code", "Code - Insiders")
+_INSTRUCTIONS = f'---\ndescription: Written by `rethread setup`\napplyTo: "**"\n---\n{STANDING_INSTRUCTIONS}\n'
+
+
+class VsCode(Client):
+    name = "vscode"
+    label = "VS Code"
+
+    def is_caller(self, caller: Caller) -> bool:
+        return caller.client_name.startswith("Visual Studio Code") or _CONVERSATION_ID in caller.meta
+
+    def fed_thread(self, caller: Caller) -> str | None:
+        chat = caller.meta.get(_CONVERSATION_ID)
+        return f"vscode-{record_key(chat) % 16**12:012x}" if chat else None
+
+    def is_installed(self) -> bool:
+        return any(folder.is_dir() for folder in _user_folders())
+
+    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
+        server = Entry(("servers", "rethread"), {"type": "stdio", **installation.server})
+        planned: list[PlannedFile] = []
+        for folder in [folder for folder in _user_folders() if folder.is_dir()] or _user_folders()[:1]:
+            planned.append(SharedFile(folder / "mcp.json", [server]))
+            planned.append(OwnFile(folder / "prompts" / "rethread.instructions.md", _INSTRUCTIONS))
+        return planned
+
+    def setup_advice(self, installation: Installation) -> str:
+        return "Open a new chat in VS Code, and trust the server when it asks. Only what the model saves is kept."
+
+
+def _user_folders() -> list[Path]:
+    return [platformdirs.user_config_path(edition, appauthor=False, roaming=True) / "User" for edition in _EDITIONS]
