@@ -69,9 +69,8 @@ class Caveats:
             return ""
         key = past[0].thread.id
         if key not in self._reversals:
-            pins, _ = await recollection.pins(past, Ledger())
-            cited = (await self._ledger(past)).cited if pins else ()
-            self._reversals[key] = await recollection.reversals(past, [p for p in pins if p.item.id not in cited])
+            pins = await recollection.pins(past)
+            self._reversals[key] = await recollection.reversals(past, pins, await self._ledger(past)) if pins else {}
         reversals, request_id = self._reversals[key], message.id
         if message.role == "assistant" and any(start < message.id < pin.item.id for start, pin in reversals.items()):
             own = [span for span in past if span.thread.id == message.thread_id]

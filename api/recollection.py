@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..compaction.gist import command_of, write_gist
 from ..compaction.hint import HintFacts, Request
 from ..compaction.ledger import Ledger
-from ..compaction.pins import PINNED, Pin, likely_reversed, pins_among
+from ..compaction.pins import PINNED, Pin, likely_reversed, pin_of, still_pinned, worth_tracing
 from ..compaction.working_state import ToDos, open_to_dos, working_state
 from ..storage.items import Selection
 from ..storage.records import LARGEST_ID, Cue, GistRow, Item, Span
@@ -21,6 +21,7 @@ _TURNS_EXAMINED = 8
 _RECENT_ITEMS = 800
 _TO_DO_CALLS = 60
 _MOST_REMEMBERED = 50_000
+_CUED = Selection(cues=PINNED, rewound=False)
 
 
 def user_messages(*, before: int = LARGEST_ID, min_size: int = 0) -> Selection:
@@ -39,9 +40,14 @@ class Recollection:
         thread = lineage[0].thread
         facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
         facts.ledger = await self.ledger(lineage)
-        facts.pins, facts.older_pins = await self.pins(users, facts.ledger)
-        facts.reversals = await self.reversals(users, [pin for pin in facts.pins if pin.is_clear])
+        pins = await self.pins(users)
+        facts.pins = still_pinned(pins, facts.ledger)
+        facts.reversals = await self.reversals(users, [pin for pin in pins if pin.is_clear], facts.ledger)
         facts.requests = await self._requests(users)
+        if len(pins) >= _PINS_CONSIDERED:
+            cued = await store.items.select_ids(users, _CUED, limit=_PINS_COUNTED, newest_first=True)
+            known = {*(entry.item.id for entry in (*pins, *facts.requests)), *facts.ledger.cited}
+            facts.older_pins = len(set(cued) - known)
         if thread.relation == "subagent":
             facts.task = await self._one(own, Selection(role="system", kinds=("task",)), newest=False)
         facts.other_notes = await store.notes.current([*own, *users] if thread.relation == "subagent" else own)
@@ -57,21 +63,18 @@ class Recollection:
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
         return Ledger(await self._store.decisions.of(with_user(lineage)))
 
-    async def pins(self, past: Sequence[Span], ledger: Ledger) -> tuple[list[Pin], int]:
-        """The latest pins, and how many older ones there are. Doubtful ones never push out a clear one."""
-        items, cued = self._store.items, Selection(cues=PINNED, rewound=False)
-        found = await items.select(past, cued, limit=_PINS_CONSIDERED, newest_first=True)
-        if len(found) < _PINS_CONSIDERED:
-            return pins_among(found, ledger), 0
-        clear = Selection(cues=Cue.CLEAR, rewound=False, before=found[-1].id)
-        found += await items.select(past, clear, limit=_PINS_CONSIDERED, newest_first=True)
-        every = await items.select_ids(past, cued, limit=_PINS_COUNTED, newest_first=True)
-        return pins_among(found, ledger), len(set(every) - {item.id for item in found} - ledger.cited)
+    async def pins(self, past: Sequence[Span]) -> list[Pin]:
+        """The latest messages with a cue, newest first. Doubtful ones never push out a clear one."""
+        found = await self._store.items.select(past, _CUED, limit=_PINS_CONSIDERED, newest_first=True)
+        if len(found) == _PINS_CONSIDERED:
+            clear = Selection(cues=Cue.CLEAR, rewound=False, before=found[-1].id)
+            found += await self._store.items.select(past, clear, limit=_PINS_CONSIDERED, newest_first=True)
+        return list(map(pin_of, found))
 
-    async def reversals(self, past: Sequence[Span], pins: Sequence[Pin]) -> dict[int, Pin]:
+    async def reversals(self, past: Sequence[Span], pins: Sequence[Pin], ledger: Ledger) -> dict[int, Pin]:
         """The id of each request that a pinned reversal likely takes back, and that pin."""
         found: dict[int, Pin] = {}
-        for pin in [pin for pin in pins if pin.is_reversal][:_REVERSALS_TRACED]:
+        for pin in worth_tracing(pins, ledger)[:_REVERSALS_TRACED]:
             if pin.item.id not in self._reversed:
                 before = user_messages(before=pin.item.id)
                 requests = await self._store.items.select(past, before, limit=_REQUESTS_COMPARED, newest_first=True)

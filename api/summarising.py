@@ -58,11 +58,12 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
                 count=count,
                 progress=call.report,
             )
+            summary = call.store.packer.clean(summary)[0]
             if count(flag_summary(summary, facts.ledger)) > room // 3:
                 raise SummaryFailed("its summary is too long for the window")
             return summary, ""
         except SummaryFailed as failure:
-            remark = f"The summariser failed, so a digest stands in: {failure}"
+            remark = call.store.packer.clean(f"The summariser failed, so a digest stands in: {failure}")[0]
     size = min(_DIGEST_BYTES, 3 * limit)
     while True:
         digest = build_digest(turns, facts, size)

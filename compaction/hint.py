@@ -1,5 +1,6 @@
 """The hint: what an agent most needs in a window that starts empty."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -9,7 +10,7 @@ from ..storage.records import Item, Note, Thread
 from .layout import Filler, Line, Paths, Section, lay_out
 from .ledger import Entry, Ledger, describe, reference
 from .pins import Pin, stretches
-from .text import age, both_ends, byte_length, inert, shorten, show_call
+from .text import ELLIPSIS, age, both_ends, byte_length, inert, shorten, show_call
 from .words import holds, stems
 from .working_state import ToDos, WorkingState
 
@@ -18,6 +19,7 @@ HINT_MARK = "[Rethread hint]"
 
 _MOST_LINES = 60
 _BARE_WORDS = 4
+_GUESS = ", maybe reversed by"
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
 
@@ -48,21 +50,21 @@ class HintFacts(Struct, kw_only=True):
     warning: str = ""
     unread: list[tuple[str, str]] = []  # the transcript's last messages, labelled, while capture has yet to reach them
 
-    def flag(self, text: str, item: Item | None = None) -> str:
-        """What a label must add if the user has since called off what a text speaks of; usually nothing."""
+    def flag(self, text: str, item: Item | None = None, *, at: float = math.inf) -> str:
+        """What a label must add if the user has since called off what a message, or a plan made `at`, speaks of."""
         if cancelled := self.ledger.cancelled_in(text, item):
             return f", holds work CANCELLED by {reference(cancelled[0].latest)}"
         for entry in self.ledger.entries("deferred", "active"):
             change = entry.latest if entry.status == "deferred" else entry.last("replace_solution")
-            if change is None or (item and item.id >= (change.source_item or change.after_item + 1)):
+            if change is None or (item and item.id == change.source_item):
                 continue
-            is_source = item and any(event.source_item == item.id for event in entry.events)
-            if entry.status == "deferred" and (is_source or holds(text, stems(entry.name))):
-                return f", holds work deferred by {reference(change)}"
-            if is_source or (item and holds(text, stems(entry.name))):
-                return f", approach replaced by {reference(change)}"
+            if (item and any(event.source_item == item.id for event in entry.events)) or holds(text, stems(entry.name)):
+                if entry.status == "deferred":
+                    return f", holds work deferred by {reference(change)}"
+                if item.id <= (change.source_item or change.after_item) if item else at < change.at:
+                    return f", approach replaced by {reference(change)}"
         pin = self.reversals.get(item.id) if item else None
-        return f", maybe reversed by #{pin.item.id}" if pin else ""
+        return f"{_GUESS} #{pin.item.id}" if pin else ""
 
     def reversed_since(self, item_id: int = 0, at: float = 0) -> str:
         """What a label must add to a plan that is older than a reversal which nobody recorded."""
@@ -116,15 +118,22 @@ def _closing(facts: HintFacts) -> str:
 
 
 def _ledger_sections(ledger: Ledger) -> list[Section]:
-    def section(heading: str, entries: list[Entry], share: int) -> Section:
-        described = map(describe, entries[:_MOST_LINES])
-        lines = [Line(f"- {label}: ", inert(text), least=60, usual=240) for label, text in described]
-        rest = show_call("list_history", role="decision")
-        return Section(heading, lines, share, rest, unlisted=len(entries) - len(lines))
+    def line(entry: Entry) -> Line:
+        label, text = describe(entry)
+        # Of what has ended, the name is enough, and more of them fit.
+        least = 60 if entry.status in ("active", "binding") else min(60, byte_length(entry.name + ELLIPSIS))
+        return Line(f"- {label}: ", inert(text), least, usual=240)
 
+    def section(heading: str, entries: list[Entry], share: int) -> Section:
+        lines = list(map(line, entries[:_MOST_LINES]))
+        return Section(
+            heading, lines, share, show_call("list_history", role="decision"), unlisted=len(entries) - len(lines)
+        )
+
+    goals = ledger.entries("active")
     ended = [*ledger.entries("cancelled"), *ledger.entries("deferred"), *ledger.entries("done")]
     return [
-        section("In force:\n", [*ledger.entries("binding"), *ledger.entries("active")], 400),
+        section("In force:\n", [*goals[:1], *ledger.entries("binding"), *goals[1:]], 400),
         section("Ended (this overrides any summary, note or older message):\n", ended, 350),
     ]
 
@@ -148,7 +157,9 @@ def _user_sections(facts: HintFacts) -> list[Section]:
         # "Scrap that" says nothing by itself.
         is_bare = pin.is_clear and pin.is_reversal and len(stems(pin.core)) <= _BARE_WORDS
         about = (f" (about #{request}?)" for request, by in facts.reversals.items() if by is pin and is_bare)
-        label = f"- #{item.id}{next(about, '')}{facts.flag(text, item)} "
+        flag = facts.flag(text, item)
+        # A guess must not weaken a plain rule, and the reversal stands right above it.
+        label = f"- #{item.id}{next(about, '')}{'' if pin.is_clear and flag.startswith(_GUESS) else flag} "
         return Line(label, text, byte_length(inert(pin.core)), 200, kept=stretches(pin.core))
 
     def pin_section(heading: str, pins: list[Pin], share: int) -> Section:
@@ -160,7 +171,7 @@ def _user_sections(facts: HintFacts) -> list[Section]:
     pins = [pin for pin in facts.pins if pin.item.id not in requested]
     clear = pin_section("Reversals and rules from the user, newest first:\n", [p for p in pins if p.is_clear], 1300)
     doubtful = pin_section(
-        "Possibly such, too:\n" if clear.lines else "Possibly reversals or rules:\n",
+        "Less clearly so:\n" if clear.lines else "Possibly reversals or rules:\n",
         [p for p in pins if not p.is_clear],
         100,
     )
@@ -188,7 +199,7 @@ def _checkpoint_section(facts: HintFacts) -> Section:
         text = both_ends(facts.checkpoint_text, HINT_BYTES)
         newer = any(request.item.at > note.at for request in facts.requests if request.place == "latest")
         since = facts.reversed_since(at=note.at) or (", before the latest message" if newer else "")
-        label = f"{inert(note.path)} ({age(note.at)}, window {note.window}{since}{facts.flag(text)}): "
+        label = f"{inert(note.path)} ({age(note.at)}, window {note.window}{since}{facts.flag(text, at=note.at)}): "
         lines.append(Line(label, text, least=150, usual=1600, tail_share=0.4))
     return Section("Checkpoint ", lines, 600, "read_note()")
 
@@ -199,10 +210,8 @@ def _state_sections(facts: HintFacts) -> list[Section]:
         text = both_ends(said.text, HINT_BYTES // 2)
         since = facts.flag(text, said) or facts.reversed_since(said.id)
         lines.append(Line(f"- you last said (#{said.id}{since}): ", text, 80, 300, tail_share=0.4))
-    if (to_dos := facts.to_dos) and to_dos.open:
-        text = "; ".join(_to_do(entry[:300], facts.ledger) for entry in to_dos.open[:_MOST_LINES])
-        label = f"- {len(to_dos.open)} open to-dos" if to_dos.open[1:] else "- open to-do"
-        lines.append(Line(f"{label} (#{to_dos.item_id}{facts.reversed_since(to_dos.item_id)}): ", inert(text), 80, 350))
+    if facts.to_dos and facts.to_dos.open:
+        lines.append(_to_do_line(facts, facts.to_dos))
     if state.failure and facts.failing_command:
         command = inert(facts.failing_command[:1000])
         lines.append(Line(f"- last failing command (#{state.failure.result_id}): ", command, 50, 140, tail_share=0.5))
@@ -213,10 +222,15 @@ def _state_sections(facts: HintFacts) -> list[Section]:
     ]
 
 
-def _to_do(entry: str, ledger: Ledger) -> str:
-    if ledger.cancelled_in(entry):
-        return f"(CANCELLED) {entry}"
-    return f"(deferred) {entry}" if any(holds(entry, stems(e.name)) for e in ledger.entries("deferred")) else entry
+def _to_do_line(facts: HintFacts, to_dos: ToDos) -> Line:
+    flags = {entry[:300]: facts.flag(entry[:300], at=to_dos.at) for entry in to_dos.open[:_MOST_LINES]}
+    # A flag comes first, so that shortening cannot leave its entry without it.
+    entries = [entry for entry, flag in flags.items() if not flag]
+    entries += [f"({flag.removeprefix(', ')}) {entry}" for entry, flag in flags.items() if flag]
+    count = f"{len(to_dos.open)} open to-dos" if to_dos.open[1:] else "open to-do"
+    return Line(
+        f"- {count} (#{to_dos.item_id}{facts.reversed_since(to_dos.item_id)}): ", inert("; ".join(entries)), 80, 350
+    )
 
 
 def file_section(heading: str, paths: Sequence[str], most: int, share: int) -> Section:

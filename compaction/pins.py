@@ -9,7 +9,7 @@ from .cues import GAP
 from .gist import gist_of
 from .ledger import Ledger
 from .text import ELLIPSIS, inert
-from .words import held, stems
+from .words import held, holds, stems
 
 PINNED = Cue.REVERSAL | Cue.STANDING_INSTRUCTION
 
@@ -35,16 +35,29 @@ def stretches(excerpt: str) -> list[str]:
     return inert(excerpt).strip(ELLIPSIS).split(GAP)
 
 
-def pins_among(newest_first: Iterable[Item], ledger: Ledger) -> list[Pin]:
+def pin_of(message: Item) -> Pin:
+    gist = gist_of(message)
+    return Pin(message, gist.excerpt, gist.core)
+
+
+def still_pinned(newest_first: Iterable[Pin], ledger: Ledger) -> list[Pin]:
     """Those that the ledger has not dealt with: the clear ones, then the doubtful ones, each newest first."""
+    restorations = [event for entry in ledger.entries() if (event := entry.last("restore_goal"))]
     pins: dict[int | str, Pin] = {}
-    for item in newest_first:
-        gist = gist_of(item)
-        pin = Pin(item, gist.excerpt, gist.core)
-        if item.id not in ledger.cited:
+    for pin in newest_first:
+        later = (event for event in restorations if pin.is_reversal and pin.item.id <= event.after_item)
+        if pin.item.id not in ledger.cited and not any(holds(pin.core, stems(event.target)) for event in later):
             # "Scrap that" means something new each time; a repeated instruction does not.
-            pins.setdefault(item.id if pin.is_clear and pin.is_reversal else pin.excerpt, pin)
+            pins.setdefault(pin.item.id if pin.is_clear and pin.is_reversal else pin.excerpt, pin)
     return sorted(pins.values(), key=lambda pin: not pin.is_clear)
+
+
+def worth_tracing(newest_first: Sequence[Pin], ledger: Ledger) -> list[Pin]:
+    """The reversals for which the ledger does not say what request they take back, clear ones first."""
+    cancelled = (entry for entry in ledger.entries("cancelled") if not entry.last("add_goal"))
+    sources = {entry.latest.source_item for entry in cancelled}
+    pins = [*(pin for pin in newest_first if pin.item.id in sources), *still_pinned(newest_first, ledger)]
+    return sorted((pin for pin in pins if pin.is_reversal), key=lambda pin: (not pin.is_clear, -pin.item.id))
 
 
 def likely_reversed(reversal: Pin, requests: Sequence[Item]) -> list[Item]:
@@ -55,11 +68,16 @@ def likely_reversed(reversal: Pin, requests: Sequence[Item]) -> list[Item]:
     words = stems(reversal.excerpt if reversal.is_clear else reversal.core)
     named = [held(request.head(_CHARACTERS_COMPARED), words) for request in requests]
     # A word that few requests share says more about which one is meant.
-    rarity = {stem: 1 / sum(stem in own for own in named) for stem in set().union(*named)}
+    rarity = {stem: _weight(stem) / sum(stem in own for own in named) for stem in set().union(*named)}
     scores = [sum(rarity[stem] for stem in sorted(own)) for own in named]
     best = max(scores, default=0)
     chosen = [request for request, score in zip(requests, scores, strict=True) if score == best > 0][:2]
     if not reversal.is_clear:
-        return chosen if best >= max(2, len(words) / 3) else []
+        return chosen if best >= max(2, sum(map(_weight, words)) / 3) else []
     # One shared word can be chance, and "scrap that" points at what came just before.
     return chosen if best > 1 else [*chosen, *requests[:1]]
+
+
+def _weight(stem: str) -> float:
+    """A Chinese character is about half a word."""
+    return 1 if len(stem) > 1 or stem.isascii() else 0.5

@@ -58,7 +58,11 @@ def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Led
     for step in reversed(list(_steps(items))):
         results = sum(item.kind == "result" for item in step)
         limit = min(result_limit, budget // (results + 1)) if not kept else result_limit
-        entries = [_keep(item, limit if item.kind == "result" else budget, ledger, count) for item in step]
+        calls = {item.call_id: item for item in step if item.kind == "call"}
+        entries = [
+            _keep(item, limit if item.kind == "result" else budget, ledger, count, calls.get(item.call_id))
+            for item in step
+        ]
         tokens = sum(entry.tokens for entry in entries)
         is_cut = any(e.item.kind == "message" and not e.text.startswith(e.item.text) for e in entries)
         if tokens > budget or (is_cut and kept):
@@ -92,10 +96,11 @@ def _steps(items: Sequence[Item]) -> Iterator[list[Item]]:
                 yield from ([message] for message in messages)
 
 
-def _keep(item: Item, limit: int, ledger: Ledger, count: Count) -> Kept:
+def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | None = None) -> Kept:
+    """A call must stay as it was made, so its result carries the notice for both."""
     if item.kind == "call":
         return Kept(item, item.text, count(item.text) + _CALL_OVERHEAD)
-    notice = cancellation_notice(ledger.cancelled_in(item.text, item))
+    notice = cancellation_notice(ledger.cancelled_in(f"{call.text}\n{item.text}" if call else item.text, item))
     notice = notice and f"\n{notice}"
     text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice
     return Kept(item, text, count(text) + MESSAGE_OVERHEAD)

@@ -25,6 +25,7 @@ class Failure(Struct, frozen=True):
 
 class ToDos(Struct, frozen=True):
     item_id: int
+    at: float
     open: list[str]
 
 
@@ -97,7 +98,7 @@ def open_to_dos(calls: Sequence[Item], replies: Iterable[Item]) -> ToDos | None:
         return None
     if (entries := _whole_list(calls[0].arguments)) is not None:
         still_open = (e for e in entries if isinstance(e, dict) and str(e.get("status")).lower() not in _CLOSED)
-        return ToDos(calls[0].id, list(map(_to_do_text, still_open)))
+        return ToDos(calls[0].id, calls[0].at, list(map(_to_do_text, still_open)))
     numbers = {reply.call_id: found[1] for reply in replies if (found := _TASK_NUMBER.search(reply.head(80)))}
     tasks: dict[str, str] = {}
     for call in reversed(calls):
@@ -105,7 +106,7 @@ def open_to_dos(calls: Sequence[Item], replies: Iterable[Item]) -> ToDos | None:
             tasks[numbers.get(call.call_id, f"call {call.id}")] = _to_do_text(call.arguments)
         elif call.arguments.get("status") in _CLOSED:
             tasks.pop(str(call.arguments["taskId"]), None)
-    return ToDos(calls[0].id, list(filter(None, tasks.values())))
+    return ToDos(calls[0].id, calls[0].at, list(filter(None, tasks.values())))
 
 
 def _to_do_text(entry: dict[str, Any]) -> str:
