@@ -12,6 +12,7 @@ from ..clients.jsonl import UNREADABLE_FILE
 from ..clients.opening import UnknownFormat
 from ..storage.errors import RethreadError
 from .capture import Reading
+from .restoring import is_export, remarks_on, restore
 from .service import Service
 
 _FOREIGN_FOLDERS = {".git", "node_modules", "__pycache__"}
@@ -32,6 +33,7 @@ class ImportReport(Struct):
     unknown: dict[Path, str] = {}  # files that no reader knows, with the reason
     excluded: list[Path] = []
     failed: dict[Path, str] = {}
+    remarks: list[str] = []
 
 
 def find_sources(paths: Sequence[Path]) -> list[Source]:
@@ -60,20 +62,29 @@ async def import_sources(
 ) -> ImportReport:
     """Each batch is committed with its place in the file, so an interrupted import simply resumes."""
     report = ImportReport()
-    shown = 0
+    shown = earlier = 0  # bytes of the file: in all, and before the transcript being read
     async with service.index.feeding() as index_more:
 
         async def on_batch(bytes_done: int) -> None:
             nonlocal shown
-            advance(min(bytes_done, source.size) - shown)
-            shown = min(bytes_done, source.size)
+            advance(min(earlier + bytes_done, source.size) - shown)
+            shown = min(earlier + bytes_done, source.size)
             await index_more()
 
         for source in sources:
             shown = 0
             try:
-                client = source.client or client_that_wrote(source.path)
-                _count(report, source, await service.capture.read(client, source.path, on_batch=on_batch))
+                readings, earlier = [], 0
+                if not source.client and is_export(source.path):
+                    restored = await restore(service, source.path, on_batch)
+                    readings.append(Reading(items=restored.items, thread_ids=restored.thread_ids))
+                    report.remarks += remarks_on(restored)
+                else:
+                    client = source.client or client_that_wrote(source.path)
+                    for transcript in client.contents(source.path):
+                        earlier = shown
+                        readings.append(await service.capture.read(client, transcript, on_batch=on_batch))
+                _count(report, source, readings)
             except UnknownFormat as reason:
                 report.unknown[source.path] = str(reason)
             except UNREADABLE_FILE as error:
@@ -82,13 +93,14 @@ async def import_sources(
     return report
 
 
-def _count(report: ImportReport, source: Source, reading: Reading) -> None:
-    if reading.excluded and not reading.changed:
+def _count(report: ImportReport, source: Source, readings: Sequence[Reading]) -> None:
+    if readings and all(reading.excluded and not reading.changed for reading in readings):
         report.excluded.append(source.path)
         return
     report.files += 1
     report.size += source.size
-    report.items += reading.items
-    report.thread_ids |= reading.thread_ids
-    if reading.unreadable:
-        report.unreadable[source.path] = reading.unreadable
+    for reading in readings:
+        report.items += reading.items
+        report.thread_ids |= reading.thread_ids
+    if unreadable := sum(reading.unreadable for reading in readings):
+        report.unreadable[source.path] = unreadable

@@ -1,0 +1,239 @@
+"""OpenCode's database. Each session in it is a transcript, with the path `DATABASE/SESSION_ID`."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ...storage.records import Event, NewItem, record_key
+from ..base import Batch
+from ..content import text_of
+from .messages import Message, Time
+from .reading import Info, Position, Reader
+
+SIGNATURE = b"SQLite format 3\0"
+
+# The same file holds the user's logins, so SQLite is told to refuse every other table.
+_READABLE = {"sqlite_master", "session", "message", "part", "session_v2", "session_message"}
+_SECONDS_FOR_A_LOCK = 2
+_PRUNED = "[Old tool result content cleared]"
+_CHANGING_MESSAGES = 8  # a reply that is still being written is among the latest few
+_REVERTIBLE_PROMPTS = 200
+
+
+class _Generation(Struct, frozen=True):
+    """Two tables, and three expressions over a message's row."""
+
+    sessions: str
+    messages: str
+    order: str
+    kind: str
+    progress: str  # tells two changes within one millisecond apart
+
+
+_FIRST = _Generation(
+    "session",
+    "message",
+    "time_created",
+    "CASE WHEN json_valid(data) THEN json_extract(data, '$.role') END",
+    "length(data), (SELECT count(*) || ' ' || total(time_updated) FROM part WHERE message_id = own.id)",
+)
+_SECOND = _Generation("session_v2", "session_message", "seq", "type", "length(data)")
+
+
+class _Cursor(Position):
+    table: str = ""
+    after: tuple[int, str] = (-1, "")  # the order and id of the last message before which nothing can change
+    prompts: dict[str, int] = {}  # the key of each recent one, by message id. A revert deletes their rows.
+    rewound_from: int | None = None
+
+
+class _Database:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.rows = connection.execute
+        tables = {name for (name,) in self.rows("SELECT name FROM sqlite_master")}
+        # The newer comes first: an upgrade copies each session, and leaves the old rows behind.
+        self.generations = [each for each in (_SECOND, _FIRST) if {each.sessions, each.messages} <= tables]
+
+    def session_ids(self, condition: str = "1", *values: object) -> list[str]:
+        """Oldest first, so that an original comes before its forks."""
+        queries = (
+            f"SELECT time_created, id FROM {each.sessions} AS own WHERE {condition.format(messages=each.messages)}"
+            for each in self.generations
+        )
+        found = sorted(row for query in queries for row in self.rows(query, values))
+        return list(dict.fromkeys(session_id for _, session_id in found))
+
+    def session(self, session_id: str) -> tuple[_Generation, Info]:
+        """From the tables in which it was last used."""
+        query = "SELECT time_updated, time_created, parent_id, directory, title FROM {} WHERE id = ?"
+        found = [
+            (each, row) for each in self.generations for row in self.rows(query.format(each.sessions), [session_id])
+        ]
+        if not found:
+            raise FileNotFoundError(session_id)
+        generation, (_, created, *fields) = max(found, key=lambda pair: pair[1][0])
+        return generation, Info(session_id, *fields, time=Time(created))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[_Database]:
+    """One snapshot, read-only. Its faults are raised as those of any other file."""
+    # SQLite cannot read in WAL mode where it cannot make the log's files; but nobody is writing there either.
+    is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    address = f"{path.resolve(strict=True).as_uri()}?mode=ro&immutable={is_frozen:d}"
+    try:
+        with closing(sqlite3.connect(address, uri=True, timeout=_SECONDS_FOR_A_LOCK)) as connection:
+            connection.set_authorizer(_conversations_only)
+            connection.text_factory = lambda data: data.decode(errors="replace")
+            connection.execute("BEGIN")
+            yield _Database(connection)
+    except sqlite3.Error as error:
+        raise OSError(str(error)) from error
+
+
+def _conversations_only(action: int, table: str | None, *_: Any) -> int:
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
+
+
+def is_ours(path: Path) -> bool:
+    with _opened(path) as database:
+        return any(
+            "directory" in {column for _, column, *_ in database.rows(f"PRAGMA table_info({each.sessions})")}
+            for each in database.generations
+        )
+
+
+def sessions(path: Path) -> list[Path]:
+    with _opened(path) as database:
+        return [path / session_id for session_id in database.session_ids()]
+
+
+def holds(path: Path, session_id: str) -> bool:
+    with _opened(path) as database:
+        return bool(database.session_ids("id = ?", session_id))
+
+
+def subagents(session: Path) -> list[Path]:
+    with _opened(session.parent) as database:
+        found = [session.name]
+        for parent in found:
+            found += [child for child in database.session_ids("parent_id = ?", parent) if child not in found]
+        return [session.parent / child for child in found[1:]]
+
+
+def origins(session: Path) -> list[Path]:
+    """A subagent's parent, or the sessions whose messages a fork holds. Copies keep their times."""
+    with _opened(session.parent) as database:
+        generation, info = database.session(session.name)
+        if info.parent_id:
+            return [session.parent / info.parent_id]
+        query = f"SELECT min(time_created) FROM {generation.messages} WHERE session_id = ? AND time_created < ?"
+        [(copied_at,)] = database.rows(query, (info.id, info.time.created))
+        if copied_at is None:
+            return []
+        shares_it = (
+            "time_created < ? AND EXISTS (SELECT 1 FROM {messages} WHERE session_id = own.id AND time_created = ?)"
+        )
+        return [session.parent / older for older in database.session_ids(shares_it, info.time.created, copied_at)]
+
+
+def stamp(session: Path) -> str:
+    """The file's own time will not do: a commit shows only after it is written, and may be another session's."""
+    with _opened(session.parent) as database:
+        generation, info = database.session(session.name)
+        latest = database.rows(
+            f"""SELECT id, time_updated, {generation.progress} FROM {generation.messages} AS own
+            WHERE session_id = ? ORDER BY {generation.order} DESC LIMIT ?""",
+            (info.id, _CHANGING_MESSAGES),
+        )
+        return str(record_key(generation.messages, info.title, latest.fetchall()))
+
+
+def read(session: Path, saved: bytes | None) -> Iterator[Batch]:
+    with _opened(session.parent) as database:
+        generation, info = database.session(session.name)
+        cursor = msgspec.json.decode(saved or b"{}", type=_Cursor)
+        if cursor.table != generation.messages:
+            cursor = _Cursor(table=generation.messages)
+        reader = Reader(info, cursor)
+        yield from reader.batches(_SessionRows(database, generation, info.id, reader, cursor).new_events())
+
+
+class _SessionRows(Struct):
+    database: _Database
+    generation: _Generation
+    session_id: str
+    reader: Reader
+    cursor: _Cursor
+
+    def new_events(self) -> Iterator[list[Event]]:
+        """The cursor stops before a message that may still change, so the next reading starts with it."""
+        cursor, is_held = self.cursor, False
+        self._notice_revert()
+        for order, message_id, kind, data in self._after(cursor.after, f"{self.generation.kind}, CAST(data AS BLOB)"):
+            unreadable = cursor.unreadable
+            message = self._message(message_id, kind, data)
+            is_open = message is not None and self._is_open(message, (order, message_id))
+            events = self.reader.events(message, is_open=is_open)
+            self._note_prompt(message_id, events)
+            if is_held := is_held or is_open:
+                cursor.unreadable = unreadable  # counted when the cursor passes
+            else:
+                cursor.after = (order, message_id)
+            yield events
+
+    def _after(self, place: tuple[int, str], columns: str) -> sqlite3.Cursor:
+        order = self.generation.order
+        return self.database.rows(
+            f"""SELECT {order}, id, {columns} FROM {self.generation.messages}
+            WHERE session_id = ? AND ({order}, id) > (?, ?) ORDER BY {order}, id""",
+            (self.session_id, *place),
+        )
+
+    def _message(self, message_id: str, kind: str, data: bytes) -> Message | None:
+        message = self.reader.message(data, self._part_rows(message_id) if self.generation is _FIRST else ())
+        if message:
+            message.id, message.type = message_id, str(kind or "")
+            if len(self.database.generations) > 1 and _PRUNED.encode() in data:
+                self._restore_pruned(message)
+        return message
+
+    def _part_rows(self, message_id: str) -> list[bytes]:
+        query = "SELECT CAST(data AS BLOB) FROM part WHERE message_id = ? ORDER BY id"
+        return [data for (data,) in self.database.rows(query, [message_id])]
+
+    def _restore_pruned(self, message: Message) -> None:
+        """The upgrade does not copy pruned output, but the old rows still have it."""
+        originals = {part.call_id: part.state for part in map(self.reader.part, self._part_rows(message.id)) if part}
+        for part in message.parts:
+            if part.id and part.state and text_of(part.state.content) == _PRUNED:
+                part.state = originals.get(part.id) or part.state
+
+    def _is_open(self, message: Message, place: tuple[int, str]) -> bool:
+        """A prompt's parts are written after it. A reply that a crash cut off ends when the next one starts."""
+        if message.role != "user" and message.is_finished:
+            return False
+        later = (kind for *_, kind in self._after(place, self.generation.kind))
+        return not any(message.kind in ("user", kind) for kind in later)
+
+    def _notice_revert(self) -> None:
+        cursor = self.cursor
+        for message_id in reversed(list(cursor.prompts)):
+            if self.database.rows(f"SELECT 1 FROM {cursor.table} WHERE id = ?", [message_id]).fetchone():
+                return
+            cursor.rewound_from = cursor.prompts.pop(message_id)
+
+    def _note_prompt(self, message_id: str, events: list[Event]) -> None:
+        cursor, first = self.cursor, next((event for event in events if isinstance(event, NewItem)), None)
+        if first and message_id not in cursor.prompts:
+            first.replaces, cursor.rewound_from = cursor.rewound_from, None
+            if first.role == "user":
+                cursor.prompts[message_id] = first.key or 0
+            if len(cursor.prompts) > _REVERTIBLE_PROMPTS:
+                del cursor.prompts[next(iter(cursor.prompts))]

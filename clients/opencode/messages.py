@@ -1,0 +1,207 @@
+"""OpenCode's messages, wherever they are kept. Version 1 has a role and parts; version 2 a type and content."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, field
+
+from ...storage.records import Compaction, Event, NewItem, Usage, record_key
+from ..content import call, context, result, text_of, whole_output
+from ..jsonl import Count, seconds
+from . import files
+
+# Version 2 writes these into the user's text.
+_LOST_ATTACHMENT = re.compile(r"^\[Attachment unavailable after migration: .*\](?:\n\n|\Z)", re.MULTILINE)
+_INLINED_FILE = '\n\n<file name="'
+_SAVED_TO = re.compile(r"full output saved to (.+)\]$", re.MULTILINE)
+
+
+class Time(Struct):
+    created: float | None = None
+    streamed: float | None = None
+    completed: float | None = None
+    end: float | None = None
+
+
+class _Unread(Struct):
+    """An object that is skipped, such as a user message's diffs of whole files."""
+
+
+class _Outcome(Struct, rename="camel"):
+    exit: Any = None
+    truncated: Any = None
+    output_path: Any = None
+
+
+class _ToolState(Struct):
+    status: str = ""
+    input: Any = {}
+    output: Any = None  # stays here when OpenCode prunes it from the model's view
+    content: Any = None
+    error: Any = None
+    metadata: _Outcome | None = None
+
+
+class Part(Struct):
+    type: str = ""
+    id: str | None = None
+    message_id: str | None = field(name="messageID", default=None)
+    text: str | None = None
+    prompt: str | None = None
+    synthetic: bool | None = None
+    ignored: bool | None = None  # shown to the user, and not sent to the model
+    time: Time = field(default_factory=Time)
+    tool: str | None = None
+    name: str | None = None
+    call_id: str | None = field(name="callID", default=None)
+    state: _ToolState | None = None
+    filename: str | None = None
+    mime: str | None = None
+
+
+class _Cache(Struct):
+    read: Count = 0
+    write: Count = 0
+
+
+class _Tokens(Struct):
+    total: Count | None = None
+    input: Count = 0
+    output: Count = 0
+    reasoning: Count = 0
+    cache: _Cache = field(default_factory=_Cache)
+
+    @property
+    def used(self) -> int:
+        return self.total or self.input + self.output + self.reasoning + self.cache.read + self.cache.write
+
+
+class Message(Struct):
+    id: str = ""
+    role: str = ""
+    type: str = ""
+    time: Time = field(default_factory=Time)
+    parts: list[Part] = field(name="content", default_factory=list)
+    text: str = ""
+    files: list[Part] = []
+    skills: list[Part] = []
+    summary: bool | str | _Unread | None = None
+    status: str | None = None
+    command: str = ""
+    output: Any = None
+    error: Any = None
+    tokens: _Tokens | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.type or self.role
+
+    @property
+    def is_finished(self) -> bool:
+        if self.kind == "assistant":
+            return self.time.completed is not None
+        return self.status != "running"
+
+
+class Translator(Struct):
+    """Turns one session's messages into events. Its fields are saved between readings.
+
+    Keys are made of times and content, because a fork copies messages under new ids, and so does an upgrade.
+    """
+
+    is_subagent: bool = False
+    compaction_asked_at: float | None = None
+
+    def events(self, message: Message, *, is_open: bool = False) -> Iterator[Event]:
+        """Of an open message, only what can no longer change. Reading it again repeats those keys."""
+        if not message.kind:
+            raise ValueError("a message of no kind")
+        created = message.time.created
+        if message.kind == "user" and any(part.type == "compaction" for part in message.parts):
+            self.compaction_asked_at = created
+        if message.kind == "assistant" and message.summary is True:
+            created = self.compaction_asked_at or created  # as version 2 dates it
+        seen: Counter[tuple[str, str]] = Counter()
+        for event in _events(message, created, is_open):
+            if isinstance(event, NewItem):
+                if event.role == "user" and self.is_subagent:
+                    event.role, event.kind = "system", "task"
+                identity = (event.kind, event.call_id or event.text)
+                seen[identity] += 1
+                event.at, event.key = seconds(created), record_key(created or message.id, *identity, seen[identity])
+            yield event
+
+
+def _events(message: Message, created: float | None, is_open: bool) -> Iterator[Event]:
+    if message.kind == "user":
+        yield from _prompt_items(message)
+    elif message.kind == "assistant" and message.summary is not True:
+        yield from _reply_events(message, is_open)
+    elif is_open:
+        return
+    elif message.kind in ("assistant", "compaction"):
+        summary = message.summary if isinstance(message.summary, str) else _joined(message.parts)
+        if not message.error and (message.status == "completed" or (summary and message.is_finished)):
+            yield Compaction(at=seconds(created), key=record_key(created or message.id))
+            yield from [NewItem("system", "summary", summary)] if summary else []
+    elif message.kind == "shell":
+        output = message.output.get("output") if isinstance(message.output, dict) else message.output
+        yield from _context(f"$ {message.command}\n{text_of(output)}")
+    else:
+        yield from _context(message.text)
+
+
+def _context(*texts: str | None) -> list[NewItem]:
+    return [context(text) for text in texts if text]
+
+
+def _joined(parts: list[Part]) -> str:
+    return "\n\n".join(part.text for part in parts if part.type == "text" and part.text)
+
+
+def _prompt_items(message: Message) -> Iterator[NewItem]:
+    typed = [part for part in message.parts if not part.synthetic and not part.ignored]
+    words, inlined = _LOST_ATTACHMENT.sub("", message.text) or _joined(typed), ""
+    if message.text.endswith("</file>"):
+        words, opening, rest = words.partition(_INLINED_FILE)
+        inlined = (opening + rest).strip()
+    if words.strip():
+        yield NewItem("user", "message", words)
+    yield from _context(_joined([part for part in message.parts if part.synthetic]), inlined)
+    yield from _context(*(part.prompt for part in message.parts), *(skill.text for skill in message.skills))
+    for file in [*message.files, *(part for part in message.parts if part.type == "file")]:
+        yield from _context(text_of({"type": "file", "filename": file.filename or file.name, "mimeType": file.mime}))
+
+
+def _reply_events(message: Message, is_open: bool) -> Iterator[Event]:
+    results: list[NewItem] = []
+    for part in message.parts:
+        if part.state and part.state.status not in ("pending", "streaming"):
+            tool, call_id = part.tool or part.name, part.call_id or part.id
+            yield call(tool, _given(part.state.input), call_id)
+            results += [_result(part.state, call_id, tool)] if part.state.status != "running" else []
+        elif part.text and (not is_open or part.time.end or message.time.streamed):
+            kind = "thinking" if part.type == "reasoning" else "message"
+            yield from _context(part.text) if part.synthetic else [NewItem("assistant", kind, part.text)]
+    if message.tokens and not is_open:  # they count the calls, but not yet the results
+        yield Usage(message.tokens.used or None)
+    yield from results
+
+
+def _given(arguments: Any) -> Any:
+    """What the model gave, without what our plugin added."""
+    if isinstance(arguments, dict):
+        arguments.pop("_meta", None)
+    return arguments
+
+
+def _result(state: _ToolState, call_id: str | None, tool: str | None) -> NewItem:
+    outcome = state.metadata or _Outcome()
+    error = state.error.get("message", state.error) if isinstance(state.error, dict) else state.error
+    text = text_of([state.output, state.content, error])
+    if outcome.truncated is True:
+        saved = files.saved_output(str(outcome.output_path or ["", *_SAVED_TO.findall(text)][-1]))
+        text = (saved and whole_output(saved)) or text
+    return result(text, call_id, failed=state.status == "error" or outcome.exit, tool=tool)

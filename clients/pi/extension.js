@@ -1,0 +1,41 @@
+function sessionOf(ctx) {
+  return {
+    thread: ctx.sessionManager.getSessionId(),
+    transcript: ctx.sessionManager.getSessionFile() ?? "",
+    folder: ctx.cwd,
+    context_window: ctx.model?.contextWindow,
+  };
+}
+
+function wordsOf({ content }) {
+  return typeof content === "string" ? content : content.map((block) => block.text ?? "").join("\n");
+}
+
+export default function (pi) {
+  pi.on("tool_call", (event, ctx) => {
+    if (event.toolName.startsWith("mcp__rethread__")) event.input._meta = { session: sessionOf(ctx) };
+  });
+
+  pi.on("context", async ({ messages }, ctx) => {
+    const compaction = ctx.sessionManager.getBranch().findLast((entry) => entry.type === "compaction");
+    const outline = messages.map((message) => ({
+      id: `${message.role} ${message.timestamp} ${message.toolCallId}`,
+      isSummary: message.role === "compactionSummary" && !compaction?.details?.isRethreadHint,
+      prompt: message.role === "user" && wordsOf(message),
+    }));
+    const texts = await additions(sessionOf(ctx), outline, ctx.getContextUsage()?.tokens);
+    if (!texts.some(Boolean)) return;
+    const ours = (content, { timestamp }) => ({ role: "custom", customType: "rethread", content, timestamp });
+    return { messages: interleaved(messages, texts, ours) };
+  });
+
+  pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
+    // With instructions, the user is asking for a summary.
+    const summary = RESET && !customInstructions && (await relay({ ...sessionOf(ctx), moment: "reset" }));
+    if (!summary) return;
+    const { firstKeptEntryId, tokensBefore } = preparation;
+    return { compaction: { summary, firstKeptEntryId, tokensBefore, details: { isRethreadHint: true } } };
+  });
+
+  pi.on("agent_settled", (_, ctx) => relay({ ...sessionOf(ctx), moment: "stop", heard: false }));
+}

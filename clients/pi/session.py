@@ -1,0 +1,152 @@
+"""Pi's session entries."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType
+
+from ...storage.records import Compaction, Event, NewItem, Usage, record_key
+from ..content import block_items, call, context, result, text_of, whole_output
+from ..jsonl import MALFORMED, Count, LineParser, decode_line
+from . import files
+from .tree import Node, line_of, way_between
+
+# What Pi puts before the user's words: a skill's text, or the files named on its command line.
+_PREAMBLE = re.compile(r'<skill name="[^"]+" location="[^"]+">\n.*\n</skill>|<file name=".*</file>\n', re.DOTALL)
+
+
+class _Usage(Struct, rename="camel"):
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    total_tokens: Count = 0
+
+
+class _Message(Struct, rename="camel"):
+    role: str
+    content: Any = None
+    usage: _Usage | None = None
+    stop_reason: str | None = None
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    is_error: bool | None = None
+    details: Any = None
+    command: str = ""
+    output: str = ""
+    exclude_from_context: bool | None = None
+
+
+class Entry(Struct, rename="camel"):
+    type: str = ""
+    id: str | None = None
+    parent_id: str | UnsetType | None = UNSET  # version 1 has no tree
+    timestamp: str | float | None = None
+    cwd: str | None = None
+    parent_session: str | None = None
+    branched_from: str | None = None  # the earlier name of `parentSession`
+    message: _Message | None = None
+    content: Any = None
+    summary: str | None = None
+    tokens_before: Count | None = None
+    name: str | None = None
+
+
+class Session(LineParser):
+    decoder: ClassVar[msgspec.json.Decoder[Entry]] = msgspec.json.Decoder(Entry)
+
+    leaf: str | None = None
+    rewound_from: int | None = None
+    # Entries that were left and then returned to, each with the entry that returned. They are stored again.
+    returns: dict[str, str] = {}
+
+    def parse(self, record: Entry, path: Path) -> Iterator[Event]:
+        self.note_time(record.timestamp)
+        if record.type == "session":
+            self.conversation.name, self.conversation.folder = record.id or "", record.cwd or ""
+        elif record.type == "session_info":
+            self.conversation.title = record.name
+        self.conversation.name = self.conversation.name or path.stem.rpartition("_")[2]
+        items = self._follow_tree(record, path)
+        if record.type == "compaction":
+            yield Compaction(at=self.at, tokens_before=record.tokens_before, key=record_key(record.timestamp))
+        for item in [*items, *self._keyed_items(record)]:
+            item.at = self.at
+            item.replaces, self.rewound_from = self.rewound_from, None
+            yield item
+        message = record.message
+        if message and message.role == "assistant" and message.stop_reason not in ("error", "aborted"):
+            usage = message.usage or _Usage()
+            yield Usage(usage.total_tokens or sum(msgspec.structs.astuple(usage)) or None)
+
+    def _follow_tree(self, entry: Entry, path: Path) -> list[NewItem]:
+        """Note what a move to another branch abandons, and return what it brings back."""
+        if entry.parent_id is UNSET or entry.id is None:
+            return []
+        old_leaf, self.leaf = self.leaf, entry.id
+        if old_leaf in (None, entry.parent_id):
+            return []
+        left, rejoined = way_between(path, old_leaf, entry.parent_id)
+        first_left = next(self._items_at(path, left), None)
+        self.rewound_from = self.rewound_from or (first_left and first_left.key)
+        self.returns.update({node.id: entry.id for node in rejoined})
+        return list(self._items_at(path, rejoined))
+
+    def _items_at(self, path: Path, nodes: list[Node]) -> Iterator[NewItem]:
+        for node in nodes:
+            with suppress(*MALFORMED):  # it was counted when it was first met
+                yield from self._keyed_items(decode_line(self.decoder, line_of(path, node)))
+
+    def _keyed_items(self, entry: Entry) -> list[NewItem]:
+        """Keys leave out the entry's id, which Pi makes up when it upgrades a file of version 1."""
+        items, returned = _items(entry), self.returns.get(entry.id or "")
+        for number, item in enumerate(items):
+            item.key = record_key(entry.timestamp, number, item.kind, item.call_id or item.text, returned)
+        return items
+
+
+def _context(text: str) -> list[NewItem]:
+    return [context(text)] if text else []
+
+
+def _items(entry: Entry) -> list[NewItem]:
+    match entry.type:
+        case "message" if entry.message:
+            return _message_items(entry.message)
+        case "message":
+            raise ValueError("a message entry without a message")
+        case "compaction" | "branch_summary" if entry.summary:
+            return [NewItem("system", "summary", entry.summary)]
+        case "custom_message":
+            return _context(text_of(entry.content))
+    return []
+
+
+def _message_items(message: _Message) -> list[NewItem]:
+    match message.role:
+        case "user":
+            text = text_of(message.content)
+            preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
+            words = text[len(preamble) :].strip() if preamble else text
+            return _context(preamble) + ([NewItem("user", "message", words)] if words else [])
+        case "assistant":
+            blocks = message.content if isinstance(message.content, list) else [message.content]
+            return [item for block in blocks for item in _block_items(block)]
+        case "toolResult":
+            saved = isinstance(message.details, dict) and files.saved_output(message.details.get("fullOutputPath"))
+            content = (saved and whole_output(saved)) or message.content
+            return [result(content, message.tool_call_id, failed=message.is_error, tool=message.tool_name)]
+        case "bashExecution":  # with `!!`, the user keeps a command from the model, and so from us
+            return [] if message.exclude_from_context else _context(f"$ {message.command}\n{message.output}")
+    return _context(text_of(message.content))
+
+
+def _block_items(block: Any) -> Iterator[NewItem]:
+    if isinstance(block, dict) and block.get("type") == "toolCall":
+        yield call(block["name"], block.get("arguments", {}), block.get("id"))
+    else:
+        yield from block_items("assistant", block)
