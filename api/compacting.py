@@ -12,7 +12,7 @@ from ..storage.records import Compaction, NewItem, Note, Thread
 from .call import Call
 from .hints import hint_facts
 from .next_window import NextWindow, plan_window, room_for
-from .notes import clean_note, save_note, saved
+from .notes import clean_note, redacted, save_note, saved
 from .replies import plural, who, without_thread
 from .status import budget_of
 from .summarising import latest_summary, summarise_window
@@ -37,7 +37,8 @@ async def compact(
     window = await start_window(call, strategy, note, summary)
     if format == "messages":
         return msgspec.json.encode(window.messages).decode()
-    return await _as_text(call, window)
+    notice = f"\n[{redacted(window.redactions)}]" if window.redactions else ""
+    return await _as_text(call, window, call.room - len(notice)) + notice
 
 
 def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
@@ -55,8 +56,8 @@ async def start_window(
     if summary is not None and (strategy == "reset" or not summary.strip()):
         problem = 'cannot go with strategy="reset"' if summary.strip() else "is empty"
         raise RethreadError(f"`summary` {problem}. Correct it, or leave it out. Nothing was changed.")
-    note = clean_note(call, CHECKPOINT, note)[0] if note and note.strip() else None
-    summary = summary and clean_note(call, "The summary", summary)[0]
+    note, in_note = clean_note(call, CHECKPOINT, note) if note and note.strip() else (None, 0)
+    summary, in_summary = clean_note(call, "The summary", summary) if summary else (None, 0)
     count, remark = call.service.tokens.count, ""
     count(" ")  # loads the vocabulary, which is too slow for inside the transaction
     seen = call.thread
@@ -79,7 +80,7 @@ async def start_window(
         facts = await hint_facts(call)
         facts.window += 1
         window = await plan_window(call, facts, room, summary, count)
-        window.remark = remark
+        window.remark, window.redactions = remark, in_note + in_summary
         opening = [NewItem("system", "hint", window.hint, echo=True)]
         opening += [NewItem("system", "summary", summary)] if summary else []
         ending = Compaction(window.strategy, tokens_before=budget.used)
@@ -104,12 +105,12 @@ async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
     return note is None or any([await call.store.notes.text(n) == note for n in notes if n.path == CHECKPOINT])
 
 
-async def _as_text(call: Call, window: NextWindow) -> str:
+async def _as_text(call: Call, window: NextWindow, most: int) -> str:
     """The hint, then whatever else fits. The newest originals are the last to go."""
     whole = call.show("compact", format="messages")
-    room = call.room - byte_length(window.hint + whole) - 100
+    room = most - byte_length(window.hint + whole) - 100
     if room < 0:
-        return shorten(window.hint, call.room - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
+        return shorten(window.hint, most - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
     summary = window.summary
     if byte_length(summary) > room and (stored := await latest_summary(call)):
         summary = (

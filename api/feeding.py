@@ -1,5 +1,6 @@
 """`append_history`."""
 
+import asyncio
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Annotated, Any
@@ -60,8 +61,8 @@ async def feed(
     _check(call, messages)
     new = read_messages(messages)
     try:
-        events = take_in(call.store.packer, new)
-    except (UnicodeError, TypeError, RecursionError) as error:
+        events = await asyncio.to_thread(take_in, call.store.packer, new)
+    except (ValueError, TypeError, RecursionError) as error:
         raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
     items = [event.item for event in events if isinstance(event, Packed)]
     digest = record_key(*((item.role, item.tool, item.body) for item in items)) if key else 0

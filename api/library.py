@@ -43,6 +43,7 @@ class Window(Struct, frozen=True):
     strategy: str
     tokens: int
     remark: str  # why the summary is a digest, if an endpoint failed
+    redactions: int  # how many secrets were taken out of your note and summary
 
     @property
     def system(self) -> str:
@@ -94,7 +95,7 @@ class Thread:
         if call.thread and call.thread.mode != "fed":
             raise RethreadError(f"The window of {self.name!r} belongs to its client. Use a thread of your own.")
         window = await start_window(call, strategy, note, summary)
-        return Window(window.messages, window.number, window.strategy, window.tokens, window.remark)
+        return Window(window.messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
 
     def tools(self, api: Dialect = "openai") -> list[dict[str, Any]]:
         """The recovery tools, as that API wants them declared."""

@@ -36,6 +36,7 @@ class NextWindow(Struct, kw_only=True):
     dialect: Dialect | None = None
     tokens: int = 0
     remark: str = ""  # such as why the summary is a digest
+    redactions: int = 0  # in the caller's note and summary
 
     @property
     def messages(self) -> list[Message]:

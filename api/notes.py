@@ -14,6 +14,7 @@ from .replies import paged, plural, without_thread
 
 MOST_PATH_BYTES = 200
 
+_SEAM_CHARACTERS = 4000
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -34,8 +35,20 @@ async def write_note(call: Call, path: str, text: str, append: bool = False) -> 
     path, redactions_in_path = call.store.packer.clean(check_path(path))
     text, redactions = clean_note(call, path, text)
     async with call.writing() as thread:
+        if append and (joined := await _joined_without_secrets(call, path, text)):
+            text, redactions, append = joined[0], redactions + joined[1], False
         note = await save_note(call, thread, path, text, append=append)
     return saved(note, redactions + redactions_in_path)
+
+
+async def _joined_without_secrets(call: Call, path: str, text: str) -> tuple[str, int] | None:
+    """The whole note and its redactions, if appending this text would complete a secret."""
+    notes, clean = call.store.notes, call.store.packer.clean
+    note = await notes.find(call.lineage, path)
+    if note and clean(await notes.tail(note, _SEAM_CHARACTERS) + text[:_SEAM_CHARACTERS])[1]:
+        whole, redactions = clean(await notes.text(note) + text)
+        return (whole, redactions) if redactions else None
+    return None
 
 
 def clean_note(call: Call, path: str, text: str) -> tuple[str, int]:
@@ -55,8 +68,11 @@ async def save_note(call: Call, thread: Thread, path: str, text: str, *, append:
 
 
 def saved(note: Note, redactions: int) -> str:
-    redacted = f" {plural(redactions, 'secret')} redacted." if redactions else ""
-    return f"Saved {note.path} (version {note.version}, {plural(note.size, 'byte')}).{redacted}"
+    return f"Saved {note.path} (version {note.version}, {plural(note.size, 'byte')}). {redacted(redactions)}".rstrip()
+
+
+def redacted(redactions: int) -> str:
+    return f"{plural(redactions, 'secret')} redacted." if redactions else ""
 
 
 async def read_note(

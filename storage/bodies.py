@@ -8,6 +8,9 @@ import zstandard
 
 Body = str | bytes
 
+# Said in place of a damaged text, so that the rest can be read, searched and exported. In quotes, it is JSON too.
+DAMAGED = '"Error: this text is damaged in the store, and cannot be read. Restore a backup to get it back."'
+
 _SHORTEST_WORTH_COMPRESSING = 128
 
 
@@ -27,15 +30,21 @@ def pack(data: bytes) -> Body:
 
 
 def unpack(body: Body) -> str:
-    return body if isinstance(body, str) else _codecs.decompressor.decompress(body).decode()
+    try:
+        return body if isinstance(body, str) else _codecs.decompressor.decompress(body).decode()
+    except (zstandard.ZstdError, MemoryError):  # a damaged header can claim any size
+        return DAMAGED
 
 
 def unpack_head(body: Body, characters: int) -> str:
     """The start of a body, without the cost of the rest."""
     if isinstance(body, str):
         return body[:characters]
-    with _codecs.decompressor.stream_reader(body) as reader:
-        return reader.read(4 * characters).decode(errors="ignore")[:characters]
+    try:
+        with _codecs.decompressor.stream_reader(body) as reader:
+            return reader.read(4 * characters).decode(errors="ignore")[:characters]
+    except zstandard.ZstdError:
+        return DAMAGED[:characters]
 
 
 def show_arguments(value: Any) -> str:

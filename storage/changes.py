@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .bodies import unpack
 from .database import as_json, connect_read_only, explained
@@ -73,7 +74,7 @@ class Changes:
 
     def text(self, record: Item | Note) -> str:
         if isinstance(record, Item):
-            return record.text
+            return replace(record).text  # on a copy, or a page of hits would keep every text in memory
         rows = self._execute(
             "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version",
             (record.thread_id, record.path, record.base, record.version),

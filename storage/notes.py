@@ -13,6 +13,7 @@ from .records import Note, Span, Thread, columns
 MAX_NOTE_BYTES = 1_000_000
 
 _SELECT = f"SELECT {columns(Note)} FROM notes"
+_VERSIONS_IN_A_TAIL = 100
 
 
 def note_too_large(path: str, size: int) -> RethreadError:
@@ -80,6 +81,19 @@ class Notes:
             note.version,
         )
         return "".join(unpack(body) for (body,) in rows)
+
+    async def tail(self, note: Note, characters: int) -> str:
+        """The end of a note, as far as its latest versions hold it."""
+        rows = await self._db.rows(
+            """SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? AND size > ?
+            ORDER BY version""",
+            note.thread_id,
+            note.path,
+            max(note.base, note.version - _VERSIONS_IN_A_TAIL),
+            note.version,
+            note.size - characters,
+        )
+        return "".join(unpack(body) for (body,) in rows)[-characters:]
 
     async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool) -> Note:
         """Add a version to the first thread of `past`. Appending to an ancestor's note copies it."""
