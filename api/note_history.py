@@ -1,6 +1,8 @@
 """A note's versions, and what each changed."""
 
-from difflib import SequenceMatcher
+from collections import Counter
+from collections.abc import Iterator
+from difflib import Match, SequenceMatcher
 from typing import Literal
 
 from msgspec import Struct
@@ -11,7 +13,7 @@ from .call import Call
 from .notes import find_note
 
 _CONTEXT_LINES = 3
-_MOST_LINES_COMPARED = 2_000  # comparing is quadratic at worst
+_MOST_LINES_COMPARED = 500  # at once, since difflib is quadratic or worse
 
 
 class Line(Struct, frozen=True):
@@ -58,21 +60,41 @@ def _range(start: int, end: int) -> str:
 
 
 class _Comparison(SequenceMatcher[str]):
-    """Sets aside the common start and end. If what remains is too long, it counts as replaced whole."""
+    """Compares long texts in halves."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
         self._old, self._new = old, new
 
-    def get_opcodes(self) -> list:
-        old, new = self._old, self._new
-        head = common_start(old, new)
-        tail = common_start(reversed(old[head:]), reversed(new[head:]))
-        old_end, new_end = len(old) - tail, len(new) - tail
-        if max(old_end, new_end) - head > _MOST_LINES_COMPARED:
-            middle = [("replace", head, old_end, head, new_end)]
-        else:
-            codes = SequenceMatcher(None, old[head:old_end], new[head:new_end]).get_opcodes()
-            middle = [(tag, *(head + place for place in places)) for tag, *places in codes]
-        start = [("equal", 0, head, 0, head)] if head else []
-        return [*start, *middle, *([("equal", old_end, len(old), new_end, len(new))] if tail else [])]
+    def get_matching_blocks(self) -> list[Match]:
+        blocks = [Match(0, 0, 0)]
+        for old_start, new_start, size in _matches(self._old, self._new, 0, 0):
+            last = blocks[-1]
+            if (last.a + last.size, last.b + last.size) == (old_start, new_start):
+                blocks[-1] = Match(last.a, last.b, last.size + size)
+            elif size:
+                blocks.append(Match(old_start, new_start, size))
+        return [*blocks, Match(len(self._old), len(self._new), 0)]
+
+
+def _matches(old: list[str], new: list[str], old_start: int, new_start: int) -> Iterator[tuple[int, int, int]]:
+    """Where each run of shared lines starts in either text, and its length."""
+    head = common_start(old, new)
+    yield old_start, new_start, head
+    old, new, old_start, new_start = old[head:], new[head:], old_start + head, new_start + head
+    if max(len(old), len(new)) <= _MOST_LINES_COMPARED:
+        for match in SequenceMatcher(None, old, new).get_matching_blocks():
+            yield old_start + match.a, new_start + match.b, match.size
+    elif shared := _unrepeated(old) & _unrepeated(new):
+        places = [place for place, line in enumerate(old) if line in shared]
+        old_cut = places[len(places) // 2]
+        new_cut = new.index(old[old_cut])
+        yield from _matches(old[:old_cut], new[:new_cut], old_start, new_start)
+        yield from _matches(old[old_cut:], new[new_cut:], old_start + old_cut, new_start + new_cut)
+    else:
+        tail = common_start(reversed(old), reversed(new))
+        yield old_start + len(old) - tail, new_start + len(new) - tail, tail
+
+
+def _unrepeated(lines: list[str]) -> set[str]:
+    return {line for line, count in Counter(lines).items() if count == 1}

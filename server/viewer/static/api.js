@@ -19,7 +19,8 @@ async function request(method, name, query, token = localStorage.getItem("token"
     throw new Error("The viewer has stopped. Run `rethread ui` again.");
   });
   if (response.ok) return response.json();
-  if (response.status === 401) throw new Error("This page needs its token. Open the address that `rethread ui` printed.");
+  if (response.status === 401)
+    throw new Error("This page needs its token. Open the address that `rethread ui` printed.");
   if (response.status === 400) throw new Error((await response.json()).error);
   throw new Error(`The viewer failed with status ${response.status}. Its terminal may say more.`);
 }

@@ -19,7 +19,12 @@ export function menu(name, label, options) {
 
 export function toggle(name, label) {
   const change = ({ target }) => set(name, target.checked);
-  const input = h("input", { id: `filter-${name}`, type: "checkbox", checked: name in current().query, on: { change } });
+  const input = h("input", {
+    id: `filter-${name}`,
+    type: "checkbox",
+    checked: name in current().query,
+    on: { change },
+  });
   return h("label", { class: "toggle" }, input, label);
 }
 
@@ -32,10 +37,18 @@ export function field(name, label) {
 
 export function projectAndClient(census) {
   const distinct = (name) => [...new Set(census.map((row) => row[name]))];
-  const projects = distinct("project").map((path) => [path, path ? `${projectName(path)} (${path})` : projectName(path)]);
+  const projects = distinct("project").map((path) => [
+    path,
+    path ? `${projectName(path)} (${path})` : projectName(path),
+  ]);
   projects.sort(([, first], [, second]) => first.localeCompare(second));
   return [
     menu("project", "Project", [[null, "All projects"], ...projects]),
-    menu("client", "Client", [[null, "All clients"], ...distinct("client").sort().map((name) => [name, name])]),
+    menu("client", "Client", [
+      [null, "All clients"],
+      ...distinct("client")
+        .sort()
+        .map((name) => [name, name]),
+    ]),
   ];
 }

@@ -4,8 +4,16 @@ const compactNumber = new Intl.NumberFormat("en", { notation: "compact", maximum
 const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const dateOnly = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const timeOnly = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
-const AGES = [[86400, "d"], [3600, "h"], [60, "min"]];
-const SIZES = [[1e9, "GB"], [1e6, "MB"], [1e3, "kB"]];
+const AGES = [
+  [86400, "d"],
+  [3600, "h"],
+  [60, "min"],
+];
+const SIZES = [
+  [1e9, "GB"],
+  [1e6, "MB"],
+  [1e3, "kB"],
+];
 
 export const number = (count) => count.toLocaleString("en");
 export const compact = (count) => compactNumber.format(count).replace("K", "k");

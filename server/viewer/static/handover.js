@@ -11,7 +11,8 @@ const CAUSES = { client: "The client compacted", reset: "Rethread reset the wind
 export async function handoverCards(thread, window, previous) {
   const { hint, summary, is_hint_late } = await get("handover", { thread, window: window.number });
   const cause = `${CAUSES[window.strategy] ?? CAUSES.client}${previous?.tokens ? ` at ${plural(previous.tokens, "token")}` : ""}.`;
-  const outcome = hint || summary ? "The model was given this next." : "No hint or readable summary of it was recorded.";
+  const outcome =
+    hint || summary ? "The model was given this next." : "No hint or readable summary of it was recorded.";
   // A client's summary knows nothing of Rethread's ids.
   const summaryText = () => (window.strategy === "client" ? plain(summary.text) : withIds(summary.text));
   return h(

@@ -11,7 +11,11 @@ export async function hintPage(query) {
   const bytes = new TextEncoder().encode(text).length;
   return [
     threadHeader(outline, "hint"),
-    h("p", { class: "remark" }, "If the window ended now, the next would start with this. Notes and the ledger change it."),
+    h(
+      "p",
+      { class: "remark" },
+      "If the window ended now, the next would start with this. Notes and the ledger change it.",
+    ),
     h(
       "article",
       { class: "card panel" },

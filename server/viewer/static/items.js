@@ -12,7 +12,8 @@ const LEAD_CHARACTERS = 20_000; // how much is shown before a match that lies de
 export async function itemList({ thread, window, show, item: target, start, end }) {
   const query = { thread, window, show };
   const page = await get("items", { ...query, around: target });
-  if (!page.items.length) return empty("No items", show ? "This window has none of that kind." : "This window is empty.");
+  if (!page.items.length)
+    return empty("No items", show ? "This window has none of that kind." : "This window is empty.");
   const row = (item) => itemRow(item, item.id === Number(target) && [Number(start ?? 0), Number(end ?? 0)]);
   const list = h("ol", { class: "card rows items" }, await Promise.all(page.items.map(row)));
 
@@ -23,11 +24,18 @@ export async function itemList({ thread, window, show, item: target, start, end 
       const rows = await Promise.all(next.items.map(row));
       list[isLater ? "append" : "prepend"](...rows);
       if (!(isLater ? next.has_later : next.has_earlier)) button.remove();
-      rows.at(isLater ? 0 : -1)?.querySelector("summary").focus();
+      rows
+        .at(isLater ? 0 : -1)
+        ?.querySelector("summary")
+        .focus();
     }
     return action(label, extend, { class: "more", "data-row": true });
   }
-  return [page.has_earlier && pager("Show earlier items", false), list, page.has_later && pager("Show later items", true)];
+  return [
+    page.has_earlier && pager("Show earlier items", false),
+    list,
+    page.has_later && pager("Show later items", true),
+  ];
 }
 
 async function itemRow(item, match) {
@@ -38,19 +46,21 @@ async function itemRow(item, match) {
 
   async function showPart(offset) {
     const part = await get("item", { id: item.id, offset });
-    const marks = match && match[0] < match[1] && offset <= match[0] && match[0] < part.end ? [match.map((at) => at - offset)] : [];
+    const marks =
+      match && match[0] < match[1] && offset <= match[0] && match[0] < part.end ? [match.map((at) => at - offset)] : [];
     const isPartial = offset > 0 || part.end < part.length;
     const turn = (label, to) => action(label, () => showPart(to).then(() => summary.focus()));
     setChildren(
       body,
       textBlock(marked(part.text, marks)),
-      isPartial && h(
-        "p",
-        { class: "parts" },
-        `Characters ${number(offset)} to ${number(part.end)} of ${number(part.length)}`,
-        part.previous !== null && turn("Previous part", part.previous),
-        part.end < part.length && turn("Next part", part.end),
-      ),
+      isPartial &&
+        h(
+          "p",
+          { class: "parts" },
+          `Characters ${number(offset)} to ${number(part.end)} of ${number(part.length)}`,
+          part.previous !== null && turn("Previous part", part.previous),
+          part.end < part.length && turn("Next part", part.end),
+        ),
     );
   }
 
@@ -61,7 +71,11 @@ async function itemRow(item, match) {
     await showPart(Math.max(match[0] - LEAD_CHARACTERS, 0));
   } else if (isSpoken) {
     const text = plain(item.text).trim();
-    setChildren(body, textBlock(item.is_cut ? `${text}…` : text), item.is_cut && action(`Show all ${size(item.size)}`, showAll));
+    setChildren(
+      body,
+      textBlock(item.is_cut ? `${text}…` : text),
+      item.is_cut && action(`Show all ${size(item.size)}`, showAll),
+    );
   } else {
     details.addEventListener("toggle", () => showPart(0).catch(complain), { once: true });
   }
@@ -70,14 +84,18 @@ async function itemRow(item, match) {
 }
 
 function itemSummary(item, isSpoken, isTarget) {
-  const name = item.kind === "message" ? item.role : item.kind === "call" ? item.tool ?? item.kind : item.kind;
+  const name = item.kind === "message" ? item.role : item.kind === "call" ? (item.tool ?? item.kind) : item.kind;
   return h(
     "summary",
     { "data-row": true, "data-target": isTarget, title: item.label },
     h("span", { class: `who ${item.kind}` }, name),
     item.failed && badge("failed", "bad"),
     item.rewound && badge("rewound"),
-    h("span", { class: `preview ${isSpoken || item.kind === "thinking" ? "" : "code"}` }, plain(item.text.slice(0, 300))),
+    h(
+      "span",
+      { class: `preview ${isSpoken || item.kind === "thinking" ? "" : "code"}` },
+      plain(item.text.slice(0, 300)),
+    ),
     h("time", { title: when(item.at) }, clock(item.at)),
     h("span", { class: "number" }, `#${item.id}`),
   );

@@ -23,11 +23,16 @@ function inSearchBox(key, box) {
 function elsewhere({ key, target }, box) {
   if (target.matches("input:not([type=checkbox]), select")) return;
   const isOnRow = target.matches("[data-row]");
-  if (key === "/") return () => box.select();
+  if (key === "/") return () => enter(box);
   if (key === "j" || (isOnRow && key === "ArrowDown")) return () => walk(1);
   if (key === "k" || (isOnRow && key === "ArrowUp")) return () => walk(-1);
   const owner = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key === key);
   return owner && (() => owner.click());
+}
+
+function enter(box) {
+  box.focus();
+  box.select();
 }
 
 function walk(direction) {

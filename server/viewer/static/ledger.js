@@ -6,7 +6,10 @@ import { h } from "./dom.js";
 import { threadHeader } from "./thread.js";
 import { action, ago, announce, badge, complain, empty, itemLink } from "./widgets.js";
 
-const GROUPS = [["In force", ["binding", "active"]], ["Ended", ["cancelled", "deferred", "done", "dropped"]]];
+const GROUPS = [
+  ["In force", ["binding", "active"]],
+  ["Ended", ["cancelled", "deferred", "done", "dropped"]],
+];
 const STATUSES = {
   active: ["goal", "good"],
   binding: ["constraint", "warning"],
@@ -38,12 +41,21 @@ export async function ledgerPage(query) {
 
   const groups = GROUPS.map(([title, statuses]) => {
     const rows = entries.filter((entry) => statuses.includes(entry.status)).map((entry) => entryRow(entry, decide));
-    return rows.length > 0 && h("section", { class: "group", "aria-label": title }, h("h2", {}, title), h("ul", { class: "card rows" }, rows));
+    return (
+      rows.length > 0 &&
+      h("section", { class: "group", "aria-label": title }, h("h2", {}, title), h("ul", { class: "card rows" }, rows))
+    );
   });
   return [
     threadHeader(outline, "ledger"),
-    h("p", { class: "remark" }, "Cancelling or restoring here counts as your word. The agent sees it in its next hint, and beside what it looks up."),
-    entries.length ? groups : empty("Nothing is recorded", "The agent records goals and constraints with `record_decision`."),
+    h(
+      "p",
+      { class: "remark" },
+      "Cancelling or restoring here counts as your word. The agent sees it in its next hint, and beside what it looks up.",
+    ),
+    entries.length
+      ? groups
+      : empty("Nothing is recorded", "The agent records goals and constraints with `record_decision`."),
     cancelForm(decide),
   ];
 }
@@ -66,9 +78,17 @@ function entryRow({ name, status, description, events }, decide) {
       {},
       h("p", { class: "line" }, h("span", { class: "title stored" }, name), badge(...STATUSES[status])),
       description && h("p", { class: "stored" }, description),
-      h("ol", { class: "events" }, events.map((event) => eventRow(event, description))),
+      h(
+        "ol",
+        { class: "events" },
+        events.map((event) => eventRow(event, description)),
+      ),
     ),
-    h("div", { class: "buttons" }, buttons.filter(Boolean).map(([label, kind], place) => button(label, kind, place))),
+    h(
+      "div",
+      { class: "buttons" },
+      buttons.filter(Boolean).map(([label, kind], place) => button(label, kind, place)),
+    ),
   );
 }
 
@@ -85,7 +105,13 @@ function eventRow({ kind, text, at, by_user, source_item, source_words }, descri
 
 // Agents record few of their goals, so the one to stop may not be listed.
 function cancelForm(decide) {
-  const input = h("input", { id: "unlisted", required: true, maxlength: 120, autocomplete: "off", placeholder: "A short name, such as redis cache" });
+  const input = h("input", {
+    id: "unlisted",
+    required: true,
+    maxlength: 120,
+    autocomplete: "off",
+    placeholder: "A short name, such as redis cache",
+  });
   function submit(event) {
     event.preventDefault();
     decide("cancel_goal", input.value).catch(complain);

@@ -56,7 +56,7 @@ async function show() {
   document.title = [main.querySelector("h1")?.textContent, "Rethread"].filter(Boolean).join(" · ");
   if (place !== shownPlace) scrollTo(0, 0);
   shownPlace = place;
-  if (focused !== box || !["", "search"].includes(page)) placeFocus(focused.id);
+  if (focused !== box) placeFocus(focused.id);
 }
 
 // On what the address points at, else on the control that had it, else on the heading.

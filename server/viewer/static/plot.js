@@ -23,13 +23,22 @@ export async function plot({ thread, windows, context_window: limit }, index, ad
     const attributes = { href: addressFor(window), "aria-current": window === windows[index] && "true" };
     return column(window, curves[place], top, attributes, readout);
   });
-  const rule = (tokens, kind, label) => h("div", { class: kind, style: { bottom: `${(100 * tokens) / top}%` } }, h("span", {}, label));
-  const rules = [...ticks(top).map((tokens) => rule(tokens, "tick", compact(tokens))), showsLimit && rule(limit, "limit", `limit ${compact(limit)}`)];
+  const rule = (tokens, kind, label) =>
+    h("div", { class: kind, style: { bottom: `${(100 * tokens) / top}%` } }, h("span", {}, label));
+  const rules = [
+    ...ticks(top).map((tokens) => rule(tokens, "tick", compact(tokens))),
+    showsLimit && rule(limit, "limit", `limit ${compact(limit)}`),
+  ];
   return h(
     "figure",
     { class: "card plot" },
     h("figcaption", {}, h("h2", {}, "Tokens in the window"), readout, legend(curves, shown)),
-    h("div", { class: "chart" }, h("div", { class: "rules", "aria-hidden": "true" }, rules), h("nav", { "aria-label": "Windows" }, columns)),
+    h(
+      "div",
+      { class: "chart" },
+      h("div", { class: "rules", "aria-hidden": "true" }, rules),
+      h("nav", { "aria-label": "Windows" }, columns),
+    ),
     shown.length < windows.length && pager(windows, start, shown.length, addressFor),
   );
 }
@@ -38,7 +47,9 @@ function column(window, { points, is_estimate }, top, attributes, readout) {
   const across = (point) => (point.place - 1) / Math.max(window.items - 1, 1);
   const height = (point) => 100 - (100 * point.tokens) / top;
   // Level up to the first total, and on from the last.
-  const corners = points.length ? [[0, points[0]], ...points.map((point) => [100 * across(point), point]), [100, points.at(-1)]] : [];
+  const corners = points.length
+    ? [[0, points[0]], ...points.map((point) => [100 * across(point), point]), [100, points.at(-1)]]
+    : [];
   const line = corners.map(([x, point]) => `${x},${height(point)}`).join(" ");
   function pointermove({ clientX, currentTarget }) {
     const { left, width } = currentTarget.getBoundingClientRect();
@@ -56,10 +67,23 @@ function column(window, { points, is_estimate }, top, attributes, readout) {
       style: { "flex-grow": Math.max(window.items, 1) },
       on: { pointermove, pointerleave: () => readout.replaceChildren() },
     },
-    svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, svg("polygon", { points: `0,100 ${line} 100,100` }), svg("polyline", { points: line })),
-    h("span", { class: "label" }, h("b", {}, number(window.number)), tokens > 0 && ` ${window.tokens ? "" : "~"}${compact(tokens)}`),
+    svg(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+      svg("polygon", { points: `0,100 ${line} 100,100` }),
+      svg("polyline", { points: line }),
+    ),
+    h(
+      "span",
+      { class: "label" },
+      h("b", {}, wide("Window "), number(window.number)),
+      tokens > 0 && [`${window.tokens ? "" : "~"}${compact(tokens)}`, wide(" tokens")],
+    ),
   );
 }
+
+// Words that a narrow window leaves out.
+const wide = (text) => h("span", { class: "wide" }, text);
 
 function ticks(top) {
   const magnitude = 10 ** Math.max(Math.floor(Math.log10(top / 4)), 0);

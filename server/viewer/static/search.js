@@ -9,8 +9,21 @@ import { marked } from "./text.js";
 import { action, ago, badge, caveat, empty, facts } from "./widgets.js";
 
 const PAUSE_MILLISECONDS = 80;
-const ROLES = [[null, "Anything"], ["user", "User"], ["assistant", "Assistant"], ["tool", "Tool output"], ["system", "System"], ["note", "Notes"]];
-const PERIODS = [[null, "Any time"], ["1d", "Past day"], ["1w", "Past week"], ["1mo", "Past month"], ["1y", "Past year"]];
+const ROLES = [
+  [null, "Anything"],
+  ["user", "User"],
+  ["assistant", "Assistant"],
+  ["tool", "Tool output"],
+  ["system", "System"],
+  ["note", "Notes"],
+];
+const PERIODS = [
+  [null, "Any time"],
+  ["1d", "Past day"],
+  ["1w", "Past week"],
+  ["1mo", "Past month"],
+  ["1y", "Past year"],
+];
 
 let pause = null;
 
@@ -21,7 +34,9 @@ export function searchAsTyped(box) {
     const { page, query } = current();
     const scope = { thread: query.thread, project: query.project, client: query.client };
     if (page !== "search") return box.value.trim() && go(addressOf("search", { q: box.value, ...scope }));
-    go(box.value.trim() ? changed({ q: box.value }) : addressOf(scope.thread ? "timeline" : "", scope), { replace: true });
+    go(box.value.trim() ? changed({ q: box.value }) : addressOf(scope.thread ? "timeline" : "", scope), {
+      replace: true,
+    });
   }
   box.addEventListener("input", () => {
     clearTimeout(pause);
@@ -45,7 +60,9 @@ export async function searchPage(query) {
   const filters = h(
     "div",
     { class: "filters" },
-    query.thread ? h("a", widen, "In one thread ", h("span", { "aria-label": "(remove)" }, "×")) : projectAndClient(census),
+    query.thread
+      ? h("a", widen, "In one thread ", h("span", { "aria-label": "(remove)" }, "×"))
+      : projectAndClient(census),
     menu("role", "Role", ROLES),
     menu("since", "Period", PERIODS),
     field("tool", "Any tool"),
@@ -79,8 +96,18 @@ function hitRow(hit) {
   const link = h(
     "a",
     { class: "hit", href, "data-row": true },
-    h("p", { class: "line" }, h("span", { class: "id" }, hit.id ? `#${hit.id}` : hit.path), badge(hit.label), ago(hit.at)),
-    h("p", { class: `snippet stored ${/ (call|result)/.test(hit.label) ? "code" : ""}` }, marked(hit.snippet, hit.marks)),
+    h(
+      "p",
+      { class: "line" },
+      h("span", { class: "id" }, hit.id ? `#${hit.id}` : hit.path),
+      badge(hit.label),
+      ago(hit.at),
+    ),
+    h(
+      "p",
+      { class: `snippet stored ${/ (call|result)/.test(hit.label) ? "code" : ""}` },
+      marked(hit.snippet, hit.marks),
+    ),
     caveat(hit.caveat),
     facts(hit.thread.title, `window ${hit.window}`, hit.copies > 1 && plural(hit.copies - 1, "duplicate")),
   );

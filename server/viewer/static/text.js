@@ -24,7 +24,11 @@ export function withIds(text) {
 }
 
 export function hintText(text, thread) {
-  return h("div", { class: "hint stored code" }, text.split("\n").map((line) => hintLine(line, thread)));
+  return h(
+    "div",
+    { class: "hint stored code" },
+    text.split("\n").map((line) => hintLine(line, thread)),
+  );
 }
 
 // Only Rethread's own part of a line has ids: "#12" in a quotation is more likely a pull request.

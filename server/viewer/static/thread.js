@@ -5,7 +5,12 @@ import { h } from "./dom.js";
 import { plural, projectName } from "./format.js";
 import { ago, caveat, facts, threadLink } from "./widgets.js";
 
-const TABS = [["timeline", "Timeline"], ["hint", "Hint"], ["notes", "Notes"], ["ledger", "Ledger"]];
+const TABS = [
+  ["timeline", "Timeline"],
+  ["hint", "Hint"],
+  ["notes", "Notes"],
+  ["ledger", "Ledger"],
+];
 const PARENTS = { subagent: "Subagent of", fork: "Fork of", continued: "Continues", cleared: "Fresh start after" };
 
 export function threadHeader({ thread, parent, children, windows, warning }, page) {
@@ -16,14 +21,27 @@ export function threadHeader({ thread, parent, children, windows, warning }, pag
     { class: "thread-header" },
     h("p", { class: "crumbs" }, h("a", { href: "#/" }, "Threads"), " / ", h("a", project, projectName(thread.project))),
     h("h1", { class: "stored", tabindex: -1 }, thread.title),
-    facts(h("code", { title: thread.name }, thread.short_name), thread.client, plural(items, "item"), ago(thread.updated_at)),
+    facts(
+      h("code", { title: thread.name }, thread.short_name),
+      thread.client,
+      plural(items, "item"),
+      ago(thread.updated_at),
+    ),
     parent && h("p", { class: "relatives" }, `${PARENTS[thread.relation]} `, threadLink(parent)),
     children.length > 0 && offshoots(children),
     caveat(warning),
-    h("nav", { class: "tabs", "aria-label": "Thread" }, TABS.map(([name, label], index) => {
-      const href = addressOf(name, { thread: thread.name });
-      return h("a", { href, id: `tab-${name}`, "data-key": index + 1, "aria-current": name === page && "page" }, label);
-    })),
+    h(
+      "nav",
+      { class: "tabs", "aria-label": "Thread" },
+      TABS.map(([name, label], index) => {
+        const href = addressOf(name, { thread: thread.name });
+        return h(
+          "a",
+          { href, id: `tab-${name}`, "data-key": index + 1, "aria-current": name === page && "page" },
+          label,
+        );
+      }),
+    ),
   );
 }
 

@@ -10,11 +10,18 @@ import { plot } from "./plot.js";
 import { threadHeader } from "./thread.js";
 import { choices, facts, step } from "./widgets.js";
 
-const SHOWN = [["Everything", undefined], ["Messages", "messages"], ["User", "user"]];
+const SHOWN = [
+  ["Everything", undefined],
+  ["Messages", "messages"],
+  ["User", "user"],
+];
 
 export async function timelinePage(query) {
   const outline = await get("outline", query);
-  const { windows, thread: { name: thread } } = outline;
+  const {
+    windows,
+    thread: { name: thread },
+  } = outline;
   const wanted = { ...query, thread, window: query.window ?? windows.at(-1).number };
   const index = windows.findIndex((window) => window.number === Number(wanted.window));
   const addressFor = (window) => window && addressOf("timeline", { thread, window: window.number, show: query.show });
@@ -32,8 +39,17 @@ export async function timelinePage(query) {
       "div",
       { class: "heading" },
       h("h2", {}, `Window ${number(window)}`),
-      facts(when(started_at), plural(count, "item"), tokens && plural(tokens, "token")),
-      h("div", { class: "steps" }, step(false, "window", addressFor(windows[index - 1])), step(true, "window", addressFor(windows[index + 1]))),
+      facts(
+        when(started_at),
+        plural(count, "item"),
+        tokens && `${index < windows.length - 1 ? "ended at" : "now at"} ${plural(tokens, "token")}`,
+      ),
+      h(
+        "div",
+        { class: "steps" },
+        step(false, "window", addressFor(windows[index - 1])),
+        step(true, "window", addressFor(windows[index + 1])),
+      ),
     ),
     given,
     h("div", { class: "heading" }, h("h3", {}, "Items"), choices("Show", ...SHOWN.map(filter))),

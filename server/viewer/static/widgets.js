@@ -7,7 +7,12 @@ import { age, when } from "./format.js";
 export const badge = (text, tone = "") => h("span", { class: `badge ${tone}` }, text);
 export const caveat = (text) => text && h("p", { class: "caveat" }, text);
 export const ago = (at) => h("time", { title: when(at) }, age(at));
-export const facts = (...parts) => h("p", { class: "facts" }, parts.filter(Boolean).map((part) => h("span", {}, part)));
+export const facts = (...parts) =>
+  h(
+    "p",
+    { class: "facts" },
+    parts.filter(Boolean).map((part) => h("span", {}, part)),
+  );
 export const empty = (title, advice) => h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, withCode(advice)));
 
 export const itemLink = (id, text = `#${id}`) => h("a", { class: "id", href: addressOf("item", { id }) }, text);
@@ -27,10 +32,10 @@ export function step(isLater, noun, href) {
   return h("a", { class: "step", id: `step-${word}`, href, "data-key": key, "aria-label": label, title: label }, arrow);
 }
 
-// A button that says so if its work fails, and ignores presses while that runs.
+// A button that says so if its work fails. It ignores a second click, which might land on a row that has moved.
 export function action(label, work, attributes = {}) {
-  async function click({ currentTarget: button }) {
-    if (button.ariaBusy) return;
+  async function click({ currentTarget: button, detail: clicks }) {
+    if (button.ariaBusy || clicks > 1) return;
     button.ariaBusy = "true";
     await work(button).catch(complain);
     button.ariaBusy = null;

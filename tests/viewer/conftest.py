@@ -1,0 +1,47 @@
+import os
+import shutil
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+import pytest_asyncio
+from playwright.async_api import async_playwright, expect
+
+from tests.agents import COMMAND
+
+
+@pytest.fixture
+def viewer(home):
+    """The real command, with the address that it printed."""
+    with subprocess.Popen([*COMMAND, "ui", "--no-open"], stdout=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            address = process.stdout.readline().strip()
+            base, _, token = address.partition("#token=")
+            yield SimpleNamespace(address=address, base=base, token=token, process=process)
+        finally:
+            process.kill()
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def browser(tmp_path_factory):
+    if not (chromium := os.environ.get("TEST_CHROMIUM") or shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: install it, or set TEST_CHROMIUM")
+    expect.set_options(timeout=20_000)
+    environment = {"HOME": str(tmp_path_factory.mktemp("browser")), "PATH": os.environ["PATH"]}
+    async with async_playwright() as playwright:
+        yield await playwright.chromium.launch(executable_path=chromium, env=environment)
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def page(browser, viewer):
+    """A signed-in page. The test fails if it throws, breaks its policy, or asks any other server for anything."""
+    context = await browser.new_context(base_url=viewer.base)
+    page, faults = await context.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda message: "Failed to load resource" in message.text or faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(viewer.base) or faults.append(request.url))
+    await page.goto(viewer.address)
+    await expect(page.locator("h1")).to_have_text("Threads")
+    yield page
+    await context.close()
+    assert not faults

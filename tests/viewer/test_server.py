@@ -1,0 +1,103 @@
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx2
+import pytest
+
+from rethread.api import Rethread
+from rethread.server.viewer.endpoints import READS, WRITES
+from tests.agents import COMMAND, rethread
+from tests.cli.people import converse, use_tool
+from tests.transcripts import CodexRollout
+
+
+@pytest.fixture
+def client(viewer):
+    with httpx2.Client(base_url=viewer.base, headers={"Authorization": f"Bearer {viewer.token}"}, timeout=60) as client:
+        yield client
+
+
+def test_nothing_stored_is_served_without_the_token(viewer, client):
+    for name in ("session", *(endpoint.__name__ for endpoint in (*READS, *WRITES))):
+        assert httpx2.get(f"{viewer.base}api/{name}").status_code == 401
+    assert client.get("/api/threads", headers={"Authorization": b"Bearer caf\xe9"}).status_code == 401
+    assert client.get("/api/threads").status_code == 200
+
+
+async def test_another_host_or_origin_is_refused_even_with_the_token(client):
+    await converse("cart", "Add a cache.")
+    cancel = "/api/decision?thread=cart&kind=cancel_goal&target=cache"
+    assert client.get("/", headers={"Host": "elsewhere.example"}).status_code == 421
+    assert client.post(cancel, headers={"Origin": "http://elsewhere.example"}).status_code == 403
+    assert client.get(cancel).status_code == 405
+    assert client.get("/api/ledger?thread=cart").json() == []
+
+
+def test_the_policy_allows_only_the_viewers_own_files(client):
+    for path in ("/", "/static/main.js", "/api/threads"):
+        policy = dict(rule.split(" ", 1) for rule in client.get(path).headers["Content-Security-Policy"].split("; "))
+        assert policy.pop("require-trusted-types-for") == "'script'"
+        assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
+        assert set(policy.values()) == {"'none'", "'self'"}
+
+
+@pytest.mark.parametrize(
+    "request_", ["outline", "outline?thread=nobody", f"item?id={2**70}", "items?thread=cart&window=9", "search?q="]
+)
+async def test_a_bad_request_gets_a_reason(client, request_):
+    await converse("cart", "Hello.")
+    response = client.get(f"/api/{request_}")
+    assert (response.status_code, bool(response.json()["error"])) == (400, True)
+
+
+async def test_a_curve_follows_reported_totals_and_else_is_marked_as_an_estimate(client):
+    async with Rethread.open() as store:
+        thread = store.thread("cart")
+        for tokens in (1000, 5000, 9000):
+            await thread.append([{"role": "user", "content": "Go on."}], used_tokens=tokens)
+            await converse("till", "An item of another thread, in between.")
+        await thread.compact("reset", note="So far.")
+        await thread.append([{"role": "user", "content": "word " * 80} for _ in range(1000)])
+    reported, estimated = client.get("/api/curves?thread=cart&first=1&last=2").json()
+    assert [tuple(point.values()) for point in reported["points"]] == [(1, 1, 1000), (2, 3, 5000), (3, 5, 9000)]
+    assert (reported["is_estimate"], estimated["is_estimate"]) == (False, True)
+    first, *between, last = estimated["points"]
+    assert (first["place"], last["place"], len(between) < 100) == (1, 1001, True)
+    assert last["tokens"] - first["tokens"] == 100_000
+
+
+async def test_a_hint_that_came_after_work_began_is_marked_as_late(home, client):
+    rollout = CodexRollout(home)
+    rollout.user("Fix the cart.")
+    rollout.compact()
+    rollout.assistant("Carrying on.")
+    rethread("import")
+    rollout.message("developer", await use_tool(rollout.name, "thread_hint"))
+    given = client.get(f"/api/handover?thread={rollout.name}&window=2").json()
+    assert (given["hint"]["id"], given["is_hint_late"], given["summary"]) == (3, True, None)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the browser is a script")
+def test_the_browser_is_given_a_ticket_that_works_once(tmp_path, monkeypatch):
+    script = tmp_path / "browser"
+    script.write_text('#!/bin/sh\necho "$1" >&2\n', encoding="utf-8")
+    script.chmod(0o700)
+    monkeypatch.setenv("BROWSER", str(script))
+    with subprocess.Popen([*COMMAND, "ui"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as ui:
+        try:
+            token = ui.stdout.readline().strip().partition("#token=")[2]
+            base, _, ticket = next(line for line in ui.stderr if "#token=" in line).strip().partition("#token=")
+            uses = [httpx2.get(f"{base}api/session", headers={"Authorization": f"Bearer {ticket}"}) for _ in range(2)]
+            assert (uses[0].json(), uses[1].status_code) == ({"token": token}, 401)
+            ui.send_signal(signal.SIGINT)
+            assert (ui.communicate(timeout=60)[1], ui.returncode) == ("", 0)
+        finally:
+            ui.kill()
+
+
+def test_a_port_in_use_is_reported():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = rethread("ui", "--no-open", "--port", taken.getsockname()[1], check=False)
+    assert (done.returncode, "Choose another with --port" in done.stderr) == (1, True)
