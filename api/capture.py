@@ -4,12 +4,13 @@ import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..clients.base import Batch, Client, Conversation, Parent
 from ..clients.jsonl import UNREADABLE_FILE
@@ -20,6 +21,9 @@ from ..storage.threads import title_from
 from .intake import take_in
 from .projects import is_excluded, project_of
 from .settings import PrivacySettings
+
+_JOINED_EVENTS = 2_000
+_JOINED_BYTES = 3_000_000
 
 OnBatch = Callable[[int], Awaitable[None]]  # gets how many bytes of the file are done
 
@@ -86,7 +90,8 @@ class Capture:
         reading: Reading,
     ) -> None:
         resumable = bookmark and not client.was_rewritten(bookmark.stamp, stamp)
-        for batch in client.read(path, bookmark.position if bookmark and resumable else None):
+        batches = client.read(path, bookmark.position if bookmark and resumable else None)
+        for batch in _joined(batches) if math.isinf(deadline) else batches:
             if is_excluded(batch.conversation.folder, self._privacy.exclude):
                 reading.excluded = True
                 if client.one_thread_a_file:
@@ -101,16 +106,35 @@ class Capture:
 
     async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
         store, thread_id = self._store, None
-        events = take_in(store.packer, batch.events, cut_oversized=True)
+        events = await asyncio.to_thread(take_in, store.packer, batch.events, cut_oversized=True)
+        position = store.packer.clean_json(batch.position)  # a reader keeps the title there
         async with store.transaction():
-            if batch.conversation.name:
-                thread = await self._thread_for(client, batch.conversation, events)
+            conversation, events = await self._less_the_forgotten(batch.conversation, events)
+            if conversation.name:
+                thread = await self._thread_for(client, conversation, events)
                 if added := await store.ingest.append(thread, events):
                     reading.items += len(added)
                     reading.thread_ids.add(thread.id)
                 thread_id = thread.id
-            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, batch.position, batch.unreadable))
+            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, position, batch.unreadable))
         reading.changed, reading.unreadable = True, batch.unreadable
+
+    async def _less_the_forgotten(
+        self, conversation: Conversation, events: list[Prepared]
+    ) -> tuple[Conversation, list[Prepared]]:
+        """The conversation has no name if its thread is gone and nothing new has been said."""
+        store, parent = self._store, conversation.parent
+        if not conversation.name or not await store.tombstones.exist():
+            return conversation, events
+        thread = await store.threads.named(LOCAL_OWNER, conversation.name)
+        items = [event.item for event in events if isinstance(event, Packed)]
+        await store.ingest.name_results(thread.id if thread else None, items)
+        names = [conversation.name, *([parent.name] if parent and parent.relation == "subagent" else [])]
+        project = project_of(conversation.folder)
+        events, bar = await store.tombstones.sift(LOCAL_OWNER, project, names, conversation.started_at, events)
+        if not thread and not bar.allows_title and not any(isinstance(event, Packed) for event in events):
+            return Conversation(), []
+        return conversation if bar.allows_title else replace(conversation, title=None), events
 
     async def _thread_for(self, client: Client, conversation: Conversation, events: Sequence[Prepared]) -> Thread:
         thread = await self._ensure(client, conversation.name, conversation)
@@ -159,3 +183,19 @@ class Capture:
             parent := await self._store.threads.get(holder_id)
         ):
             await self._link(thread, parent, Parent(parent.name, "fork"))
+
+
+def _joined(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Readers start with small batches, to meet a deadline. With none, fewer commits are quicker."""
+    held, start = None, 0
+    for batch in batches:
+        if held and held.conversation is batch.conversation:
+            batch = replace(batch, events=held.events + batch.events)
+        elif held:
+            yield held
+        held = batch
+        if len(batch.events) >= _JOINED_EVENTS or batch.bytes_done - start >= _JOINED_BYTES:
+            yield batch
+            held, start = None, batch.bytes_done
+    if held:
+        yield held

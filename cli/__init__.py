@@ -7,6 +7,8 @@ import sys
 import click
 
 from .demo import demo
+from .export import export
+from .forget import forget
 from .hint import hint
 from .hook import hook
 from .importing import import_command
@@ -32,6 +34,8 @@ for subcommand in (
     hook,
     demo,
     import_command,
+    export,
+    forget,
     token,
     threads,
     search,

@@ -48,6 +48,8 @@ async def import_paths(paths: tuple[Path, ...], verbose: bool = False) -> None:
         f"Read {plural(report.files, 'file')} ({report.size / 1e6:,.1f} MB): "
         f"{plural(report.items, 'new item')} in {plural(len(report.thread_ids), 'thread')}."
     )
+    for remark in report.remarks:
+        click.echo(remark)
     if report.failed or not report.files:
         sys.exit(1)
 

@@ -52,7 +52,7 @@ class Ingest:
                     rewinds.append((first[0], item.id))
                     if first[1] == thread.parent_id:
                         thread.parent_last_item = first[0] - 1
-        await self._name_results(thread, added)
+        await self.name_results(thread.id, added)
         await self._db.write_many(insert_statement("items", Item), map(astuple, added))
         for first_id, replacement_id in rewinds:
             sql = "UPDATE items SET rewound = 1 WHERE thread_id = ? AND id >= ? AND id < ?"
@@ -120,7 +120,7 @@ class Ingest:
         thread.reported_tokens = thread.prefix_tokens = None
         thread.counted_tokens = thread.warnings_given = 0
 
-    async def _name_results(self, thread: Thread, added: Sequence[Item]) -> None:
+    async def name_results(self, thread_id: int | None, added: Sequence[Item]) -> None:
         """Give each result the tool of its call, and make it an echo if the call was one."""
         calls: dict[str | None, tuple[str | None, bool]] = {}
         for item in added:
@@ -132,7 +132,7 @@ class Ingest:
                         SELECT tool, echo, call_id FROM items INDEXED BY items_by_role
                         WHERE thread_id = ? AND role = 'assistant' AND kind = 'call' ORDER BY id DESC LIMIT ?
                     ) WHERE call_id = ? LIMIT 1""",
-                    thread.id,
+                    thread_id,
                     _FURTHEST_CALL,
                     item.call_id,
                 )

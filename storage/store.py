@@ -8,12 +8,14 @@ from .bookmarks import Bookmarks
 from .changes import ChangeLog
 from .database import Database, open_database
 from .decisions import Decisions
+from .forgetting import Forgetting
 from .ingest import Ingest
 from .items import Items
 from .notes import Notes
 from .packing import Packer
 from .threads import Threads
 from .tokens import Tokens
+from .tombstones import Tombstones
 
 
 class Store:
@@ -29,6 +31,8 @@ class Store:
         self.decisions = Decisions(database)
         self.bookmarks = Bookmarks(database)
         self.tokens = Tokens(database)
+        self.tombstones = Tombstones(database)
+        self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.threads, self.items)
 
 

@@ -47,6 +47,10 @@ class Threads:
         rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
         return {row[0]: Thread(*row) for row in rows}
 
+    async def all(self) -> list[Thread]:
+        """Of every owner."""
+        return [Thread(*row) for row in await self._db.rows(_SELECT)]
+
     async def named(self, owner: str, name: str) -> Thread | None:
         row = await self._db.row(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
         return row and Thread(*row)

@@ -1,8 +1,9 @@
 -- Times are seconds since the epoch. A `body` is text when short, else zstd-compressed UTF-8.
 
 -- One row. The index is built under this name, so changing it discards the index.
-CREATE TABLE store (generation TEXT NOT NULL);
-INSERT INTO store VALUES (lower(hex(randomblob(8))));
+-- `unwiped` says that rows were forgotten, and the files not yet cleared of them.
+CREATE TABLE store (generation TEXT NOT NULL, unwiped INTEGER NOT NULL DEFAULT 0);
+INSERT INTO store (generation) VALUES (lower(hex(randomblob(8))));
 
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -137,3 +138,6 @@ CREATE TABLE tokens (
     revoked_at REAL,
     digest BLOB NOT NULL UNIQUE
 );
+
+-- What was forgotten. `key` is the hash of an item, or of a scope in which all up to `until` stays out.
+CREATE TABLE tombstones (key INTEGER PRIMARY KEY, until REAL NOT NULL);

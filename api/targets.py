@@ -1,0 +1,98 @@
+"""The part of the store that `forget` or `export` is about."""
+
+import math
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..clients import client_named
+from ..storage.errors import RethreadError
+from ..storage.records import LOCAL_OWNER, Thread
+from ..storage.store import Store
+from .dates import parse_date
+from .notes import check_path
+from .prefixes import thread_by_prefix
+from .projects import project_of
+from .service import Service
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """Some items, or one note of a thread, or else all that lies in a scope. None does not restrict."""
+
+    items: tuple[int, ...] = ()
+    note: str | None = None
+    owner: str | None = None
+    project: str | None = None
+    thread: Thread | None = None
+    before: float | None = None
+
+
+async def choose(
+    store: Store,
+    *,
+    items: tuple[int, ...] = (),
+    thread: str | None = None,
+    folder: Path | None = None,
+    before: str | None = None,
+    note: str | None = None,
+    owner: str | None = None,
+) -> Target:
+    """A target from a command's arguments. An empty one, as from an unset shell variable, never means everything."""
+    if items and any(given is not None for given in (thread, folder, before, note, owner)):
+        raise RethreadError("Item ids go alone. Drop them, or the other options.")
+    if thread is not None and folder is not None:
+        raise RethreadError("Give --thread or --project, not both.")
+    if note is not None and (thread is None or before is not None):
+        raise RethreadError("--note goes with --thread, and without --before.")
+    threads = await store.threads.all()
+    return Target(
+        items=items,
+        note=None if note is None else check_path(note),
+        owner=owner,
+        project=None if folder is None else _project(folder, threads),
+        thread=None if thread is None else await _thread(store, thread, owner, threads),
+        before=None if before is None else _date(before),
+    )
+
+
+async def threads_in(store: Store, target: Target) -> list[int]:
+    """The threads of a scope, with their subagents."""
+    threads = [target.thread] if target.thread else await store.threads.all()
+    return await store.threads.with_subagents(
+        thread.id
+        for thread in threads
+        if target.owner in (None, thread.owner) and target.project in (None, thread.project)
+    )
+
+
+async def catch_up(service: Service, target: Target) -> None:
+    """Read a named thread's transcripts to their ends."""
+    ids = await threads_in(service.store, target) if target.thread else []
+    for thread in (await service.store.threads.get_many(ids)).values():
+        if thread.mode == "followed":
+            await service.follower.catch_up(client_named(thread.client), thread.name, math.inf, with_subagents=True)
+
+
+async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:
+    owners = sorted({thread.owner for thread in threads if prefix and thread.name.startswith(prefix.strip())})
+    if owner is None and len(owners) > 1 and LOCAL_OWNER not in owners:
+        raise RethreadError(f"Several owners have such a thread: {', '.join(owners)}. Choose one with --owner.")
+    if owner is None:
+        owner = owners[0] if len(owners) == 1 else LOCAL_OWNER
+    return await thread_by_prefix(store, prefix, owner)
+
+
+def _project(folder: Path, threads: list[Thread]) -> str:
+    """As `threads` shows it, even if it is gone or on another machine; else the one around that folder."""
+    stored = {Path(thread.project): thread.project for thread in threads if thread.project}
+    return stored.get(folder) or project_of(str(folder.absolute()))
+
+
+def _date(given: str) -> float:
+    try:
+        at = parse_date("since", given)
+    except RethreadError as error:
+        raise RethreadError(str(error).replace("`since`", "--before")) from None
+    if at is None:
+        raise RethreadError('--before is empty. Give a date such as "2027-01-31", or an age such as "90d".')
+    return at

@@ -1,0 +1,157 @@
+"""Deleting for good: the rows, and then every trace of them in the database's files."""
+
+import shutil
+import time
+from collections.abc import AsyncIterator, Iterable, Sequence
+
+from msgspec import Struct
+
+from .bodies import pack, unpack
+from .database import Database, as_json
+from .errors import RethreadError
+from .records import Decision, Item, Note, Thread, columns
+from .threads import title_from
+from .tombstones import LAST_FORGETTING, Tombstones, item_keys
+
+_ITEMS_AT_ONCE = 200
+_IN = "IN (SELECT value FROM json_each(?))"
+
+
+class Removal(Struct, kw_only=True):
+    """Everything that one forgetting changes."""
+
+    threads: list[Thread] = []  # those left with nothing
+    items: list[int] = []
+    quoting_items: list[int] = []  # copies, hints, summaries and Rethread's own calls and replies
+    notes: list[Note] = []  # versions, of notes that go whole
+    cut_notes: dict[Note, str] = {}  # what is left of a version's own part, in a note that stays
+    decisions: list[Decision] = []
+    cut_decisions: list[Decision] = []
+    titled: list[Thread] = []  # those whose title goes
+    tombstones: dict[int, float] = {}
+
+
+class Forgetting:
+    def __init__(self, database: Database, tombstones: Tombstones) -> None:
+        self._db = database
+        self._tombstones = tombstones
+
+    async def items_until(self, thread_ids: Iterable[int], until: float) -> list[tuple[int, int, float]]:
+        """The id, thread and time of each."""
+        sql = f"SELECT id, thread_id, at FROM items WHERE thread_id {_IN} AND at <= ?"
+        return await self._db.rows(sql, as_json(thread_ids), until)
+
+    async def latest(self, thread_ids: Iterable[int]) -> dict[int, float]:
+        """For each thread, the time of the last thing that happened in it."""
+        times = ", ".join(
+            f"coalesce((SELECT max(at) FROM {table} WHERE thread_id = threads.id), created_at)"
+            for table in ("items", "notes", "decisions")
+        )
+        return dict(await self._db.rows(f"SELECT id, max({times}) FROM threads WHERE id {_IN}", as_json(thread_ids)))
+
+    async def note_parts(self, thread_ids: Iterable[int]) -> list[tuple[Note, str]]:
+        """Every version, oldest first, with the text that it added."""
+        sql = f"SELECT {columns(Note)}, body FROM notes WHERE thread_id {_IN} ORDER BY id"
+        return [(Note(*row), unpack(body)) for *row, body in await self._db.rows(sql, as_json(thread_ids))]
+
+    async def decisions(self, thread_ids: Iterable[int]) -> list[Decision]:
+        sql = f"SELECT {columns(Decision)} FROM decisions WHERE thread_id {_IN} ORDER BY id"
+        return [Decision(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
+
+    async def derived_items(self, thread_ids: Iterable[int]) -> list[int]:
+        """Those made from other items: summaries, and whatever is an echo."""
+        sql = f"SELECT id FROM items WHERE thread_id {_IN} AND (echo OR kind IN ('hint', 'summary')) ORDER BY id"
+        return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids))]
+
+    async def lookalikes(self, item: Item, thread_ids: Iterable[int]) -> list[int]:
+        sql = f"SELECT id FROM items WHERE thread_id {_IN} AND size = ? AND kind = ?"
+        return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids), item.size, item.kind)]
+
+    async def later_copies(self, ids: Iterable[int]) -> list[int]:
+        """The same transcript records, stored again by a fork that could not be linked to its original."""
+        sql = f"""SELECT copy.id FROM items JOIN items AS copy ON copy.key = items.key AND copy.id > items.id
+            WHERE items.id {_IN}"""
+        return [item_id for (item_id,) in await self._db.rows(sql, as_json(ids))]
+
+    async def each_item(self, ids: Sequence[int]) -> AsyncIterator[Item]:
+        for start in range(0, len(ids), _ITEMS_AT_ONCE):
+            sql = f"SELECT {columns(Item)} FROM items WHERE id {_IN} ORDER BY id"
+            for row in await self._db.rows(sql, as_json(ids[start : start + _ITEMS_AT_ONCE])):
+                yield Item(*row)
+
+    async def first_request(self, thread_id: int) -> Item | None:
+        requests = f"SELECT {columns(Item)} FROM items WHERE thread_id = ? AND (role = 'user' OR kind = 'task')"
+        row = await self._db.row(f"{requests} ORDER BY id LIMIT 1", thread_id)
+        return row and Item(*row)
+
+    async def remove(self, removal: Removal) -> None:
+        """Call it in the transaction in which the removal was worked out, and `wipe` afterwards."""
+        write, now = self._db.write, time.time()
+        items = [*removal.items, *removal.quoting_items]
+        keys = {key: now async for item in self.each_item(items) for key in item_keys(item)}
+        await self._tombstones.add({**keys, **removal.tombstones, LAST_FORGETTING: now})
+        await write(f"DELETE FROM items WHERE id {_IN}", as_json(items))
+        last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
+        await write(
+            f"UPDATE threads SET last_item = {last}, counted_through = min(counted_through, {last})"
+            f" WHERE last_item {_IN}",
+            as_json(items),
+        )
+        await write(f"DELETE FROM notes WHERE id {_IN}", as_json(note.id for note in removal.notes))
+        await write(f"DELETE FROM decisions WHERE id {_IN}", as_json(one.id for one in removal.decisions))
+        await self._cut_notes(removal.cut_notes)
+        await self._db.write_many(
+            "UPDATE decisions SET target = ?, text = ?, source_words = ? WHERE id = ?",
+            [(one.target, one.text, one.source_words, one.id) for one in removal.cut_decisions],
+        )
+        for thread in removal.titled:
+            request = await self.first_request(thread.id)
+            await write(
+                "UPDATE threads SET title = ? WHERE id = ?", request and title_from(request.head(1000)), thread.id
+            )
+        threads = as_json(thread.id for thread in removal.threads)
+        await write(
+            f"UPDATE threads SET relation = NULL, parent_last_item = NULL, branched_at = NULL WHERE parent_id {_IN}",
+            threads,
+        )
+        await write(f"DELETE FROM threads WHERE id {_IN}", threads)
+        await write("UPDATE store SET generation = lower(hex(randomblob(8))), unwiped = 1")
+
+    async def _cut_notes(self, parts: dict[Note, str]) -> None:
+        for note, text in parts.items():
+            data = text.encode()
+            before = unpack(await self._db.value("SELECT body FROM notes WHERE id = ?", note.id)).encode()
+            await self._db.write("UPDATE notes SET body = ? WHERE id = ?", pack(data), note.id)
+            await self._db.write(
+                "UPDATE notes SET size = size - ? WHERE thread_id = ? AND path = ? AND base = ? AND version >= ?",
+                len(before) - len(data),
+                note.thread_id,
+                note.path,
+                note.base,
+                note.version,
+            )
+
+    async def unwiped(self) -> str | None:
+        """The store's generation, if a removal has not yet been followed through."""
+        return await self._db.value("SELECT generation FROM store WHERE unwiped")
+
+    async def wipe(self) -> None:
+        """Rewrite the file, since moving rows leaves copies that `secure_delete` misses, and empty the WAL."""
+        await self._db.maintain("VACUUM")
+        [(is_busy, *_)] = await self._db.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
+        if is_busy:
+            raise RethreadError("A program is in the middle of reading the store, such as an export. Let it end.")
+
+    async def delete_old_indexes(self) -> None:
+        """Building the new one has done so already, unless Windows had their files in use."""
+        generation = await self._db.value("SELECT generation FROM store")
+        for folder in self._db.path.with_name("index").iterdir():
+            if not folder.name.startswith(generation):
+                shutil.rmtree(folder, ignore_errors=True)
+                if folder.exists():
+                    raise RethreadError(
+                        f"The old index {folder} cannot be deleted. Close the clients that use Rethread."
+                    )
+
+    async def mark_wiped(self, generation: str) -> None:
+        await self._db.write("UPDATE store SET unwiped = 0 WHERE generation = ?", generation)

@@ -1,0 +1,111 @@
+"""What was forgotten, as hashes and times, so that no import brings it back."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from .bodies import unpack
+from .database import Database, as_json
+from .packing import Packed, Prepared
+from .records import Compaction, Item, record_key
+
+LAST_FORGETTING = record_key("last forgetting")
+
+
+def scope_key(owner: str | None, *, project: str | None = None, thread: str | None = None) -> int:
+    """Stands for all that lies in a scope, up to the tombstone's time. None does not restrict."""
+    return record_key("scope", repr((owner, project, thread)))
+
+
+def written_key(owner: str, thread: str) -> int:
+    """Stands for a thread's notes and decisions, whose times are this machine's rather than a transcript's."""
+    return record_key("written", owner, thread)
+
+
+def note_key(owner: str, thread: str, path: str) -> int:
+    return record_key("note", owner, thread, path)
+
+
+def retelling_key(owner: str, thread: str) -> int:
+    """Stands for a thread's title and earlier summaries, which may retell what it lost."""
+    return record_key("retelling", owner, thread)
+
+
+def item_keys(item: Item) -> list[int]:
+    """The second knows a copy that was given new ids, and an item that never had a key."""
+    content = record_key(float(item.at), item.kind, unpack(item.body))
+    return [content] if item.key is None else [item.key, content]
+
+
+class Bar(Struct, frozen=True):
+    """The times up to which things are kept out of one thread."""
+
+    items: float = -math.inf
+    written: float = -math.inf
+    retellings: float = -math.inf
+    replies: float = -math.inf  # Rethread's own, which could quote anything that was then in the store
+
+    @property
+    def allows_title(self) -> bool:
+        return self.retellings == -math.inf
+
+    def stops(self, item: Item) -> bool:
+        if item.kind == "summary":
+            return item.at <= max(self.items, self.retellings)
+        return item.at <= (self.replies if item.echo and item.kind != "call" else self.items)
+
+
+class Tombstones:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def add(self, times: Mapping[int, float]) -> None:
+        sql = "INSERT INTO tombstones VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET until = max(until, excluded.until)"
+        await self._db.write_many(sql, times.items())
+
+    async def among(self, keys: Iterable[int]) -> dict[int, float]:
+        sql = "SELECT key, until FROM tombstones WHERE key IN (SELECT value FROM json_each(?))"
+        return dict(await self._db.rows(sql, as_json(keys)))
+
+    async def exist(self) -> bool:
+        return bool(await self.among([LAST_FORGETTING]))
+
+    async def bar(self, owner: str, project: str, names: Sequence[str], started_at: float | None) -> Bar:
+        """For the thread named first, which also falls with any that is named after it."""
+        scopes = [scope_key(one, project=place) for one in (owner, None) for place in (project, None)]
+        scopes += [scope_key(owner, thread=name) for name in names]
+        written = [written_key(owner, name) for name in names]
+        retellings = [retelling_key(owner, names[0])]
+        found = await self.among([*scopes, *written, *retellings, LAST_FORGETTING])
+
+        def latest(*keys: int) -> float:
+            return max(found.get(key, -math.inf) for key in keys)
+
+        if started_at is not None and started_at <= latest(*scopes):  # it has lost its start
+            retellings.append(LAST_FORGETTING)
+        return Bar(latest(*scopes), latest(*scopes, *written), latest(*retellings), latest(*scopes, LAST_FORGETTING))
+
+    async def forgotten(self, items: Sequence[Item]) -> list[bool]:
+        """For each item, whether it is one that was removed, or a copy of one."""
+        keys = [item_keys(item) for item in items]
+        found = await self.among(key for pair in keys for key in pair)
+        return [any(key in found for key in pair) for pair in keys]
+
+    async def sift(
+        self, owner: str, project: str, names: Sequence[str], started_at: float | None, events: Sequence[Prepared]
+    ) -> tuple[list[Prepared], Bar]:
+        """The events that may be stored. Results must already be marked as echoes where they are."""
+        items = [event.item for event in events if isinstance(event, Packed)]
+        gone = {id(item) for item, is_gone in zip(items, await self.forgotten(items), strict=True) if is_gone}
+        retelling = retelling_key(owner, names[0])
+        if gone and not await self.among([retelling]):  # a fork that was not in the store at the time
+            await self.add({retelling: (await self.among([LAST_FORGETTING]))[LAST_FORGETTING]})
+        bar = await self.bar(owner, project, names, started_at)
+
+        def is_kept(event: Prepared) -> bool:
+            if isinstance(event, Packed):
+                return id(event.item) not in gone and not bar.stops(event.item)
+            return not (isinstance(event, Compaction) and event.at is not None and event.at <= bar.items)
+
+        return list(filter(is_kept, events)), bar

@@ -1,0 +1,286 @@
+import json
+import shutil
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+import tantivy
+
+from rethread.api.forgetting import forget, preview, wipe_files
+from rethread.api.importing import find_sources, import_sources
+from rethread.api.quotes import CLEAR, Quotes
+from rethread.api.service import open_service
+from rethread.api.targets import choose
+from rethread.storage.bodies import unpack
+from rethread.storage.errors import RethreadError
+from tests.agents import connect, hit_ids, rethread, tool_use
+from tests.transcripts import ClaudeSession, CodexRollout
+
+WORD = "xylocarp"
+SECRET = f"The gate opens to the word {WORD} and to no other"
+
+
+def traces(home, word=WORD):
+    """Wherever the word can be had from: a file's bytes, a compressed row, or an index's terms."""
+    folder = home / "store"
+    found = [file.name for file in folder.rglob("*") if file.is_file() and word.encode() in file.read_bytes().lower()]
+    with closing(sqlite3.connect(folder / "rethread.db")) as database:
+        for table in ("items", "notes"):
+            rows = database.execute(f"SELECT id, body FROM {table}")
+            found += [f"{table} {number}" for number, body in rows if word in unpack(body).lower()]
+    for index in folder.glob("index/*/meta.json"):
+        found += ["index"] * bool(tantivy.Index.open(str(index.parent)).searcher().doc_freq("words", word))
+    return found
+
+
+async def forget_now(**chosen):
+    async with open_service() as service:
+        target = await choose(service.store, **chosen)
+        said = await preview(service, target)
+        await forget(service, target)
+        return said
+
+
+async def import_all(*paths):
+    async with open_service() as service:
+        return (await import_sources(service, find_sources(paths))).items
+
+
+async def texts(store):
+    return [unpack(body) for (body,) in await store.database.rows("SELECT body FROM items ORDER BY id")]
+
+
+async def id_of(store, text):
+    return next(item.id for item in (await store.items.get_many(range(200))).values() if item.text == text)
+
+
+async def test_an_item_leaves_no_trace_in_any_file_while_a_server_runs(home):
+    async with connect(stdio=True, thread="gate") as agent:
+        secret, *kept = await agent.say(SECRET, "Understood", "Now paint the fence")
+        await agent.record_decision(kind="cancel_goal", target="old lock", text=f"use {WORD}", source=f"#{secret}")
+        await agent.feed(*tool_use("c1", "search_history", {"query": WORD}, await agent.search_history(query=WORD)))
+        await agent.compact(strategy="summary", summary=f"A password, {WORD}, was chosen.")
+        other = agent.given(thread="elsewhere")
+        await other.say("Unrelated work")
+        await other.feed(*tool_use("c1", "read_history", {"id": secret}, await other.read_history(id=secret)))
+        await other.feed(*tool_use("c2", "list_history", {}, await other.list_history(scope="all")))
+        await agent.given(thread="sequel").thread_hint(continue_from="gate")
+        await agent.search_history(query="locar", exact=True)
+        assert {"index", "rethread.db-wal"} <= set(traces(home))
+
+        said = rethread("forget", f"#{secret}", "--yes").stdout
+
+        assert f"#{secret} user" in said
+        assert traces(home) == []
+        for query in ({"query": WORD}, {"query": "locar", "exact": True}, {"query": "xyloc"}):
+            assert (await agent.search_history(**query, scope="all")).startswith("No match")
+        await agent.refused("read_history", id=secret)
+        hint = await agent.thread_hint()
+        assert WORD not in hint
+        assert "old lock" in hint
+        assert hit_ids(await agent.list_history(window=1)) == kept
+        assert "Unrelated work" in await other.search_history(query="unrelated")
+
+
+async def test_no_copy_survives_in_pages_that_rows_were_moved_out_of(home, store):
+    async with connect() as agent:
+        for number in range(60):
+            for thread, word in (("goes", WORD), ("stays", "plain")):
+                await agent.write_note(
+                    path=f"{word}{number * 7 % 61}", text=f"{word} " * (number % 12 + 1), thread=thread
+                )
+    await forget_now(thread="goes")
+    assert traces(home) == []
+    assert await store.database.value("SELECT count(*) FROM notes") == 60
+
+
+async def test_ids_are_not_given_out_again():
+    async with connect(thread="t") as agent:
+        ids = await agent.say("one", "two")
+        await forget_now(thread="t")
+        assert (await agent.say("three"))[0] == ids[-1] + 1
+
+
+async def test_a_repeated_batch_does_not_bring_an_item_back(home):
+    async with connect(thread="t") as agent:
+        ids = await agent.feed({"role": "user", "content": SECRET}, key="k")
+        await forget_now(items=tuple(ids))
+        assert await agent.feed({"role": "user", "content": SECRET}, key="k") == ids
+    assert traces(home) == []
+
+
+async def test_a_moved_or_rewritten_transcript_and_a_forks_copy_bring_back_nothing(home, store, tmp_path):
+    session = ClaudeSession(home)
+    session.user(SECRET)
+    session.write({"type": "ai-title", "aiTitle": f"About {WORD}", "sessionId": session.session_id})
+    session.assistant("Understood")
+    session.user("Now paint the fence")
+    await import_all()
+    await forget_now(items=(await id_of(store, SECRET),))
+    fork = session.fork(session.records[:1] + session.records[2:])
+    fork.write({"type": "ai-title", "aiTitle": f"About {WORD}", "sessionId": fork.session_id})
+    fork.compact(f"The user told me {WORD}.")
+    fork.user("And the shed")
+    shutil.copy(session.path, tmp_path / session.path.name)
+    session.path.write_text("".join(json.dumps(record) + "\n" for record in session.records), encoding="utf-8")
+    await import_all()
+    await import_all(tmp_path / session.path.name)
+    assert traces(home) == []
+    assert await texts(store) == ["Understood", "Now paint the fence", "And the shed"]
+    assert (await store.threads.named("local", session.name)).title == "Now paint the fence"
+
+
+async def test_a_live_thread_goes_with_its_subagents_and_unread_turns_and_is_captured_afresh(home, store):
+    session = ClaudeSession(home)
+    session.user(SECRET)
+    session.write({"type": "custom-title", "customTitle": f"About {WORD}", "sessionId": session.session_id})
+    session.compact(f"We spoke of {WORD}.")
+    async with connect("claude-code") as agent:
+        await agent.given(session.calling()).write_note(path="plan.md", text=SECRET)
+        await agent.given(session.calling()).record_decision(kind="add_goal", target=WORD)
+        ClaudeSession(home, session.session_id, "a1").user(f"Look into {WORD}")
+        session.assistant(f"Not yet read: {WORD}")
+        assert "2 threads" in await forget_now(thread=session.name[:6])
+        assert await import_all() == 0
+        assert await store.threads.all() == []
+
+        session.user("A new subject")
+        assert "A new subject" in await agent.given(session.calling()).thread_hint()
+    assert await import_all() == 0
+    assert traces(home) == []
+
+
+async def test_a_continuation_keeps_its_own_and_loses_what_it_inherited(home):
+    async with connect() as agent:
+        first, second = agent.given(thread="first"), agent.given(thread="second")
+        await first.say(SECRET)
+        await first.write_note(path="log.md", text=f"{WORD}\n")
+        await second.thread_hint(continue_from="first")
+        await second.say("Paint the fence")
+        await second.write_note(path="log.md", text="painted\n", append=True)
+        await second.write_note(path="log.md", text="dried\n", append=True)
+        await second.compact(strategy="summary")
+        assert 'thread="second"' in (await forget_now(thread="first")).partition("came from it")[2]
+        assert traces(home) == []
+        assert (await second.read_note(path="log.md")).endswith("\npainted\ndried\n")
+        assert "14 bytes" in await second.read_note()
+        assert "Paint the fence" in await second.thread_hint()
+
+
+async def test_a_reply_that_quoted_it_is_not_imported_later(home, store):
+    first = CodexRollout(home)
+    first.user(SECRET)
+    await import_all()
+    later = CodexRollout(home)
+    later.user("What was the word?")
+    later.tool("mcp__notes__search_history", {"query": "gate"}, f"#1 user\n  {SECRET}")
+    later.tool("shell", {"command": "ls"}, "fence.txt")
+    await forget_now(thread=first.name)
+    await import_all()
+    assert traces(home) == []
+    assert {"What was the word?", "fence.txt"} <= set(await texts(store))
+
+
+async def test_a_project_goes_with_its_transcripts_that_were_never_imported(home, store, tmp_path):
+    project = tmp_path / "shop"
+    CodexRollout(home, cwd=str(project)).user(SECRET)
+    CodexRollout(home, cwd=str(tmp_path / "garden")).user("Plant beans")
+    await import_all()
+    ClaudeSession(home, cwd=str(project)).user(SECRET)
+    await forget_now(folder=project)
+    ClaudeSession(home, cwd=str(project)).user("A fresh start", timestamp=time.time() + 1)
+    await import_all()
+    assert traces(home) == []
+    assert await texts(store) == ["Plant beans", "A fresh start"]
+
+
+async def test_before_a_date_takes_the_old_part_of_a_thread_and_of_a_note(home, store):
+    session, unread = ClaudeSession(home), ClaudeSession(home)
+    session.user(SECRET, timestamp="2024-03-01T10:00:00Z")
+    session.user("Recent", timestamp="2024-03-09T10:00:00Z")
+    await import_all()
+    unread.user(SECRET, timestamp="2024-02-01T10:00:00Z")
+    async with connect(thread="fed") as agent:
+        await agent.write_note(path="log.md", text=f"{WORD}\n")
+        await agent.write_note(path="old.md", text=WORD)
+        await agent.record_decision(kind="add_goal", target=WORD)
+        for table in ("notes", "decisions"):
+            await store.database.write(f"UPDATE {table} SET at = 1700000000")
+        await agent.write_note(path="log.md", text="new\n", append=True)
+        await forget_now(before="2024-03-05")
+        await import_all()
+        assert traces(home) == []
+        assert await texts(store) == ["Recent"]
+        assert (await agent.read_note(path="log.md")).endswith(")\nnew\n")
+        assert "1 note," in await agent.read_note()
+
+
+async def test_what_repeats_an_item_in_other_words_is_named_and_can_be_forgotten_too(home):
+    async with connect(thread="t") as agent:
+        await agent.say("Hello")
+        secret, repeat = await agent.say(SECRET, f"So it opens to the word {WORD}.")
+        await agent.write_note(path="gate.md", text=SECRET)
+        staying = (await forget_now(items=(secret,))).partition("stay unless")[2]
+        assert f"#{repeat} " in staying
+        assert "note gate.md" in staying
+        await forget_now(items=(repeat,))
+        await forget_now(thread="t", note="gate.md")
+    assert traces(home) == []
+
+
+async def test_an_earlier_export_does_not_bring_it_back(home, store, tmp_path):
+    async with connect() as agent:
+        secret, _ = await agent.given(thread="kept").say(SECRET, "Understood")
+        await agent.write_note(path="gate.md", text=SECRET, thread="kept")
+        await agent.given(thread="gone").say(f"More on {WORD}")
+        await agent.record_decision(kind="add_goal", target=WORD, thread="gone")
+    rethread("export", tmp_path / "all.jsonl")
+    await forget_now(items=(secret,))
+    await forget_now(thread="kept", note="gate.md")
+    await forget_now(thread="gone")
+    assert "Left out 4 records" in rethread("import", tmp_path / "all.jsonl").stdout
+    assert traces(home) == []
+    assert [thread.name for thread in await store.threads.all()] == ["kept"]
+
+
+async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(home):
+    async with connect(thread="t") as agent:
+        await agent.say(SECRET)
+        with closing(sqlite3.connect(home / "store" / "rethread.db")) as reader:
+            reader.executescript("BEGIN; SELECT count(*) FROM items;")
+            async with open_service(patience=0.05) as service:
+                with pytest.raises(RethreadError, match="may still be in the store's files"):
+                    await forget(service, await choose(service.store, thread="t"))
+        assert "Finished" in rethread("forget").stdout
+        assert traces(home) == []
+    async with open_service() as service:
+        assert not await wipe_files(service)
+
+
+async def test_nothing_goes_without_a_yes(store):
+    async with connect(thread="t") as agent:
+        await agent.say(SECRET)
+    assert "1 thread, 1 item" in rethread("forget", "-t", "t", "--dry-run", "--yes").stdout
+    for answer in ("", "n\n"):
+        assert "Nothing was forgotten" in rethread("forget", "-t", "t", input=answer, check=False).stderr
+    for arguments in (["--before", ""], ["--thread", ""], ["--owner", "local"], ["1", "2"], ["t"]):
+        assert rethread("forget", *arguments, "--yes", check=False).returncode
+    assert await texts(store) == [SECRET]
+    rethread("forget", "-t", "t", input="y\n")
+    assert await texts(store) == []
+
+
+@pytest.mark.parametrize(
+    ("original", "quotation"),
+    [
+        ("Move the launch\nto the ninth of May, quietly", 'said: "move the launch↵to the ninth of…"'),
+        ("把发布会改到五月九日", "用户说把发布会改到五月"),
+        ("hunter2-swordfish", "query: HUNTER2 swordfish"),
+    ],
+)
+def test_a_quotation_is_known_however_it_was_cut_or_spaced(original, quotation):
+    quotes = Quotes()
+    quotes.add(original)
+    assert quotes.overlap(quotation) >= CLEAR
+    assert quotes.overlap("Move the ninth launch, 五月") == 0
