@@ -1,12 +1,13 @@
 """`search_history`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
 from ..compaction.text import shorten
 from ..storage.errors import RethreadError
-from ..storage.records import Item, Role, Thread
+from ..storage.records import Item, Role
 from ..storage.search.query import Hit, Results, Search
 from .arguments import Positive, Scope
 from .call import ONLY_APPENDED, Call
@@ -15,6 +16,7 @@ from .dates import parse_date
 from .replies import item_heading, paged, plural, when, without_thread
 
 _MOST_HITS = 200
+_LONG_NAME = 32  # a UUID, or longer
 
 
 async def search_history(
@@ -67,12 +69,13 @@ async def search_history(
             cursor=results.hits[shown - 1].cursor,
         )
 
-    threads = await call.store.threads.get_many(hit.found.thread_id for hit in results.hits)
     caveats = Caveats(call)
     lines = [
-        _hit_lines(call, hit, threads.get(hit.found.thread_id)) + await caveats.about(hit.found) for hit in results.hits
+        _hit_lines(hit, label) + await caveats.about(hit.found)
+        for hit, label in zip(results.hits, await _thread_labels(call, results.hits), strict=True)
     ]
-    heading = f"{results.loosened or ''}{gaps}".strip()
+    guess = results.loosened and results.loosened + await _project_advice(call, search, scope)
+    heading = f"{guess or ''}{gaps}".strip()
     return paged(heading, lines, call.room, resume, results.more)
 
 
@@ -93,15 +96,26 @@ async def _threads_in(call: Call, scope: Literal["thread", "project"]) -> list[i
     return family if call.name else await threads.ids(call.owner, fed_only=True)
 
 
-def _hit_lines(call: Call, hit: Hit, thread: Thread | None) -> str:
+async def _thread_labels(call: Call, hits: Sequence[Hit]) -> list[str]:
+    """For hits in other threads than the caller's. A long name is given in full only once."""
+    others = {hit.found.thread_id for hit in hits} - {span.thread.id for span in call.lineage[:1]}
+    threads = await call.store.threads.get_many(others) if others else {}
+    names, labels = {thread.id: thread.name for thread in threads.values()}, []
+    for hit in hits:
+        name = names.get(hit.found.thread_id)
+        labels.append(f', thread "{name}"' if name else "")
+        if name and len(name) >= _LONG_NAME:
+            names[hit.found.thread_id] = f"…{name[-6:]}"
+    return labels
+
+
+def _hit_lines(hit: Hit, thread_label: str) -> str:
     found = hit.found
     heading = item_heading(found) if isinstance(found, Item) else f"note {found.path}, {when(found.at)}"
-    if thread and thread.name != call.name:
-        heading += f', thread "{thread.name}"'
     copies = f", {hit.copies} copies" if hit.copies > 1 else ""
     # Indented, so that stored text cannot pass for a hit.
     snippet = "\n  ".join(hit.snippet.splitlines())
-    return f"{heading}, offset {hit.offset}{copies}\n  {snippet}"
+    return f"{heading}{thread_label}, offset {hit.offset}{copies}\n  {snippet}"
 
 
 def search_gaps(call: Call, results: Results) -> str:
@@ -118,13 +132,19 @@ def search_gaps(call: Call, results: Results) -> str:
 async def _advice(call: Call, search: Search, scope: Scope) -> str:
     if search.cursor:
         return ""
-    if scope == "thread":
-        wider = replace(search, limit=1, thread_ids=await _threads_in(call, "project"))
-        if (await call.service.index.search(wider)).hits:
-            again = call.show("search_history", query=shorten(search.text, 300), exact=search.exact, scope="project")
-            return f" Other threads of this project have matches: {again}"
-    return (
-        " Drop `exact`, which needs the very characters and case."
-        if search.exact
-        else " Try other words, or a wider `scope`."
-    )
+    if elsewhere := await _project_advice(call, search, scope):
+        return elsewhere
+    if search.exact:
+        return " Drop `exact`, which needs the very characters and case."
+    filtered = any((search.role, search.tool, search.window, search.since, search.until))
+    return f" Try other words{', or fewer filters' * filtered}{', or a wider `scope`' * (scope != 'all')}."
+
+
+async def _project_advice(call: Call, search: Search, scope: Scope) -> str:
+    if scope != "thread" or search.cursor:
+        return ""
+    wider = await call.service.index.search(replace(search, limit=1, thread_ids=await _threads_in(call, "project")))
+    if not wider.hits or wider.loosened:
+        return ""
+    again = call.show("search_history", query=shorten(search.text, 300), exact=search.exact, scope="project")
+    return f" Other threads of this project have matches: {again}"

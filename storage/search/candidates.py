@@ -20,8 +20,9 @@ _NEARNESS = (0, 2, 3, 3)  # loose, near, and as a phrase; in units of the query'
 # An answer seldom repeats its question's words. These are the shares that items so many turns later receive.
 _SHARES = {-4: 0.1, -3: 0.1, -2: 0.3, -1: 0.4, 1: 0.6, 2: 0.3, 3: 0.1, 4: 0.1}
 _SHARING = 100
-_LEAD = 1.5
-_LATER_IN_THREAD = 0.8  # so that one talkative thread does not fill the page
+_SUBSTANTIAL = 200  # characters; BM25 overrates a shorter remark that has just one of the words
+_LEAD = 1.5  # for a passage that opens with a word of the query and a colon
+_IN_THREAD = (1, 0.8, 0.64)  # a thread's first hit, its second and the rest, so that it does not fill the page
 
 
 class Candidate(Struct):
@@ -81,12 +82,12 @@ class Candidates:
         self, hits: list[tuple[float, DocAddress]], taken: set[int], by_digest: dict[int, Candidate]
     ) -> list[Candidate]:
         addresses = [address for _, address in hits]
-        keys, starts, places, digests, leads = (
-            self._scope.values(field, addresses) for field in ("key", "start", "place", "digest", "lead")
+        keys, starts, places, digests = (
+            self._scope.values(field, addresses) for field in ("key", "start", "place", "digest")
         )
-        scores = self._scores([score for score, _ in hits], places, leads)
+        scores = self._scores([score for score, _ in hits], places, addresses)
         fresh: list[Candidate] = []
-        threads: set[int] = set()
+        threads: defaultdict[int, int] = defaultdict(int)
         for row in sorted(range(len(hits)), key=scores.__getitem__, reverse=True):
             if (key := keys[row]) in taken:
                 continue
@@ -97,26 +98,30 @@ class Candidates:
                     twin.key, twin.start = key, starts[row]
                 continue
             thread_id = places[row] // TURNS
-            score = scores[row] * (_LATER_IN_THREAD if thread_id in threads else 1)
-            threads.add(thread_id)
+            score = scores[row] * _IN_THREAD[min(threads[thread_id], len(_IN_THREAD) - 1)]
+            threads[thread_id] += 1
             by_digest[digests[row]] = candidate = Candidate(score, key, starts[row], {key})
             fresh.append(candidate)
         return sorted(fresh, key=lambda candidate: candidate.score, reverse=True)
 
-    def _scores(self, raw: list[float], places: list[int], leads: list[int]) -> list[float]:
-        received: defaultdict[int, float] = defaultdict(float)
-        if not self._outright:
-            for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
-                for distance, share in _SHARES.items():
-                    received[place + distance] += share * (score % _STEP)
+    def _scores(self, raw: list[float], places: list[int], addresses: list[DocAddress]) -> list[float]:
+        scores = raw if self._outright else self._in_context(raw, places, self._scope.values("length", addresses))
         named = {lead_code(one.typed) for one in self._terms}
         return [
-            # A passage that has all the words together needs no help from its neighbours.
-            (
-                score + received.get(place, 0)
-                if score < _STEP
-                else score % _STEP + _NEARNESS[int(score // _STEP)] * self.weight
-            )
+            (score if score < _STEP else score % _STEP + _NEARNESS[int(score // _STEP)] * self.weight)
             * (_LEAD if lead in named else 1)
-            for score, place, lead in zip(raw, places, leads, strict=True)
+            for score, lead in zip(scores, self._scope.values("lead", addresses), strict=True)
+        ]
+
+    @staticmethod
+    def _in_context(raw: list[float], places: list[int], lengths: list[int]) -> list[float]:
+        """For a question that no passage answers outright."""
+        received: defaultdict[int, float] = defaultdict(float)
+        # Backwards, so that an item's best passage is the one that stays.
+        for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
+            for distance, share in _SHARES.items():
+                received[place + distance] += share * (score % _STEP)
+        return [
+            score * max(min(length / _SUBSTANTIAL, 1) ** 0.5, 0.5) + received.get(place, 0) if score < _STEP else score
+            for score, place, length in zip(raw, places, lengths, strict=True)
         ]

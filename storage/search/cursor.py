@@ -4,6 +4,7 @@ import base64
 import zlib
 from itertools import accumulate
 from operator import sub
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -11,15 +12,17 @@ from msgspec.structs import replace
 
 from ..changes import Position
 from ..errors import RethreadError
+from ..records import LARGEST_ID
 from .query import Search
 
+_Id = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_ID)]
 Place = tuple[bool, float, int]  # in time order: whether a record is an echo, its time and its key
 
 
 class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):
     # What arrives after the first page is left out, or it would shift the ranking.
-    last_item: int
-    last_note: int
+    last_item: _Id
+    last_note: _Id
     # Scores drift as the store grows, so a rank would not do. The keys shown, each as a step from the last.
     steps: tuple[int, ...] = ()
     after: Place | None = None

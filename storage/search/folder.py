@@ -12,7 +12,7 @@ from msgspec import Struct
 from tantivy import Index, Searcher
 
 from ..changes import Position
-from .schema import FORMAT, MARKER, label, labelled, schema
+from .schema import FORMAT, MARKER, count_of, label, labelled, schema
 
 _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
 _CHUNK = 1 << 20
@@ -100,11 +100,13 @@ def open_snapshot(path: Path, earlier: Snapshot | None) -> Snapshot:
         return snapshot
 
 
-def start_afresh(path: Path) -> None:
-    """Delete every index, of this generation or another, and leave an empty folder."""
-    shutil.rmtree(path.parent, ignore_errors=True)  # Windows keeps files that another process has mapped
-    for folder in (path.parent, path):
-        folder.mkdir(mode=0o700, exist_ok=True)
+def clear_around(path: Path, *, keep: bool) -> None:
+    """Delete the indexes of other generations and formats, and empty this one unless it is to be kept."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    for folder in path.parent.iterdir():
+        if folder != path or not keep:
+            shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that another process has mapped
+    path.mkdir(mode=0o700, exist_ok=True)
 
 
 def _stamp(path: str) -> Stamp:
@@ -139,7 +141,7 @@ def _read_marker(searcher: Searcher) -> Marker:
     [(_, address)] = searcher.search(labelled(MARKER), 2, count=False).hits
     marker = msgspec.json.decode(searcher.doc(address)["marker"][0], type=Marker)
     # The list of segments has no checksum, so count what it yields.
-    note_passages = searcher.search(labelled(label("role", "note")), 1).count  # pyright: ignore[reportAttributeAccessIssue]
+    note_passages = count_of(searcher, labelled(label("role", "note")))
     if searcher.num_docs != marker.item_passages + note_passages + 1:
         raise DamageError("passages are missing")
     return marker

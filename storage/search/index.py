@@ -87,7 +87,7 @@ class SearchIndex:
         if not snapshot:
             return Results([], unindexed=pending)
         with damage_noticed():
-            scope = Scope(snapshot, self._vocabulary, changes, search)
+            scope = Scope(snapshot, self._vocabulary, changes, search, stop)
             if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
                 hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
             else:

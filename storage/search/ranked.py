@@ -10,10 +10,12 @@ from .candidates import Candidates
 from .query import Hit
 from .schema import all_of, any_of
 from .scope import Scope
-from .snippets import Matcher, around
+from .snippets import WIDE, Matcher, around
 from .terms import Term, guessed, terms_of
 
 _READ_AT_ONCE = 12
+_SHOWN_WIDE = 3  # the best hits get the most room
+_NARROW = 130
 _FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
 _DEEPEST = 500  # a cursor names every hit that came before it
 
@@ -25,7 +27,7 @@ def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list
             f"Ranked search ends after {_DEEPEST} hits. To go through every match, search again with "
             "`recent_first` or `exact`."
         )
-    terms = terms_of(scope.search.text, scope.searcher)
+    terms = terms_of(scope)
     candidates, guesses = Candidates(scope, terms), []
     if not candidates.has_every_word():
         missing = [term for term in terms if not scope.has(term.query)]
@@ -54,10 +56,12 @@ def _best(scope: Scope, terms: Sequence[Term], candidates: Candidates, count: in
             candidate, text = batch[key], scope.changes.text(record)
             stretch = matcher.best_stretch(text, candidate.start)
             score = candidate.score + _FIT * candidates.weight * stretch.fit
-            read.append((-score, key, record, around(text, stretch.start, stretch.end), candidate.copies))
+            snippets = [around(text, stretch.start, stretch.end, width) for width in (WIDE, _NARROW)]
+            read.append((-score, key, record, snippets, candidate.copies))
         chosen += sorted(read)
     hits, cursor = [], scope.cursor
-    for _, key, record, (offset, snippet), copies in chosen[:count]:
+    for _, key, record, (wide, narrow), copies in chosen[:count]:
+        offset, snippet = wide if len(cursor.steps) < _SHOWN_WIDE else narrow
         cursor = cursor.showing(key)
         hits.append(Hit(record, offset, snippet, cursor.encode(scope.search), len(copies)))
     return hits
@@ -69,6 +73,8 @@ def _newest(scope: Scope, terms: Sequence[Term]) -> Iterator[Hit]:
     query = all_of(*queries) if scope.has(all_of(*queries)) else any_of(*queries)
     for place, record, starts in scope.in_time_order(query):
         text = scope.changes.text(record)
-        stretch = max((matcher.best_stretch(text, start) for start in starts), key=lambda found: found.fit)
+        stretch = max(
+            (matcher.best_stretch(text, start) for start in starts[:_READ_AT_ONCE]), key=lambda found: found.fit
+        )
         cursor = replace(scope.cursor, after=place).encode(scope.search)
         yield Hit(record, *around(text, stretch.start, stretch.end), cursor)

@@ -3,11 +3,11 @@
 from functools import cache, lru_cache
 
 import xxhash
-from tantivy import Occur, Query, Schema, SchemaBuilder
+from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 3  # raise it with any change to the fields, the labels or `words`
+FORMAT = 4  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
 ECHO = "echo"
@@ -22,7 +22,7 @@ def schema() -> Schema:
     builder.add_text_field("labels", tokenizer_name=TOKENIZER, index_option="basic")
     builder.add_bytes_field("marker", stored=True)
     builder.add_float_field("at", fast=True)
-    for name in ("key", "start", "place", "digest", "lead"):
+    for name in ("key", "start", "place", "digest", "lead", "length"):
         builder.add_integer_field(name, fast=True)
     return builder.build()
 
@@ -57,6 +57,10 @@ def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None,
 
 def labelled(token: str) -> Query:
     return Query.term_query(schema(), "labels", token, "basic")
+
+
+def count_of(searcher: Searcher, query: Query) -> int:
+    return searcher.search(query, 1).count  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def all_of(*queries: Query) -> Query:

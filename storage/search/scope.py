@@ -1,6 +1,8 @@
 """The passages that one search may see."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from threading import Event
 from typing import Any
 
 from tantivy import DocAddress, FieldType, Occur, Order, Query
@@ -10,7 +12,7 @@ from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
 from .query import Search
-from .schema import ECHO, all_of, label, labelled, schema
+from .schema import ECHO, all_of, count_of, label, labelled, schema
 from .vocabulary import Vocabulary
 
 _FIRST_BATCH = 64
@@ -18,7 +20,10 @@ _MOST_WORDS = 2_000
 
 
 class Scope:
-    def __init__(self, snapshot: Snapshot, vocabulary: Vocabulary, changes: Changes, search: Search) -> None:
+    def __init__(
+        self, snapshot: Snapshot, vocabulary: Vocabulary, changes: Changes, search: Search, stop: Event
+    ) -> None:
+        self._stop = stop
         self._snapshot = snapshot
         self._vocabulary = vocabulary
         self.searcher = snapshot.searcher
@@ -36,6 +41,13 @@ class Scope:
 
     def has(self, query: Query) -> bool:
         return bool(self.best(query, 1))
+
+    def count(self, query: Query) -> int:
+        return count_of(self.searcher, self.within(query))
+
+    @cached_property
+    def size(self) -> int:
+        return self.count(Query.all_query())
 
     def words_containing(self, part: str) -> set[str] | None:
         """Of the whole index, in scope or not. None if there are too many to be of use."""
@@ -57,6 +69,8 @@ class Scope:
             if not after or after[0] <= echo:
                 resume = after[1:] if after and after[0] == echo else None
                 for (at, key), starts in self._by_time(self.within(query, echo=echo), resume):
+                    if self._stop.is_set():
+                        return
                     for record in self.records([key]).values():
                         yield (echo, at, key), record, starts
 

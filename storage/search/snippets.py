@@ -8,7 +8,7 @@ from .english import STOP_WORDS
 from .terms import Term
 from .words import fold, passage_end, unfolded_offsets
 
-_WIDTH = 170  # characters in a snippet
+WIDE = 200  # characters in a snippet
 _NEAR = 120  # and at most between the first and the last word of a stretch
 _MOST_OCCURRENCES = 20
 _STOP_WORD_WEIGHT = 1.5
@@ -76,7 +76,7 @@ class Matcher:
                 if word not in seen:
                     seen.add(word)
                     covered += share
-                    fit = _OTHER_ORDER * covered**2 / (1 + (end - start) / _WIDTH)
+                    fit = _OTHER_ORDER * covered**2 / (1 + (end - start) / WIDE)
                     if fit > best[0] and lines.find("\n", start, end) >= 0:
                         fit *= _OTHER_LINE
                     if fit > best[0]:
@@ -84,19 +84,19 @@ class Matcher:
         return best
 
 
-def around(text: str, start: int, end: int) -> tuple[int, str]:
+def around(text: str, start: int, end: int, width: int = WIDE) -> tuple[int, str]:
     """The offset and text of a snippet that shows a stretch, cut between lines or words where it can be."""
-    end = min(end, start + _WIDTH)
-    spare = _WIDTH - (end - start)
+    end = min(end, start + width)
+    spare = width - (end - start)
     rest_of_line = len(text[end : end + spare].partition("\n")[0])
     earliest = max(start - max(spare // 3, spare - rest_of_line), 0)
     first = text.rfind("\n", max(earliest - 1, 0), start) + 1
     if earliest and not first:
         first = text.find(" ", earliest, start) + 1 or earliest
-    last = first + _WIDTH
+    last = first + width
     if last < len(text):
-        line_end = text.rfind("\n", max(end, first + _WIDTH // 2), last + 1)
-        word_end = text.rfind(" ", max(end, last - _WIDTH // 8), last + 1)
+        line_end = text.rfind("\n", max(end, first + width // 2), last + 1)
+        word_end = text.rfind(" ", max(end, last - width // 8), last + 1)
         last = next((cut for cut in (line_end, word_end) if cut >= 0), last)
     before, after = text[first:start].lstrip(), text[end:last].rstrip()
     return start - len(before), before + text[start:end] + after

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby, islice, pairwise
 
 from msgspec import Struct
-from tantivy import Query, Searcher
+from tantivy import Query
 
 from .english import STOP_WORDS, inflections
 from .schema import phrase, term
@@ -30,7 +30,8 @@ class Term(Struct, frozen=True):
     query: Query
 
 
-def terms_of(text: str, searcher: Searcher) -> list[Term]:
+def terms_of(scope: Scope) -> list[Term]:
+    text, searcher = scope.search.text, scope.searcher
     words = fold(text).split()
     forms: dict[str, set[str]] = {}
     for unspaced, run in groupby(words, is_unspaced):
@@ -49,7 +50,7 @@ def terms_of(text: str, searcher: Searcher) -> list[Term]:
         if len(run) > 1 and searcher.doc_freq("words", joined := "".join(run)):
             for word in run:
                 forms.get(word, set()).add(joined)
-    terms = [_term(typed, spellings, searcher) for typed, spellings in forms.items()]
+    terms = [_term(typed, spellings, scope) for typed, spellings in forms.items()]
     if len(terms) > _MOST_TERMS:
         terms = sorted(terms, key=lambda one: (bool(one.forms), one.weight))[-_MOST_TERMS:]
     return terms
@@ -62,7 +63,7 @@ def guessed(missing: Sequence[Term], scope: Scope, *, desperate: bool) -> list[T
         for guesses in _guesses(word, scope, desperate):
             # Only words that this search may see, for the reply names them.
             if found := list(islice((guess for guess in guesses if scope.has(term(guess))), _MOST_GUESSES)):
-                terms.append(_term(word, found, scope.searcher, _GUESS))
+                terms.append(_term(word, found, scope, _GUESS))
                 break
     return terms
 
@@ -92,20 +93,21 @@ def _one_slip_away(word: str) -> set[str]:
     }
 
 
-def _term(typed: str, spellings: Iterable[str], searcher: Searcher, trust: float = 1) -> Term:
+def _term(typed: str, spellings: Iterable[str], scope: Scope, trust: float = 1) -> Term:
+    searcher = scope.searcher
     counts = {form: [searcher.doc_freq("words", word) for word in form.split()] for form in sorted(spellings)}
     counts = {form: found for form, found in counts.items() if all(found)}
-    total = searcher.num_docs
-    weight = trust * _rarity(sum(map(min, counts.values())), total)
-    # tantivy would weigh each form by its own rarity, so that the oddest spelling scored highest.
-    scaled = [
-        Query.boost_query(
-            phrase(form.split()),
-            (1 if form == typed else _OTHER_FORM) * weight / sum(_rarity(count, total) for count in found),
-        )
-        for form, found in counts.items()
-    ]
-    return Term(typed, list(counts), weight, scaled[0] if len(scaled) == 1 else Query.disjunction_max_query(scaled))
+    # tantivy weighs each form by its own rarity, which would score the oddest spelling highest.
+    scaled = []
+    for form, found in counts.items():
+        own_weight = sum(_rarity(count, searcher.num_docs) for count in found)
+        scaled.append(Query.boost_query(phrase(form.split()), (1 if form == typed else _OTHER_FORM) / own_weight))
+    query = scaled[0] if len(scaled) == 1 else Query.disjunction_max_query(scaled)
+    if scope.search.thread_ids is None:
+        weight = trust * _rarity(sum(map(min, counts.values())), searcher.num_docs)
+    else:  # a word that is rare in the store may be everywhere in this thread
+        weight = trust * _rarity(scope.count(query), scope.size)
+    return Term(typed, list(counts), weight, Query.boost_query(query, weight))
 
 
 def _rarity(count: int, total: int) -> float:

@@ -9,17 +9,19 @@ from pathlib import Path
 
 from ..changes import Changes, Position
 from ..errors import RethreadError
-from .folder import DamageError, Marker, Snapshot, damage_noticed, index_path, open_snapshot, start_afresh
+from .folder import DamageError, Marker, Snapshot, clear_around, damage_noticed, index_path, open_snapshot
 from .writer import Writer, open_writer
 
 _COMMIT_SECONDS = 1.0  # other processes' searches wait for the next commit
 _POLL_SECONDS = 0.02
+_MOST_REBUILDS = 3  # in a row
 
 
 class Upkeep:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._snapshot: Snapshot | None = None
+        self._rebuilds = 0
 
     def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
         """The index after at most about that long, and how many of the records now stored it lacks."""
@@ -64,7 +66,7 @@ class Upkeep:
                 snapshot = None
         if snapshot and snapshot.marker.fingerprint != changes.fingerprint(snapshot.marker.position):
             snapshot = None
-        self._snapshot = snapshot
+        self._snapshot, self._rebuilds = snapshot, 0 if snapshot else self._rebuilds
         return snapshot
 
     @contextmanager
@@ -83,8 +85,12 @@ class Upkeep:
                     return
                 try:
                     path = index_path(folder, changes.head()[0])
-                    if not (snapshot := self._sound_snapshot(changes)):
-                        start_afresh(path)
+                    snapshot = self._sound_snapshot(changes)
+                    self._rebuilds += snapshot is None
+                    if self._rebuilds > _MOST_REBUILDS:
+                        self._rebuilds = 0
+                        raise DamageError("what was written cannot be read back")
+                    clear_around(path, keep=snapshot is not None)
                     with open_writer(path, changes, snapshot.marker if snapshot else Marker()) as writer:
                         if not snapshot:
                             writer.commit()

@@ -60,19 +60,17 @@ class Writer:
         key, count = key_of(record), 0
         seed = xxhash.xxh32_intdigest((record.role if isinstance(record, Item) else record.path).encode())
         for start, passage in passages(text):
-            digest = xxhash.xxh3_64_intdigest(passage.encode(), seed) >> 16
-            self._writer.add_document(
-                Document(
-                    words=indexed_words(passage),
-                    labels=described,
-                    at=record.at,
-                    key=key,
-                    start=start,
-                    place=place,
-                    digest=digest,
-                    lead=lead_code(lead(passage)),
-                )
-            )
+            document = Document()  # twice as fast as giving the fields as arguments
+            document.add_text("words", indexed_words(passage))
+            document.add_text("labels", described)
+            document.add_float("at", record.at)
+            document.add_integer("key", key)
+            document.add_integer("start", start)
+            document.add_integer("place", place)
+            document.add_integer("digest", xxhash.xxh3_64_intdigest(passage.encode(), seed) >> 16)
+            document.add_integer("lead", lead_code(lead(passage)))
+            document.add_integer("length", len(passage))
+            self._writer.add_document(document)
             count += 1
         return count
 

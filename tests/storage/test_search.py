@@ -122,6 +122,19 @@ async def test_an_answer_gains_from_the_question_before_it(history):
     assert (await history.ids("staging port"))[1:] == [answer, stray]
 
 
+async def test_a_word_counts_by_how_rare_it_is_in_the_thread_searched(history):
+    *_, wanted = await history.add(*(f"{text} Ferrite." for text in FILLER), "It was the cache.")
+    await history.add(*(f"cache {n}" for n in range(300)), name="other")
+    main = await history.thread()
+    assert (await history.ids("ferrite cache slowness", thread_ids=[main.id]))[0] == wanted
+
+
+async def test_one_talkative_thread_leaves_room_for_another(history):
+    await history.add(*(f"the invoice, take {n}" for n in range(30)))
+    [other] = await history.add("the invoice came on time", name="other")
+    assert other in await history.ids("invoice")
+
+
 async def test_identical_hits_fold_into_the_first_with_a_count_but_exact_lists_each(history):
     ids = await history.add(*["disk quota exceeded"] * 3, "the quota was raised, and the disk is fine now")
     hits = await history.pages("disk quota", limit=1)
