@@ -1,6 +1,7 @@
 """OpenCode's database. Each session in it is a transcript, with the path `DATABASE/SESSION_ID`."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -20,6 +21,8 @@ SIGNATURE = b"SQLite format 3\0"
 
 # The same file holds the user's logins, so SQLite is told to refuse every other table.
 _READABLE = {"sqlite_master", "session", "message", "part", "session_v2", "session_message"}
+_SESSION_ID = re.compile(r"[\w-]+")
+_SMALLEST_PAGE = 512
 _SECONDS_FOR_A_LOCK = 2
 _PRUNED = "[Old tool result content cleared]"
 _CHANGING_MESSAGES = 8  # a reply that is still being written is among the latest few
@@ -62,28 +65,31 @@ class _Database:
 
     def session_ids(self, condition: str = "1", *values: object) -> list[str]:
         """Oldest first, so that an original comes before its forks."""
-        queries = (
+        queries = [
             f"SELECT time_created, id FROM {each.sessions} AS own WHERE {condition.format(messages=each.messages)}"
             for each in self.generations
-        )
-        found = sorted(row for query in queries for row in self.rows(query, values))
-        return list(dict.fromkeys(session_id for _, session_id in found))
+        ]
+        found = self.rows(f"{' UNION '.join(queries)} ORDER BY 1, 2", values) if queries else ()
+        return list(dict.fromkeys(name for _, name in found if isinstance(name, str) and _SESSION_ID.fullmatch(name)))
 
     def session(self, session_id: str) -> tuple[_Generation, Info]:
         """From the tables in which it was last used."""
-        query = "SELECT time_updated, time_created, parent_id, directory, title FROM {} WHERE id = ?"
+        query = "SELECT coalesce(time_updated, 0) + 0, time_created, parent_id, directory, title FROM {} WHERE id = ?"
         found = [
             (each, row) for each in self.generations for row in self.rows(query.format(each.sessions), [session_id])
         ]
         if not found:
             raise FileNotFoundError(session_id)
         generation, (_, created, *fields) = max(found, key=lambda pair: pair[1][0])
-        return generation, Info(session_id, *fields, time=Time(created))
+        parent_id, directory, title = (field if isinstance(field, str) else "" for field in fields)
+        return generation, Info(session_id, parent_id, directory, title, Time(created))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[_Database]:
     """One snapshot, read-only. Its faults are raised as those of any other file."""
+    if path.stat().st_size % _SMALLEST_PAGE:  # SQLite would read the missing end as zeros
+        raise OSError("the database is cut short")
     # SQLite cannot read in WAL mode where it cannot make the log's files; but nobody is writing there either.
     is_frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
     address = f"{path.resolve(strict=True).as_uri()}?mode=ro&immutable={is_frozen:d}"
@@ -116,14 +122,14 @@ def sessions(path: Path) -> list[Path]:
 
 def holds(path: Path, session_id: str) -> bool:
     with _opened(path) as database:
-        return bool(database.session_ids("id = ?", session_id))
+        return bool(database.session_ids("id = ?1", session_id))
 
 
 def subagents(session: Path) -> list[Path]:
     with _opened(session.parent) as database:
         found = [session.name]
         for parent in found:
-            found += [child for child in database.session_ids("parent_id = ?", parent) if child not in found]
+            found += [child for child in database.session_ids("parent_id = ?1", parent) if child not in found]
         return [session.parent / child for child in found[1:]]
 
 
@@ -132,13 +138,13 @@ def origins(session: Path) -> list[Path]:
     with _opened(session.parent) as database:
         generation, info = database.session(session.name)
         if info.parent_id:
-            return [session.parent / info.parent_id]
+            return [session.parent / parent for parent in database.session_ids("id = ?1", info.parent_id)]
         query = f"SELECT min(time_created) FROM {generation.messages} WHERE session_id = ? AND time_created < ?"
         [(copied_at,)] = database.rows(query, (info.id, info.time.created))
         if copied_at is None:
             return []
         shares_it = (
-            "time_created < ? AND EXISTS (SELECT 1 FROM {messages} WHERE session_id = own.id AND time_created = ?)"
+            "time_created < ?1 AND EXISTS (SELECT 1 FROM {messages} WHERE session_id = own.id AND time_created = ?2)"
         )
         return [session.parent / older for older in database.session_ids(shares_it, info.time.created, copied_at)]
 
@@ -219,8 +225,9 @@ class _SessionRows(Struct):
         """A prompt's parts are written after it. A reply that a crash cut off ends when the next one starts."""
         if message.role != "user" and message.is_finished:
             return False
-        later = (kind for *_, kind in self._after(place, self.generation.kind))
-        return not any(message.kind in ("user", kind) for kind in later)
+        successor = "shell" if message.kind == "shell" else "assistant"
+        later = self._after(place, self.generation.kind)
+        return not any(message.kind == "user" or kind == successor for *_, kind in later)
 
     def _notice_revert(self) -> None:
         cursor = self.cursor

@@ -12,6 +12,7 @@ from typing import Any
 
 from ...storage.records import record_key
 from ..base import Batch
+from ..snapshots import DamagedFile
 from .messages import Message, Part
 from .reading import Info, Position, Reader, info_in
 
@@ -33,7 +34,9 @@ def session_files(storage: Path) -> Iterator[Path]:
 def transcripts_of(piece: Path) -> list[Path]:
     """A session's file stands for it, and in case that is lost, so does one of its messages."""
     folder = piece.parent
-    if folder.parent.name == "session" and (info := info_in(piece.read_bytes())):
+    if folder.parent.name == "session":
+        if (info := info_in(piece.read_bytes())) is None:
+            raise DamagedFile("it does not describe a session")
         messages = folder.parent.with_name("message") / Path(info.id).name
         return [messages] if messages.is_dir() else []
     if folder.parent.name == "message":

@@ -143,7 +143,7 @@ def _events(message: Message, created: float | None, is_open: bool) -> Iterator[
         return
     elif message.kind in ("assistant", "compaction"):
         summary = message.summary if isinstance(message.summary, str) else _joined(message.parts)
-        if not message.error and (message.status == "completed" or (summary and message.is_finished)):
+        if message.status == "completed" or (message.role and summary and message.is_finished and not message.error):
             yield Compaction(at=seconds(created), key=record_key(created or message.id))
             yield from [NewItem("system", "summary", summary)] if summary else []
     elif message.kind == "shell":

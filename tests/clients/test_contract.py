@@ -16,7 +16,7 @@ from rethread.clients.jsonl import UNREADABLE_FILE
 from rethread.clients.opening import HEAD_BYTES
 from tests.transcripts import ClaudeSession, CodexRollout
 
-from . import samples
+from . import opencode_samples, pi_samples, samples
 from .imported import imported
 
 
@@ -47,6 +47,13 @@ FORMATS = [
     Format("gemini-cli", samples.GeminiLog, has_compactions=True, is_followed=True),
     Format("gemini-cli", samples.GeminiJson, layout="document"),
     Format("cursor", samples.CursorTranscript, has_results=False, is_followed=True),
+    Format("pi", pi_samples.PiSession, has_compactions=True, is_followed=True),
+    Format("pi", pi_samples.PiSession1, has_compactions=True, is_followed=True),
+    Format("opencode", opencode_samples.OpenCodeDatabase1, layout="binary", has_compactions=True, is_followed=True),
+    Format("opencode", opencode_samples.OpenCodeDatabase2, layout="binary", has_compactions=True, is_followed=True),
+    Format("opencode", opencode_samples.OpenCodeExport1, layout="document", has_compactions=True),
+    Format("opencode", opencode_samples.OpenCodeExport2, layout="document", has_compactions=True),
+    Format("opencode", opencode_samples.OpenCodeFolders, layout="document", has_compactions=True),
     Format("claude-ai", samples.ClaudeAiExport, layout="document"),
     Format("claude-ai", samples.ClaudeAiZip, layout="binary"),
     Format("chatgpt", samples.ChatGptExport, layout="document"),
@@ -225,6 +232,7 @@ def test_damage_anywhere_gives_a_count_or_a_reason_and_never_a_crash(form, home)
         path.write_bytes(whole[:start] + filling + whole[start + length :])
         with suppress(*UNREADABLE_FILE):
             claimants(path)
-            assert [batch.is_last for batch in client.read(path, None)][-1]
+            for transcript in client.contents(path):
+                assert [batch.is_last for batch in client.read(transcript, None)][-1]
 
     read()
