@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ..storage.bodies import show_arguments
 from ..storage.records import Cue, Item, NewItem
 from .cues import GAP, cue_excerpt
-from .shell import effects_of, within
+from .shell import LONGEST_PATH, effects_of, within
 from .text import ELLIPSIS, byte_length
 
 _SCANNED_CHARACTERS = 32_000
@@ -67,7 +67,10 @@ def write_gist(item: NewItem | Item) -> str:
     """Of an item that is already redacted."""
     if item.echo or item.kind not in ("message", "call", "result", "task", "summary"):
         return ""
-    gist = _of_call(item) if item.kind == "call" else _of_text(item)
+    try:
+        gist = _of_call(item) if item.kind == "call" else _of_text(item)
+    except RecursionError:  # arguments nested hundreds deep are still stored
+        return ""
     if gist.read or gist.changed:  # these are files whatever their extension
         opened = filter(_PLAIN_NAME.fullmatch, (path.rpartition("/")[2] for path in (*gist.changed, *gist.read)))
         gist = replace(gist, names=tuple(dict.fromkeys([*opened, *gist.names])))
@@ -120,7 +123,7 @@ def _of_call(call: NewItem | Item) -> Gist:
     names = file_names(text)
     arguments = call.arguments if isinstance(call.arguments, dict) else {}
     folder = _first(arguments, _FOLDER_ARGUMENTS)
-    folder = folder if isinstance(folder, str) and len(folder) < 300 else ""
+    folder = folder if isinstance(folder, str) and len(folder) < LONGEST_PATH else ""
     paths, command = list(_paths(arguments)), command_of(arguments)
     # An editor tool has a path, and its `command` says what it does there.
     changes = bool(_CHANGING.search(command if paths and command.isidentifier() else tool))
@@ -151,5 +154,5 @@ def _paths(arguments: dict[str, Any]) -> Iterator[str]:
         for member in islice(value, _MOST_PATHS) if isinstance(value, list) else [value]:
             if isinstance(member, dict):
                 yield from _paths(member)
-            elif is_path and isinstance(member, str) and 0 < len(member) < 300 and "\n" not in member:
+            elif is_path and isinstance(member, str) and 0 < len(member) < LONGEST_PATH and "\n" not in member:
                 yield member

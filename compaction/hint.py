@@ -58,10 +58,12 @@ class HintFacts(Struct, kw_only=True):
             change = entry.latest if entry.status == "deferred" else entry.last("replace_solution")
             if change is None or (item and item.id == change.source_item):
                 continue
-            if (item and any(event.source_item == item.id for event in entry.events)) or holds(text, stems(entry.name)):
+            is_source = item and any(event.source_item == item.id for event in entry.events)
+            if is_source or holds(text, stems(entry.name)):
                 if entry.status == "deferred":
                     return f", holds work deferred by {reference(change)}"
-                if item.id <= (change.source_item or change.after_item) if item else at < change.at:
+                is_older = item.id <= (change.source_item or change.after_item) if item else at < change.at
+                if is_older:
                     return f", approach replaced by {reference(change)}"
         pin = self.reversals.get(item.id) if item else None
         return f"{_GUESS} #{pin.item.id}" if pin else ""
@@ -162,20 +164,17 @@ def _user_sections(facts: HintFacts) -> list[Section]:
         label = f"- #{item.id}{next(about, '')}{'' if pin.is_clear and flag.startswith(_GUESS) else flag} "
         return Line(label, text, byte_length(inert(pin.core)), 200, kept=stretches(pin.core))
 
-    def pin_section(heading: str, pins: list[Pin], share: int) -> Section:
+    def pin_section(heading: str, share: int, *, is_clear: bool) -> Section:
+        pins = [pin for pin in facts.pins if pin.is_clear == is_clear and pin.item.id not in requested]
         lines = list(map(pin_line, pins[:_MOST_LINES]))
-        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines))
+        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines), is_minor=not is_clear)
 
     rest = show_call("list_history", role="user")
     requested = {request.item.id for request in facts.requests}
-    pins = [pin for pin in facts.pins if pin.item.id not in requested]
-    clear = pin_section("Reversals and rules from the user, newest first:\n", [p for p in pins if p.is_clear], 1300)
+    clear = pin_section("Reversals and rules from the user, newest first:\n", 1300, is_clear=True)
     doubtful = pin_section(
-        "Less clearly so:\n" if clear.lines else "Possibly reversals or rules:\n",
-        [p for p in pins if not p.is_clear],
-        100,
+        "Less clearly so:\n" if clear.lines else "Possibly reversals or rules:\n", 100, is_clear=False
     )
-    doubtful.is_minor = True
     (doubtful if doubtful.lines else clear).unlisted += facts.older_pins
     task = facts.task
     given = [Line(f"- #{task.id}: ", both_ends(task.text, HINT_BYTES // 2), 200, 900, 0.3)] if task else []

@@ -13,21 +13,15 @@ from .words import held, holds, stems
 
 PINNED = Cue.REVERSAL | Cue.STANDING_INSTRUCTION
 
-_CHARACTERS_COMPARED = 2000
+_CHARACTERS_COMPARED = 1000
 
 
 class Pin(Struct, frozen=True):
     item: Item
     excerpt: str
     core: str  # the part of the excerpt that holds the cue
-
-    @property
-    def is_clear(self) -> bool:
-        return bool(self.item.cues & Cue.CLEAR)
-
-    @property
-    def is_reversal(self) -> bool:
-        return bool(self.item.cues & Cue.REVERSAL)
+    is_clear: bool
+    is_reversal: bool
 
 
 def stretches(excerpt: str) -> list[str]:
@@ -36,8 +30,8 @@ def stretches(excerpt: str) -> list[str]:
 
 
 def pin_of(message: Item) -> Pin:
-    gist = gist_of(message)
-    return Pin(message, gist.excerpt, gist.core)
+    gist, cues = gist_of(message), Cue(message.cues)
+    return Pin(message, gist.excerpt, gist.core, Cue.CLEAR in cues, Cue.REVERSAL in cues)
 
 
 def still_pinned(newest_first: Iterable[Pin], ledger: Ledger) -> list[Pin]:

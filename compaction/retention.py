@@ -1,6 +1,7 @@
 """Which original items the next window keeps."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 
 from msgspec import Struct
@@ -102,5 +103,6 @@ def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | Non
         return Kept(item, item.text, count(item.text) + _CALL_OVERHEAD)
     notice = cancellation_notice(ledger.cancelled_in(f"{call.text}\n{item.text}" if call else item.text, item))
     notice = notice and f"\n{notice}"
+    count = cache(count)  # most texts stay whole, and are then counted once
     text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice
     return Kept(item, text, count(text) + MESSAGE_OVERHEAD)

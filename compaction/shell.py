@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+LONGEST_PATH = 300
+
 _CHARACTERS_READ = 4000
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*+)(?s:.*?)(?:\n\s*+\1\b|\Z)")
 _WORD = re.compile(r""">>?|[;&|()\n]|(?:"[^"]*+"|'[^']*+'|[^\s;&|()>])++""")
@@ -73,7 +75,7 @@ def _simple_commands(command: str) -> Iterator[tuple[list[str], list[str]]]:
 
 
 def _files(words: list[str], folder: str) -> list[str]:
-    paths = (_unquoted(word) for word in words if len(word) < 300)
+    paths = (_unquoted(word) for word in words if len(folder) + len(word) < LONGEST_PATH)
     return [within(folder, path) for path in paths if _FILE.fullmatch(path)]
 
 

@@ -182,3 +182,10 @@ def test_folded_paths_fit_and_unfold_to_the_latest_with_the_rest_counted(paths, 
     shown = len(paths) - int(counted.split()[0] if counted else 0)
     assert byte_length(text) <= limit
     assert sorted(expanded(listed)) == sorted(paths[:shown])
+
+
+def test_arguments_nested_too_deep_to_read_have_an_empty_gist():
+    arguments = "a.py"
+    for _ in range(900):
+        arguments = {"inner": arguments}
+    assert write_gist(NewItem("assistant", "call", arguments=arguments, tool="edit")) == ""
