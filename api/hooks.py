@@ -158,18 +158,22 @@ async def _reset(call: Call) -> str:
 async def _reminder(call: Call, event: HookEvent) -> str:
     thread = _thread(call)
     is_sized = thread.context_window or call.service.settings.budget.context_window
-    if event.moment not in _ROUTINE_MOMENTS or not event.reminds or not is_sized or thread.warnings_given:
-        return ""
-    if call.warning:
+    if (
+        event.moment not in _ROUTINE_MOMENTS
+        or not event.reminds
+        or not is_sized
+        or thread.warnings_given
+        or call.warning
+    ):
         return ""
     budget = await budget_of(call, thread, estimate_tokens)
     # A client compacts with no last call, so the reminder comes early enough for one long result not to overtake it.
-    if budget.stage == "room" and budget.limit and 10 * budget.used >= 9 * budget.limit:
-        budget = replace(budget, stage="reminder")
-    if not budget.warnings_due:
+    # Past the limit it is too late: the client compacts first, and the new window would be told that it is full.
+    is_near = budget.stage == "reminder" or (budget.limit and 10 * budget.used >= 9 * budget.limit)
+    if budget.should_compact or not is_near:
         return ""
     async with call.writing() as thread:
-        reminder = take_reminder(thread, budget)
+        reminder = take_reminder(thread, replace(budget, stage="reminder"))
         await call.store.threads.save(thread)
     return reminder or ""
 

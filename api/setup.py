@@ -7,6 +7,8 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -67,11 +69,11 @@ def changes_for(client: Client, installation: Installation, *, remove: bool = Fa
 
 
 def _change(planned: PlannedFile, remove: bool) -> Change:
-    before = _read(planned.path)
+    before = read_config(planned.path)
     return Change(planned.path, before, planned.edited(before, remove=remove), isinstance(planned, OwnFile))
 
 
-def _read(path: Path) -> str | None:
+def read_config(path: Path) -> str | None:
     try:
         if path.stat().st_size > MOST_CONFIG_BYTES:
             raise ValueError(f"it is larger than {MOST_CONFIG_BYTES:,} bytes")
@@ -87,7 +89,7 @@ def apply(changes: Iterable[Change]) -> list[Path]:
     """Make the changes, and return the backups of the user's files."""
     changes, backups = list(changes), []
     for change in changes:
-        if _read(change.path) != change.before:
+        if read_config(change.path) != change.before:
             raise RethreadError(f"{change.path} has just been changed by another program. Try again.")
         if change.before is not None and not os.access(change.path, os.W_OK):
             raise RethreadError(f"{change.path} is read-only. Make it writable, then try again.")
@@ -112,6 +114,10 @@ def _write(change: Change) -> None:
     path = change.path.resolve()  # a link into the user's dotfiles stays a link
     if change.after is None and not change.path.is_symlink():
         path.unlink()
+        ours = takewhile(lambda folder: change.is_own and "rethread" in folder.parts[-2:], path.parents)
+        with suppress(OSError):  # at the first that is not empty
+            for folder in ours:
+                folder.rmdir()
         return
     text = ("" if path.suffix == ".toml" else "{}\n") if change.after is None else change.after
     path.parent.mkdir(parents=True, exist_ok=True)

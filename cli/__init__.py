@@ -7,6 +7,7 @@ import sys
 import click
 
 from .demo import demo
+from .doctor import doctor
 from .export import export
 from .forget import forget
 from .hint import hint
@@ -22,7 +23,10 @@ from .token import token
 from .ui import ui
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="For shell completion, source the output of `_RETHREAD_COMPLETE=bash_source rethread` (or zsh_, fish_).",
+)
 @click.version_option(package_name="rethread-mcp")
 def command() -> None:
     """Let an agent survive the end of its context window."""
@@ -30,6 +34,7 @@ def command() -> None:
 
 for subcommand in (
     setup,
+    doctor,
     serve,
     hook,
     demo,

@@ -139,6 +139,10 @@ class Client:
         """What the user should know, or still has to do, after set-up."""
         return f"Restart {self.label}."
 
+    def obstacles(self) -> list[str]:
+        """Settings of the user's that keep Rethread from working, each with what to do about it."""
+        return []
+
     def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         """What a hook's input says, or None to ignore it. A relay script can send the event's own fields."""
         return msgspec.convert(payload, HookEvent)

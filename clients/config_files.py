@@ -1,4 +1,4 @@
-"""What a client wants in its settings, as data, and the text that follows from it. Nothing here touches a file."""
+"""What a client wants in its settings, as data, and the text that follows from it. Nothing here writes a file."""
 
 import os
 import re
@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ..storage.errors import RethreadError
 from .jsonc import JsonText, Keys
+from .toml_text import TomlText
 
 # What tells our entries from the user's: they run Rethread. A mere mention, as in a folder's name, is not enough.
 RUNS_RETHREAD = r"rethread(?:\.cli|\.exe|-mcp)?['\"]? (?:serve|hook)\b"
@@ -65,6 +66,7 @@ class Member(Struct, frozen=True):
     keys: tuple[str, ...]
     value: Any
     mark: str = RUNS_RETHREAD
+    filler: Any = None  # left in its place if others follow, for a client that knows elements by their position
 
 
 class Default(Struct, frozen=True):
@@ -85,7 +87,7 @@ class SharedFile(Struct, frozen=True):
         original = (before or "").removeprefix(_BOM)
         is_crlf = "\r\n" in original and original.count("\r\n") == original.count("\n")
         try:
-            document = self._parsed(original.replace("\r\n", "\n") if is_crlf else original)
+            document = _parsed(self.path, original.replace("\r\n", "\n") if is_crlf else original)
             data = document.data()
             for setting in self.settings:
                 _apply(document, setting, remove)
@@ -97,19 +99,6 @@ class SharedFile(Struct, frozen=True):
             return None
         bom = _BOM if before and before.startswith(_BOM) else ""
         return bom + (document.text.replace("\n", "\r\n") if is_crlf else document.text)
-
-    def position_of(self, member: Member, text: str | None) -> tuple[int, bool]:
-        """Where our element stands in its list, or will, and whether it is there yet."""
-        try:
-            found = _value_at(self._parsed((text or "").removeprefix(_BOM)).data(), member.keys)
-        except (ValueError, RecursionError):  # `edited` reports it
-            found = None
-        elements = found if isinstance(found, list) else []
-        ours = (index for index, element in enumerate(elements) if _is_ours(element, member))
-        return (index := next(ours, len(elements))), index < len(elements)
-
-    def _parsed(self, text: str) -> "Document":
-        return TomlText(text) if self.path.suffix == ".toml" else JsonText(text)
 
 
 class OwnFile(Struct, frozen=True):
@@ -131,43 +120,26 @@ class OwnFile(Struct, frozen=True):
 PlannedFile = SharedFile | OwnFile
 
 
-class TomlText:
-    def __init__(self, text: str) -> None:
-        import tomlkit
-
-        self._document = tomlkit.parse(text)
-        self._ending = text[len(text.rstrip()) :] if text.endswith("\n") else "\n"
-
-    @property
-    def text(self) -> str:
-        return self._document.as_string().rstrip() + self._ending
-
-    def data(self) -> Any:
-        return self._document.unwrap()
-
-    def set(self, keys: Keys, value: Any) -> None:
-        parent = self._find(keys[:-1])
-        if keys[-1] == len(parent):
-            parent.append(value)
-        else:
-            parent[keys[-1]] = value
-
-    def delete(self, keys: Keys) -> None:
-        del self._find(keys[:-1])[keys[-1]]
-
-    def has_comments(self, keys: Keys) -> bool:
-        import tomlkit
-
-        return "#" in tomlkit.dumps(self._find(keys))
-
-    def _find(self, keys: Keys) -> Any:
-        node: Any = self._document
-        for key in keys:
-            node = node[key]
-        return node
-
-
 Document = JsonText | TomlText
+
+
+def current_value(path: Path, *keys: str) -> Any:
+    """What a client's file holds there now. None too if it cannot be read, which an edit would report."""
+    try:
+        return _value_at(_parsed(path, path.read_text(encoding="utf-8-sig")).data(), keys)
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def position_of(member: Member, path: Path) -> tuple[int, bool]:
+    """Where our element stands in its list, or will, and whether it is there yet."""
+    elements = found if isinstance(found := current_value(path, *member.keys), list) else []
+    ours = (index for index, element in enumerate(elements) if _is_ours(element, member))
+    return (index := next(ours, len(elements))), index < len(elements)
+
+
+def _parsed(path: Path, text: str) -> Document:
+    return TomlText(text) if path.suffix == ".toml" else JsonText(text)
 
 
 def _apply(document: Document, setting: Entry | Member | Default, remove: bool) -> None:
@@ -193,7 +165,10 @@ def _apply_member(document: Document, member: Member, found: Any, wanted: Any) -
         raise ValueError(f"`{'.'.join(member.keys)}` is not a list")
     ours = [index for index, element in enumerate(found) if _is_ours(element, member)]
     for index in reversed(ours[wanted is not None :]):
-        _put(document, (*member.keys, index), None)
+        if member.filler is not None and index < len(found) - 1:
+            document.set((*member.keys, index), member.filler)
+        else:
+            _put(document, (*member.keys, index), None)
     if wanted is not None and not (ours and found[ours[0]] == wanted):
         document.set((*member.keys, ours[0] if ours else len(found)), wanted)
 

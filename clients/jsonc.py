@@ -9,9 +9,10 @@ from msgspec import Struct
 
 Keys = Sequence[str | int]
 
-_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?P<comment>//[^\n]*|/\*.*?(?:\*/|\Z))|[^\s{}\[\]:,"/]+|\S', re.DOTALL)
-_REST_OF_LINE = re.compile(r"[ \t]*(?://[^\n]*)?(?=\n)")
+_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?P<comment>//[^\n]*|/\*.*?\*/)|/\*.*|[^\s{}\[\]:,"/]+|\S', re.DOTALL)
+_REST_OF_LINE = re.compile(r"(?:[ \t]|/\*(?:(?!\*/).)*+\*/)*+(?://[^\n]*)?(?=\n)")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
+_WIDTH = 100
 
 
 class _Node(Struct):
@@ -92,7 +93,13 @@ class JsonText:
         return found[0] if (found := _INDENT.search(self.text)) else "  "
 
     def _shown(self, value: Any, margin: str) -> str:
-        return json.dumps(value, indent=self._indent, ensure_ascii=False).replace("\n", f"\n{margin}")
+        line, inner = json.dumps(value, ensure_ascii=False), margin + self._indent
+        if not isinstance(value, dict | list) or not value or len(margin + line) <= _WIDTH:
+            return line
+        labels = [f"{json.dumps(key, ensure_ascii=False)}: " if isinstance(value, dict) else "" for key in value]
+        members = zip(labels, value.values() if isinstance(value, dict) else value, strict=True)
+        body = ",\n".join(f"{inner}{label}{self._shown(member, inner)}" for label, member in members)
+        return f"{line[0]}\n{body}\n{margin}{line[-1]}"
 
     def _line_start(self, at: int) -> int | None:
         """Where the line begins, if only blanks stand before `at` on it."""

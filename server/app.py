@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 import traceback
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -20,6 +21,7 @@ from ..api.tools import TOOLS, Tool, error_text, run_tool
 from ..clients import client_calling
 from ..clients.base import Caller
 from ..storage.errors import RethreadError
+from . import prompts, resources
 from .hooks import answer_client, hidden_tools
 
 INSTRUCTIONS = (
@@ -28,6 +30,8 @@ INSTRUCTIONS = (
     "compaction, or when an earlier detail is missing, use search_history and read_history instead of guessing "
     "or redoing work."
 )
+
+_SECONDS_FOR_A_LAST_LOOK = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +62,8 @@ class Backend:
                 upkeep.cancel()
                 with suppress(asyncio.CancelledError):
                     await upkeep
+                with suppress(RethreadError):  # a client that was killed fired no last hook
+                    await service.follower.poll(time.monotonic() + _SECONDS_FOR_A_LAST_LOOK)
 
 
 Context = ServerRequestContext[Backend, Any]
@@ -82,11 +88,28 @@ def create_server(folder: Path | None = None) -> Server[Backend]:
         lifespan=lifespan,
         on_list_tools=_list_tools,
         on_call_tool=_call_tool,
+        on_list_prompts=prompts.list_prompts,
+        on_get_prompt=prompts.get_prompt,
+        on_list_resources=_list_resources,
+        on_list_resource_templates=resources.list_templates,
+        on_read_resource=_read_resource,
+        # Or every call over HTTP would first list all the tools.
+        get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
     )
 
 
 async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
     return types.ListToolsResult(tools=[*map(_declaration, TOOLS.values()), *hidden_tools(caller_of(ctx))])
+
+
+async def _list_resources(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListResourcesResult:
+    with resources.refusals(types.INTERNAL_ERROR):
+        return await resources.list_notes(await open_call(ctx))
+
+
+async def _read_resource(ctx: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+    with resources.refusals(types.INVALID_PARAMS, {"uri": params.uri}):
+        return await resources.read_note(await open_call(ctx), params.uri)
 
 
 def _declaration(tool: Tool) -> types.Tool:

@@ -122,6 +122,12 @@ class Database:
                     await self.connect()
                 return list(await self._writer.execute_fetchall(sql))
 
+    async def verify(self) -> None:
+        """Raise unless every page is sound and the file can be written."""
+        if (fault := await self.value("PRAGMA quick_check(1)")) != "ok":
+            raise RethreadError(f"Cannot use the store {self.path}: {' '.join(fault.split())}. {_DAMAGED}")
+        await self.write("UPDATE store SET generation = generation")
+
     def _in_transaction(self) -> bool:
         return self._writing_task is asyncio.current_task()
 
@@ -132,7 +138,7 @@ async def open_database(path: Path, patience: float) -> AsyncIterator[Database]:
     async with AsyncExitStack() as connections:
         database = Database(path, patience, connections)
         with explained(path):
-            if _size(_wal(path)) and not _size(path):  # SQLite would delete the log, and all that is left with it
+            if _size(_wal(path)) and _size(path) <= 1:  # SQLite would start afresh, and delete the log
                 raise RethreadError(f"Cannot use the store {path}: it is empty, but its log is not. {_DAMAGED}")
             try:
                 await database.connect()

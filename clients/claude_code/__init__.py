@@ -111,6 +111,9 @@ class ClaudeCode(Client):
     def setup_advice(self, installation: Installation) -> str:
         return "Restart Claude Code. It gains /rethread:checkpoint, /rethread:recall and /rethread:hint."
 
+    def obstacles(self) -> list[str]:
+        return setup.obstacles()
+
     def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         event = hooks.read_event(payload, self._cleared)
         if event and event.moment in ("clear", "after_clear"):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..config_files import Installation, OwnFile
+from ..config_files import Installation, OwnFile, current_value
 from . import files
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -31,6 +31,13 @@ def plugin_files(installation: Installation, client: str) -> list[OwnFile]:
         _MANIFEST: _shown(manifest),
     }
     return [OwnFile(files.config_folder() / "skills" / "rethread" / name, text) for name, text in texts.items()]
+
+
+def obstacles() -> list[str]:
+    settings = files.config_folder() / "settings.json"
+    blocking = {("disableAllHooks",): True, ("enabledPlugins", "rethread@skills-dir"): False}
+    found = [".".join(keys) for keys, value in blocking.items() if current_value(settings, *keys) is value]
+    return [f"`{name}` in {settings} keeps the hint from arriving. Remove that line." for name in found]
 
 
 def _read(name: str) -> str:

@@ -78,6 +78,9 @@ class Codex(Client):
     def setup_advice(self, installation: Installation) -> str:
         return setup.advice(installation)
 
+    def obstacles(self) -> list[str]:
+        return setup.obstacles()
+
     def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         return hooks.read_event(payload)
 

@@ -2,13 +2,12 @@
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..config_files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile
+from ..config_files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile, current_value, position_of
 from . import files
 
 SERVER = "notes"  # Codex asks only a server of this name for the hint
@@ -48,17 +47,16 @@ def config_files(installation: Installation) -> list[SharedFile]:
         "required": True,  # or the first request can go out before the server is up
         "startup_timeout_sec": 30,
         "omit_tools_from": ["deferred", "code_mode"],
-        "env_vars": ["CODEX_HOME"],
+        "env_vars": ["CODEX_HOME", "RETHREAD_PRIVACY_EXCLUDE", "RETHREAD_PRIVACY_REDACT"],
     }
     server["env"] = server.pop("env")  # a table of its own, which must come last
     budget = TOKEN_BUDGET if installation.reset else None
     members = list(_hooks(installation))
     hooks = SharedFile(files.codex_home() / "hooks.json", members)
-    present = hooks.path.read_text(encoding="utf-8", errors="replace") if os.access(hooks.path, os.R_OK) else None
     settings = [
         Entry(("mcp_servers", SERVER), server),
         Entry(("features", "token_budget"), budget, mark=r"\[Rethread\]", if_taken="yield"),
-        *(_trust(hooks.path, member, hooks.position_of(member, present)) for member in members),
+        *(_trust(hooks.path, member) for member in members),
     ]
     return [hooks, SharedFile(files.codex_home() / "config.toml", settings)]
 
@@ -68,8 +66,19 @@ def advice(installation: Installation) -> str:
         "Codex runs only hooks that are trusted, so set-up marked Rethread's own, and no others, as trusted "
         "(`hooks.state` in config.toml). /hooks in Codex shows them and turns them off. Restart Codex."
     )
-    warning = "\nCodex lists token budget as under development, and says so when it starts."
-    return trust + warning * installation.reset
+    if not installation.reset:
+        return trust
+    budget = current_value(files.codex_home() / "config.toml", "features", "token_budget")
+    if budget is not None and "[Rethread]" not in str(budget):
+        return f"{trust}\nYour own `features.token_budget` was left alone. Remove it to get Rethread's."
+    return f"{trust}\nCodex lists token budget as under development, and says so when it starts."
+
+
+def obstacles() -> list[str]:
+    config = files.codex_home() / "config.toml"
+    switches = (("features", "hooks"), ("mcp_servers", SERVER, "enabled"))
+    off = [".".join(keys) for keys in switches if current_value(config, *keys) is False]
+    return [f"`{name}` is false in {config}, so no hint arrives. Remove that line." for name in off]
 
 
 def _hooks(installation: Installation) -> Iterator[Member]:
@@ -78,15 +87,19 @@ def _hooks(installation: Installation) -> Iterator[Member]:
         payload = {"hook_event_name": event, **fields, **({"token_budget": True} if installation.reset else {})}
         call = {"server": SERVER, "tool": "hook", "input": {"client": "codex", "payload": payload}}
         matcher = {"matcher": "compact"} if event == "SessionStart" else {}
-        yield Member(("hooks", event), {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]}, _OUR_HOOK)
+        yield _member(event, {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]})
     # By then the server is gone.
     at_exit = {"type": "command", "command": installation.hook_line("codex"), "timeout": 3, "async": False}
-    yield Member(("hooks", "SessionEnd"), {"hooks": [at_exit]}, _OUR_HOOK)
+    yield _member("SessionEnd", {"hooks": [at_exit]})
 
 
-def _trust(path: Path, hook: Member, position: tuple[int, bool]) -> Entry:
+def _member(event: str, group: dict[str, Any]) -> Member:
+    return Member(("hooks", event), group, _OUR_HOOK, filler={"hooks": []})  # a hook that moved would lose its trust
+
+
+def _trust(path: Path, hook: Member) -> Entry:
     """Codex keeps a hook's trust under its place in the file, as a hash of its settings with every default given."""
-    index, is_there = position
+    index, is_there = position_of(hook, path)
     event = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", hook.keys[-1]).lower()
     identity: dict[str, Any] = {"event_name": event, **hook.value}
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -6,12 +6,17 @@ from .model_apis import MessagesModel
 from .scripted_model import Reply
 
 
+class _Model(MessagesModel):
+    def is_subagent(self, body, first_message):
+        return "cc_is_subagent=true" in json.dumps(body["system"][0])
+
+
 class ClaudeCode(Driver):
     """One `claude -p` process, fed turn by turn."""
 
     name = "claude-code"
     program_name = "claude"
-    model_type = MessagesModel
+    model_type = _Model
     full_tokens = 900_000
 
     def __init__(self, sandbox, model):

@@ -17,7 +17,7 @@ REQUESTS = (
 def hint_in(request):
     """The request's one hint."""
     _, *hints = request.text.split(HINT_MARK)
-    assert len(hints) == 1, f"{len(hints)} hints in a request that ends: {request.text[-3000:]}"
+    assert len(hints) == 1, f"the request holds {len(hints)} hints"
     return hints[0].partition("Call first:")[0]
 
 
@@ -39,6 +39,7 @@ def survive_three_compactions(driver, *, summarised, checkpoints=True):
         assert request in hint
         assert any("CANCELLED" in line and CANCELLED in line for line in hint.splitlines())
         assert (f"At step {window}." in hint) == checkpoints
+        assert "tokens are left" not in first.text
         assert (SUMMARY in first.text) == summarised
     assert FACT not in first.text
     assert bool(driver.model.sent("summary")) == summarised
