@@ -1,6 +1,7 @@
 """Serving many owners over streamable HTTP."""
 
 import asyncio
+import gc
 import logging
 import math
 import signal
@@ -30,6 +31,7 @@ MAX_BODY_BYTES = 8 * 2**20  # room for the largest note, however its JSON is esc
 _INSTRUCTIONS = (
     f"{INSTRUCTIONS} This server is remote and reads no transcript: it keeps only what append_history sends."
 )
+_MAX_HEADER_BYTES = 64 * 2**10
 _SECONDS_TO_FINISH = 20
 _SECONDS_BETWEEN_CHECKS = 0.25
 
@@ -138,6 +140,8 @@ async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requ
             routes = _Routes(sessions, tokens, RateLimit(requests_a_minute))
             config = uvicorn.Config(
                 logging_requests(Guard(routes, routes.authenticate, hosts=hosts, open_paths={"/health"})),
+                http="h11",  # httptools, if it happens to be installed, puts no limit on the size of headers
+                h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
                 lifespan="off",
                 ws="none",
                 log_config=None,
@@ -147,6 +151,7 @@ async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requ
                 timeout_keep_alive=75,  # longer than clients keep an idle connection, so that they close it first
                 timeout_graceful_shutdown=_SECONDS_TO_FINISH,
             )
+            gc.freeze()  # or each collection would go through all that was imported
             async with sessions.run():
                 await _Server(config, routes).serve([listener])
     logger.info("Stopped")

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from mcp import MCPError
 
 from rethread.api.call import ONLY_APPENDED
 from rethread.api.tools import TOOLS
@@ -69,6 +70,29 @@ async def test_no_tool_shows_or_changes_what_another_owner_or_the_local_user_sto
                     await bob.refused("read_history", id=999)
                 )
             assert await ada.thread_hint() == before
+
+
+async def test_resources_and_prompts_show_only_the_owners_own(tokens):
+    async with connect(thread="theirs") as local:
+        await confide(local)
+    with hosted() as server:
+        async with remote(server.url, tokens["ada"], thread="theirs") as ada, remote(server.url, tokens["bob"]) as bob:
+            await confide(ada)
+            await bob.write_note(path="own.md", text="mine", thread="mine")
+            assert [note.uri for note in (await bob.client.list_resources()).resources] == [
+                "rethread://notes/mine/own.md"
+            ]
+            listing = await ada.client.list_resources()
+            assert (len(listing.resources), listing.cache_scope) == (2, "private")
+            uri = "rethread://notes/theirs/checkpoint.md"
+            assert PRIVATE in (await ada.client.read_resource(uri)).contents[0].text
+            for address in (uri, "rethread://notes/mine/plans", "rethread://notes/mine/checkpoint.md"):
+                with pytest.raises(MCPError) as refusal:
+                    await bob.client.read_resource(address)
+                assert PRIVATE not in str(refusal.value)
+                assert "Another thread" not in str(refusal.value)
+            for prompt in (await bob.client.list_prompts()).prompts:
+                assert PRIVATE not in str(await bob.client.get_prompt(prompt.name, {"thread": "theirs"}))
 
 
 async def test_tokens_of_one_owner_share_its_threads(tokens):

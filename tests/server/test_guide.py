@@ -1,0 +1,82 @@
+"""The unit and the proxy of docs/self-hosting.md, as written there."""
+
+import asyncio
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx2
+import pytest
+
+from tests.hosting import hosted, remote, web
+
+GUIDE = Path(__file__).parents[2] / "docs" / "self-hosting.md"
+NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH')}{os.pathsep}/usr/sbin")
+
+
+def block(language, replacements):
+    text = re.search(rf"```{language}\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1]
+    for old, new in replacements.items():
+        assert old in text
+        text = text.replace(old, str(new))
+    return text
+
+
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd-analyze")
+def test_systemd_finds_no_fault_in_the_unit(tmp_path):
+    unit = tmp_path / "rethread.service"
+    unit.write_text(block("ini", {"/opt/rethread/bin/rethread": sys.executable}), encoding="utf-8")
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert unit.name not in done.stderr
+
+
+def start_nginx(folder, port, upstream):
+    certificate = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout privkey.pem -out fullchain.pem"
+    subprocess.run(certificate.split(), cwd=folder, check=True, capture_output=True)
+    site = block("nginx", {"443": f"127.0.0.1:{port}", "/etc/ssl/rethread": folder, "127.0.0.1:7337": upstream})
+    paths = "".join(
+        f"{kind}_temp_path {folder}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    settings = (
+        f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {paths} {site} }}"
+    )
+    (folder / "nginx.conf").write_text(settings, encoding="utf-8")
+    return subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"])
+
+
+@pytest.mark.skipif(not (NGINX and shutil.which("openssl")), reason="needs nginx and openssl")
+async def test_clients_work_through_nginx_and_the_checks_still_hold(store, tmp_path):
+    _, token = await store.tokens.create("ada", "")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    origin = f"https://127.0.0.1:{port}"
+    with (
+        hosted("--allow-host", "rethread.example.com") as server,
+        start_nginx(tmp_path, port, urlsplit(server.url).netloc) as nginx,
+    ):
+        try:
+            async with web() as http, asyncio.timeout(30):
+                while nginx.poll() is None:
+                    with suppress(httpx2.ConnectError):
+                        await http.get(f"{origin}/health")
+                        break
+                for headers, status in [
+                    ({"Host": "rethread.example.com", "Origin": "https://rethread.example.com"}, 200),
+                    ({"Host": "rethread.example.com", "Origin": "https://other.example"}, 403),
+                    ({"Host": "other.example"}, 421),
+                ]:
+                    assert (await http.get(f"{origin}/health", headers=headers)).status_code == status
+                assert (await http.post(f"{origin}/mcp")).status_code == 401
+            for mode in ("auto", "legacy"):
+                async with remote(f"{origin}/mcp", token, mode=mode, thread=mode) as agent:
+                    [item] = await agent.say("past nginx's own limit " * 100_000)
+                    assert "own limit" in await agent.read_history(id=item)
+        finally:
+            nginx.terminate()
