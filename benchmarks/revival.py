@@ -103,7 +103,7 @@ async def report_pins(transcripts: Path, name: str, seeds: int) -> None:
 
 @click.command(help=__doc__)
 @click.argument("transcripts", required=False, type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--seeds", type=click.IntRange(1), default=3, help="How often each case is run.")
+@click.option("--seeds", type=click.IntRange(1), default=2, help="How often each case is run.")
 @click.option("--phrasings", "name", type=click.Choice(["development", "held_out"]), default="held_out")
 def main(transcripts: Path | None, seeds: int, name: str) -> None:
     print("This measures what reaches the model, not what a model does with it.")

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ..storage.records import Item, Note, Thread
-from .layout import Filler, Line, Paths, Section, lay_out
+from .layout import Filler, Line, Paths, Section, Turn, lay_out
 from .ledger import Entry, Ledger, describe, reference
 from .pins import Pin, stretches
 from .text import ELLIPSIS, age, both_ends, byte_length, inert, shorten, show_call
@@ -167,7 +167,8 @@ def _user_sections(facts: HintFacts) -> list[Section]:
     def pin_section(heading: str, share: int, *, is_clear: bool) -> Section:
         pins = [pin for pin in facts.pins if pin.is_clear == is_clear and pin.item.id not in requested]
         lines = list(map(pin_line, pins[:_MOST_LINES]))
-        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines), is_minor=not is_clear)
+        turn = Turn.FIRST if is_clear else Turn.BEFORE_FILLER
+        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines), turn=turn)
 
     rest = show_call("list_history", role="user")
     requested = {request.item.id for request in facts.requests}
@@ -215,9 +216,9 @@ def _state_sections(facts: HintFacts) -> list[Section]:
         command = inert(facts.failing_command[:1000])
         lines.append(Line(f"- last failing command (#{state.failure.result_id}): ", command, 50, 140, tail_share=0.5))
     return [
-        Section("Working state:\n", lines, 380),
-        file_section("Changed: ", state.changed, 12, 200),
-        file_section("Read: ", state.read, 4, 100),
+        Section("Working state:\n", lines, 320),
+        file_section("Changed: ", state.changed, 12, 280),
+        file_section("Read: ", state.read, 8, 160),
     ]
 
 
@@ -235,7 +236,7 @@ def _to_do_line(facts: HintFacts, to_dos: ToDos) -> Line:
 def file_section(heading: str, paths: Sequence[str], most: int, share: int) -> Section:
     """The latest few in full. A bare name is the cheaper way to recall the others."""
     lines = [Line(shorten(inert(path), 160, tail_share=1)) for path in paths[:most]]
-    return Paths(heading, lines, share, separator=", ", unlisted=len(paths) - len(lines))
+    return Paths(heading, lines, share, separator=", ", unlisted=len(paths) - len(lines), turn=Turn.AFTER_FILLER)
 
 
 def _other_notes(notes: list[Note]) -> Section:

@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from enum import Enum, auto
 
 from msgspec import Struct
 
 from .text import byte_length, shorten_around
 
 _UNLIMITED = 1 << 30
+_FILLER_SHARE = 0.6  # of all bytes: past this, long texts are worth more than further names
 _SHORTEST_ROOT = 12  # a shorter one saves too little to be worth a second pair of braces
 _NAME = re.compile(r"[\w.-]+\w", re.ASCII)
 
@@ -30,6 +32,14 @@ class Line(Struct):
         return f'{self.label}"{shorten_around(self.text, self.granted, self.kept, tail_share=self.tail_share)}"'
 
 
+class Turn(Enum):
+    """When a section gets spare bytes, wherever it stands."""
+
+    FIRST = auto()
+    BEFORE_FILLER = auto()
+    AFTER_FILLER = auto()
+
+
 class Section(Struct):
     """Lines in order of importance. Those that do not fit are counted."""
 
@@ -39,7 +49,7 @@ class Section(Struct):
     rest: str | None = ""  # the call that shows the others; None if they go uncounted
     separator: str = "\n"
     unlisted: int = 0  # lines known to exist but not offered
-    is_minor: bool = False  # gets spare bytes after all the others, wherever it stands
+    turn: Turn = Turn.FIRST
     shown: int = 0
 
     def render(self) -> str:
@@ -162,12 +172,14 @@ def lay_out(sections: Sequence[Section], limit: int, filler: Filler) -> str:
         share = min(room, int(section.share * scale))
         spent = section.admit(share)
         room -= spent + section.lengthen(share - spent)
-    by_priority = sorted(sections, key=lambda section: section.is_minor)
-    for section in by_priority:
-        room -= section.admit(room)
-        room -= section.lengthen(room)
-    room -= len(filler.render("", min(room, limit // 2)))
-    for section in by_priority:
+    for turn in Turn:
+        if turn is Turn.AFTER_FILLER:
+            room -= len(filler.render("", min(room, int(limit * _FILLER_SHARE))))
+        for section in sections:
+            if section.turn is turn:
+                room -= section.admit(room)
+                room -= section.lengthen(room)
+    for section in sections:
         room -= section.lengthen(room, fully=True)
     text = "".join(section.render() for section in sections)
     return text + filler.render(text, limit - byte_length(text))

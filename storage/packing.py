@@ -33,19 +33,18 @@ Prepared = Packed | Compaction | Usage | Abandoned
 GistOf = Callable[[NewItem], str | None]  # sees an item only once it is redacted
 
 
+def encodable(text: str) -> str:
+    """Without halves of surrogate pairs, which UTF-8 cannot hold."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 class Packer(Struct, frozen=True):
     redacts: bool
 
     def clean(self, text: str) -> tuple[str, int]:
         """The text as it may be stored, and how many secrets were taken out of it."""
-        if not text.isascii():
-            text = text.encode(errors="replace").decode()  # half a surrogate pair cannot be stored
+        text = encodable(text)
         return redact(text) if self.redacts else (text, 0)
-
-    def clean_json(self, data: bytes) -> bytes:
-        """A JSON document without its secrets. One that has none keeps its very bytes."""
-        has_secrets = self.redacts and redact(data.decode())[1]
-        return msgspec.json.encode(redact_value(msgspec.json.decode(data))) if has_secrets else data
 
     def prepare(
         self, events: Iterable[Event], *, cut_oversized: bool = False, gist_of: GistOf = lambda item: None
