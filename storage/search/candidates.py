@@ -44,14 +44,15 @@ class Candidates:
             (Occur.Should, Query.const_score_query(all_of(query, *names), steps * _STEP))
             for steps, query in enumerate(nearness, start=1)
         ]
-        every, self._some = (
-            Query.boolean_query([(Occur.Must, joined(*(one.query for one in terms))), *bonuses])
-            for joined in (all_of, any_of)
-        )
+        queries = [one.query for one in terms]
         # Most searches are answered outright, and passages with every word are far quicker to find.
+        every = Query.boolean_query([(Occur.Must, all_of(*queries)), *bonuses])
         self._outright = scope.best(every, _SMALL_POOL) if terms else []
         if self._outright and len(terms) > 1 and self._outright[0][0] < _STEP:
             self._outright = []
+        # Nearness is costly, and only passages with every word can have it.
+        more_are_near = len(self._outright) == _SMALL_POOL and self._outright[-1][0] >= _STEP
+        self._some = Query.boolean_query([(Occur.Must, any_of(*queries)), *(bonuses if more_are_near else ())])
 
     def has_every_word(self) -> bool:
         """True only if that is certain."""
@@ -120,8 +121,8 @@ class Candidates:
         # Backwards, so that an item's best passage is the one that stays.
         for place, score in dict(zip(places[_SHARING::-1], raw[_SHARING::-1], strict=True)).items():
             for distance, share in _SHARES.items():
-                received[place + distance] += share * (score % _STEP)
+                received[place + distance] += share * score
         return [
-            score * max(min(length / _SUBSTANTIAL, 1) ** 0.5, 0.5) + received.get(place, 0) if score < _STEP else score
+            score * max(min(length / _SUBSTANTIAL, 1) ** 0.5, 0.5) + received.get(place, 0)
             for score, place, length in zip(raw, places, lengths, strict=True)
         ]

@@ -3,7 +3,7 @@
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -93,7 +93,7 @@ def open_snapshot(path: Path, earlier: Snapshot | None) -> Snapshot:
             stamps[name] = _stamp(name)
             if not earlier or earlier.stamps.get(name) != stamps[name]:
                 _check(path / file)
-        searcher = open_index(path).searcher()
+        searcher = _searcher(path, stamps)
         snapshot = Snapshot(path.name, searcher, _read_marker(searcher), stamps)
         if not snapshot.is_current():
             raise DamageError("it changed while it was being opened")
@@ -107,6 +107,18 @@ def clear_around(path: Path, *, keep: bool) -> None:
         if folder != path or not keep:
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that another process has mapped
     path.mkdir(mode=0o700, exist_ok=True)
+
+
+def _searcher(path: Path, files: Iterable[str]) -> Searcher:
+    if os.access(path, os.W_OK):
+        return open_index(path).searcher()
+    import tempfile
+
+    # Even a reader takes a lock in the folder, so it is given a writable one with links to the files.
+    with tempfile.TemporaryDirectory() as folder:
+        for file in map(Path, files):
+            Path(folder, file.name).symlink_to(file.absolute())
+        return open_index(Path(folder)).searcher()
 
 
 def _stamp(path: str) -> Stamp:

@@ -83,7 +83,14 @@ class SearchIndex:
         await self.update()
 
     def _search(self, search: Search, changes: Changes, stop: threading.Event) -> Results:
-        snapshot, pending = self._upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
+        fault = ""
+        try:
+            snapshot, pending = self._upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
+        except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
+            snapshot, pending = self._upkeep.catch_up(changes, -math.inf, stop)
+            if not snapshot:
+                raise
+            fault = str(error)
         if not snapshot:
             return Results([], unindexed=pending)
         with damage_noticed():
@@ -92,7 +99,7 @@ class SearchIndex:
                 hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
             else:
                 hits, loosened, forms = ranked_search(scope, search.limit + 1)
-        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms)
+        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault)
 
     async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
         stop = threading.Event()

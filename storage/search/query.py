@@ -37,3 +37,4 @@ class Results(Struct, frozen=True):
     unindexed: int = 0  # items and notes that the search could not cover yet
     loosened: str | None = None  # how the query was bent, when nothing matched it as typed
     forms: Sequence[str] = ()  # the folded spellings that a ranked search looked for
+    fault: str = ""  # why the rest could not be indexed, unless it was only for lack of time

@@ -99,8 +99,8 @@ class Upkeep:
                     lock.release()
         except DamageError as error:
             raise RethreadError(
-                f"Cannot write the search index in {folder}: {error}. "
-                "Check that the folder is writable and its disk has room, then try again."
+                f"Cannot write the search index in {folder}. "
+                f"Check that the folder is writable and its disk has room, then try again. ({error})"
             ) from error
 
 

@@ -14,7 +14,7 @@ from .folder import Marker, open_index
 from .schema import MARKER, TURNS, key_of, labels, lead_code, note_label
 from .words import indexed_words, lead, passages
 
-_HEAP_BYTES = 64_000_000
+_HEAP_BYTES = 48_000_000
 
 
 class Writer:
