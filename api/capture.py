@@ -48,15 +48,24 @@ class Capture:
         self._branching: set[Path] = set()
 
     async def read(
-        self, client: Client, path: Path, deadline: float = math.inf, on_batch: OnBatch | None = None
+        self,
+        client: Client,
+        path: Path,
+        deadline: float = math.inf,
+        on_batch: OnBatch | None = None,
+        reading: Reading | None = None,
     ) -> Reading:
-        """Store what is new in a file, stopping at the first batch past `deadline` on the monotonic clock."""
+        """Store what is new in a file, stopping at the first batch past `deadline` on the monotonic clock.
+
+        A `reading` of the caller's still tells what was stored if the rest of the file turns out damaged.
+        """
         stamp = client.stamp(path)
         if (known := self._finished.get(path)) and known[0] == stamp:
             return known[1]
         async with self._locks[path]:
             bookmark = await self._store.bookmarks.get(str(path))
-            reading = Reading(unreadable=bookmark.unreadable if bookmark else 0)
+            reading = reading or Reading()
+            reading.unreadable = bookmark.unreadable if bookmark else 0
             if bookmark is None:
                 await self._read_origins(client, path, deadline, reading)
             if reading.finished and not (bookmark and bookmark.stamp == stamp):
@@ -107,7 +116,6 @@ class Capture:
     async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
         store, thread_id = self._store, None
         events = await asyncio.to_thread(take_in, store.packer, batch.events, cut_oversized=True)
-        position = store.packer.clean_json(batch.position)  # a reader keeps the title there
         async with store.transaction():
             conversation, events = await self._less_the_forgotten(batch.conversation, events)
             if conversation.name:
@@ -116,7 +124,7 @@ class Capture:
                     reading.items += len(added)
                     reading.thread_ids.add(thread.id)
                 thread_id = thread.id
-            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, position, batch.unreadable))
+            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, batch.position, batch.unreadable))
         reading.changed, reading.unreadable = True, batch.unreadable
 
     async def _less_the_forgotten(
@@ -124,7 +132,7 @@ class Capture:
     ) -> tuple[Conversation, list[Prepared]]:
         """The conversation has no name if its thread is gone and nothing new has been said."""
         store, parent = self._store, conversation.parent
-        if not conversation.name or not await store.tombstones.exist():
+        if not conversation.name or not await store.tombstones.last_forgetting():
             return conversation, events
         thread = await store.threads.named(LOCAL_OWNER, conversation.name)
         items = [event.item for event in events if isinstance(event, Packed)]
@@ -188,14 +196,18 @@ class Capture:
 def _joined(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Readers start with small batches, to meet a deadline. With none, fewer commits are quicker."""
     held, start = None, 0
-    for batch in batches:
-        if held and held.conversation is batch.conversation:
-            batch = replace(batch, events=held.events + batch.events)
-        elif held:
-            yield held
-        held = batch
-        if len(batch.events) >= _JOINED_EVENTS or batch.bytes_done - start >= _JOINED_BYTES:
-            yield batch
-            held, start = None, batch.bytes_done
+    try:
+        for batch in batches:
+            if held and held.conversation is batch.conversation:
+                batch = replace(batch, events=held.events + batch.events)
+            elif held:
+                yield held
+            held = batch
+            if len(batch.events) >= _JOINED_EVENTS or batch.bytes_done - start >= _JOINED_BYTES:
+                yield batch
+                held, start = None, batch.bytes_done
+    except UNREADABLE_FILE:
+        yield from [held] if held else ()  # what came before the damage
+        raise
     if held:
         yield held

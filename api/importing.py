@@ -72,9 +72,8 @@ async def import_sources(
             await index_more()
 
         for source in sources:
-            shown = 0
+            shown, earlier, readings = 0, 0, list[Reading]()
             try:
-                readings, earlier = [], 0
                 if not source.client and is_export(source.path):
                     restored = await restore(service, source.path, on_batch)
                     readings.append(Reading(items=restored.items, thread_ids=restored.thread_ids))
@@ -83,12 +82,17 @@ async def import_sources(
                     client = source.client or client_that_wrote(source.path)
                     for transcript in client.contents(source.path):
                         earlier = shown
-                        readings.append(await service.capture.read(client, transcript, on_batch=on_batch))
+                        readings.append(reading := Reading())
+                        readings[-1] = await service.capture.read(
+                            client, transcript, on_batch=on_batch, reading=reading
+                        )
                 _count(report, source, readings)
             except UnknownFormat as reason:
                 report.unknown[source.path] = str(reason)
             except UNREADABLE_FILE as error:
                 report.failed[source.path] = getattr(error, "strerror", None) or str(error)
+                if any(reading.items for reading in readings):
+                    _count(report, source, readings)
             advance(source.size - shown)
     return report
 

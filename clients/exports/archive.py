@@ -46,7 +46,7 @@ class Export(Client):
     def recognises(self, path: Path, head: bytes) -> bool:
         if head.startswith(ZIP_OPENS):
             with path.open("rb") as file, _lists_in(file) as lists:
-                head = next((first.read(HEAD_BYTES) for first in lists), b"")
+                head = next(filter(opening_values, (inner.read(HEAD_BYTES) for inner in lists)), b"")
         return any(isinstance(value, dict) and self.is_conversation(value) for value in opening_values(head))
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:

@@ -24,6 +24,7 @@ MOMENTS: dict[str, Moment] = {
     "AfterAgent": "stop",
     "SessionEnd": "end",
 }
+_DELEGATES = "invoke_agent"
 
 
 def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
@@ -38,12 +39,13 @@ def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
         arguments = {"messages": _through_summary(payload["llm_request"]["messages"])}
         if not arguments["messages"] or not _merges_requests(Path(transcript)):
             return None
+    is_subagents = moment == "after_tools" and fields.get("tool_name") != _DELEGATES and _delegating(Path(transcript))
     return HookEvent(
         moment=moment,
         thread=fields["session_id"],
         transcript=transcript,
         folder=fields.get("cwd", ""),
-        heard=moment not in ("stop", "end"),
+        heard=moment not in ("stop", "end") and not is_subagents,
         lasts=moment != "after_compaction",
         prompt=fields.get("prompt", ""),
         arguments=arguments,
@@ -52,8 +54,8 @@ def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
 
 
 def write_output(event: HookEvent, text: str) -> str:
-    if event.moment == "before_tool":  # a call says nothing of its session
-        return specific_output(event.name, tool_input={"thread": event.thread})
+    if event.moment == "before_tool":  # a call says nothing of its session; these arguments replace the model's
+        return specific_output(event.name, tool_input={**event.arguments, "thread": event.thread})
     if text and event.moment == "after_compaction":
         *before, summary = event.arguments["messages"]
         messages = [*before, {**summary, "content": f"{summary['content']}\n\n<hook_context>{text}</hook_context>"}]
@@ -67,6 +69,14 @@ def _through_summary(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if message["role"] == "model" and message["content"].startswith(ACKNOWLEDGEMENT):
             return messages[:number]
     return []
+
+
+def _delegating(transcript: Path) -> bool:
+    """A subagent's hooks pass for its parent's, whose hint must not be spent on it."""
+    with mapped(transcript) as data:
+        start = data.rfind(b'"toolCalls":[')
+        latest = data[start : data.find(b"\n", start)] if start >= 0 else b""
+    return f'"name":"{_DELEGATES}"'.encode() in latest and b'"status":"scheduled"' in latest
 
 
 def _merges_requests(transcript: Path) -> bool:

@@ -27,6 +27,7 @@ _WORKSPACE = re.compile(r"\*\*Workspace Directories:\*\*\s+- (.+)")
 _MOVED_OUTPUT = re.compile(r"Output too large\..{0,100}For full output see: .{0,1000}[/\\]([\w.-]+\.txt)\n")
 _WRAPPER_OPENS = re.compile(r"<untrusted_context[^>\n]*>\n")
 _WRAPPER_CLOSES = "\n</untrusted_context>"
+_CHANGED_BY_HOOK = "\n\n[System] Tool input parameters were modified by a hook before execution."
 _HOOK_OPENS, _HOOK_CLOSES = "\n\n<hook_context>", "</hook_context>"
 _GEMINI_WINDOW = 1_048_576
 _REMEMBERED_TEXTS = 300
@@ -204,6 +205,8 @@ class ChangeLog(LineParser):
 
     def _result(self, item: NewItem, call_id: str, path: Path) -> Iterator[NewItem]:
         text = item.text
+        if text.endswith(_CHANGED_BY_HOOK):  # as ours does, to name the thread
+            text = text.removesuffix(_CHANGED_BY_HOOK).removesuffix("\n")
         if moved := _MOVED_OUTPUT.match(text):
             text = files.whole_output(path, moved[1]) or text
         added = ""

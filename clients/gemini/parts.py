@@ -7,7 +7,7 @@ from typing import Any
 from ...storage.records import NewItem, Role
 from ..content import call, context, result, text_of, without_inserts
 
-_INSERT_OPENS = re.compile(r"<(hook_context|session_context)>")
+_INSERT_OPENS = re.compile(r"<(hook_context|session_context|loaded_context)>")
 _INJECTED = re.compile(
     r"\s*(?:System: (?:Please continue|Potential loop)|\[System: |### \[System Note: |This is the Gemini CLI\. We are"
     r"|Here is (?:the user's|a summary of changes in the user's) editor context|I ran the following shell command:"
