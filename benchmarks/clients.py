@@ -9,14 +9,17 @@ import statistics
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rethread.clients import client_named
 from rethread.compaction.tokens import TokenCounter
 from tests.real_clients.claude_code import ClaudeCode
 from tests.real_clients.codex import Codex
 from tests.real_clients.driver import Driver
+from tests.real_clients.opencode import OpenCode1, OpenCode2
+from tests.real_clients.pi import Pi
 from tests.real_clients.scenario import CANCELLED, CANCELLING, REQUESTS
 from tests.real_clients.scripted_model import Request
 
-_DRIVERS = (ClaudeCode, Codex)
+_DRIVERS = (ClaudeCode, Codex, OpenCode1, OpenCode2, Pi)
 _MODES = {"without Rethread": None, "default": (), "`--reset`": ("--reset",)}
 
 
@@ -30,11 +33,13 @@ def main() -> None:
     for driver_type in _DRIVERS:
         alone = None
         for mode, flags in _MODES.items():
+            if flags and not client_named(driver_type.name).can_reset:
+                continue
             with TemporaryDirectory() as folder, driver_type.running(Path(folder)) as driver:
                 seconds, *tokens = _measure(driver, flags, options.compactions)
             alone = alone or tokens
             added = " | ".join(f"{own - base:+,.0f}" for own, base in zip(tokens, alone, strict=True))
-            print(f"| {driver_type.name} | {mode} | {1000 * seconds:.0f} | {added} |", flush=True)
+            print(f"| {driver_type.__name__} | {mode} | {1000 * seconds:.0f} | {added} |", flush=True)
 
 
 def _measure(driver: Driver, flags: tuple[str, ...] | None, compactions: int) -> tuple[float, float, float]:

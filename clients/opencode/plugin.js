@@ -53,19 +53,24 @@ async function version1({ directory }) {
   };
 }
 
-async function version2({ session, mcp, model, location }) {
+async function version2({ session, mcp, tool, model, location }) {
   if (!session) return; // version 1 calls this too, with less to offer
   const sessionOf = (thread) => ({ thread, folder: location.directory });
   const ours = (text) => ({ role: "user", content: [{ type: "text", text }] });
-  const isStarting = ({ name, status }) => name === "rethread" && status.status === "pending";
+
+  async function isStarting() {
+    const state = (await mcp.list()).data.find(({ name }) => name === "rethread")?.status.status;
+    return ["pending", "connected"].includes(state) && !(await tool.list()).some(({ id }) => isOurs(id));
+  }
 
   // Otherwise the model reaches our tools only from scripts.
   await mcp.transform((servers) => servers.update("rethread", (server) => (server.codemode = false)));
 
   // A request does not wait for servers to start, so the first would lack our tools.
+  let deadline;
   await session.hook("prompt", async () => {
-    const deadline = Date.now() + PATIENCE_MS;
-    while (Date.now() < deadline && (await mcp.list()).data.some(isStarting)) {
+    deadline ??= Date.now() + PATIENCE_MS;
+    while (Date.now() < deadline && (await isStarting())) {
       await new Promise((resolve) => setTimeout(resolve, 50));
     }
   });
@@ -84,9 +89,9 @@ async function version2({ session, mcp, model, location }) {
     request.messages = interleaved(messages, await additions(current, outline, used(stored.at(-1)?.tokens)), ours);
   });
 
-  await session.hook("compaction", async ({ sessionID, messages }) => {
+  await session.hook("compaction", async ({ sessionID, system }) => {
     const text = await relay({ ...sessionOf(sessionID), moment: "before_compaction" });
-    if (text) messages.push(ours(text));
+    if (text) system.push({ type: "text", text }); // a message would be cut off with the recent ones
   });
 
   await session.hook("experimental.idle", async ({ sessionID }) => {

@@ -17,10 +17,11 @@ class OpenCodeModel(MessagesModel):
 class OpenCode1(Driver):
     """One `opencode acp` process, driven as an editor would."""
 
-    name = "opencode"
-    program_name = "opencode1"
+    name = program_name = "opencode"
     model_type = OpenCodeModel
     full_tokens = 195_000
+    nearly_full_tokens = 165_000
+    transcripts = ".local/share/opencode"
     shell_tool = "bash"
     compaction = {"tail_turns": 0}  # these conversations are so short that all of one would be kept
 
@@ -38,10 +39,16 @@ class OpenCode1(Driver):
             "autoupdate": False,
             "compaction": self.compaction,
         }
-        (folder := sandbox.home / ".config" / "opencode").mkdir(parents=True)
-        (folder / "opencode.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
+        self.config = sandbox.home / ".config" / "opencode" / "opencode.json"
+        self.config.parent.mkdir(parents=True)
+        self.config.write_text(json.dumps(config, indent=2), encoding="utf-8")
         self.process = self.session_id = None
         self._ids = itertools.count(1)
+
+    def keep_recent_messages(self):
+        """As OpenCode does by default."""
+        config = json.loads(self.config.read_bytes())
+        self.config.write_text(json.dumps({**config, "compaction": {}}), encoding="utf-8")
 
     def launch(self):
         self.process = self.sandbox.start(self.program, "acp", stdin=subprocess.PIPE, stdout=subprocess.PIPE)

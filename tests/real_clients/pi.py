@@ -17,6 +17,8 @@ class Pi(Driver):
     name = program_name = "pi"
     model_type = PiModel
     full_tokens = 190_000
+    nearly_full_tokens = 180_000
+    transcripts = ".pi/agent/sessions"
 
     def __init__(self, sandbox, model):
         super().__init__(sandbox, model)

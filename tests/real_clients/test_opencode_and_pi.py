@@ -1,18 +1,78 @@
+"""The clients that Rethread reaches through a relay script."""
+
+import json
+import shutil
+from dataclasses import replace
+
 import pytest
+
+from rethread.api.hooks import RECORD_REVERSAL
+from rethread.compaction.hint import HINT_MARK
 
 from .opencode import OpenCode1, OpenCode2
 from .pi import Pi
-from .scenario import survive_three_compactions
+from .scenario import CANCELLING, REQUESTS, hint_in
+from .scripted_model import SUMMARY
+
+every_client = pytest.mark.parametrize("client", [OpenCode1, OpenCode2, Pi])
 
 
-@pytest.mark.parametrize("client", [OpenCode1, OpenCode2, Pi])
-def test_the_hint_arrives_beside_each_summary(start, client):
+@every_client
+def test_the_model_is_nudged_and_reminded_and_the_hint_outlasts_a_restart_and_a_fork(start, client):
     driver = start(client)
     driver.set_up()
-    survive_three_compactions(driver, summarised=True)
+    opening, saved = driver.say(REQUESTS[0], driver.tool("write_note", path="checkpoint.md", text="Original."), "Ok.")
+    assert driver.tool("search_history").tool in [tool["name"] for tool in opening.body["tools"]]
+    assert "_meta" not in json.dumps(saved.body["messages"])
+    assert RECORD_REVERSAL in driver.say(CANCELLING)[0].text
+    nearly_full = [replace(driver.shell("echo more"), tokens=driver.nearly_full_tokens) for _ in range(2)]
+    assert driver.say("Go on.", *nearly_full, "Ok.")[-1].text.count("tokens are left") == 1
+
+    driver.compact()
+    first, second = driver.say("Go on.", driver.shell("true"), "Ok.")
+    assert "window 2." in hint_in(first)
+    assert CANCELLING in hint_in(first)
+    assert hint_in(second) == hint_in(first)
+    driver.resume()
+    assert "Original." in hint_in(driver.say("Go on.")[0])
+
+    original = hint_in(first).splitlines()[0].split('"')[1]
+    driver.fork()
+    forked, _ = driver.say(REQUESTS[1], driver.tool("write_note", path="checkpoint.md", text="Forked."), "Ok.")
+    assert all(words in hint_in(forked) for words in ("Original.", CANCELLING, REQUESTS[1]))
+    driver.quit()
+    assert "Forked." not in driver.sandbox.rethread("hint", "--thread", original)
 
 
-def test_reset(start):
-    driver = start(Pi)
-    driver.set_up("--reset")
-    survive_three_compactions(driver, summarised=False)
+@pytest.mark.parametrize("client", [OpenCode1, OpenCode2])
+def test_opencodes_summariser_is_told_what_is_cancelled_and_a_subagent_has_its_own_thread(start, client):
+    driver = start(client)
+    driver.keep_recent_messages()
+    driver.set_up()
+    driver.model.script["subagent"].append(driver.tool("thread_hint"))
+    driver.say(REQUESTS[0], driver.subagent("Count the lorries."), "Ok.")
+    assert f'a subagent of "{driver.session_id}"' in driver.model.sent("subagent")[-1].text
+    driver.say(CANCELLING)
+    assert REQUESTS[1] in hint_in(driver.say_and_compact(REQUESTS[1]))
+    assert "called off as cancelled" in driver.model.sent("summary")[0].text
+
+
+@every_client
+def test_the_last_words_are_kept_when_the_client_exits_at_once(start, client):
+    driver = start(client)
+    driver.set_up()
+    driver.say("Name the boat.", "Let us call her Petrel.")
+    driver.quit()
+    assert driver.sandbox.survivors() == []
+    shutil.rmtree(driver.sandbox.home / driver.transcripts)
+    assert "call her Petrel" in driver.sandbox.rethread("search", "Petrel")
+
+
+@pytest.mark.parametrize(("client", "flags"), [(OpenCode1, []), (OpenCode2, []), (Pi, ["--reset"])])
+def test_with_a_broken_store_the_client_summarises_and_no_error_reaches_the_model(start, client, flags):
+    driver = start(client)
+    driver.set_up(*flags)
+    (driver.sandbox.store / "rethread.db").write_bytes(b"not a database, " * 100)
+    first = driver.say_and_compact(REQUESTS[0])
+    assert SUMMARY in first.text
+    assert not any(words in first.text for words in (HINT_MARK, "rethread.db", "rethread hook"))
