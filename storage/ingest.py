@@ -166,5 +166,5 @@ def _note_usage(thread: Thread, usage: Usage, added: Sequence[Item]) -> None:
         thread.counted_tokens, thread.counted_through = 0, thread.last_item
         if thread.prefix_tokens is None:
             thread.prefix_tokens = usage.tokens
-        if added:
+        if added and added[-1].window == thread.window:
             added[-1].tokens = usage.tokens
