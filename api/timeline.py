@@ -85,7 +85,7 @@ async def outline(call: Call, thread: Thread) -> Outline:
         children=relatives[len(parents) :],
         context_window=thread.context_window,
         windows=await windows_of(call, thread),
-        warning=call.progress.warning if call.progress else "",
+        warning=call.warning,
     )
 
 

@@ -1,5 +1,6 @@
 """How a command is told which threads it is about, and how the shell completes their names."""
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from ..api.call import Call
 
 _MOST_COMPLETIONS = 50
+# Agents choose these names, and bash would put one on the command line unquoted.
+_PLAIN_WORD = r"[\w./@+-]+"
 
 
 @asynccontextmanager
@@ -30,7 +33,7 @@ async def open_call(thread: str | None = None, *, or_latest: bool = False) -> As
         if thread is not None or or_latest:
             await enter(call, thread)
         yield call
-        remark(call.progress.warning if call.progress else "")
+        remark(call.warning)
 
 
 def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str | None:
@@ -39,7 +42,9 @@ def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str |
 
     if folder and everywhere:
         raise click.UsageError("Give --project or --all, not both.")
-    return None if everywhere else project_of(str(folder.absolute())) if folder else call.project
+    if everywhere:
+        return None
+    return click.format_filename(project_of(str(folder.absolute())) if folder else call.project)
 
 
 def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) -> list["CompletionItem"]:
@@ -59,7 +64,7 @@ def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) 
     return [
         CompletionItem(value, help=" ".join(visible(about).split()))
         for value, about in found.items()
-        if value.startswith(typed) and value.isprintable()
+        if value.startswith(typed) and re.fullmatch(_PLAIN_WORD, value)
     ][:_MOST_COMPLETIONS]
 
 
@@ -86,4 +91,9 @@ project_option = click.option(
     help="The project around this folder, in place of the current one.",
 )
 all_option = click.option("--all", "-a", "everywhere", is_flag=True, help="Every project.")
-client_option = click.option("--client", metavar="NAME", help="Only threads of this client, as `threads` names it.")
+client_option = click.option(
+    "--client",
+    metavar="NAME",
+    type=lambda name: click.format_filename(name).lower(),
+    help="Only threads of this client, as `threads` names it.",
+)

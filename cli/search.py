@@ -55,7 +55,7 @@ async def search(
         period = {"since": parse_date("since", since), "until": parse_date("until", until)}
         query = Search(text=" ".join(words), owner=call.owner, **period, **filters)
         project = chosen_project(call, folder, everywhere)
-        found = await search_for(call, query, project, client and client.lower())
+        found = await search_for(call, query, project, client)
     if as_json:
         echo_json(found.hits)
     elif found.hits:

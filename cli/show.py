@@ -21,7 +21,7 @@ _IDS = r"#?([1-9]\d{0,17})(?:(?:-|\.\.)#?([1-9]\d{0,17}))?"
 @click.argument("target", metavar="[ID | FIRST-LAST | THREAD]", required=False, shell_complete=complete_thread)
 @click.option("--around", "-C", type=click.IntRange(0, 10**6), default=0, metavar="N", help="And N items each side.")
 @thread_option
-@click.option("--window", "-w", type=click.IntRange(min=1), metavar="N", help="The items of this window of the thread.")
+@click.option("--window", "-w", type=click.IntRange(1, 10**9), metavar="N", help="The items of this window.")
 @click.option("--items", "whole", is_flag=True, help="All items of the thread.")
 @json_option
 @run_async

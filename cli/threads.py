@@ -21,9 +21,7 @@ async def threads(folder: Path | None, everywhere: bool, client: str | None, lim
 
     async with open_call() as call:
         project = chosen_project(call, folder, everywhere)
-        found = await call.store.threads.recent(
-            call.owner, project=project, client=client and client.lower(), limit=limit + 1
-        )
+        found = await call.store.threads.recent(call.owner, project=project, client=client, limit=limit + 1)
         views = await view_threads(call, found[:limit])
     if as_json:
         echo_json(views)

@@ -79,7 +79,7 @@ async def test_a_reader_that_leaves_early_causes_no_complaint():
 )
 async def test_the_shell_completes_commands_threads_and_notes(project, typed, offered):
     await converse("cart", notes=[("plan.md", "a")])
-    await converse("till", notes=[("keys.md", "b")])
+    await converse("till", notes=[("keys.md", "b"), ("$(date).md", "would run if it were completed")])
     await converse("post", "Hello.", folder=project.with_name("blog"))
     request = {"COMP_WORDS": f"rethread {typed}", "COMP_CWORD": str(len(typed.split(" ")))}
     done = rethread(env=os.environ | request | {"_RETHREAD_COMPLETE": "bash_complete"})

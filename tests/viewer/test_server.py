@@ -10,7 +10,7 @@ from rethread.api import Rethread
 from rethread.server.viewer.endpoints import READS, WRITES
 from tests.agents import COMMAND, rethread
 from tests.cli.people import converse, use_tool
-from tests.transcripts import CodexRollout
+from tests.transcripts import ClaudeSession, CodexRollout
 
 
 @pytest.fixture
@@ -66,6 +66,29 @@ async def test_a_curve_follows_reported_totals_and_else_is_marked_as_an_estimate
     first, *between, last = estimated["points"]
     assert (first["place"], last["place"], len(between) < 100) == (1, 1001, True)
     assert last["tokens"] - first["tokens"] == 100_000
+
+
+def test_a_total_reported_just_after_a_compaction_stays_out_of_the_window_before(home, client):
+    rollout = CodexRollout(home)
+    rollout.user("Fix the cart.")
+    for tokens, then in ((90_000, rollout.compact), (5_000, lambda: rollout.assistant("Carrying on."))):
+        rollout.record("event_msg", {"type": "token_count", "info": {"last_token_usage": {"total_tokens": tokens}}})
+        then()
+    rethread("import")
+    [curve] = client.get(f"/api/curves?thread={rollout.name}&first=1&last=1").json()
+    assert curve["points"][-1]["tokens"] == 90_000
+
+
+async def test_the_hint_that_a_hook_gave_is_found_beside_the_clients_summary(home, client):
+    session = ClaudeSession(home)
+    session.user("Fix the cart.")
+    session.compact("The cart is half fixed.")
+    rethread("import")
+    hint = await use_tool(session.name, "thread_hint")
+    session.record("attachment", attachment={"type": "hook_additional_context", "content": [hint]})
+    given = client.get(f"/api/handover?thread={session.name}&window=2").json()
+    assert (given["hint"]["text"], given["is_hint_late"]) == (hint, False)
+    assert given["summary"]["text"] == "The cart is half fixed."
 
 
 async def test_a_hint_that_came_after_work_began_is_marked_as_late(home, client):

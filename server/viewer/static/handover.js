@@ -6,11 +6,12 @@ import { plural, size } from "./format.js";
 import { hintText, plain, withIds } from "./text.js";
 import { caveat, itemLink } from "./widgets.js";
 
-const CAUSES = { client: "The client compacted", reset: "Rethread reset the window", summary: "Rethread summarised" };
+const CAUSES = { client: "The client compacted", reset: "Rethread reset", summary: "Rethread summarised" };
 
 export async function handoverCards(thread, window, previous) {
   const { hint, summary, is_hint_late } = await get("handover", { thread, window: window.number });
-  const cause = `${CAUSES[window.strategy] ?? CAUSES.client}${previous?.tokens ? ` at ${plural(previous.tokens, "token")}` : ""}.`;
+  const fullness = previous?.tokens ? ` at ${plural(previous.tokens, "token")}` : "";
+  const cause = `${CAUSES[window.strategy] ?? CAUSES.client} window ${window.number - 1}${fullness}.`;
   const outcome =
     hint || summary ? "The model was given this next." : "No hint or readable summary of it was recorded.";
   // A client's summary knows nothing of Rethread's ids.

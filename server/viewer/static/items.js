@@ -84,7 +84,7 @@ async function itemRow(item, match) {
 }
 
 function itemSummary(item, isSpoken, isTarget) {
-  const name = item.kind === "message" ? item.role : item.kind === "call" ? (item.tool ?? item.kind) : item.kind;
+  const name = { message: item.role, call: item.tool?.split("__").at(-1) }[item.kind] ?? item.kind;
   return h(
     "summary",
     { "data-row": true, "data-target": isTarget, title: item.label },

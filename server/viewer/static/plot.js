@@ -27,12 +27,12 @@ export async function plot({ thread, windows, context_window: limit }, index, ad
     h("div", { class: kind, style: { bottom: `${(100 * tokens) / top}%` } }, h("span", {}, label));
   const rules = [
     ...ticks(top).map((tokens) => rule(tokens, "tick", compact(tokens))),
-    showsLimit && rule(limit, "limit", `limit ${compact(limit)}`),
+    showsLimit && rule(limit, "capacity"),
   ];
   return h(
     "figure",
     { class: "card plot" },
-    h("figcaption", {}, h("h2", {}, "Tokens in the window"), readout, legend(curves, shown)),
+    h("figcaption", {}, h("h2", {}, "Tokens in the window"), readout, legend(curves, shown, showsLimit && limit)),
     h(
       "div",
       { class: "chart" },
@@ -91,7 +91,7 @@ function ticks(top) {
   return Array.from({ length: Math.floor(top / gap) + 1 }, (_, count) => count * gap);
 }
 
-function legend(curves, windows) {
+function legend(curves, windows, limit) {
   const key = (kind, label) => h("span", { class: `key ${kind}` }, label);
   return h(
     "span",
@@ -99,6 +99,7 @@ function legend(curves, windows) {
     curves.some((curve) => curve.points.length && !curve.is_estimate) && key("reported", "reported by the client"),
     curves.some((curve) => curve.is_estimate) && key("estimate", "estimated from sizes"),
     windows.some((window) => window.strategy) && key("compaction", "compaction"),
+    limit && key("capacity", `capacity, ${compact(limit)}`),
   );
 }
 
