@@ -29,16 +29,20 @@ class Arrivals:
 
     def expect(self, thread: Thread, call_id: str = "") -> None:
         """The result of that call; with none, a prompt."""
-        self._awaited[thread.id] = _Awaited(thread.last_item, call_id, time.monotonic() + _SECONDS_TO_ARRIVE)
+        unmet = self._awaited.pop(thread.id, None)
+        # A client that keeps no transcript is waited for only once.
+        is_silent = unmet and unmet.after_item == thread.last_item
+        until = 0 if is_silent else time.monotonic() + _SECONDS_TO_ARRIVE
+        self._awaited[thread.id] = _Awaited(thread.last_item, call_id, until)
         if len(self._awaited) > _MOST_AWAITED:
             del self._awaited[next(iter(self._awaited))]
 
     async def is_awaiting(self, thread: Thread) -> bool:
         awaited = self._awaited.get(thread.id)
-        if awaited and time.monotonic() < awaited.until and not await self._has_arrived(thread, awaited):
-            return True
-        self._awaited.pop(thread.id, None)
-        return False
+        if awaited and await self._has_arrived(thread, awaited):
+            self._awaited.pop(thread.id, None)
+            return False
+        return awaited is not None and time.monotonic() < awaited.until
 
     async def _has_arrived(self, thread: Thread, awaited: _Awaited) -> bool:
         wanted = Selection(role="tool", kinds=("result",)) if awaited.call_id else Selection(after=awaited.after_item)

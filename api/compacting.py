@@ -8,13 +8,13 @@ from ..clients import client_named
 from ..compaction.text import byte_length, shorten, show_call
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
-from ..storage.records import Compaction, NewItem, Note, Thread
+from ..storage.records import Compaction, NewItem, Thread
 from .call import Call
 from .hints import hint_facts
 from .next_window import NextWindow, plan_window, room_for
 from .notes import clean_note, redacted, save_note, saved
 from .replies import plural, who, without_thread
-from .status import budget_of
+from .status import budget_of, is_fresh
 from .summarising import latest_summary, summarise_window
 
 CHECKPOINT = "checkpoint.md"
@@ -41,14 +41,6 @@ async def compact(
     return await _as_text(call, window, call.room - len(notice)) + notice
 
 
-def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
-    """Written in the last quarter of the window."""
-    if checkpoint is None or checkpoint.thread_id != thread.id:
-        return False
-    since = thread.size - max(checkpoint.thread_size, thread.window_start)
-    return 4 * since <= thread.size - thread.window_start
-
-
 async def start_window(
     call: Call, strategy: Strategy = "auto", note: str | None = None, summary: str | None = None
 ) -> NextWindow:
@@ -60,13 +52,15 @@ async def start_window(
     summary, in_summary = clean_note(call, "The summary", summary) if summary else (None, 0)
     count, remark = call.service.tokens.count, ""
     count(" ")  # loads the vocabulary, which is too slow for inside the transaction
-    seen = call.thread
+    seen, forgotten_at = call.thread, await call.store.tombstones.last_forgetting()
     if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
         facts = await hint_facts(call)
         if strategy == "summary" or not (note or is_fresh(facts.checkpoint, seen)):
             room = await room_for(call, await budget_of(call, seen), count)
             summary, remark = await summarise_window(call, seen, facts, room.tokens)
     async with call.writing() as thread:
+        if summary and forgotten_at != await call.store.tombstones.last_forgetting():
+            raise RethreadError("History was forgotten while it was being summarised. Call compact again.")
         budget = await budget_of(call, thread)
         room = await room_for(call, budget, count)
         if await _is_repeat(call, thread, note):

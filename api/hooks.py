@@ -18,10 +18,9 @@ from ..storage.errors import RethreadError
 from ..storage.items import Selection
 from ..storage.records import Compaction, Cue, Item, Thread, Usage
 from .call import Call
-from .compacting import is_fresh
 from .hints import hint_facts
 from .intake import REMINDER_MARK
-from .status import budget_of, take_reminder
+from .status import budget_of, is_fresh, take_reminder
 
 HOOK_TOOL = "hook"
 RECORD_REVERSAL = f"{REMINDER_MARK} If this message cancels or changes earlier work, call record_decision first."

@@ -5,18 +5,21 @@ import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ..compaction.tokens import TokenCounter
 from ..storage.errors import RethreadError
-from ..storage.search.index import SearchIndex
 from ..storage.store import Store, open_store
 from .arrivals import Arrivals
 from .capture import Capture
 from .following import Follower
 from .recollection import Recollection
 from .settings import Settings, data_folder, load_settings
+
+if TYPE_CHECKING:
+    from ..storage.search.index import SearchIndex
 
 _IDLE_SECONDS = 1.0
 _SLICE_SECONDS = 0.25
@@ -28,12 +31,17 @@ class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
-        self.index = SearchIndex(store)
         self.tokens = TokenCounter(store.folder)
         self.capture = Capture(store, settings.privacy)
         self.follower = Follower(store, self.capture)
         self.arrivals = Arrivals(store)
         self.recollection = Recollection(store)
+
+    @cached_property
+    def index(self) -> "SearchIndex":
+        from ..storage.search.index import SearchIndex  # which a hook never needs
+
+        return SearchIndex(self.store)
 
     async def keep_up(self) -> NoReturn:
         """Follow transcripts and index between calls, so that a call seldom has to."""

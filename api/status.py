@@ -7,7 +7,7 @@ from ..clients import client_named
 from ..compaction.budget import MESSAGE_OVERHEAD, Budget, assess
 from ..compaction.truncation import MOST_CHARACTERS_A_TOKEN, Count
 from ..storage.items import Selection
-from ..storage.records import Item, Span, Thread
+from ..storage.records import Item, Note, Span, Thread
 from .call import Call
 from .intake import REMINDER_MARK
 from .replies import without_thread
@@ -57,6 +57,14 @@ def take_reminder(thread: Thread, budget: Budget) -> str | None:
         return None
     thread.warnings_given = budget.warnings_due
     return f"{REMINDER_MARK} About {budget.remaining:,} tokens are left. {_advice(thread, budget)}"
+
+
+def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
+    """Written in the last quarter of the window."""
+    if checkpoint is None or checkpoint.thread_id != thread.id:
+        return False
+    since = thread.size - max(checkpoint.thread_size, thread.window_start)
+    return 4 * since <= thread.size - thread.window_start
 
 
 def _advice(thread: Thread, budget: Budget) -> str:

@@ -1,9 +1,11 @@
+import gc
 import sys
 from pathlib import Path
 
 import click
 
-_SECONDS_TO_CATCH_UP = 0.05
+_SECONDS_TO_CATCH_UP = 0.5
+_LARGEST_WAITED_FOR = 20_000_000  # bytes. Of a larger transcript one batch is read, and the server does the rest.
 _SECONDS_FOR_A_BUSY_STORE = 1
 
 
@@ -15,6 +17,7 @@ def hook(name: str, home: Path | None) -> None:
 
     `rethread setup` installs the hooks. Whatever goes wrong, this exits with 0, so that the client carries on.
     """
+    gc.disable()  # in so short a life, collecting only costs time
     import asyncio
     import json
 
@@ -28,8 +31,10 @@ def hook(name: str, home: Path | None) -> None:
     client, event, text = client_named(name), None, ""
 
     async def answer(event: HookEvent) -> str:
+        is_huge = (path := Path(event.transcript)).is_file() and path.stat().st_size > _LARGEST_WAITED_FOR
         async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
-            return await answer_hook(Call(service=service, client=client, patience=_SECONDS_TO_CATCH_UP), event)
+            call = Call(service=service, client=client, patience=0 if is_huge else _SECONDS_TO_CATCH_UP)
+            return await answer_hook(call, event)
 
     try:
         if not client.name:
@@ -41,3 +46,4 @@ def hook(name: str, home: Path | None) -> None:
         click.echo(f"rethread hook: {error if isinstance(error, RethreadError) else type(error).__name__}", err=True)
     if event:
         click.echo(client.hook_output(event, text), nl=False)
+    gc.freeze()  # which spares the collection at exit too

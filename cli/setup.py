@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..storage.errors import RethreadError
+from .output import styled
 from .running import run_async
 
 if TYPE_CHECKING:
@@ -76,11 +77,11 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
         changes = changes_for(client, installation, remove=remove)
         if remove and not changes and not is_named:
             return True
-        click.secho(client.label, bold=True)
+        click.echo(styled(client.label, bold=True))
         for change in changes:
             click.echo(f"  {change.verb} {change.path}")
             for line in () if change.is_own else change.diff:
-                click.secho(f"    {line}", fg="green" if line.startswith("+") else "red")
+                click.echo(styled(f"    {line}", fg="green" if line.startswith("+") else "red"))
         for backup in () if dry_run else apply(changes):
             click.echo(f"  backup {backup}")
     except RethreadError as error:
@@ -88,7 +89,7 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
         return False
     if not changes:
         click.echo("  Nothing to remove." if remove else "  Already set up.")
-    if not remove:
+    if not remove and not dry_run:
         if installation.reset and not client.can_reset:
             click.echo("  It has no reset, so --reset changes nothing here.")
         click.echo(indent(client.setup_advice(installation), "  "))

@@ -1,10 +1,10 @@
 """What a client's hook reports, in terms that hold for every client."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
-Count = Annotated[int, Meta(ge=0, lt=2**40)]
+from ..compaction.budget import Tokens
 
 Moment = Literal[
     "start",  # of a conversation, new or resumed
@@ -37,8 +37,8 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     reminds: bool = True  # false where the client warns of a full window itself
     prompt: str = ""
     last_words: str = ""  # the assistant's, at a stop: capture waits a moment for them to reach the transcript
-    used_tokens: Count | None = None
-    context_window: Count | None = None
+    used_tokens: Tokens | None = None
+    context_window: Tokens | None = None
     call_id: str = ""  # of the tool that is about to run, or of one that just did
     arguments: dict[str, Any] = {}  # of the tool, for a client that names the caller by adding `thread` to them
     name: str = ""  # the client's own for this event, which its output format may repeat

@@ -1,7 +1,6 @@
 """Claude Code: the command, and the Code tab of Claude Desktop."""
 
 import asyncio
-import os
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -70,8 +69,7 @@ class ClaudeCode(Client):
         return files.holder_of_call(tool_use_id, files.active_transcripts(projects))
 
     def compacts_at(self, context_window: int) -> int | None:
-        chosen = os.environ.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW", "")
-        limit = min(context_window, int(chosen) if chosen.isdecimal() else _LARGEST_USED_WINDOW) - _COMPACTION_RESERVE
+        limit = min(context_window, setup.chosen_window() or _LARGEST_USED_WINDOW) - _COMPACTION_RESERVE
         return limit if limit > 0 else None
 
     def transcripts(self) -> Iterator[Path]:

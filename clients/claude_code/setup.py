@@ -1,6 +1,7 @@
 """Installing the plugin. Claude Code loads one from its skills folder, so no file of the user's is changed."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,13 @@ def obstacles() -> list[str]:
     blocking = {("disableAllHooks",): True, ("enabledPlugins", "rethread@skills-dir"): False}
     found = [".".join(keys) for keys, value in blocking.items() if current_value(settings, *keys) is value]
     return [f"`{name}` in {settings} keeps the hint from arriving. Remove that line." for name in found]
+
+
+def chosen_window() -> int | None:
+    """How much of the model's window the user lets Claude Code fill."""
+    settings = files.config_folder() / "settings.json"
+    chosen = str(os.environ.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or current_value(settings, "autoCompactWindow"))
+    return int(chosen) if chosen.isdecimal() else None
 
 
 def _read(name: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from rethread.api.arrivals import Arrivals
 from rethread.api.call import Call
 from rethread.api.hooks import RECORD_REVERSAL, answer_hook
 from rethread.api.service import open_service
@@ -65,6 +66,15 @@ async def test_a_hint_waits_for_the_prompt_that_the_client_has_yet_to_write(sess
         assert await fire(agent, session, "UserPromptSubmit", prompt="Now oil the hinges.") == ""
         asyncio.get_running_loop().call_later(0.1, session.user, "Now oil the hinges.")
         assert "Now oil the hinges." in await fire(agent, session, "SessionStart", source="compact")
+
+
+async def test_a_client_that_keeps_no_transcript_is_waited_for_only_once(store):
+    arrivals = Arrivals(store)
+    thread = await store.threads.ensure("local", "silent", mode="followed", client="claude-code", project="")
+    arrivals.expect(thread)
+    assert await arrivals.is_awaiting(thread)
+    arrivals.expect(thread, "toolu_1")
+    assert not await arrivals.is_awaiting(thread)
 
 
 async def test_a_call_that_a_hook_announced_needs_no_record_and_only_our_tools_are_permitted(session):

@@ -87,6 +87,7 @@ def test_a_subagent_gets_a_hint_of_its_own(start, flags):
 def test_the_model_is_nudged_to_record_and_save_and_the_summariser_is_told_what_is_cancelled(start):
     claude = start(ClaudeCode)
     claude.set_up()
+    (claude.sandbox.home / ".claude" / "settings.json").write_text('{"autoCompactWindow": 100000}', encoding="utf-8")
     [opening] = claude.say(f"Add a {CANCELLED} to the shop.")
     offered = [tool["name"] for tool in opening.body["tools"] if not tool.get("defer_loading")]
     assert claude.tool("search_history").tool in offered
@@ -96,10 +97,12 @@ def test_the_model_is_nudged_to_record_and_save_and_the_summariser_is_told_what_
     cancelling = claude.tool("record_decision", kind="cancel_goal", target=CANCELLED, source=CANCELLING)
     assert RECORD_REVERSAL in claude.say(CANCELLING, cancelling)[0].text
 
-    nearly_full = [replace(claude.shell("echo more"), tokens=tokens) for tokens in (340_000, 345_000, 350_000)]
+    nearly_full = [replace(claude.shell("echo more"), tokens=tokens) for tokens in (61_000, 62_000, 63_000)]
     assert claude.say("Go on.", *nearly_full)[-1].text.count("tokens are left. Save the goal") == 1
 
+    claude.say("Go on.", replace(claude.shell("echo more"), tokens=68_000))
     claude.send("/compact")
+    assert len(claude.model.sent("summary")) == 2
     instructions = claude.model.sent("summary")[0].text.partition("never as pending:")[2]
     assert "CANCELLED" in instructions
     assert CANCELLED in instructions
