@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from .bodies import unpack
 from .database import as_json, connect_read_only, explained
+from .notes import SELECT_BODIES
 from .records import Item, Note, columns
 
 _BATCH_ROWS = 1_000
@@ -75,10 +76,7 @@ class Changes:
     def text(self, record: Item | Note) -> str:
         if isinstance(record, Item):
             return replace(record).text  # on a copy, or a page of hits would keep every text in memory
-        rows = self._execute(
-            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version",
-            (record.thread_id, record.path, record.base, record.version),
-        )
+        rows = self._execute(SELECT_BODIES, (record.thread_id, record.path, record.base, record.version))
         return "".join(unpack(body) for (body,) in rows)
 
     def _batch(self, record: type[Record], source: str, after: int) -> list[Record]:

@@ -12,6 +12,7 @@ from .records import Note, Span, Thread, columns
 
 MAX_NOTE_BYTES = 1_000_000
 
+SELECT_BODIES = "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version"
 _SELECT = f"SELECT {columns(Note)} FROM notes"
 _VERSIONS_IN_A_TAIL = 100
 
@@ -74,7 +75,7 @@ class Notes:
 
     async def text(self, note: Note) -> str:
         rows = await self._db.rows(
-            "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version",
+            SELECT_BODIES,
             note.thread_id,
             note.path,
             note.base,

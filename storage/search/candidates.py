@@ -14,6 +14,7 @@ from .words import fold, symbol_names
 _SMALL_POOL = 64
 _POOL = 600  # deep enough to hold the weak matches that their neighbours will lift
 _SLOP = 8
+_LONGEST_PHRASE = 32
 # The index gives one number for a passage, so nearness is added to it in steps that no BM25 score reaches.
 _STEP = 4096
 _NEARNESS = (0, 2, 3, 3)  # loose, near, and as a phrase; in units of the query's whole weight
@@ -37,7 +38,7 @@ class Candidates:
         self._scope = scope
         self._terms = terms
         self.weight = sum(one.weight for one in terms if one.forms)
-        words = fold(scope.search.text).split()
+        words = fold(scope.search.text).split()[:_LONGEST_PHRASE]
         names = [term(name) for name in symbol_names(scope.search.text)]
         nearness = [phrase(list(dict.fromkeys(words)), _SLOP), phrase(words)] if len(words) > 1 else []
         bonuses = [
