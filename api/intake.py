@@ -20,7 +20,9 @@ _TOOL_NAMES = (
 )
 _OWN_TOOL = re.compile(rf"(?:\A|__|[./:]|(?:notes|rethread)[_-])(?:{_TOOL_NAMES})\Z")
 _OWN_SCRIPT = re.compile(rf"tools\.mcp__\w*__(?:{_TOOL_NAMES})\(")
-_OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads)\b")
+_OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads|export|forget)\b")
+# A caller may log a search's reply without the name of its tool.
+_OWN_HITS = re.compile(r"(?:Nothing matches .*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, .*offset \d+.*\n  ")
 _OLD_SECONDS = 7 * 86400
 _MARK_WITHIN = 600  # clients put a few lines of their own before the hint
 
@@ -52,7 +54,9 @@ def _mark_call(call: NewItem) -> None:
 
 
 def _mark_text(item: NewItem) -> None:
-    if item.kind == "result":
+    if item.role != "user" and _OWN_HITS.match(item.text, 0, _MARK_WITHIN):
+        item.echo = True
+    elif item.kind == "result":
         item.echo = bool(item.tool and _OWN_TOOL.search(item.tool)) or item.text.startswith(HINT_MARK)
     elif item.role == "assistant":
         return

@@ -28,3 +28,14 @@ async def test_a_mere_guess_elsewhere_is_not_offered_as_a_match():
         await agent.given(thread="there").say("the cartridge is empty")
         reply = await agent.search_history(query="cart", thread="here", role="user")
     assert reply == "No match. Try other words, or fewer filters, or a wider `scope`."
+
+
+async def test_replies_logged_without_the_name_of_their_tool_do_not_outrank_the_original():
+    async with connect(thread="t") as agent:
+        _, original = await agent.say(
+            "Where is it?", f"{'Some preamble. ' * 90}The gate code is 4471, says the porter."
+        )
+        for _ in range(20):
+            reply = await agent.search_history(query="gate code porter")
+            assert hit_ids(reply)[0] == original
+            await agent.feed({"role": "tool", "content": reply})
