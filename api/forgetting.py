@@ -19,8 +19,11 @@ _HITS_COMPARED = 40
 _PREVIEW_BYTES = 80
 
 
-async def preview(service: Service, target: Target) -> str | None:
-    """What `forget` would do; None if the store holds nothing of the target."""
+async def preview(service: Service, target: Target, *, with_text: bool = True) -> str | None:
+    """What `forget` would do; None if the store holds nothing of the target.
+
+    Leave the text out unless the user is to be asked: an agent's shell output would carry it back into the store.
+    """
     store = service.store
     items = await store.items.get_many(target.items)
     if missing := [item_id for item_id in target.items if item_id not in items]:
@@ -32,18 +35,14 @@ async def preview(service: Service, target: Target) -> str | None:
     if not any(counts.values()) and not removal.cut_notes:
         return None
     counted = ", ".join(plural(len(some), noun) for noun, some in counts.items() if some)
-    lines = [
-        f"To be forgotten: {counted or 'old versions of notes'}.",
-        *_listed([_item_line(item) for item in items.values()]),
-        *_listed([_owned_line(thread) for thread in removal.threads]),
-        *_traces(removal),
-    ]
+    lines = [f"To be forgotten: {counted or 'old versions of notes'}."]
+    lines += [*_listed([*items.values(), *removal.threads], with_text), *_traces(removal)]
     if staying := await _staying(service, list(items.values()), removal, quotes):
-        lines += ["These hold some of the same words, and stay unless you forget them too:", *_listed(staying)]
+        lines += ["These hold some of the same words, and stay unless you forget them too:"]
+        lines += _listed(staying, with_text)
     gone = {thread.id for thread in removal.threads}
-    heirs = [thread for thread in await store.threads.all() if thread.parent_id in gone and thread.id not in gone]
-    if heirs:
-        lines += ["These came from it. They keep only what is their own:", *_listed(list(map(_owned_line, heirs)))]
+    if heirs := [thread for thread in await store.threads.all() if thread.parent_id in gone and thread.id not in gone]:
+        lines += ["These came from it. They keep only what is their own:", *_listed(heirs, with_text)]
     return "\n".join(lines)
 
 
@@ -86,7 +85,7 @@ def _traces(removal: Removal) -> Iterator[str]:
         yield from (f"  {plural(len(some), noun)}: {what}" for some, noun, what in traces if some)
 
 
-async def _staying(service: Service, items: Sequence[Item], removal: Removal, quotes: Quotes) -> list[str]:
+async def _staying(service: Service, items: Sequence[Item], removal: Removal, quotes: Quotes) -> list[Item | str]:
     """Other people's words are not ours to cut, but whoever forgets a secret wants to know who repeated it."""
     store, going, lines = service.store, {*removal.items, *removal.quoting_items}, {}
     for item in items[:_MOST_SHOWN]:
@@ -97,20 +96,22 @@ async def _staying(service: Service, items: Sequence[Item], removal: Removal, qu
             found = hit.found
             if isinstance(found, Item):
                 if found.id not in going and quotes.overlap(found.text) >= (1 if item.size < 200 else CLEAR):
-                    lines[found.id] = _item_line(found)
+                    lines[found.id] = found
             elif quotes.overlap(await store.notes.text(found)) and (holder := await store.threads.get(found.thread_id)):
                 lines[-found.id] = f'note {found.path} of thread "{holder.name}"'
     return list(lines.values())
 
 
-def _item_line(item: Item) -> str:
-    return f"{item_heading(item)}: {shorten(one_line(item.head(2 * _PREVIEW_BYTES)), _PREVIEW_BYTES)}"
+def _listed(entries: Sequence[Item | Thread | str], with_text: bool) -> list[str]:
+    more = [f"  and {len(entries) - _MOST_SHOWN:,} more"] if len(entries) > _MOST_SHOWN else []
+    return [*(f"  {_line(entry, with_text)}" for entry in entries[:_MOST_SHOWN]), *more]
 
 
-def _owned_line(thread: Thread) -> str:
-    return thread_line(thread) + ("" if thread.owner == LOCAL_OWNER else f' (owner "{thread.owner}")')
-
-
-def _listed(lines: Sequence[str]) -> list[str]:
-    more = [f"and {len(lines) - _MOST_SHOWN:,} more"] if len(lines) > _MOST_SHOWN else []
-    return [f"  {line}" for line in [*lines[:_MOST_SHOWN], *more]]
+def _line(entry: Item | Thread | str, with_text: bool) -> str:
+    if isinstance(entry, Item):
+        start = shorten(one_line(entry.head(2 * _PREVIEW_BYTES)), _PREVIEW_BYTES)
+        return item_heading(entry) + f": {start}" * with_text
+    if isinstance(entry, Thread):
+        owner = "" if entry.owner == LOCAL_OWNER else f' (owner "{entry.owner}")'
+        return (thread_line(entry) if with_text else f'thread="{entry.name}"') + owner
+    return entry

@@ -14,12 +14,12 @@ from ..storage.records import Cue, Event, NewItem
 SUMMARY_MARK = "[Rethread summary]"
 REMINDER_MARK = "[Rethread]"
 
-_TOOL_NAMES = (
-    "write_note|read_note|search_history|read_history|list_history|append_history|record_decision"
-    "|context_status|compact|thread_hint"
-)
-_OWN_TOOL = re.compile(rf"(?:\A|__|[./:]|(?:notes|rethread)[_-])(?:{_TOOL_NAMES})\Z")
-_OWN_SCRIPT = re.compile(rf"tools\.mcp__\w*__(?:{_TOOL_NAMES})\(")
+_TELLING_NAMES = "search_history|read_history|list_history|append_history|thread_hint"
+# Other servers have tools of these names too, so they are ours only when bare or under our server's name.
+_COMMON_NAMES = "write_note|read_note|record_decision|context_status|compact"
+_OWN_NAME = rf"(?:(?:\A|(?:rethread|(?:\A|[_:])notes)[_./:-]+)(?:{_COMMON_NAMES})|(?<![^_./:-])(?:{_TELLING_NAMES}))"
+_OWN_TOOL = re.compile(rf"{_OWN_NAME}\Z")
+_OWN_SCRIPT = re.compile(rf"tools\.mcp\w*?{_OWN_NAME}\(")
 _OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads|export|forget)\b")
 # A caller may log a search's reply without the name of its tool.
 _OWN_HITS = re.compile(r"(?:Nothing matches .*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, .*offset \d+.*\n  ")

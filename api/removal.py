@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
+from ..clients import client_named
 from ..storage.forgetting import Removal
 from ..storage.records import Item, Note, Thread
 from ..storage.store import Store
@@ -109,7 +110,9 @@ class _Plan:
         family = self._descendants(self._since) - gone
         owners = {self._threads[thread_id].owner for thread_id in self._since}
         staying = [thread.id for thread in self._threads.values() if thread.owner in owners and thread.id not in gone]
-        removal.quoting_items += await self._rows.later_copies(removal.items)
+        # Other clients' keys can be the same in conversations that have nothing to do with each other.
+        copying = [one for one in staying if client_named(self._threads[one].client).forks_by_copying]
+        removal.quoting_items += await self._rows.later_copies(removal.items, copying)
         await self._take_titles(gone, family)
         await self._take_derived(staying, family, heirs)
         removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})

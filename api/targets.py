@@ -75,11 +75,9 @@ async def catch_up(service: Service, target: Target) -> None:
 
 async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:
     owners = sorted({thread.owner for thread in threads if prefix and thread.name.startswith(prefix.strip())})
-    if owner is None and len(owners) > 1 and LOCAL_OWNER not in owners:
+    if owner is None and len(owners) > 1:
         raise RethreadError(f"Several owners have such a thread: {', '.join(owners)}. Choose one with --owner.")
-    if owner is None:
-        owner = owners[0] if len(owners) == 1 else LOCAL_OWNER
-    return await thread_by_prefix(store, prefix, owner)
+    return await thread_by_prefix(store, prefix, next(iter(owners), LOCAL_OWNER) if owner is None else owner)
 
 
 def _project(folder: Path, threads: list[Thread]) -> str:

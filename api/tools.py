@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from ..clients.base import Caller
 from ..compaction.text import shorten
 from ..storage.errors import RethreadError
+from ..storage.packing import encodable
 from ..storage.redaction import redact
 from .call import MOST_REPLY_BYTES, REPLY_BYTES, Call
 from .compacting import compact
@@ -73,6 +74,7 @@ class Tool:
         schema = self.schema["properties"].get(name, {})
         if not isinstance(value, str):
             return value
+        value = encodable(value)
         if schema.get("type") == "array":
             with suppress(ValueError, RecursionError):
                 return json.loads(value)
@@ -193,4 +195,5 @@ def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:
 
 def error_text(call: Call | None, error: RethreadError) -> str:
     room = call.room if call else REPLY_BYTES
-    return shorten(f"Error: {redact(str(error))[0]}", room) + (call.footer if call else "")
+    text = str(error).replace(str(call.store.folder), "…") if call and call.remote else str(error)
+    return shorten(f"Error: {redact(text)[0]}", room) + (call.footer if call else "")

@@ -60,7 +60,7 @@ async def forget(
         )
         if not dry_run:
             await forgetting.wipe_files(service)  # after a run that was cut short
-        preview = await forgetting.preview(service, target)
+        preview = await forgetting.preview(service, target, with_text=dry_run or not yes)
         click.echo(visible(preview or "The store holds nothing of that, so nothing was forgotten."))
         if dry_run or not preview:
             return

@@ -67,11 +67,11 @@ class Forgetting:
         sql = f"SELECT id FROM items WHERE thread_id {_IN} AND size = ? AND kind = ?"
         return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids), item.size, item.kind)]
 
-    async def later_copies(self, ids: Iterable[int]) -> list[int]:
+    async def later_copies(self, ids: Iterable[int], thread_ids: Iterable[int]) -> list[int]:
         """The same transcript records, stored again by a fork that could not be linked to its original."""
         sql = f"""SELECT copy.id FROM items JOIN items AS copy ON copy.key = items.key AND copy.id > items.id
-            WHERE items.id {_IN}"""
-        return [item_id for (item_id,) in await self._db.rows(sql, as_json(ids))]
+            WHERE items.id {_IN} AND +copy.thread_id {_IN}"""
+        return [item_id for (item_id,) in await self._db.rows(sql, as_json(ids), as_json(thread_ids))]
 
     async def each_item(self, ids: Sequence[int]) -> AsyncIterator[Item]:
         for start in range(0, len(ids), _ITEMS_AT_ONCE):

@@ -164,7 +164,7 @@ class Restorer:
     async def _add_items(self, items: list[Item]) -> None:
         items = [item for item in items if item.thread_id in self._places]
         tombstones = self._store.tombstones
-        forgotten = await tombstones.forgotten(items) if await tombstones.exist() else [False] * len(items)
+        forgotten = await tombstones.forgotten(items) if await tombstones.last_forgetting() else [False] * len(items)
         newest, added, threads = await self._store.items.newest_id(), [], {}
         for item, is_forgotten in zip(items, forgotten, strict=True):
             place, old_id = self._places[item.thread_id], item.id

@@ -68,8 +68,8 @@ class Tombstones:
         sql = "SELECT key, until FROM tombstones WHERE key IN (SELECT value FROM json_each(?))"
         return dict(await self._db.rows(sql, as_json(keys)))
 
-    async def exist(self) -> bool:
-        return bool(await self.among([LAST_FORGETTING]))
+    async def last_forgetting(self) -> float | None:
+        return (await self.among([LAST_FORGETTING])).get(LAST_FORGETTING)
 
     async def bar(self, owner: str, project: str, names: Sequence[str], started_at: float | None) -> Bar:
         """For the thread named first, which also falls with any that is named after it."""
@@ -100,7 +100,7 @@ class Tombstones:
         gone = {id(item) for item, is_gone in zip(items, await self.forgotten(items), strict=True) if is_gone}
         retelling = retelling_key(owner, names[0])
         if gone and not await self.among([retelling]):  # a fork that was not in the store at the time
-            await self.add({retelling: (await self.among([LAST_FORGETTING]))[LAST_FORGETTING]})
+            await self.add({retelling: await self.last_forgetting() or 0})
         bar = await self.bar(owner, project, names, started_at)
 
         def is_kept(event: Prepared) -> bool:

@@ -6,6 +6,8 @@ import sys
 from contextlib import closing
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from rethread.api.exporting import export_to, spans_of, write_export
 from rethread.api.forgetting import forget
@@ -115,6 +117,30 @@ async def test_a_later_export_adds_only_what_is_new_and_never_replaces_a_newer_n
         assert (await bring(await export(tmp_path / "second.jsonl"), copy)).items == 1
         assert (await there.read_note(path="plan.md")).endswith("\nnewer")
         assert (await there.read_note(path="restored/plan.md")).endswith("\nrewritten, then older")
+
+
+words = st.text(max_size=150)
+steps = st.tuples(st.sampled_from("ab"), st.sampled_from(["say", "write", "append", "compact", "export"]), words)
+
+
+@settings(max_examples=12)
+@given(st.lists(steps, min_size=1, max_size=14))
+def test_exports_made_at_any_points_add_up_to_the_store(tmp_path_factory, script):
+    async def play(folder):
+        async with connect(folder=folder / "own") as agent:
+            for thread, action, text in [*script, ("a", "export", "")]:
+                if action == "export":
+                    await bring(await export(folder / "all.jsonl", folder=folder / "own"), folder / "copy")
+                elif action == "say":
+                    await agent.given(thread=thread).say(f"{text}.", f"{text}.")
+                elif action == "compact":
+                    await agent.compact(note=f"{text}.", thread=thread)
+                else:
+                    await agent.write_note(path="n.md", text=text, append=action == "append", thread=thread)
+
+    folder = tmp_path_factory.mktemp("stores")
+    asyncio.run(play(folder))
+    assert contents(folder / "copy") == contents(folder / "own")
 
 
 async def test_an_interrupted_restore_is_completed_by_the_next(home, tmp_path):

@@ -7,14 +7,19 @@ from contextlib import closing
 import pytest
 import tantivy
 
+from rethread.api.call import Call
+from rethread.api.compacting import start_window
 from rethread.api.forgetting import forget, preview, wipe_files
 from rethread.api.importing import find_sources, import_sources
 from rethread.api.quotes import CLEAR, Quotes
 from rethread.api.service import open_service
-from rethread.api.targets import choose
+from rethread.api.settings import Settings
+from rethread.api.targets import Target, choose
+from rethread.api.tools import run_tool
 from rethread.storage.bodies import unpack
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use
+from tests.fake_endpoints import fake_endpoint
 from tests.transcripts import ClaudeSession, CodexRollout
 
 WORD = "xylocarp"
@@ -65,6 +70,8 @@ async def test_an_item_leaves_no_trace_in_any_file_while_a_server_runs(home):
         await other.say("Unrelated work")
         await other.feed(*tool_use("c1", "read_history", {"id": secret}, await other.read_history(id=secret)))
         await other.feed(*tool_use("c2", "list_history", {}, await other.list_history(scope="all")))
+        command = {"command": f"rethread forget {secret} --dry-run"}
+        await other.feed(*tool_use("c3", "Bash", command, rethread("forget", secret, "--dry-run").stdout))
         await agent.given(thread="sequel").thread_hint(continue_from="gate")
         await agent.search_history(query="locar", exact=True)
         assert {"index", "rethread.db-wal"} <= set(traces(home))
@@ -72,6 +79,7 @@ async def test_an_item_leaves_no_trace_in_any_file_while_a_server_runs(home):
         said = rethread("forget", f"#{secret}", "--yes").stdout
 
         assert f"#{secret} user" in said
+        assert WORD not in said
         assert traces(home) == []
         for query in ({"query": WORD}, {"query": "locar", "exact": True}, {"query": "xyloc"}):
             assert (await agent.search_history(**query, scope="all")).startswith("No match")
@@ -84,15 +92,23 @@ async def test_an_item_leaves_no_trace_in_any_file_while_a_server_runs(home):
 
 
 async def test_no_copy_survives_in_pages_that_rows_were_moved_out_of(home, store):
-    async with connect() as agent:
-        for number in range(60):
-            for thread, word in (("goes", WORD), ("stays", "plain")):
-                await agent.write_note(
-                    path=f"{word}{number * 7 % 61}", text=f"{word} " * (number % 12 + 1), thread=thread
-                )
-    await forget_now(thread="goes")
+    async with connect(thread="t") as agent:
+        await agent.say(*[SECRET] * 200)
+    # SQLite leaves such copies only now and then, as it balances its pages. This leaves them for certain.
+    with closing(sqlite3.connect(store.database.path)) as other:
+        other.executescript("PRAGMA secure_delete = OFF; CREATE TABLE moved AS SELECT * FROM items; DROP TABLE moved")
+    await forget_now(thread="t")
     assert traces(home) == []
-    assert await store.database.value("SELECT count(*) FROM notes") == 60
+
+
+async def test_a_file_of_messages_stays_out_when_moved_and_another_with_the_same_opening_is_untouched(home, store):
+    for name, request in (("first", SECRET), ("second", "Paint the fence")):
+        messages = [{"role": "system", "content": "You are a careful gardener."}, {"role": "user", "content": request}]
+        (home / f"{name}.json").write_text(json.dumps(messages), encoding="utf-8")
+        await import_all(home / f"{name}.json")
+    await forget_now(thread="first")
+    await import_all(shutil.copyfile(home / "first.json", home / "moved.json"))
+    assert await texts(store) == ["You are a careful gardener.", "Paint the fence"]
 
 
 async def test_ids_are_not_given_out_again():
@@ -244,6 +260,18 @@ async def test_an_earlier_export_does_not_bring_it_back(home, store, tmp_path):
     assert [thread.name for thread in await store.threads.all()] == ["kept"]
 
 
+async def test_a_summary_that_was_being_written_is_not_stored(home):
+    async with connect(thread="t") as agent:
+        [secret, _] = await agent.say(SECRET, "Understood")
+    with fake_endpoint(replies=[f"The word is {WORD}."]) as endpoint:
+        async with open_service(settings=Settings(summariser=endpoint.settings())) as service:
+            call = Call(service=service, report=lambda *_: forget(service, Target(items=(secret,))))
+            await call.resolve("t")
+            with pytest.raises(RethreadError, match="compact again"):
+                await start_window(call, "summary")
+    assert traces(home) == []
+
+
 async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(home):
     async with connect(thread="t") as agent:
         await agent.say(SECRET)
@@ -256,6 +284,19 @@ async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(
         assert traces(home) == []
     async with open_service() as service:
         assert not await wipe_files(service)
+
+
+async def test_a_name_that_several_owners_use_needs_the_owner_and_takes_only_theirs(store):
+    async with open_service() as service:
+        for owner in ("local", "ada", "bob"):
+            messages = [{"role": "user", "content": f"said by {owner}"}]
+            await run_tool(Call(service=service, owner=owner), "append_history", {"messages": messages, "thread": "t"})
+    with pytest.raises(RethreadError, match="ada, bob, local"):
+        await forget_now(thread="t")
+    await forget_now(thread="t", owner="ada")
+    assert await texts(store) == ["said by local", "said by bob"]
+    await forget_now(before="now", owner="bob")
+    assert await texts(store) == ["said by local"]
 
 
 async def test_nothing_goes_without_a_yes(store):

@@ -144,6 +144,16 @@ async def test_a_token_of_the_local_user_reads_followed_threads_and_writes_nothi
     assert await store.database.value("SELECT count(*) FROM threads") == 1
 
 
+async def test_an_error_does_not_say_where_the_store_is(home, store, tokens):
+    with hosted() as server:
+        async with remote(server.url, tokens["ada"], thread="t") as agent:
+            await agent.write_note(path="a", text="b")
+            await store.database.write("UPDATE notes SET body = CAST(x'ff' AS TEXT)")
+            refusal = await agent.refused("read_note", path="a")
+    assert "Cannot use the store" in refusal
+    assert home.name not in refusal
+
+
 async def test_replies_say_that_history_arrives_only_by_append_history(tokens):
     with hosted() as server:
         async with remote(server.url, tokens["ada"], thread="t") as agent:
