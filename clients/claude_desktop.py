@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .base import Caller, Client
-from .config_files import Entry, Installation, PlannedFile, SharedFile
+from .config_files import Entry, Installation, PlannedFile, SharedFile, application_settings
 
 PREFERENCES = (
     "In any chat that runs past a few turns, use Rethread without being asked. After each milestone, and at least "
@@ -41,13 +41,8 @@ class ClaudeDesktop(Client):
 
 
 def config_folder(platform: str = sys.platform) -> Path:
-    home = Path.home()
-    if platform == "darwin":
-        return home / "Library" / "Application Support" / "Claude"
-    if platform != "win32":
-        return Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config") / "Claude"
     # An MSIX install keeps a roaming folder of its own inside its package.
-    packages = Path(os.environ.get("LOCALAPPDATA") or home / "AppData" / "Local") / "Packages"
-    if package := next(packages.glob("Claude_*"), None):
+    packages = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / "Packages"
+    if platform == "win32" and (package := next(packages.glob("Claude_*"), None)):
         return package / "LocalCache" / "Roaming" / "Claude"
-    return Path(os.environ.get("APPDATA") or home / "AppData" / "Roaming") / "Claude"
+    return application_settings(platform) / "Claude"

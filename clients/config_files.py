@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -49,6 +50,15 @@ class Installation(Struct, frozen=True):
             words = self.hook_command(client)
             return "& " + " ".join(word if word.isalpha() else "'" + word.replace("'", "''") + "'" for word in words)
         return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.hook_command(client))
+
+
+def application_settings(platform: str = sys.platform) -> Path:
+    """The folder in which desktop applications each keep one of their own."""
+    if platform == "darwin":
+        return Path.home() / "Library" / "Application Support"
+    if platform == "win32":
+        return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
 
 class Entry(Struct, frozen=True):

@@ -99,7 +99,9 @@ def decode_line(decoder: msgspec.json.Decoder[Record], line: bytes) -> Record:
         raise
     except (msgspec.DecodeError, UnicodeDecodeError):
         # Clients written in JavaScript cut strings between the halves of an emoji, which msgspec rejects.
-        text = json.dumps(json.loads(line.decode("utf-8-sig", errors="replace")), ensure_ascii=False)
+        # Python writes NaN, which it rejects too.
+        record = json.loads(line.decode("utf-8-sig", errors="replace"), parse_constant=lambda name: None)
+        text = json.dumps(record, ensure_ascii=False)
         return decoder.decode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 

@@ -67,8 +67,7 @@ def _opening(head: bytes) -> tuple[list[Any], bool]:
         from_json(lines[0] if lines else "")
     except ValueError:  # one document on many lines, a first record longer than the head, or a torn one
         with suppress(ValueError):
-            if text.startswith("[") or not any(line.startswith("{") for line in lines[1:]):
-                return [from_json(text, allow_partial="trailing-strings")], len(lines) == 1 and not text.startswith("[")
+            return [from_json(text, allow_partial="trailing-strings")], len(lines) == 1 and not text.startswith("[")
     values = []
     for line in lines:
         with suppress(ValueError):

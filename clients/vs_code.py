@@ -3,15 +3,28 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import platformdirs
-
 from ..storage.records import record_key
 from .base import Caller, Client
-from .config_files import STANDING_INSTRUCTIONS, Entry, Installation, OwnFile, PlannedFile, SharedFile
+from .config_files import (
+    STANDING_INSTRUCTIONS,
+    Entry,
+    Installation,
+    OwnFile,
+    PlannedFile,
+    SharedFile,
+    application_settings,
+)
 
 _CONVERSATION_ID = "vscode.conversationId"
 _EDITIONS = ("Code", "Code - Insiders")
-_INSTRUCTIONS = f'---\ndescription: Written by `rethread setup`\napplyTo: "**"\n---\n{STANDING_INSTRUCTIONS}\n'
+_FILE_NAME = "rethread.instructions.md"
+_INSTRUCTIONS = f"""\
+---
+description: Keeping a long task on track with Rethread
+applyTo: "**"
+---
+This applies if you have Rethread's tools. {STANDING_INSTRUCTIONS}
+"""
 
 
 class VsCode(Client):
@@ -30,10 +43,11 @@ class VsCode(Client):
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         server = Entry(("servers", "rethread"), {"type": "stdio", **installation.server})
-        planned: list[PlannedFile] = []
+        # Copilot's sessions read instructions from a folder of their own, and the editor's from its profile.
+        planned: list[PlannedFile] = [OwnFile(Path.home() / ".copilot" / "instructions" / _FILE_NAME, _INSTRUCTIONS)]
         for folder in [folder for folder in _user_folders() if folder.is_dir()] or _user_folders()[:1]:
             planned.append(SharedFile(folder / "mcp.json", [server]))
-            planned.append(OwnFile(folder / "prompts" / "rethread.instructions.md", _INSTRUCTIONS))
+            planned.append(OwnFile(folder / "prompts" / _FILE_NAME, _INSTRUCTIONS))
         return planned
 
     def setup_advice(self, installation: Installation) -> str:
@@ -41,4 +55,4 @@ class VsCode(Client):
 
 
 def _user_folders() -> list[Path]:
-    return [platformdirs.user_config_path(edition, appauthor=False, roaming=True) / "User" for edition in _EDITIONS]
+    return [application_settings() / edition / "User" for edition in _EDITIONS]

@@ -1,7 +1,11 @@
 import json
+import os
 import re
+import subprocess
 from datetime import UTC, datetime
 
+from rethread.api.setup import apply, changes_for, this_installation
+from rethread.clients import client_named
 from tests.agents import connect, rethread
 
 from .imported import imported
@@ -11,6 +15,21 @@ from .samples import CursorTranscript
 def hook(chat, name, **fields):
     payload = {"conversation_id": chat.name, "transcript_path": str(chat.path), "hook_event_name": name, **fields}
     return json.loads(rethread("hook", "cursor", input=json.dumps(payload)).stdout)
+
+
+def test_set_up_keeps_the_users_hooks_and_writes_a_command_that_runs(home):
+    (path := home / ".cursor" / "hooks.json").parent.mkdir()
+    path.write_text(before := '{"version": 1, "hooks": {"stop": [{"command": "./notify.sh"}]}}', encoding="utf-8")
+    cursor, installation = client_named("cursor"), this_installation()
+    apply(changes_for(cursor, installation))
+    assert not changes_for(cursor, installation)
+    theirs, ours = json.loads(path.read_bytes())["hooks"]["stop"]
+    assert theirs == {"command": "./notify.sh"}
+    shell = ["powershell", "-Command"] if os.name == "nt" else ["sh", "-c"]
+    payload = b'{"hook_event_name": "sessionStart", "conversation_id": "chat-7"}'
+    assert b"chat-7" in subprocess.run([*shell, ours["command"]], input=payload, capture_output=True).stdout
+    apply(changes_for(cursor, installation, remove=True))
+    assert json.loads(path.read_bytes()) == json.loads(before)
 
 
 async def test_a_prompt_has_its_time_and_an_attached_file_cannot_pose_as_it(home):

@@ -18,6 +18,11 @@ async def test_each_line_that_holds_a_conversation_is_a_thread(home):
     assert list(stored.report.unreadable.values()) == [1]
 
 
+async def test_an_object_with_one_message_a_line_is_not_taken_for_json_lines(home):
+    (path := home / "run.json").write_text(json.dumps({"messages": said("Hi.", "Hello.")}, indent=0), encoding="utf-8")
+    assert (await imported(path)).texts() == ["Hi.", "Hello."]
+
+
 async def test_a_new_run_saved_over_the_last_is_a_new_thread(home):
     system = {"role": "system", "content": "Be brief."}
     for request in ("Fix the login.", "Fix the search."):
@@ -33,7 +38,9 @@ async def test_a_trajectorys_observations_and_demonstration_are_not_the_users_wo
         {"role": "user", "content": "login.py"},
     ]
     steps = [{"action": "ls", "observation": "long " * 100_000}]
-    stored = await imported(saved(home, {"trajectory": steps, "history": history}, name="login.traj"))
+    stored = await imported(
+        saved(home, {"cost": float("nan"), "trajectory": steps, "history": history}, name="login.traj")
+    )
     assert [item.kind for item in stored.items] == ["context", "message", "message", "result"]
 
 

@@ -1,4 +1,18 @@
+import json
+
+from rethread.api.setup import apply, changes_for, this_installation
+from rethread.clients import client_named
+from rethread.clients.config_files import application_settings
 from tests.agents import connect
+
+
+def test_set_up_reaches_the_edition_that_is_installed():
+    (user := application_settings() / "Code - Insiders" / "User").mkdir(parents=True)
+    apply(changes_for(client_named("vscode"), this_installation()))
+    server = json.loads((user / "mcp.json").read_bytes())["servers"]["rethread"]
+    assert (server["type"], server["args"][-1]) == ("stdio", "serve")
+    assert "thread_hint" in (user / "prompts" / "rethread.instructions.md").read_text(encoding="utf-8")
+    assert not (application_settings() / "Code").exists()
 
 
 async def test_each_chat_keeps_its_own_notes_without_naming_a_thread():
