@@ -78,6 +78,11 @@ def whole_output(path: Path) -> str | None:
         return None
 
 
+def token_total(*counts: object) -> int | None:
+    """Clients pass on what a provider reported, which may be null or negative. That must not cost the message."""
+    return sum(int(count) for count in counts if isinstance(count, int | float) and 0 < count < 2**40) or None
+
+
 def _short(name: object) -> str | None:
     return None if name is None else " ".join(str(name)[:_LONGEST_NAME].split())
 

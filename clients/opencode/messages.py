@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..content import call, context, result, text_of, whole_output
-from ..jsonl import Count, seconds
+from ..content import call, context, result, text_of, token_total, whole_output
+from ..jsonl import seconds
 from . import files
 
 # Version 2 writes these into the user's text.
@@ -61,21 +61,16 @@ class Part(Struct):
     mime: str | None = None
 
 
-class _Cache(Struct):
-    read: Count = 0
-    write: Count = 0
-
-
 class _Tokens(Struct):
-    total: Count | None = None
-    input: Count = 0
-    output: Count = 0
-    reasoning: Count = 0
-    cache: _Cache = field(default_factory=_Cache)
+    total: Any = None
+    input: Any = None
+    output: Any = None
+    reasoning: Any = None
+    cache: dict[str, Any] = {}
 
     @property
-    def used(self) -> int:
-        return self.total or self.input + self.output + self.reasoning + self.cache.read + self.cache.write
+    def used(self) -> int | None:
+        return token_total(self.total) or token_total(self.input, self.output, self.reasoning, *self.cache.values())
 
 
 class Message(Struct):
@@ -116,8 +111,8 @@ class Translator(Struct):
 
     def events(self, message: Message, *, is_open: bool = False) -> Iterator[Event]:
         """Of an open message, only what can no longer change. Reading it again repeats those keys."""
-        if not message.kind:
-            raise ValueError("a message of no kind")
+        if not message.type and message.role not in ("user", "assistant"):
+            raise ValueError("a message of no known role")
         created = message.time.created
         if message.kind == "user" and any(part.type == "compaction" for part in message.parts):
             self.compaction_asked_at = created
@@ -186,7 +181,7 @@ def _reply_events(message: Message, is_open: bool) -> Iterator[Event]:
             kind = "thinking" if part.type == "reasoning" else "message"
             yield from _context(part.text) if part.synthetic else [NewItem("assistant", kind, part.text)]
     if message.tokens and not is_open:  # they count the calls, but not yet the results
-        yield Usage(message.tokens.used or None)
+        yield Usage(message.tokens.used)
     yield from results
 
 

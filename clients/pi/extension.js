@@ -11,6 +11,8 @@ function wordsOf({ content }) {
   return typeof content === "string" ? content : content.map((block) => block.text ?? "").join("\n");
 }
 
+const ours = (content, { timestamp }) => ({ role: "custom", customType: "rethread", content, timestamp });
+
 export default function (pi) {
   pi.on("tool_call", (event, ctx) => {
     if (event.toolName.startsWith("mcp__rethread__")) event.input._meta = { session: sessionOf(ctx) };
@@ -25,16 +27,17 @@ export default function (pi) {
     }));
     const texts = await additions(sessionOf(ctx), outline, ctx.getContextUsage()?.tokens);
     if (!texts.some(Boolean)) return;
-    const ours = (content, { timestamp }) => ({ role: "custom", customType: "rethread", content, timestamp });
     return { messages: interleaved(messages, texts, ours) };
   });
 
   pi.on("session_before_compact", async ({ preparation, customInstructions }, ctx) => {
     // With instructions, the user is asking for a summary.
     const summary = RESET && !customInstructions && (await relay({ ...sessionOf(ctx), moment: "reset" }));
-    if (!summary) return;
-    const { firstKeptEntryId, tokensBefore } = preparation;
-    return { compaction: { summary, firstKeptEntryId, tokensBefore, details: { isRethreadHint: true } } };
+    const { firstKeptEntryId, tokensBefore, messagesToSummarize, turnPrefixMessages } = preparation;
+    if (summary) return { compaction: { summary, firstKeptEntryId, tokensBefore, details: { isRethreadHint: true } } };
+    const text = await relay({ ...sessionOf(ctx), moment: "before_compaction" });
+    const summarised = messagesToSummarize.length ? messagesToSummarize : turnPrefixMessages;
+    if (text && summarised.length) summarised.push(ours(text, summarised.at(-1)));
   });
 
   pi.on("agent_settled", (_, ctx) => relay({ ...sessionOf(ctx), moment: "stop", heard: false }));

@@ -10,27 +10,20 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..content import block_items, call, context, result, text_of, whole_output
-from ..jsonl import MALFORMED, Count, LineParser, decode_line
+from ..content import block_items, call, context, result, text_of, token_total, whole_output
+from ..jsonl import MALFORMED, LineParser, decode_line
 from . import files
 from .tree import Node, line_of, way_between
 
 # What Pi puts before the user's words: a skill's text, or the files named on its command line.
 _PREAMBLE = re.compile(r'<skill name="[^"]+" location="[^"]+">\n.*\n</skill>|<file name=".*</file>\n', re.DOTALL)
-
-
-class _Usage(Struct, rename="camel"):
-    input: Count = 0
-    output: Count = 0
-    cache_read: Count = 0
-    cache_write: Count = 0
-    total_tokens: Count = 0
+_COUNTS = ("input", "output", "cacheRead", "cacheWrite")
 
 
 class _Message(Struct, rename="camel"):
     role: str
     content: Any = None
-    usage: _Usage | None = None
+    usage: dict[str, Any] | None = None
     stop_reason: str | None = None
     tool_call_id: str | None = None
     tool_name: str | None = None
@@ -52,7 +45,7 @@ class Entry(Struct, rename="camel"):
     message: _Message | None = None
     content: Any = None
     summary: str | None = None
-    tokens_before: Count | None = None
+    tokens_before: Any = None
     name: str | None = None
 
 
@@ -73,15 +66,17 @@ class Session(LineParser):
         self.conversation.name = self.conversation.name or path.stem.rpartition("_")[2]
         items = self._follow_tree(record, path)
         if record.type == "compaction":
-            yield Compaction(at=self.at, tokens_before=record.tokens_before, key=record_key(record.timestamp))
+            yield Compaction(
+                at=self.at, tokens_before=token_total(record.tokens_before), key=record_key(record.timestamp)
+            )
         for item in [*items, *self._keyed_items(record)]:
             item.at = self.at
             item.replaces, self.rewound_from = self.rewound_from, None
             yield item
         message = record.message
         if message and message.role == "assistant" and message.stop_reason not in ("error", "aborted"):
-            usage = message.usage or _Usage()
-            yield Usage(usage.total_tokens or sum(msgspec.structs.astuple(usage)) or None)
+            usage = message.usage or {}
+            yield Usage(token_total(usage.get("totalTokens")) or token_total(*map(usage.get, _COUNTS)))
 
     def _follow_tree(self, entry: Entry, path: Path) -> list[NewItem]:
         """Note what a move to another branch abandons, and return what it brings back."""

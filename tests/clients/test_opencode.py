@@ -30,6 +30,14 @@ async def test_the_title_project_and_token_count_are_the_sessions_and_a_failed_c
 
 
 @in_databases
+async def test_odd_token_counts_do_not_cost_the_reply(writer, home):
+    parts = [{"type": "text", "text": "Yes."}]
+    writer(home).message("assistant", parts, tokens={"input": -5, "output": None, "cache": {"read": 900.0}})
+    stored = await imported()
+    assert (stored.texts(), stored.thread.reported_tokens) == (["Yes."], 900)
+
+
+@in_databases
 async def test_a_streaming_reply_is_stored_once_and_only_as_it_ends_up(writer, home):
     session = writer(home)
     parts = [{"type": "text", "text": "Let me"}, session.tool_part("bash", {}, "", "c1", "pending")]

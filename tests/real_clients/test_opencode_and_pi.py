@@ -29,6 +29,7 @@ def test_the_model_is_nudged_and_reminded_and_the_hint_outlasts_a_restart_and_a_
     assert driver.say("Go on.", *nearly_full, "Ok.")[-1].text.count("tokens are left") == 1
 
     driver.compact()
+    assert "called off as cancelled" in driver.model.sent("summary")[0].text
     first, second = driver.say("Go on.", driver.shell("true"), "Ok.")
     assert "window 2." in hint_in(first)
     assert CANCELLING in hint_in(first)
@@ -41,6 +42,7 @@ def test_the_model_is_nudged_and_reminded_and_the_hint_outlasts_a_restart_and_a_
     forked, _ = driver.say(REQUESTS[1], driver.tool("write_note", path="checkpoint.md", text="Forked."), "Ok.")
     assert all(words in hint_in(forked) for words in ("Original.", CANCELLING, REQUESTS[1]))
     driver.quit()
+    assert "It is level with 2 transcripts" in driver.sandbox.rethread("doctor")
     assert "Forked." not in driver.sandbox.rethread("hint", "--thread", original)
 
 
