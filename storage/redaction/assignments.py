@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .names import VARIANT, Secrecy, secrecy_of
-from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
+from .rules import COLOUR, ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
 from .values import JUDGED, Setting, is_secret, looks_generated
 
-_CUES = "password passwd passphrase pass pwd secret token key keys credential credentials auth _pat"
+_CUES = "password passwd passphrase pass pwd secret token key keys credential credentials auth _pat psk phrase mnemonic"
 
 # Blank space, with the line numbers that a file reader prints.
 _BLANK = rf"(?:{NEWLINE}(?: *\d+(?:[\t→]|\\t))?|[ \t]){{1,40}}"
@@ -17,18 +17,25 @@ _SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|:(?![:-])|：)"
 # What joins a name to its value. The name of the last group that matches says which way.
 _LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) (?:
       (?P<block>    :[ ][|>]-? (?-x:{_BLANK}) )
-    | (?:{QUOTE}\]?|\*\*)? (?-x:{_TYPE})?
-      (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:\[(?={QUOTE}))? )
+    | (?P<below>    :(?:\*\*)? (?={NEWLINE}) (?-x:{_BLANK}) (?=`?[\w+/=.-]{{20,{JUDGED}}}+`?(?:{NEWLINE}|\Z)) )
+    | (?:{QUOTE}\]?|\*\*|{COLOUR})? (?-x:{_TYPE})?
+      (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:{COLOUR}[ ]?){{0,2}} (?:\[(?={QUOTE}))? )
+    | (?P<declared> {QUOTE}[ ]\{{ [^{{}}]{{1,200}}? default[ ]{{1,12}}=[ ] (?={QUOTE}) )
+    | (?P<call>     (?:{QUOTE}\)\.(?:fill|type))? \( (?={QUOTE}[^\s"'\\]{{6,{JUDGED}}}+{QUOTE}\)) )
     | (?P<entry>    {QUOTE}? ,? (?-x:{_BLANK}) {QUOTE}? [Vv]alue {QUOTE}? [:=][ ]? )
     | (?P<default>  :- | (?:{QUOTE}[)\]])? [ ](?:or|\|\||\?\?)[ ] (?={QUOTE}) )
     | (?P<argument> {QUOTE} ,[ ]? (?={QUOTE}) )
     | (?P<element>  > (?-x:{_BLANK})? (?=[^<\s]{{1,{JUDGED}}}+ (?-x:{_BLANK})? </) )
-    | (?P<words>    [ ]is:?[ ] | `?[ ]{{1,40}}\|[ ] | [ ]--body[ ] | [ ]{{1,8}} )
+    | (?P<words>    [ ](?:is[ ]\w{{1,12}}[ ])?for[ ]\S{{1,60}}(?::|[ ]is)[ ] | [ ](?:is|to):?[ ]
+                  | `?[ ]{{1,40}}\|[ ] | [ ]--body[ ] | [ ]{{1,8}} )
 ) (?=[^\s]{{4}}|{QUOTE})"""
+# As in `password=password`, which code is full of.
+_ONLY_NAMES = rf"(?>(?:{_CUES.replace(' ', '|')}|cookie(?=[=:]))\b[=:]?){{1,16}}+(?:[\s,)]|\Z)"
 
 _QUOTED = rf"[bru]?(?P<quote>{QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\.|[^\\\n])){{0,4096}})(?P=quote)"
 _TO_SPACE = r"""(?:[^\s"'`\\\x1b]++|\\(?![\\nrtu"'\s]))"""
 _TO_PUNCTUATION = r"(?:[\w!#$%(*+./:=?@\[^{|~-]++)"
+_TO_PUNCTUATION_IN_PROSE = rf"(?:{_TO_PUNCTUATION}|&(?=\w))"
 
 # A name that opens its line may have a line number, a diff mark or a keyword before it.
 _LINE_START = rf"(?:\A|{NEWLINE}|\d[\t→:]|\\t)[ \t#+>-]*(?:export |set |ENV |ARG )?\Z"
@@ -36,7 +43,9 @@ _REST_OF_LINE = rf"({_TO_SPACE}+)([ \t]{{0,40}}(?:\Z|{NEWLINE}| #))?"
 _CALL = r"[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)"
 _MEMBER_OR_CALL = rf"[a-z_]+(?:\.[A-Za-z_]+\d?)+\W*\Z|{_CALL}"
 _LOOKUP = rf"(?:self|this|process|os|env|args|config|cfg|settings|secrets|vars?)\.|{_CALL}"
-_SETTER = r"(?i:env|environ|header|property|define|\.set|\.get|\.setdefault)[(\[\\\"']*\Z"
+_SETTER = r"(?i:env|environ|header|property|define|\.set|\.get|\.setdefault|\.fill)(?:\( )?[(\[\\\"'#]*\Z"
+_OTHER_SCRIPTS = ("密码", "密碼", "口令", "密钥", "金鑰", "パスワード", "비밀번호")
+_SETTING_WORDS = ("ENV", "set", "login")  # cheaper to look for than the pattern
 _SPACED_SETTING = r"(?:ENV|setx|setenv|configure set|set -g?x|machine \S+\s+login \S+)\s+\Z"
 
 
@@ -65,7 +74,9 @@ def value_at(
 
 def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
     link = regex(_LINK).match(text, end)
-    if not link or not (name := _name_ending(before(text, link.end("variant"), 120))):
+    if not link or regex(_ONLY_NAMES).match(text, link.end()):
+        return
+    if not (name := _name_ending(before(text, link.end("variant"), 120))):
         return
     position = link.end()
     match link.lastgroup:
@@ -75,6 +86,10 @@ def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
             yield from _after_words(text, position, name, link["words"])
         case "argument" if not (name.text.startswith("--") or regex(_SETTER).search(name.lead[-24:])):
             return  # the next string of a list
+        case "call" if not regex(r"(?:\A|\.)(?:set|with)[_A-Z]").search(name.text) and "." not in link["call"]:
+            return  # it may look a secret up by its name
+        case "below":
+            yield from value_at(text, position, Secrecy.POSSIBLE, Setting.CODE)
         case "block":
             yield from value_at(text, position, name.secrecy, Setting.CODE, _TO_SPACE)
         case _:
@@ -86,7 +101,7 @@ def _name_ending(text: str) -> _Name | None:
     """The name that ends this text, if it promises a secret."""
     backwards = regex(r"(?i)(?:(?:yek|nekot) (?=ipa|ssecca|terces))?[\w.-]*").match(text[::-1])
     start = len(text) - (backwards.end() if backwards else 0)
-    if start and (escape := regex(ESCAPE).match(text, start - 1)):
+    if start and (escape := regex(ESCAPE).match(text, start - 1 - text.startswith("\x1b[", start - 2))):
         start = escape.end()
     lead, name = text[:start], text[start:]
     if name == "key" and lead.endswith(("?", "&")):
@@ -130,18 +145,32 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
 
 def _after_words(text: str, position: int, name: _Name, words: str) -> Iterator[Secret]:
     """Mostly prose, so the value must say more for itself."""
-    is_command = name.text.startswith("--") or name.text == "requirepass" or "--" in words
+    is_command = name.text.startswith(("--", "-store", "-keypass")) or name.text == "requirepass" or "--" in words
     is_sql = text.startswith("'", position) and name.lead.lower().endswith(("with ", "login ", "encrypted "))
-    if "|" in words and not name.lead.endswith(("| ", "| `")):
+    if "|" in words and not regex(r"\| (?:`|[A-Za-z]{1,20} )?\Z").search(name.lead[-24:]):
         return  # a union of types, not a row of a table
-    if not words.strip() and regex(_SPACED_SETTING).search(name.lead[-120:]):
+    if (
+        not words.strip()
+        and any(map(name.lead.__contains__, _SETTING_WORDS))
+        and regex(_SPACED_SETTING).search(name.lead)
+    ):
         yield from value_at(text, position, name.secrecy, Setting.CONFIG)
     elif is_command or is_sql:
         yield from value_at(text, position, name.secrecy, Setting.CODE)
-    elif words.strip() or name.secrecy is Secrecy.SECRET:
-        secrecy = name.secrecy if "is" in words else Secrecy.POSSIBLE
-        if regex(rf"{QUOTE}?(?=\S{{0,40}}[A-Za-z])\S{{0,40}}\d").match(text, position):
-            yield from value_at(text, position, secrecy, Setting.CODE)
+    elif words.strip() or name.secrecy is not Secrecy.POSSIBLE:
+        yield from _in_prose(text, position, name.secrecy if " is" in words else Secrecy.POSSIBLE)
+
+
+def _in_prose(text: str, position: int, secrecy: Secrecy) -> Iterator[Secret]:
+    if regex(rf"{QUOTE}?(?=\S{{0,40}}[A-Za-z])\S{{0,40}}(?:\d|[A-Za-z][!#$%&][A-Za-z])").match(text, position):
+        yield from value_at(text, position, secrecy, Setting.CODE, _TO_PUNCTUATION_IN_PROSE)
+
+
+def find_after_other_scripts(text: str) -> Iterator[Secret]:
+    """The scan for cues sees ASCII alone."""
+    for word in (word for word in _OTHER_SCRIPTS if word[0] in text):  # one character is found much faster
+        for link in regex(rf"{word} ?(?:[是为為は는][:：]?|[:：=]) ?(?=[!-~]{{6}})").finditer(text):
+            yield from _in_prose(text, link.end(), Secrecy.SECRET)
 
 
 FINDERS: dict[str, Finder] = dict.fromkeys(_CUES.split(), _find_assigned)

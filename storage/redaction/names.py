@@ -32,7 +32,8 @@ _ENDINGS = (
     ),
     (
         Secrecy.PASSWORD,
-        r"pass ?(?:word|wd|phrase)|\w pwd|(?:db|smtp|mail|sql|redis|admin|user|ftp|ssh|auth|require) ?pass",
+        r"pass ?(?:word|wd|phrase)|\w pwd|(?:db|smtp|mail|sql|redis|admin|user|ftp|ssh|auth|require|store|key) ?pass"
+        r"|\bpsk|(?:seed|recovery) phrase",
     ),
     (
         Secrecy.SECRET,
@@ -59,6 +60,8 @@ def secrecy_of(name: str) -> Secrecy | None:
 def _secrecy_of(name: str) -> Secrecy | None:
     stem = regex(rf"(?<=[A-Za-z]){VARIANT}\Z").sub("", name, count=1)
     words = " ".join(words_of(stem)).lower()
+    if stem.endswith("MNEMONIC"):  # a wallet's; in small letters it is mostly an assembler's or a menu's
+        return Secrecy.PASSWORD
     for secrecy, ending in _ENDINGS:
         if regex(rf"(?:{ending})\Z").search(words):
             is_variable = secrecy is Secrecy.POSSIBLE and regex(_SECRET_VARIABLE).search(stem)

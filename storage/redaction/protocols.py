@@ -1,11 +1,12 @@
 """Credentials at their fixed places in URLs, HTTP headers, SQL and the commands that log in."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from .assignments import value_at
 from .names import Secrecy
-from .rules import QUOTE, Finder, Secret, before, regex, starts_word
+from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex, starts_word
 from .values import Setting, is_secret, looks_random
 
 HEADERS = ("authorization", "cookie")
@@ -20,6 +21,7 @@ _USER_INFO = (
 _USER_OPTION = rf"""[ =]?{QUOTE}?[^\s:"'\\]{{0,128}}:(?P<password>[^\s"'`\\]{{1,256}})"""
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""
 _COOKIE_ATTRIBUTES = ("domain", "expires", "max-age", "path", "samesite")
+_LONGEST_WEB_KEY = 4000
 _COMMAND_END = r"\n(?<!\\\n)(?<!\\\r\n)| && | \| |; (?![\w-]+=)"
 
 
@@ -43,14 +45,46 @@ def _find_signature(text: str, _start: int, end: int) -> Iterator[Secret]:
 
 def _find_before_address(text: str, start: int, _end: int) -> Iterator[Secret]:
     """Go's MySQL driver writes `user:password@tcp(host)`."""
-    found = regex(r"""\w:([^\s:"'`]{1,128})\Z""").search(text, max(0, start - 130), start)
+    return _password_in(regex(r"""\w:([^\s:"'`]{1,128})\Z""").search(text, max(0, start - 130), start))
+
+
+def _find_in_pair(text: str, _start: int, end: int) -> Iterator[Secret]:
+    if user := regex(rf"""{QUOTE}(?!anonymous)[^\s"'\\]{{0,128}}{QUOTE}, ?(?={QUOTE})""").match(text, end):
+        yield from value_at(text, user.end(), Secrecy.PASSWORD, Setting.STRING)
+
+
+def _find_after_user(text: str, _start: int, end: int) -> Iterator[Secret]:
+    """Oracle's tools take `user/password@host`."""
+    return _password_in(regex(r"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})@").match(text, end))
+
+
+def _find_in_pgpass(text: str, _start: int, end: int) -> Iterator[Secret]:
+    """A line of `.pgpass` is `host:port:database:user:password`."""
+    line = rf"""(?:\*|[A-Za-z][\w-]{{0,63}}):[A-Za-z][\w.-]{{0,63}}:([^\s:"'\\]{{1,128}})(?:\Z|{NEWLINE}|{QUOTE})"""
+    return _password_in(regex(line).match(text, end))
+
+
+def _find_piped(text: str, start: int, _end: int) -> Iterator[Secret]:
+    """What `echo` hands to a command that reads a password from its input."""
+    user = r"(?:\w{1,32}:)?"
+    echo = rf"""echo (?:-n )?{QUOTE}?{user}([^\s"'`\\]{{1,200}}){QUOTE}? ?\|[^|\n;&]{{0,160}}\Z"""
+    if text[start : start + 7].lower() != "sudo -s" or text.startswith("sudo -S", start):
+        yield from _password_in(regex(echo).search(text, max(0, start - 400), start))
+
+
+def _password_in(found: re.Match[str] | None) -> Iterator[Secret]:
     if found and is_secret(found[1], Secrecy.PASSWORD, Setting.CONFIG):
         yield Secret(*found.span(1), "password")
 
 
-def _find_in_pair(text: str, _start: int, end: int) -> Iterator[Secret]:
-    if user := regex(rf"""{QUOTE}[^\s"'\\]{{0,128}}{QUOTE}, ?(?={QUOTE})""").match(text, end):
-        yield from value_at(text, user.end(), Secrecy.PASSWORD, Setting.STRING)
+def _find_in_web_key(text: str, start: int, _end: int) -> Iterator[Secret]:
+    """The private members of a JSON Web Key."""
+    member = rf"(?:\"(?:[dpqk]|d[pq]|qi){QUOTE}): ?{QUOTE}([\w-]{{22,}})"
+    stop = text.find("}", start, start + _LONGEST_WEB_KEY)
+    if stop >= 0 and text.find('"kty', start + 1, stop) < 0:
+        opening = text.rfind("{", max(0, start - _LONGEST_WEB_KEY), start)
+        for found in regex(member).finditer(text, start if opening < 0 else opening, stop):
+            yield Secret(*found.span(1), "private key")
 
 
 def _find_authorization(text: str, _start: int, end: int) -> Iterator[Secret]:
@@ -90,8 +124,8 @@ def _cookies_at(text: str, position: int) -> Iterator[Secret]:
 
 
 def _follows(command: str, text: str, position: int) -> bool:
-    line = regex(_COMMAND_END).split(before(text, position, 400))[-1]
-    return regex(rf"(?:{command})(?:\.exe)?(?: |\Z)").search(line) is not None
+    lead, named = before(text, position, 400), regex(rf"(?:{command})(?:\.exe)?(?: |\Z)")
+    return bool(named.search(lead) and named.search(regex(_COMMAND_END).split(lead)[-1]))
 
 
 def _find_user_option(text: str, start: int, end: int) -> Iterator[Secret]:
@@ -120,12 +154,24 @@ def _find_identified_by(text: str, start: int, end: int) -> Iterator[Secret]:
 
 FINDERS: dict[str, Finder] = {
     "://": _find_in_url,
+    ":\\/\\/": _find_in_url,
+    "sqlplus ": _find_after_user,
+    ":5432:": _find_in_pgpass,
+    '"kty': _find_in_web_key,
+    "&appid=": _find_signature,
+    "infura.io/v3/": _find_signature,
+    "alchemy.com/v2/": _find_signature,
+    "wandb login ": _find_signature,
     "&sig=": _find_signature,
     "x-amz-signature=": _find_signature,
     "x-goog-signature=": _find_signature,
     "@tcp(": _find_before_address,
     "auth=(": _find_in_pair,
     "basicauth(": _find_in_pair,
+    "login(": _find_in_pair,
+    "sudo -s": _find_piped,
+    "chpasswd": _find_piped,
+    "--password-stdin": _find_piped,
     "authorization": _find_authorization,
     "bearer ": _find_bearer,
     "cookie": _find_cookies,

@@ -59,6 +59,7 @@ _FORMATS = (
     ("pulumi token", "pul-", f"{_HEX}{{40}}{_END}"),
     ("pypi token", "pypi-AgE", f"{_URLSAFE}{{40,}}"),
     ("replicate token", "r8_", f"{_ALNUM}{{37}}{_END}"),
+    ("resend key", "re_", f"{_ALNUM}{{8}}_{_ALNUM}{{24}}{_END}"),
     ("rethread token", "rethread_", f"{_URLSAFE}{{43}}(?!{_URLSAFE})"),
     ("rubygems key", "rubygems_", f"{_HEX}{{48}}{_END}"),
     ("sendgrid key", "SG.", rf"{_URLSAFE}{{20,24}}\.{_URLSAFE}{{39,}}"),

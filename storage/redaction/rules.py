@@ -20,8 +20,10 @@ Finder = Callable[[str, int, int], Iterator[Secret]]
 QUOTE = r"""(?:\\{0,7}["'`])"""
 NEWLINE = r"(?:[\r\n]|\\{1,4}[rn])"
 
+COLOUR = r"(?:(?:\x1b|\\{1,4}u001[bB])\[[0-9;]{0,20}[mK])"
+
 # What ends in a letter or digit and yet parts two words: JSON, URL and terminal escapes.
-ESCAPE = r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|(?:\x1b|\\u001[bB])\[[0-9;]*[mK])"
+ESCAPE = rf"(?:{COLOUR}|\\[nrt]|\\u[0-9a-fA-F]{{4}}|%[0-9A-F]{{2}})"
 
 
 @cache

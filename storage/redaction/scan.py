@@ -13,6 +13,8 @@ from .values import Setting, is_secret
 
 _STRETCH = 1 << 16  # cues are listed a stretch at a time, which bounds their memory
 _LONGEST_CUE = 64
+_FURTHEST_READ = 10_000  # from its cue, by a finder that finds nothing
+_CROWDED = _STRETCH // 100  # cues in a stretch
 _MOST_PASSES = 8  # real text needs two; the limit keeps time linear on any text
 
 
@@ -38,15 +40,27 @@ def find_secrets(text: str) -> list[Secret]:
     cues, finders = _cues()
     found: list[Secret] = []
     covered = range(0)
+    matches = []
     for offset in range(0, len(text), _STRETCH):
+        if len(matches) > _CROWDED and _repeats(text, offset, found[-1].end if found else 0):
+            continue
         # One byte for each character, so positions carry over.
         folded = text[offset : offset + _STRETCH + _LONGEST_CUE].encode("ascii", "replace").lower()
-        for cue, start, end in cues.find_matches_as_indexes(folded, overlapping=True):
+        matches = cues.find_matches_as_indexes(folded, overlapping=True)
+        for cue, start, end in matches:
             if start < _STRETCH and offset + start not in covered:
                 for secret in finders[cue](text, offset + start, offset + end):
                     found.append(secret)
                     covered = range(secret.start + 1, secret.end)
+    if not text.isascii():
+        found += assignments.find_after_other_scripts(text)
     return _merge(found) if found else found
+
+
+def _repeats(text: str, offset: int, clean_from: int) -> bool:
+    """Whether a stretch and its surroundings only repeat text in which nothing was found, as a stuck loop's do."""
+    start, end = offset - _FURTHEST_READ, offset + _STRETCH + _FURTHEST_READ
+    return end <= len(text) and text.find(text[start:end], max(clean_from, offset - _STRETCH), end - 1) >= 0
 
 
 @cache

@@ -34,6 +34,7 @@ _MASKED = (
     r"(?i:redacted|x{6}|\A[x_-]+\Z|[_-]x{3,}\b)|\*\*\*|\.\.\.|…|••"
     r"|\$\{\w+[}:]|\{\{[ .\w]|\{[a-z_.]{3,}\}|<[a-z_ -]{3,}>"
 )
+_LONG_RUN = r"[A-Za-z0-9+/]{8,}"
 _UUID_OR_WALLET = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-fA-F]{40}"
 _TECHNICAL_TERM = (
     r"(?i)(?<![a-z0-9])"
@@ -56,6 +57,8 @@ _PLAIN_WORD = r"""(?x:\b(?:
 
 def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
     value = value[:JUDGED]
+    if secrecy is Secrecy.POSSIBLE and not regex(_LONG_RUN).search(value):
+        return False  # the commonest case, told most cheaply
     if len(value) < _SHORTEST[secrecy] or regex(_REFERENCE).match(value) or regex(_MASKED).search(value):
         return False
     if setting is Setting.CODE and _is_code(value, secrecy):
@@ -82,7 +85,7 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
 
 def looks_random(value: str) -> bool:
     """Names and phrases fall into long words with vowels; keys into short runs of one case or of digits."""
-    runs = regex(r"[A-Za-z0-9+/]{8,}").findall(value)
+    runs = regex(_LONG_RUN).findall(value)
     if not runs:
         return False
     pieces = words_of(value if len(value) > 30 else " ".join(runs))
