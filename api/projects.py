@@ -8,17 +8,20 @@ from pathlib import Path
 def project_of(folder: str) -> str:
     """The main checkout of the git repository around a folder, else the folder itself."""
     path = Path(folder)
-    if not path.is_absolute():  # from another system
-        return folder
+    project = _root_of(path) if path.is_absolute() else folder  # a relative one is from another system
+    return str(project).encode(errors="replace").decode()  # a folder's name need not be text that we can store
+
+
+def _root_of(path: Path) -> Path:
     with suppress(OSError, ValueError):
         path = path.resolve()
         for candidate in (path, *path.parents):
             marker = candidate / ".git"
             if marker.is_dir():
-                return str(candidate)
+                return candidate
             if marker.is_file():
-                return str(_main_checkout(marker))
-    return str(path)
+                return _main_checkout(marker)
+    return path
 
 
 def _main_checkout(marker: Path) -> Path:

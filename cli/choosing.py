@@ -44,7 +44,7 @@ def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str |
         raise click.UsageError("Give --project or --all, not both.")
     if everywhere:
         return None
-    return click.format_filename(project_of(str(folder.absolute())) if folder else call.project)
+    return project_of(str(folder.absolute())) if folder else call.project
 
 
 def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) -> list["CompletionItem"]:

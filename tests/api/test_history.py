@@ -191,3 +191,22 @@ async def test_a_search_that_finds_nothing_here_says_that_the_project_has_matche
         await agent.given(thread="new").say("hello")
         assert 'scope="project"' in await agent.search_history(query="marmot", thread="new")
         assert 'thread "old"' in await agent.search_history(query="marmot", thread="new", scope="project")
+
+
+@pytest.mark.parametrize(
+    ("tool", "is_ours"),
+    [
+        ("read_note", True),
+        ("mcp__notes__read_note", True),
+        ("mcp__plugin_rethread_rethread__read_note", True),
+        ("rethread_read_note", True),
+        ("mcp__memory__read_history", True),
+        ("mcp__wiki__read_note", False),
+        ("mcp__apple-notes__read_note", False),
+        ("mcp__db__compact", False),
+    ],
+)
+async def test_another_servers_tool_of_the_same_name_is_not_taken_for_ours(tool, is_ours):
+    async with connect(thread="t") as agent:
+        await agent.feed(*tool_use("c", tool, {}, "the wombat schedule"))
+        assert hit_ids(await agent.search_history(query="wombat")) == ([] if is_ours else [2])

@@ -1,5 +1,9 @@
+import os
 import re
 import subprocess
+import sys
+
+import pytest
 
 from rethread.api.projects import project_of
 from tests.agents import connect, hit_ids, parse_call, rethread
@@ -114,3 +118,13 @@ def test_a_repository_its_subfolders_and_its_worktrees_are_one_project(tmp_path)
         subprocess.run([*git, *command], check=True, capture_output=True)
     assert {project_of(str(folder)) for folder in (main, main / "src", tree)} == {str(main)}
     assert project_of(str(tmp_path)) == str(tmp_path.resolve())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+async def test_a_project_folder_whose_name_is_not_utf8_still_works(tmp_path, monkeypatch):
+    folder = tmp_path / os.fsdecode(b"caf\xe9")
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    async with connect(thread="t") as agent:
+        await agent.write_note(path="n", text="x")
+        assert 'thread="t"' in await agent.list_history(scope="project")
