@@ -148,9 +148,11 @@ async def _reset(call: Call) -> str:
     thread, checkpoint = facts.thread, facts.checkpoint
     if facts.warning or not checkpoint or (checkpoint.thread_id, checkpoint.window) != (thread.id, thread.window):
         return ""
-    # In a short window, the call that wrote the checkpoint can be a quarter of it.
-    work = await _latest(call, Selection(kinds=("call", "result"), echoes=False))
-    is_current = is_fresh(checkpoint, thread) or not work or work.at <= checkpoint.at
+    # In a short window, writing it can take a quarter. A closing answer and the next prompt do not make it stale.
+    work = Selection(kinds=("message", "call", "result"), echoes=False)
+    latest = await call.store.items.select(call.lineage[:1], work, limit=3, newest_first=True)
+    since = [item.kind for item in latest if item.at > checkpoint.at]
+    is_current = is_fresh(checkpoint, thread) or since in ([], ["message"], ["message", "message"])
     return await _give_hint(call, thread.window + 1, facts) if is_current else ""
 
 

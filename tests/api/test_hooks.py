@@ -3,6 +3,7 @@ import json
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -59,6 +60,20 @@ async def test_a_reset_needs_a_fresh_checkpoint_and_is_not_followed_by_a_second_
         session.tool("Bash", {"command": "make"}, "line\n" * 500)
         assert await fire(agent, session, "Reset") == ""
         assert "window 3." in await fire(agent, session, "SessionStart", source="compact")
+
+
+@pytest.mark.parametrize(("kinds", "is_reset"), [("", True), ("mm", True), ("mmm", False), ("t", False)])
+async def test_in_a_short_window_work_after_the_checkpoint_makes_it_stale(session, kinds, is_reset):
+    async with connect("claude-code") as agent:
+        await agent.write_note(thread=session.name, path="checkpoint.md", text="Half done.")
+        for number, kind in enumerate(kinds):
+            block = (
+                {"type": "text", "text": "More. " * 50}
+                if kind == "m"
+                else {"type": "tool_result", "content": "x" * 300}
+            )
+            session.user([block], timestamp=time.time() + 1 + number)
+        assert bool(await fire(agent, session, "Reset")) == is_reset
 
 
 async def test_a_hint_waits_for_the_prompt_that_the_client_has_yet_to_write(session):
