@@ -51,8 +51,8 @@ class _Call(Struct, rename="camel"):
     result: Any = None
 
 
-class _Patch(Struct, rename="camel"):
-    remove_ids: list[str] | None = None
+class _Patch(Struct):
+    """It masks, removes or reorders what is stored already, and ends a run of copies."""
 
 
 class Record(Struct, rename="camel"):
@@ -98,7 +98,7 @@ class ChangeLog(LineParser):
         if record.rewind_to:
             self.rewound_to = self.copied_prompts.get(record.rewind_to) or record_key(record.rewind_to, 0)
         elif record.patch:
-            self.copying &= not record.patch.remove_ids
+            self.copying = False
         elif messages := (record.changes or record).messages:
             self.copying = bool(record.changes)
             for message, following in zip(messages, [*messages[1:], Record()], strict=True):
@@ -199,7 +199,7 @@ class ChangeLog(LineParser):
                 yield from self._result(_result_of(request), call_id, path)
         for number, part in enumerate(parts):
             if response := part.get("functionResponse"):
-                call_id = response.get("id") or f"{message_id}-{number}"
+                call_id = str(response.get("id") or f"{message_id}-{number}")
                 if self._is_fresh(record_key(call_id, "result")):
                     yield from self._result(response_item(response), call_id, path)
 

@@ -57,6 +57,14 @@ async def test_a_summary_without_tags_is_told_from_a_prompt_after_a_resume(home)
     assert stored.texts(kind="summary") == ["The user wants a cache."]
 
 
+async def test_a_request_made_again_after_a_resume_that_reorders_the_history_is_no_copy(home):
+    log = talked(home)
+    log.message("user", [{"text": "<session_context>\nToday is Friday.\n</session_context>"}])
+    log.write({"$patch": {"orderIds": [message["id"] for message in reversed(log.live)]}})
+    log.user("Add a cache.")
+    assert (await imported(log.path)).texts("user") == ["Add a cache."] * 2
+
+
 async def test_a_reading_may_stop_after_any_line(home):
     log = talked(home)
     log.compact(keep=4)
