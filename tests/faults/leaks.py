@@ -1,0 +1,213 @@
+"""Ways in which secrets turn up in an agent's work. All values are made up as the module is read.
+
+In a template, «...» is the secret. Inside it, {a20} is 20 letters and digits, {h32} hex, {u16} capitals and digits,
+{b40} base64, {s40} URL-safe base64, {l16} small letters and {d9} digits.
+"""
+
+import random
+import re
+import string
+
+_ALNUM = string.ascii_letters + string.digits
+_ALPHABETS = {
+    "a": _ALNUM,
+    "h": "0123456789abcdef",
+    "u": string.ascii_uppercase + "234567",
+    "b": _ALNUM + "+/",
+    "s": _ALNUM + "-_",
+    "l": string.ascii_lowercase,
+    "d": string.digits,
+}
+
+TEMPLATES = {
+    "provider keys": [
+        "here is my key «sk-proj-{s74}T3BlbkFJ{s74}» please use it",
+        "Incorrect API key provided: «sk-{a48}».",
+        "use «sk-ant-api03-{s93}AA» for the evals",
+        "«sk-ant-oat01-{s95}»",
+        "openrouter: «sk-or-v1-{h64}»",
+        "deepseek gave me «sk-{h32}»",
+        "git clone https://«ghp_{a36}»@github.com/acme/shop.git",
+        "  - Token: «gho_{a36}»",
+        "«github_pat_11{a20}_{a59}»",
+        "the runner registers with «glrt-{s20}»",
+        "try «glpat-{s20}»",
+        "bot is «xoxb-{d12}-{d13}-{a24}»",
+        "«xapp-1-A{u10}-{d13}-{h64}»",
+        "posting to https://hooks.slack.com/services/T{u8}/B{u10}/«{a24}»",
+        "https://discord.com/api/webhooks/{d19}/«{s68}»",
+        "client.run('«MT{a24}.G{s5}.{s38}»')",
+        "GET https://api.telegram.org/bot{d10}:«AA{s33}»/getUpdates",
+        "Stripe('«sk_live_51{a97}»')",
+        "Ready! Your webhook signing secret is «whsec_{h64}» (^C to quit)",
+        '<script src="https://maps.googleapis.com/maps/api/js?key=«AIzaSy{s33}»">',
+        "$ gcloud auth print-access-token\n«ya29.a0{s160}»",
+        "secret is «GOCSPX-{s28}»",
+        "login(«hf_{a34}»)",
+        "twine upload -u __token__ -p «pypi-AgEIcHlwaS5vcmc{s120}» dist/*",
+        "«SG.{s22}.{s43}»",
+        "groq «gsk_{a52}»",
+        "grok «xai-{a80}»",
+        "«dop_v1_{h64}»",
+        "vault login «hvs.{s90}»",
+        "tailscale up --authkey=«tskey-auth-k{a11}CNTRL-{a32}»",
+        "«AGE-SECRET-KEY-1{u58}»",
+        "«sbp_{h40}»",
+        "«lin_api_{a40}»",
+        "«ntn_{d11}{a35}»",
+        "«ATATT3xFfGF0{s170}={u8}»",
+        "«dckr_pat_{s27}»",
+        "new Resend('«re_{a8}_{a24}»')",
+        "«shpat_{h32}»",
+        "«dapi{h32}»",
+        "wandb login «{h40}»",
+    ],
+    "settings files": [
+        "DB_PASSWORD=«Summer{d4}!»",
+        "POSTGRES_PASSWORD: «{l9}{d2}»",
+        "      - MYSQL_ROOT_PASSWORD=«{a14}»",
+        "    12\tJWT_SECRET=«{b43}=»",
+        ".env.local:4:NEXTAUTH_SECRET=«{b43}=»",
+        "+SMTP_PASS='«{l4} {l4} {l4} {l4}»'",
+        "APP_KEY=base64:«{b43}=»",
+        "export TWILIO_AUTH=«{h32}»",
+        "ENCRYPTION_KEY = «{h64}»",
+        "SECRET_KEY = 'django-insecure-«{l6}#{a9}(*{l9}$@={a14}^{l6}»'",
+        "secret_key_base: «{h128}»",
+        "[default]\naws_access_key_id = AKIA{u16}\naws_secret_access_key = «{b40}»",
+        "Access key ID,Secret access key\nAKIA{u16},«{b40}»",
+        '"SessionToken": "«IQoJb3JpZ2luX2Vj{b300}»",',
+        "spring.datasource.password=«{a6}@{d4}»",
+        "<server><id>nexus</id><username>ci</username><password>«{a16}»</password></server>",
+        '<add key="ClientSecret" value="«{a3}8Q~{s34}»" />',
+        "define( 'DB_PASSWORD', '«{a8}%{a6}»' );",
+        "//registry.example.org/:_authToken=«{h8}-{h4}-{h4}-{h4}-{h12}»",
+        '{"auths": {"registry.example.org": {"auth": "«{b38}==»"}}}',
+        "machine api.example.org\n  login dana\n  password «{a20}»",
+        "db.internal:5432:shop:admin:«{a16}»",
+        "    client-key-data: «LS0tLS1CRUdJTiBSU0EgUFJJVkFURSBLRVktLS0tLQo{b400}»",
+        "kind: Secret\ndata:\n  password: «{b22}==»",
+        "env:\n  - name: DB_PASSWORD\n    value: «{a16}»",
+        '{"name": "API_TOKEN", "value": "«{a32}»"}',
+        "[Interface]\nPrivateKey = «{b43}=»",
+        'network={\n ssid="home"\n psk="«{l8}{d4}»"\n}',
+        "requirepass «{a24}»",
+        "ENV SERVICE_TOKEN «{a32}»",
+        'variable "db_password" {\n  default = "«{a18}»"\n}',
+        '$env:AZURE_OPENAI_KEY = "«{h32}»"',
+        'setx MISTRAL_API_KEY "«{a32}»"',
+        'MNEMONIC="«{l5} {l6} {l4} {l7} {l5} {l5} {l6} {l4} {l5} {l6} {l5} {l7}»"',
+        "DEPLOYER_PRIVATE_KEY=0x«{h64}»",
+        "password: >-\n  «{a24}»",
+    ],
+    "addresses": [
+        "postgresql://app:«{a14}»@db.internal:5432/shop",
+        "mongodb+srv://dana:«{a5}%40{a7}»@cluster0.example.net/?retryWrites=true",
+        "redis://:«{a30}»@cache:6379/0",
+        "mysql://root:«{a5}@{a6}»@10.0.0.4/shop",
+        "app:«{a14}»@tcp(db:3306)/shop?parseTime=true",
+        "jdbc:postgresql://db/shop?user=app&password=«{a14}»&ssl=true",
+        "Server=db;Database=shop;User Id=sa;Password=«{a10}!»;Encrypt=True",
+        "host=db port=5432 user=app password=«{a14}» dbname=shop",
+        "AccountName=shop;AccountKey=«{b86}==»;EndpointSuffix=core.windows.net",
+        "https://shop.blob.core.windows.net/a?sv=2024-11-04&sp=r&sig=«{a20}%2B{a22}%3D»",
+        "https://api.example.org/v1/rates?base=EUR&apikey=«{h32}»",
+        "https://api.openweathermap.org/data/2.5/weather?q=Oslo&appid=«{h32}»",
+        "https://app.example.org/#access_token=«{s40}»&token_type=bearer",
+        "http://127.0.0.1:8888/lab?token=«{h48}»",
+        "https://mainnet.infura.io/v3/«{h32}»",
+        "https:\\/\\/ci:«{a16}»@git.example.org\\/shop.git",
+        "sqlplus scott/«{a12}»@db:1521/orcl",
+    ],
+    "headers": [
+        "curl -H 'Authorization: Bearer «{a40}»' https://api.example.org",
+        "> authorization: Basic «{b30}==»",
+        'headers = {"Authorization": "Token «{h40}»"}',
+        "X-Api-Key: «{h8}-{h4}-{h4}-{h4}-{h12}»",
+        "Ocp-Apim-Subscription-Key: «{h32}»",
+        'req.Header.Set("X-Auth-Token", "«{a32}»")',
+        "Cookie: theme=dark; sessionid=«{l16}{d4}{l12}»",
+        "< Set-Cookie: connect.sid=s%3A«{s32}.{a43}»; Path=/; HttpOnly",
+        "token is «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJ{a40}.{s43}»",
+        '{"name": "authorization", "value": "Bearer «{a40}»"}',
+        '{\\"refresh_token\\":\\"«1//0{s90}»\\"}',
+    ],
+    "commands": [
+        "mysql -u root -p«{a12}» shop",
+        "PGPASSWORD=«{a12}» psql -h db -U app",
+        "curl -u admin:«{a14}» https://search.internal:9200",
+        "sshpass -p '«{a10}!»' ssh root@10.0.0.4",
+        "docker login -u dana -p «{a18}» registry.example.org",
+        "echo '«{a12}»' | sudo -S systemctl restart shop",
+        'echo "«{a30}»" | docker login -u dana --password-stdin',
+        "redis-cli -h cache -a «{a20}» ping",
+        "vercel deploy --token «{a24}»",
+        "az login --service-principal -u {h8} -p «{a3}8Q~{s34}» --tenant {h8}",
+        "kubectl create secret generic db --from-literal=password=«{a14}»",
+        "aws configure set aws_secret_access_key «{b40}»",
+        'gh secret set DEPLOY_TOKEN --body "«{a32}»"',
+        "openssl pkcs12 -export -in a.pem -passout pass:«{a12}»",
+        "keytool -list -keystore a.jks -storepass «{a12}»",
+        "ngrok config add-authtoken «{a27}_{a21}»",
+        "CREATE USER app WITH PASSWORD '«{a14}»';",
+        "ALTER USER 'root'@'%' IDENTIFIED BY '«{a14}»';",
+        "echo 'root:«{a12}»' | chpasswd",
+    ],
+    "code": [
+        'const apiKey = "«{a32}»";',
+        'private static final String CLIENT_SECRET = "«{a40}»";',
+        'token := "«{h40}»"',
+        'const API_TOKEN: &str = "«{a32}»";',
+        "psycopg2.connect(host='db', user='app', password='«{l7}{d3}»')",
+        'os.environ["COHERE_API_KEY"] = "«{a40}»"',
+        'os.getenv("ADMIN_PASSWORD", "«{a14}»")',
+        "const secret = process.env.JWT_SECRET || '«{a32}»'",
+        "'password' => '«{a14}»',",
+        'requests.get(url, auth=("dana", "«{a16}»"))',
+        'server.login("dana@example.org", "«{l16}»")',
+        'config.setPassword("«{a14}»");',
+        "await page.fill('#password', '«{a10}!»')",
+    ],
+    "private keys": [
+        "-----BEGIN OPENSSH PRIVATE KEY-----\n«{b70}\n{b70}\n{b30}=»\n-----END OPENSSH PRIVATE KEY-----",
+        '"private_key": "-----BEGIN PRIVATE KEY-----\\n«{b64}\\n{b64}»\\n-----END PRIVATE KEY-----\\n"',
+        "$ head -3 id_rsa\n-----BEGIN RSA PRIVATE KEY-----\n«{b64}\n{b64}»",
+        "$ tail -3 key.pem\n«{b64}\n{b40}==»\n-----END EC PRIVATE KEY-----",
+        "     1→-----BEGIN PRIVATE KEY-----\n     2→«{b64}»\n     3→-----END PRIVATE KEY-----",
+        "-----BEGIN PGP PRIVATE KEY BLOCK-----\n\n«{b64}\n{b64}»\n={b4}\n-----END PGP PRIVATE KEY BLOCK-----",
+        '{"kty":"EC","crv":"P-256","x":"{s43}","y":"{s43}","d":"«{s43}»"}',
+    ],
+    "prose": [
+        "the password is «{a8}#{d2}», log in and check the orders page",
+        "My API key is «{a32}»",
+        "ssh as deploy, password «{a10}!{d2}»",
+        "here's the token: «{a40}»",
+        "Here is the new API key:\n\n«{a40}»",
+        "**Password:** `«{a14}»`",
+        "| Admin password | «{a14}» |",
+        "I changed the db password to «{a12}{d2}»",
+        "A temporary password is generated for root@localhost: «{a5}&{a6}»",
+        "Root Token: «s.{a24}»",
+        "数据库密码是 «{a10}{d2}»",
+        "密码：«{a10}{d2}»",
+        "\x1b[32mAPI_KEY\x1b[0m=«{a32}»",
+    ],
+}
+
+
+def leaks(seed=0):
+    """Each leak's kind, its text, and the secret in it."""
+    chance = random.Random(seed)
+    for kind, templates in TEMPLATES.items():
+        for template in templates:
+            text = re.sub(
+                r"\{([a-z])(\d+)\}", lambda m: "".join(chance.choices(_ALPHABETS[m[1]], k=int(m[2]))), template
+            )
+            before, secret, after = re.split("[«»]", text)
+            yield kind, before + secret + after, secret
+
+
+def shows(text, secret):
+    """Whether eight characters in a row are left of the secret, beyond any public prefix."""
+    tail = secret[len(secret) // 3 :] if len(secret) > 24 else secret
+    return any(tail[start : start + 8] in text for start in range(len(tail) - 7))
