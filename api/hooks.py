@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..clients.base import Identity
 from ..clients.hook_events import HookEvent
 from ..compaction.cues import cues_in
-from ..compaction.hint import HintFacts, build_hint
+from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
 from ..compaction.ledger import describe
 from ..compaction.text import inert, shorten
 from ..compaction.tokens import estimate_tokens
@@ -139,7 +139,7 @@ async def _give_hint(call: Call, window: int, facts: HintFacts | None = None) ->
             async with call.writing() as thread:
                 thread.hinted_window = window
                 await call.store.threads.save(thread)
-    return build_hint(facts)
+    return build_hint(facts, HINT_BYTES - len(RECORD_REVERSAL) - 1)  # that line may follow it
 
 
 async def _reset(call: Call) -> str:

@@ -14,6 +14,8 @@ from ..storage.errors import RethreadError
 
 SETTINGS_FILE = "config.toml"
 
+_CHOICES = (("budget", "scope"), ("compaction", "keep"), ("summariser", "api"))  # in any letter case
+
 
 class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     keep: Annotated[
@@ -64,6 +66,9 @@ def load_settings(folder: Path) -> Settings:
         if known and value and isinstance(tables.setdefault(table, {}), dict):
             tables[table][key] = value.split(os.pathsep) if key == "exclude" else value
             variables[f"{table}.{key}"] = name
+    for table, key in _CHOICES:
+        if isinstance(tables.get(table), dict) and isinstance(choice := tables[table].get(key), str):
+            tables[table][key] = choice.strip().lower()
     try:
         return msgspec.convert(tables, Settings, strict=False)
     except msgspec.ValidationError as error:

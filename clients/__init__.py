@@ -45,6 +45,8 @@ def client_that_wrote(path: Path) -> Client:
     """Tell a file's format from its content."""
     with open_transcript(path) as file:
         head = file.read(HEAD_BYTES)
+    if head.startswith(b"{") and b"}\r{" in head and b"\n" not in head:  # it would pass for one unfinished record
+        raise UnknownFormat("its lines end in CR alone; save it with LF or CRLF")
     for client in CLIENTS:
         if client.recognises(path, head):
             return client
