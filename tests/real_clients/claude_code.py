@@ -53,12 +53,6 @@ class ClaudeCode(Driver):
             if event["type"] == "result":
                 return
 
-    def quit(self):
-        if process := self.process:
-            self.process = None
-            process.stdin.close()
-            process.wait(30)
-
     def shell(self, command):
         return Reply(tool="Bash", arguments={"command": command})
 

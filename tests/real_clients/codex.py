@@ -75,12 +75,6 @@ class Codex(Driver):
         self.model.script["main"].extend(replies)
         return self.sandbox.run(self.program, "exec", "--skip-git-repo-check", "--strict-config", text)
 
-    def quit(self):
-        if process := self.process:
-            self.process = None
-            process.stdin.close()
-            process.wait(30)
-
     def shell(self, command):
         return Reply(tool="exec_command", arguments={"cmd": command, "login": False})
 

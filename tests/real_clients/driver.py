@@ -15,6 +15,7 @@ class Driver:
     program_name = ""
     model_type = None  # a ScriptedModel
     full_tokens = 0  # a reported total at which the client compacts
+    process = None  # of a client that runs from turn to turn, until its input ends
 
     def __init__(self, sandbox, model):
         """A subclass points the client at the model here, as a user would have before meeting Rethread."""
@@ -41,6 +42,10 @@ class Driver:
 
     def quit(self):
         """End the client as a user would, if it is still running."""
+        if process := self.process:
+            self.process = None
+            process.stdin.close()
+            process.wait(30)
 
     def shell(self, command):
         """The Reply that runs a shell command."""

@@ -84,12 +84,6 @@ class OpenCode1(Driver):
         self.quit()
         self.launch()
 
-    def quit(self):
-        if process := self.process:
-            self.process = None
-            process.stdin.close()
-            process.wait(30)
-
     def shell(self, command):
         return Reply(tool=self.shell_tool, arguments={"command": command, "description": "Run it"})
 

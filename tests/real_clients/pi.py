@@ -68,12 +68,6 @@ class Pi(Driver):
         self.quit()
         self.launch("--continue")
 
-    def quit(self):
-        if process := self.process:
-            self.process = None
-            process.stdin.close()
-            process.wait(30)
-
     def shell(self, command):
         return Reply(tool="bash", arguments={"command": command})
 
