@@ -74,6 +74,8 @@ _TRIGGERS = [
     word + sign for word in ("token", "cookie", "password", "secret", "key", "auth") for sign in (" ", "=", ": ")
 ]
 
+_WORDS = [f"w{number}x " for number in range(999)]
+
 # Each case's limit, and its call at a given size.
 BELOW = {
     "note of one word": (MAX_NOTE_BYTES, lambda size: ("write_note", {"path": "a", "text": "a" * size})),
@@ -94,7 +96,7 @@ BELOW = {
     "messages": (MOST_MESSAGES, lambda size: ("append_history", {"messages": said("a")[1]["messages"] * size})),
     "query": (
         MAX_QUERY_CHARACTERS,
-        lambda size: ("search_history", {"query": shuffled([f"w{n}x " for n in range(999)], size)}),
+        lambda size: ("search_history", {"query": shuffled(_WORDS, size)}),
     ),
 }
 
@@ -111,7 +113,7 @@ async def timed(folder, tool, arguments):
             stall = max(stall, time.thread_time() - before)
 
     async with open_service(folder) as service:
-        await answer(service, "write_note", thread="t", path="first", text="first")
+        await answer(service, "write_note", thread="t", path="first", text=shuffled(_WORDS, 50_000))
         watcher, started = asyncio.create_task(watch()), time.process_time()
         await asyncio.sleep(0)
         reply = await answer(service, tool, thread="t", **arguments)
@@ -134,12 +136,16 @@ async def try_case(folder, side, name):
     return [quarter[1], whole[1], whole[2]]
 
 
-def main(folder, side, *names):
+def cap_resources():
     if sys.platform == "linux":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS_CAP, CPU_SECONDS_CAP))
+
+
+def main(folder, side, *names):
+    cap_resources()
     for number, name in enumerate(names):
         print(json.dumps([name, *asyncio.run(try_case(Path(folder, str(number)), side, name))]), flush=True)
 

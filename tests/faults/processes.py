@@ -9,6 +9,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -114,7 +115,7 @@ async def check_marks(store, acknowledged):
 async def check_index(store):
     """The index has just the passages of one that is built afresh."""
     kept = passages(store)
-    shutil.rmtree(store / "index")
+    (store / "index").rename(store / "earlier index")
     async with open_service(store) as service:
         await service.index.update()
     assert passages(store) == kept
@@ -184,9 +185,10 @@ def assert_gone(processes):
 def kill_imports(folder, transcripts, kills, seed=0):
     """Kill imports between making the store and ending. Counts the kills, and those that left a helper."""
     chance, counts = random.Random(seed), Counter()
-    clean, store = folder / "clean", folder / "killed"
+    clean = folder / "clean"
     seconds = import_alone(clean, transcripts)
     while counts["kills"] < kills:
+        store = Path(tempfile.mkdtemp(dir=folder), "store")
         with importer(store, transcripts) as process:
             while process.poll() is None and not store.exists():
                 time.sleep(0.001)
@@ -199,7 +201,7 @@ def kill_imports(folder, transcripts, kills, seed=0):
         import_alone(store, transcripts)
         assert imported(store) == imported(clean)
         assert passages(store) == passages(clean)
-        shutil.rmtree(store)
+        shutil.rmtree(store, ignore_errors=True)  # tantivy's reader may still be making its lock file
     return counts
 
 

@@ -1,22 +1,45 @@
 import asyncio
 import json
+import sys
 import threading
 
 import pytest
+import zstandard
 
 from rethread.api import Rethread
+from rethread.clients.jsonl import MAX_LINE_BYTES
+from rethread.storage.packing import MAX_ITEM_BYTES
 from rethread.storage.redaction import redact
-from tests.agents import connect, hit_ids
+from tests.agents import connect, hit_ids, rethread
 from tests.clients.imported import imported
-from tests.faults.limits import PAST, called, nested
+from tests.faults.limits import PAST, called, cap_resources, nested
 from tests.faults.processes import try_limits
-from tests.transcripts import ClaudeSession
+from tests.transcripts import ClaudeSession, CodexRollout
 
 KEY = "ghp_" + "aB3" * 12
 
 
 def test_input_past_each_limit_is_refused_within_the_caps(tmp_path):
     assert [name for name, _ in try_limits(tmp_path, "past", PAST)] == list(PAST)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_a_line_past_the_limit_is_counted_and_costs_no_other_within_the_caps(home):
+    rollout = CodexRollout(home)
+    rollout.user("Paint the hangar.")
+    header, rest = rollout.path.read_bytes().split(b"\n", 1)
+    with zstandard.open(packed := home / "rollout.jsonl.zst", "wb") as file:
+        for part in (header + b"\n", *[b"a" * 1_000_000] * (MAX_LINE_BYTES // 1_000_000 + 50), b"\n" + rest):
+            file.write(part)
+    done = rethread("import", packed, preexec_fn=cap_resources)
+    assert "Could not read 1 record" in done.stderr and "1 new item" in done.stdout
+
+
+async def test_a_transcripts_item_past_the_limit_is_cut_but_not_through_a_secret(home):
+    session = ClaudeSession(home)
+    session.tool("Bash", {}, "." * (MAX_ITEM_BYTES - 22) + KEY + "." * 200_000)
+    [text] = (await imported(session.path)).texts(kind="result")
+    assert text.endswith("size limit]") and "[redacted" in text[-100:] and "ghp_" not in text[-100:]
 
 
 @pytest.mark.parametrize("place", [0, 65_530, 200_000, 393_210, 500_000])
@@ -38,10 +61,10 @@ async def test_other_calls_are_answered_while_a_batch_is_being_redacted():
             assert released.wait(10)
             return str(self)[part]
 
-    async with Rethread.open() as rethread:
-        slow = asyncio.create_task(rethread.thread("a").append([{"role": "tool", "content": SlowText("long")}]))
+    async with Rethread.open() as library:
+        slow = asyncio.create_task(library.thread("a").append([{"role": "tool", "content": SlowText("long")}]))
         await asyncio.to_thread(entered.wait, 10)
-        assert "Saved" in await rethread.thread("b").call_tool("write_note", {"path": "a", "text": "b"})
+        assert "Saved" in await library.thread("b").call_tool("write_note", {"path": "a", "text": "b"})
         assert not slow.done()
         released.set()
         await slow
@@ -64,8 +87,8 @@ async def test_deeply_nested_arguments_in_a_transcript_are_kept_and_stop_nothing
 
 async def test_odd_values_in_a_calls_arguments_are_stored_and_found():
     odd = {"big": 10**40, "half": "zeppelin \ud83d", "\udc00": float("nan"), "nest": nested(150)}
-    async with Rethread.open() as rethread:
-        thread = rethread.thread("t")
+    async with Rethread.open() as library:
+        thread = library.thread("t")
         await thread.append(called(odd)[1]["messages"])
         assert hit_ids(await thread.call_tool("search_history", {"query": str(10**40), "exact": True})) == [1]
         reply = await thread.call_tool("search_history", json.dumps({"query": "zeppelin \ud83d", "tool": "\ud83d"}))
