@@ -41,9 +41,8 @@ def transcripts_of(piece: Path) -> list[Path]:
         return [messages] if messages.is_dir() else []
     if folder.parent.name == "message":
         with os.scandir(folder) as entries:
-            return (
-                [folder] if next(entry.name for entry in entries if entry.name.endswith(".json")) == piece.name else []
-            )
+            first = next((entry.name for entry in entries if entry.name.endswith(".json")), None)
+        return [folder] if first == piece.name else []
     return []
 
 
@@ -55,9 +54,8 @@ def stamp(folder: Path) -> str:
 def read(folder: Path) -> Iterator[Batch]:
     storage = folder.parents[1]
     described = (info_in(path.read_bytes()) for path in storage.glob(f"session/*/*{glob.escape(folder.name)}.json"))
-    reader = Reader(
-        next((info for info in described if info and info.id == folder.name), Info(folder.name)), Position()
-    )
+    info = next((info for info in described if info and info.id == folder.name), Info(folder.name))
+    reader = Reader(info, Position())
     messages = filter(None, (reader.message(path.read_bytes()) for path in sorted(folder.glob("*.json"))))
     in_order = sorted(messages, key=lambda message: message.time.created or 0)
     return reader.batches(map(reader.events, _with_parts(in_order, storage / "part", reader)))

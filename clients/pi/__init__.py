@@ -60,7 +60,9 @@ class Pi(Client):
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         folder = files.agent_folder()
         server = Entry(("mcpServers", "rethread"), {**installation.server, "exposure": "direct"})
-        extension = relay_script(installation, self.name, Path(__file__).with_name("extension.js"))
+        extension = relay_script(
+            installation, self.name, Path(__file__).with_name("extension.js"), RESET=installation.reset
+        )
         return [SharedFile(folder / "mcp.json", [server]), OwnFile(folder / "extensions" / "rethread.js", extension)]
 
     def setup_advice(self, installation: Installation) -> str:

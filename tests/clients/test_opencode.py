@@ -226,5 +226,8 @@ def test_setup_keeps_the_users_comments_and_can_be_undone(home):
     rethread("setup", "opencode", "--no-import")
     settings = json.loads(config.read_text(encoding="utf-8").replace("// mine", "", 1))
     assert (settings["theme"], settings["mcp"]["rethread"]["command"][-1], plugin.exists()) == ("dark", "serve", True)
+    written = plugin.read_bytes()
+    rethread("setup", "opencode", "--no-import", "--reset")
+    assert plugin.read_bytes() == written
     rethread("setup", "opencode", "--remove")
     assert (config.read_text(encoding="utf-8"), plugin.exists()) == (before, False)
