@@ -15,7 +15,7 @@ from .terms import Term, guessed, terms_of
 
 _READ_AT_ONCE = 12
 _SHOWN_WIDE = 3  # the best hits get the most room
-_NARROW = 130
+_NARROW = 110
 _FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
 _DEEPEST = 500  # a cursor names every hit that came before it
 
