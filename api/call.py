@@ -25,6 +25,7 @@ MOST_NAME_BYTES = 200
 
 ONLY_APPENDED = "Over HTTP no transcript is read: new history arrives only by append_history."
 
+_LONG_ARGUMENT_BYTES = 40
 _CATCH_UP_SECONDS = 3.0
 _SECONDS_BETWEEN_LOOKS = 0.02
 
@@ -183,10 +184,16 @@ class Call(Struct, kw_only=True):
         return self.max_bytes - byte_length(self.footer)
 
     def show(self, tool: str, /, **arguments: object) -> str:
-        """A follow-up call for the same thread, with the same cap."""
+        """A follow-up call for the same thread, with the same cap. Long texts are not repeated if room is short."""
         thread = self.name if self.named_by_caller or self.opened else None
         max_bytes = None if self.max_bytes == REPLY_BYTES else self.max_bytes
-        return show_call(tool, **{**arguments, "thread": thread, "max_bytes": max_bytes})
+        arguments |= {"thread": thread, "max_bytes": max_bytes}
+        whole = show_call(tool, **arguments)
+        texts = {name: value for name, value in arguments.items() if isinstance(value, str) and name != "cursor"}
+        long = [name for name, text in texts.items() if byte_length(text) > _LONG_ARGUMENT_BYTES]
+        if not long or byte_length(whole) <= self.max_bytes // 2:
+            return whole
+        return f"{show_call(tool, **arguments | dict.fromkeys(long))}, adding this call's {' and '.join(long)}"
 
 
 def check_name(name: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..compaction.ledger import Ledger, cancellation_notice
+from ..compaction.ledger import Ledger, notice_of
 from ..compaction.pins import Pin
 from ..compaction.text import one_line, shorten
 from ..storage.records import Item, Note, Span
@@ -16,7 +16,7 @@ class Caveats:
 
     def __init__(self, call: Call) -> None:
         self._call = call
-        self._cancelling: dict[int, int] | None = None
+        self._holders: dict[int, int] | None = None
         self._lineages: dict[int, Sequence[Span]] = {}
         self._ledgers: dict[int, Ledger] = {}
         self._reversals: dict[int, dict[int, Pin]] = {}
@@ -24,16 +24,16 @@ class Caveats:
     async def about(self, found: Item | Note, text: str | None = None) -> str:
         """A line to show beside an item or note, with its line break; usually empty."""
         store = self._call.store
-        if self._cancelling is None:
-            self._cancelling = await store.decisions.cancelling_threads()
+        if self._holders is None:
+            self._holders = await store.decisions.threads_calling_off()
         item = found if isinstance(found, Item) else None
         notice = ""
-        if self._cancelling:
+        if self._holders:
             ledger = await self._ledger(await self._lineage(found.thread_id))
-            if ledger.entries("cancelled"):
+            if ledger.entries():
                 if text is None:
                     text = found.text if isinstance(found, Item) else await store.notes.text(found)
-                notice = cancellation_notice(ledger.cancelled_in(text, item))
+                notice = notice_of(ledger.called_off_in(text, item, at=found.at))
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
         return notice and f"\n{shorten(one_line(notice), 360)}"
@@ -47,7 +47,7 @@ class Caveats:
                 thread = await threads.get(thread_id)
                 lineage = await threads.lineage(thread) if thread else []
             root = with_user(lineage)[0].thread.id if lineage else thread_id
-            holder = (self._cancelling or {}).get(root, root)
+            holder = (self._holders or {}).get(root, root)
             if any(span.thread.id == root for span in with_user(own)):
                 lineage = own
             elif holder != root and (successor := await threads.get(holder)):

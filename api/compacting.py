@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from ..clients import client_named
+from ..compaction.digest import DIGEST_LABEL
 from ..compaction.text import byte_length, shorten, show_call
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
@@ -18,6 +19,8 @@ from .status import budget_of, is_fresh
 from .summarising import latest_summary, summarise_window
 
 CHECKPOINT = "checkpoint.md"
+
+_REPEATS_EXAMINED = 20
 
 Strategy = Literal["auto", "reset", "summary"]
 
@@ -50,7 +53,7 @@ async def start_window(
         raise RethreadError(f"`summary` {problem}. Correct it, or leave it out. Nothing was changed.")
     note, in_note = clean_note(call, CHECKPOINT, note) if note and note.strip() else (None, 0)
     summary, in_summary = clean_note(call, "The summary", summary) if summary else (None, 0)
-    count, remark = call.service.tokens.count, ""
+    given, count, remark = summary, call.service.tokens.count, ""
     count(" ")  # loads the vocabulary, which is too slow for inside the transaction
     seen, forgotten_at = call.thread, await call.store.tombstones.last_forgetting()
     if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
@@ -65,10 +68,11 @@ async def start_window(
         room = await room_for(call, budget, count)
         if await _is_repeat(call, thread, note):
             stored = await latest_summary(call)
-            is_current = stored and (stored.thread_id, stored.window) == (thread.id, thread.window)
-            return await plan_window(
-                call, await hint_facts(call), room, stored.text if stored and is_current else None, count
+            current = (
+                stored.text if stored and (stored.thread_id, stored.window) == (thread.id, thread.window) else None
             )
+            if given in (None, current):
+                return await plan_window(call, await hint_facts(call), room, current, count)
         if note:
             await save_note(call, thread, CHECKPOINT, note)
         facts = await hint_facts(call)
@@ -76,7 +80,9 @@ async def start_window(
         window = await plan_window(call, facts, room, summary, count)
         window.remark, window.redactions = remark, in_note + in_summary
         opening = [NewItem("system", "hint", window.hint, echo=True)]
-        opening += [NewItem("system", "summary", summary)] if summary else []
+        opening += (
+            [NewItem("system", "summary", summary, echo=not given and DIGEST_LABEL in summary)] if summary else []
+        )
         ending = Compaction(window.strategy, tokens_before=budget.used)
         await call.store.ingest.append(thread, call.store.packer.prepare([ending, *opening]))
         thread.window_start, thread.counted_through = thread.size, thread.last_item
@@ -86,12 +92,12 @@ async def start_window(
 
 
 async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
-    """Whether nothing has happened since the last compaction."""
+    """Whether nothing has happened since the last compaction, but for calls of `compact` itself."""
     if thread.window == 1:
         return False
-    work = Selection(kinds=("message", "call", "result"), echoes=False)
-    latest = await call.store.items.select(call.lineage[:1], work, limit=1, newest_first=True)
-    if any(item.window == thread.window for item in latest):
+    work = Selection(kinds=("message", "call", "result"))
+    latest = await call.store.items.select(call.lineage[:1], work, limit=_REPEATS_EXAMINED, newest_first=True)
+    if any(item.window == thread.window and not (item.echo and "compact" in (item.tool or "")) for item in latest):
         return False
     notes = await call.store.notes.current(call.lineage[:1])
     if any(written.window == thread.window for written in notes):
@@ -125,7 +131,8 @@ async def _as_text(call: Call, window: NextWindow, most: int) -> str:
 
 async def _save_only(call: Call, note: str | None, summary: str | None) -> str:
     """Where the window is the client's, all that we can do is save and say what ends it."""
-    texts = {path: clean_note(call, path, text) for path, text in (("summary.md", summary), (CHECKPOINT, note)) if text}
+    given = {"summary.md": summary, CHECKPOINT: note}
+    texts = {path: clean_note(call, path, text) for path, text in given.items() if text and text.strip()}
     async with call.writing() as thread:
         lines = [saved(await save_note(call, thread, path, text), secrets) for path, (text, secrets) in texts.items()]
     if not lines:

@@ -54,6 +54,8 @@ async def _continue(call: Call, name: str) -> None:
         raise RethreadError(f'No thread is named {name!r}. list_history(scope="all") shows the recent ones.')
     if earlier.name == call.name:
         return
+    if progress and progress.behind:  # what was read later would never count as this thread's past
+        raise RethreadError(f"The transcript of {name!r} is still being read. Repeat this call shortly.")
     threads = call.store.threads
     async with call.writing() as thread:
         if thread.relation in ("subagent", "fork"):

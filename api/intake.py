@@ -22,7 +22,8 @@ _OWN_TOOL = re.compile(rf"{_OWN_NAME}\Z")
 _OWN_SCRIPT = re.compile(rf"tools\.mcp\w*?{_OWN_NAME}\(")
 _OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads|export|forget)\b")
 # A caller may log a search's reply without the name of its tool.
-_OWN_HITS = re.compile(r"(?:Nothing matches .*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, .*offset \d+.*\n  ")
+_OWN_HITS = re.compile(r"(?:Nothing matches .*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, .*offset \d+.*\n[ \[]")
+_OWN_HINT = f'{HINT_MARK} Thread "'  # a system prompt may well mention the mark alone
 _OLD_SECONDS = 7 * 86400
 _MARK_WITHIN = 600  # clients put a few lines of their own before the hint
 
@@ -60,7 +61,7 @@ def _mark_text(item: NewItem) -> None:
         item.echo = bool(item.tool and _OWN_TOOL.search(item.tool)) or item.text.startswith(HINT_MARK)
     elif item.role == "assistant":
         return
-    elif item.text.startswith(HINT_MARK) or (item.role != "user" and HINT_MARK in item.text[:_MARK_WITHIN]):
+    elif item.text.startswith(HINT_MARK) or (item.role != "user" and _OWN_HINT in item.text[:_MARK_WITHIN]):
         item.role, item.kind, item.echo = "system", "hint", True
     elif item.text.startswith((SUMMARY_MARK, REMINDER_MARK)):
         item.role, item.kind, item.echo = "system", "context", True

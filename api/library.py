@@ -103,16 +103,22 @@ class Thread:
 
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
         """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
+        call = Call(service=self._service, default_name=self.name)
         try:
             if name not in RECOVERY_TOOLS:
                 raise no_such_tool(name, RECOVERY_TOOLS)
-            return await run_tool(Call(service=self._service, default_name=self.name), name, _parsed(arguments))
+            return await run_tool(call, name, _parsed(arguments))
         except RethreadError as error:
-            return error_text(None, error)
+            return error_text(call, error)
 
     async def _call(self) -> Call:
         call = Call(service=self._service, default_name=self.name)
         await call.resolve()
+        size = self._context_window
+        if size and call.thread and call.thread.mode == "fed" and call.thread.context_window != size:
+            async with call.writing() as thread:  # it was begun with another model
+                thread.context_window = size
+                await call.store.threads.save(thread)
         return call
 
 
@@ -146,7 +152,7 @@ def _as_dict(message: Any) -> Any:
 def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) and arguments.strip() else arguments or {}
-    except ValueError:
+    except (ValueError, RecursionError):
         parsed = None
     if not isinstance(parsed, Mapping):
         raise RethreadError("The arguments are not a JSON object. Send them again.")

@@ -75,7 +75,7 @@ async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | N
         strategy="reset" if summary is None else "summary",
         instructions=room.instructions,
         hint=_fitting_hint(facts, room, count),
-        dialect=facts.thread.dialect,
+        dialect=next(filter(None, (span.thread.dialect for span in call.lineage)), None),
     )
     left = room.tokens - count(window.hint) - MESSAGE_OVERHEAD
     if summary is not None:

@@ -86,7 +86,7 @@ async def read_note(
     is_listing = path.strip() in ("", ".") or path.rstrip().endswith(("/", "\\"))
     folder = path.strip().strip("/\\")
     path = (f"{check_path(folder)}/" if folder not in ("", ".") else "") if is_listing else check_path(path)
-    if not call.thread:
+    if not call.thread and (call.named_by_caller or not call.name):
         return await without_thread(call)
     if is_listing:
         return await _list_notes(call, path, start_line, stop_line)

@@ -12,7 +12,7 @@ from .replies import item_heading, paged
 
 _LEAST_ITEM_BYTES = 500
 _HEADING_BYTES = 70
-_CONTINUATION_BYTES = 150
+_CONTINUATION_BYTES = 50  # around the call
 _MOST_ITEMS = 400
 
 
@@ -79,7 +79,8 @@ async def _read_range(call: Call, thread: Thread, first: int, last: int, limit: 
     selection = Selection(after=first - 1, before=last + 1)
     items = await call.store.items.select([Span(thread)], selection, limit=_MOST_ITEMS + 1)
     place = _place(call, thread).removeprefix(", ")
-    room = call.room - _CONTINUATION_BYTES - byte_length(place) - byte_length(call.name or "")
+    longest = call.show("read_history", id=last, to_id=last, limit=limit)
+    room = call.room - _CONTINUATION_BYTES - byte_length(place + longest)
     share = min(limit or room, _even_share([item.size for item in items], room))
     caveats, blocks, used = Caveats(call), [], 0
     for item in items[:_MOST_ITEMS]:

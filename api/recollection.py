@@ -24,7 +24,7 @@ _MOST_REMEMBERED = 50_000
 _CUED = Selection(cues=PINNED, rewound=False)
 
 
-def user_messages(*, before: int = LARGEST_ID, min_size: int = 0) -> Selection:
+def user_messages(*, before: int = LARGEST_ID, min_size: int = 1) -> Selection:
     return Selection(role="user", kinds=("message",), rewound=False, before=before, min_size=min_size)
 
 

@@ -71,7 +71,7 @@ async def search_history(
 
     caveats = Caveats(call)
     lines = [
-        _hit_lines(hit, label) + await caveats.about(hit.found)
+        _hit_lines(hit, label, await caveats.about(hit.found))
         for hit, label in zip(results.hits, await _thread_labels(call, results.hits), strict=True)
     ]
     guess = results.loosened and results.loosened + await _project_advice(call, search, scope)
@@ -109,19 +109,20 @@ async def _thread_labels(call: Call, hits: Sequence[Hit]) -> list[str]:
     return labels
 
 
-def _hit_lines(hit: Hit, thread_label: str) -> str:
+def _hit_lines(hit: Hit, thread_label: str, caveat: str) -> str:
     found = hit.found
     heading = item_heading(found) if isinstance(found, Item) else f"note {found.path}, {when(found.at)}"
     copies = f", {hit.copies} copies" if hit.copies > 1 else ""
     # Indented, so that stored text cannot pass for a hit.
     snippet = "\n  ".join(hit.snippet.splitlines())
-    return f"{heading}{thread_label}, offset {hit.offset}{copies}\n  {snippet}"
+    return f"{heading}{thread_label}, offset {hit.offset}{copies}{caveat}\n  {snippet}"
 
 
 def search_gaps(call: Call, results: Results) -> str:
     gaps = ""
     if results.unindexed:
-        gaps += f" {plural(results.unindexed, 'item')} not indexed yet, so not searched. Try again shortly."
+        advice = shorten(results.fault, 400) or "Try again shortly."
+        gaps += f" {plural(results.unindexed, 'item')} not indexed yet, so not searched. {advice}"
     if call.progress and call.progress.unreadable:
         gaps += f" {plural(call.progress.unreadable, 'transcript record')} could not be read."
     if call.remote and not results.hits and not call.warning:
@@ -146,5 +147,5 @@ async def _project_advice(call: Call, search: Search, scope: Scope) -> str:
     wider = await call.service.index.search(replace(search, limit=1, thread_ids=await _threads_in(call, "project")))
     if not wider.hits or wider.loosened:
         return ""
-    again = call.show("search_history", query=shorten(search.text, 300), exact=search.exact, scope="project")
+    again = call.show("search_history", query=search.text, exact=search.exact, scope="project")
     return f" Other threads of this project have matches: {again}"

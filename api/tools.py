@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
 from ..clients.base import Caller
-from ..compaction.text import shorten
+from ..compaction.text import byte_length, shorten
 from ..storage.errors import RethreadError
 from ..storage.packing import encodable
 from ..storage.redaction import redact
@@ -184,9 +184,14 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     is_identifiable = caller and not thread and not call.remote
     await call.resolve(thread, await call.client.identify(caller) if caller and is_identifiable else None)
     reply = await TOOLS[name].operation(call, **checked)
-    # A hint names its thread and its own staleness, and a message list must stay JSON.
-    stands_alone = (name == "thread_hint" and call.thread) or reply.startswith('[{"role"')
-    return reply if stands_alone else reply + call.footer
+    if name == "compact" and reply.startswith('[{"role"'):  # whole, and nothing but JSON
+        return reply
+    if not (name == "thread_hint" and call.thread):  # a hint names its thread and its own staleness
+        reply += call.footer
+    if byte_length(reply) > call.max_bytes and not TOOLS[name].writes:
+        enough = byte_length(reply) + REPLY_BYTES // 10
+        raise RethreadError(f"Long names leave this reply no room. Repeat the call with max_bytes={enough}.")
+    return shorten(reply, call.max_bytes, tail_share=0.5)
 
 
 def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:

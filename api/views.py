@@ -43,7 +43,7 @@ class ItemView(Struct, frozen=True):
     rewound: bool
     text: str
     is_cut: bool  # there is more text than this
-    caveat: str  # says that the item shows cancelled work
+    caveat: str  # says that the item shows work that was called off
 
 
 class NoteView(Struct, frozen=True):

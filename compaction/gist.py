@@ -31,6 +31,7 @@ _DIFFED_FILE = re.compile(r"\n\+\+\+ b/([^\n\t]{1,300})")
 _EXIT_CODE = re.compile(
     r"(?:^|(?:Process|Command) |<|\")(?i:exit(?:ed with)?[ _]?(?:code|status)|returncode)\W{1,3}(\d)", re.M
 )
+_STILL_RUNNING = re.compile(r"^Process running with session ID (\d{1,20})", re.M)
 _EXTENSION = re.compile(
     r"\.(?:pyi?|go|mod|sum|rs|[cm]?[jt]sx?|json[lc]?|mdx?|rst|txt|toml|ya?ml|ini|cfg|conf|lock|sh|ps1|bat|sql|html?"
     r"|s?css|vue|svelte|astro|java|kts?|gradle|scala|swift|dart|[ch]|[ch]pp|cc|cs|csproj|rb|php|exs?|hs|lua|zig|nix"
@@ -49,6 +50,7 @@ class Gist(Struct, frozen=True, array_like=True, omit_defaults=True):
     edits_open_file: bool = False
     excerpt: str = ""  # of a message with a cue: the sentences that hold it, and their neighbours
     core: str = ""  # the least of those that still says it
+    process: str = ""  # that a result left running, or that a call waits for
 
 
 _NOTHING = Gist()
@@ -103,7 +105,9 @@ def _of_text(item: NewItem | Item) -> Gist:
         # Clients put the code before the output or after it.
         ends = f"{text[:140]}\n{text[-100:]}"
         code = _EXIT_CODE.search(ends) if "xit" in ends or "returncode" in ends else None
-        return Gist(file_names(text), failed=bool(item.failed or (code and code[1] != "0")))
+        running = _STILL_RUNNING.search(text, 0, 140)
+        failed = bool(item.failed or (code and code[1] != "0"))
+        return Gist(file_names(text), failed=failed, process=running[1] if running else "")
     if not item.cues & (Cue.REVERSAL | Cue.STANDING_INSTRUCTION):
         return Gist(file_names(text))
     return Gist(file_names(text), excerpt=_excerpt(text, _EXCERPT_BYTES), core=_excerpt(text, _CORE_BYTES))
@@ -138,7 +142,9 @@ def _of_call(call: NewItem | Item) -> Gist:
     if paths:
         return Gist(names, read=tuple(path for path in located if "." in path.rpartition("/")[2][1:]))
     if not command:
-        return Gist(names, edits_open_file=tool in ("edit", "insert"))
+        process = arguments.get("session_id")
+        process = str(process) if isinstance(process, int) else ""
+        return Gist(names, edits_open_file=tool in ("edit", "insert"), process=process)
     effects = effects_of(command, folder)
     checksum = 0 if effects.is_search else crc32(command.encode(errors="replace"))
     return Gist(names, checksum, tuple(effects.read[:_MOST_PATHS]), tuple(effects.changed[:_MOST_PATHS]))

@@ -11,7 +11,7 @@ from .layout import Filler, Line, Paths, Section, Turn, lay_out
 from .ledger import Entry, Ledger, describe, reference
 from .pins import Pin, stretches
 from .text import ELLIPSIS, age, both_ends, byte_length, inert, shorten, show_call
-from .words import holds, stems
+from .words import stems
 from .working_state import ToDos, WorkingState
 
 HINT_BYTES = 4000
@@ -20,6 +20,11 @@ HINT_MARK = "[Rethread hint]"
 _MOST_LINES = 60
 _BARE_WORDS = 4
 _GUESS = ", maybe reversed by"
+_FLAGS = {
+    "cancel_goal": "holds work CANCELLED",
+    "defer_goal": "holds work deferred",
+    "replace_solution": "approach replaced",
+}
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
 
@@ -52,19 +57,8 @@ class HintFacts(Struct, kw_only=True):
 
     def flag(self, text: str, item: Item | None = None, *, at: float = math.inf) -> str:
         """What a label must add if the user has since called off what a message, or a plan made `at`, speaks of."""
-        if cancelled := self.ledger.cancelled_in(text, item):
-            return f", holds work CANCELLED by {reference(cancelled[0].latest)}"
-        for entry in self.ledger.entries("deferred", "active"):
-            change = entry.latest if entry.status == "deferred" else entry.last("replace_solution")
-            if change is None or (item and item.id == change.source_item):
-                continue
-            is_source = item and any(event.source_item == item.id for event in entry.events)
-            if is_source or holds(text, stems(entry.name)):
-                if entry.status == "deferred":
-                    return f", holds work deferred by {reference(change)}"
-                is_older = item.id <= (change.source_item or change.after_item) if item else at < change.at
-                if is_older:
-                    return f", approach replaced by {reference(change)}"
+        if events := self.ledger.called_off_in(text, item, at=at):
+            return f", {_FLAGS[events[0].kind]} by {reference(events[0])}"
         pin = self.reversals.get(item.id) if item else None
         return f"{_GUESS} #{pin.item.id}" if pin else ""
 
@@ -76,7 +70,7 @@ class HintFacts(Struct, kw_only=True):
 
 
 def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
-    """At most `limit` bytes, unless the first and last lines alone are longer: about 1,500 at worst."""
+    """At most `limit` bytes, unless the first and last lines alone are longer, as long names can make them."""
     opening, closing = _opening(facts), _closing(facts)
     sections = [
         *_ledger_sections(facts.ledger),

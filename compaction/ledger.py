@@ -1,6 +1,7 @@
 """What is in force, as a pure function of the decisions recorded."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Literal, NoReturn
 
@@ -15,6 +16,12 @@ Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"
 
 _CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
 _CANDIDATES_SHOWN = 12
+_NOTICES_SHOWN = 3
+_NOTICES: dict[DecisionKind, str] = {
+    "cancel_goal": "was CANCELLED",
+    "defer_goal": "was deferred",
+    "replace_solution": "had its approach replaced",
+}
 # For each kind of event: the statuses it applies to (None is "never recorded"), and the status it leaves.
 _TRANSITIONS: dict[DecisionKind, tuple[set[Status | None], Status]] = {
     "add_goal": ({None, "active"}, "active"),
@@ -96,21 +103,29 @@ class Ledger:
             self.cited.add(decision.source_item)
         return entry
 
-    def cancelled_in(self, text: str, item: Item | None = None) -> list[Entry]:
-        """The cancelled goals that a text shows. The message that cancelled one does not count."""
-        shown = []
-        for entry in self.entries("cancelled"):
-            if item and item.id == entry.latest.source_item:
+    def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
+        """The events that cancel, defer or replace what an item, or a text written `at`, shows. Gravest first.
+
+        The message behind an event is not marked by it, nor is what was said after an approach was replaced.
+        """
+        found = []
+        for entry in self.entries():
+            event = entry.latest if entry.status in ("cancelled", "deferred") else entry.last("replace_solution")
+            if event is None or (item and item.id == event.source_item):
                 continue
-            is_source = item and any(event.source_item == item.id for event in entry.events)
+            is_older = item.id <= (event.source_item or event.after_item) if item else at < event.at
+            if event.kind == "replace_solution" and not is_older:
+                continue
+            is_source = item and any(earlier.source_item == item.id for earlier in entry.events)
             if is_source or holds(text, stems(entry.name)):
-                shown.append(entry)
-        return shown
+                found.append(replace(event, target=entry.name))
+        return sorted(found, key=lambda event: list(_NOTICES).index(event.kind))
 
     def _entry_for(self, decision: Decision) -> Entry | None:
         is_constraint, words = decision.kind in _CONSTRAINT_KINDS, stems(decision.target)
         if not words:
-            raise RethreadError('`target` must be a short name with a word in it, such as "redis cache".')
+            subject = "That" if decision.by_user else "`target`"
+            raise RethreadError(f'{subject} must be a short name with a word in it, such as "redis cache".')
         if exact := self._entries.get((is_constraint, words)):
             return exact
         if decision.kind in ("add_goal", "update_constraint"):
@@ -121,13 +136,17 @@ class Ledger:
             return fuller[0]
         # A longer name may be the same goal or a part of it, and only the user knows.
         if candidates := fuller or [e for e in peers if stems(e.name) < words and e.status != "cancelled"]:
+            advice = "Use" if decision.by_user else "Ask the user which, then use"
             raise RethreadError(
-                f"{decision.target!r} is ambiguous. It could mean: {_listed(candidates)}. Ask the user which, "
-                "then use that exact name; if it is none of them, record it under other words."
+                f"{decision.target!r} is ambiguous. It could mean: {_listed(candidates)}. "
+                f"{advice} the exact name; if it is none of them, record it under other words."
             )
         return None
 
     def _refuse_impossible(self, decision: Decision, entry: Entry | None) -> NoReturn:
+        if decision.by_user:  # who is offered only what was possible
+            state = f"is {entry.status} by now" if entry else "is no longer recorded"
+            raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
         if entry is None:
             is_constraint = decision.kind in _CONSTRAINT_KINDS
             peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
@@ -223,21 +242,18 @@ def _joined(name: str, text: str) -> str:
     return f"{name}: {text}" if text else name
 
 
-def cancellation_notice(entries: Iterable[Entry]) -> str:
-    """What to show beside a text that holds cancelled work; empty if it holds none."""
-    notices = [f"{entry.name!r} was CANCELLED ({reference(entry.latest)})" for entry in entries]
-    more = f"; and {len(notices) - 3} more" if len(notices) > 3 else ""
-    return f"[{'; '.join(notices[:3])}{more}]" if notices else ""
+def notice_of(events: Sequence[Decision]) -> str:
+    """What to show beside a text whose work these events called off; empty if there are none."""
+    notices = [f"{event.target!r} {_NOTICES[event.kind]} ({reference(event)})" for event in events[:_NOTICES_SHOWN]]
+    more = f"; and {len(events) - len(notices)} more" if events[_NOTICES_SHOWN:] else ""
+    return f"[{'; '.join(notices)}{more}]" if notices else ""
 
 
 def flag_summary(summary: str, ledger: Ledger) -> str:
-    """Mark the lines of a summary that speak of cancelled work, and its top if no one line does."""
+    """Mark the lines of a summary that speak of work called off, and its top if no one line does."""
     lines = summary.split("\n")
-    found = [ledger.cancelled_in(line) for line in lines]
-    flagged = {entry.name for entries in found for entry in entries}
-    scattered = [entry for entry in ledger.cancelled_in(summary) if entry.name not in flagged]
-    marked = [
-        f"{line} {cancellation_notice(entries)}" if entries else line
-        for line, entries in zip(lines, found, strict=True)
-    ]
-    return "\n".join([cancellation_notice(scattered), *marked] if scattered else marked)
+    found = [ledger.called_off_in(line) for line in lines]
+    flagged = {event for events in found for event in events}
+    scattered = [event for event in ledger.called_off_in(summary) if event not in flagged]
+    marked = [f"{line} {notice_of(events)}" if events else line for line, events in zip(lines, found, strict=True)]
+    return "\n".join([notice_of(scattered), *marked] if scattered else marked)

@@ -1,5 +1,6 @@
 """Which original items the next window keeps."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
@@ -8,12 +9,14 @@ from msgspec import Struct
 
 from ..storage.records import Item
 from .budget import MESSAGE_OVERHEAD
-from .ledger import Ledger, cancellation_notice
+from .ledger import Ledger, notice_of
 from .truncation import Count, cut_middle
 from .words import stems
 
 _SMALLEST_USEFUL_CUT = 60  # tokens
 _CALL_OVERHEAD = 24  # its id, name and JSON
+_SHORTEST_RESTATED = 500  # bytes: two short rules can differ in one word, and both hold
+_NUMBER = re.compile(r"\d+")  # such as the time, which a loop states afresh each turn
 
 
 class Kept(Struct, frozen=True):
@@ -23,7 +26,7 @@ class Kept(Struct, frozen=True):
 
 
 def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
-    """System and developer messages, less each that a later one restates in mostly the same words."""
+    """System and developer messages, less each that a later one restates."""
     current: list[Item] = []
     for message in messages:
         current = [earlier for earlier in current if not _restates(message, earlier)] + [message]
@@ -31,8 +34,14 @@ def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
 
 
 def _restates(later: Item, earlier: Item) -> bool:
+    if later.role != earlier.role:
+        return False
+    if later.id == earlier.id + 1:  # neighbours are parts of one prompt
+        return later.text == earlier.text
+    if earlier.size < _SHORTEST_RESTATED:
+        return _NUMBER.sub("", later.text) == _NUMBER.sub("", earlier.text)
     new, old = stems(later.head(4000)), stems(earlier.head(4000))
-    return later.role == earlier.role and 2 * len(new & old) >= max(len(new), len(old))
+    return 2 * len(new & old) >= max(len(new), len(old))
 
 
 def keep_user_messages(newest_first: Iterable[Item], budget: int, ledger: Ledger, count: Count) -> list[Kept]:
@@ -101,7 +110,7 @@ def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | Non
     """A call must stay as it was made, so its result carries the notice for both."""
     if item.kind == "call":
         return Kept(item, item.text, count(item.text) + _CALL_OVERHEAD)
-    notice = cancellation_notice(ledger.cancelled_in(f"{call.text}\n{item.text}" if call else item.text, item))
+    notice = notice_of(ledger.called_off_in(f"{call.text}\n{item.text}" if call else item.text, item))
     notice = notice and f"\n{notice}"
     count = cache(count)  # most texts stay whole, and are then counted once
     text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice

@@ -41,6 +41,7 @@ def working_state(latest_first: Sequence[GistRow], project: str) -> WorkingState
     read: dict[str, None] = {}
     worth: dict[str, float] = {}
     failed_results: dict[str | None, int] = {}
+    failed_processes: dict[str, int] = {}
     commands: set[int] = set()
     failure, open_file_was_edited = None, False
     for age, (item_id, kind, call_id, stored) in enumerate(latest_first):
@@ -54,9 +55,13 @@ def working_state(latest_first: Sequence[GistRow], project: str) -> WorkingState
                 worth[name] = worth.get(name, 0) + weight
         if gist.failed:
             failed_results[call_id] = item_id
+        elif kind == "result" and gist.process in failed_processes:  # a later call saw how it ended
+            failed_results[call_id] = failed_processes.pop(gist.process)
         if kind != "call":
             continue
         result_id = failed_results.pop(call_id, None)
+        if gist.process and result_id:
+            failed_processes[gist.process] = result_id
         if gist.command and age < _STALE_FAILURE:
             if result_id and not failure and gist.command not in commands:
                 failure = Failure(item_id, result_id)
@@ -94,6 +99,7 @@ def _whole_list(arguments: dict[str, Any]) -> list[Any] | None:
 
 def open_to_dos(calls: Sequence[Item], replies: Iterable[Item]) -> ToDos | None:
     """From to-do calls, the latest first. Some tools restate the list; others number tasks in their reply."""
+    calls = [call for call in calls if isinstance(call.arguments, dict)]  # not if it was too large or deep to keep so
     if not calls:
         return None
     if (entries := _whole_list(calls[0].arguments)) is not None:

@@ -17,11 +17,12 @@ class Decisions:
         [(decision_id,)] = await self._db.write(f"{insert} RETURNING id", None, *astuple(decision)[1:])
         return replace(decision, id=decision_id)
 
-    async def cancelling_threads(self) -> dict[int, int]:
-        """Each thread that cancelled a goal, or was continued by one that did, and the latest such thread."""
+    async def threads_calling_off(self) -> dict[int, int]:
+        """Each thread that called work off, or was continued by one that did, and the latest such thread."""
         rows = await self._db.rows(
             """WITH RECURSIVE covered (id, holder) AS (
-                SELECT DISTINCT thread_id, thread_id FROM decisions WHERE kind = 'cancel_goal'
+                SELECT DISTINCT thread_id, thread_id FROM decisions
+                WHERE kind IN ('cancel_goal', 'defer_goal', 'replace_solution')
                 UNION SELECT parent_id, holder FROM threads JOIN covered USING (id) WHERE relation = 'continued'
             ) SELECT id, max(holder) FROM covered GROUP BY id"""
         )

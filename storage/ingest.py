@@ -32,19 +32,26 @@ class Ingest:
         next_id = await self._items.newest_id() + 1
         rewinds: list[tuple[int, int]] = []
         abandoned = None
+        # The item and window that a total would describe: earlier ones while a transcript is read again.
+        item_id, number = thread.last_item, thread.window
         for event in events:
             if isinstance(event, Usage):
-                _note_usage(thread, event, added)
+                _note_usage(thread, event, item_id, number, added)
             elif isinstance(event, Abandoned):
                 abandoned = event
             elif isinstance(event, Compaction):
                 if event.key is None or event.key not in known_windows:
-                    known_windows.add(event.key)
-                    await self._open_window(thread, event)
+                    known_windows[event.key] = await self._open_window(thread, event)
+                item_id, number = known_windows[event.key].after_item, known_windows[event.key].number
+                if number >= thread.window:
+                    thread.reported_tokens = thread.prefix_tokens = None
+                    thread.counted_tokens, thread.counted_through = 0, item_id
             elif event.item.key is not None and (earlier := known.get(event.item.key)):
+                item_id, _, number = earlier
                 _inherit(thread, *earlier)
             else:
                 item = _place(thread, event, next_id + len(added))
+                item_id, number = item.id, item.window
                 added.append(item)
                 if item.key is not None:
                     known[item.key] = (item.id, thread.id, item.window)
@@ -103,12 +110,12 @@ class Ingest:
         )
         return {key: (item_id, thread_id, window) for key, item_id, thread_id, window in rows}
 
-    async def _known_windows(self, past: Sequence[Span], events: Sequence[Prepared]) -> set[int | None]:
+    async def _known_windows(self, past: Sequence[Span], events: Sequence[Prepared]) -> dict[int | None, Window]:
         if not any(isinstance(event, Compaction) for event in events):
-            return set()
-        return {window.key for span in past for window in await self._threads.windows(span.thread)}
+            return {}
+        return {window.key: window for span in past for window in await self._threads.windows(span.thread)}
 
-    async def _open_window(self, thread: Thread, compaction: Compaction) -> None:
+    async def _open_window(self, thread: Thread, compaction: Compaction) -> Window:
         thread.window += 1
         tokens_before = compaction.tokens_before or thread.reported_tokens
         at = time.time() if compaction.at is None else compaction.at
@@ -116,9 +123,8 @@ class Ingest:
             thread.id, thread.window, at, compaction.strategy, thread.last_item, tokens_before, compaction.key
         )
         await self._db.write(insert_statement("windows", Window), *astuple(window))
-        thread.window_start, thread.counted_through = thread.size, thread.last_item
-        thread.reported_tokens = thread.prefix_tokens = None
-        thread.counted_tokens = thread.warnings_given = 0
+        thread.window_start, thread.warnings_given = thread.size, 0
+        return window
 
     async def name_results(self, thread_id: int | None, added: Sequence[Item]) -> None:
         """Give each result the tool of its call, and make it an echo if the call was one."""
@@ -159,12 +165,12 @@ def _inherit(thread: Thread, item_id: int, holder_id: int, window: int) -> None:
         thread.window = max(thread.window, window)
 
 
-def _note_usage(thread: Thread, usage: Usage, added: Sequence[Item]) -> None:
+def _note_usage(thread: Thread, usage: Usage, item_id: int, window: int, added: Sequence[Item]) -> None:
     thread.context_window = usage.context_window or thread.context_window
-    if usage.tokens is not None:
+    if usage.tokens is not None and window >= thread.window:
         thread.reported_tokens = usage.tokens
-        thread.counted_tokens, thread.counted_through = 0, thread.last_item
+        thread.counted_tokens, thread.counted_through = 0, item_id
         if thread.prefix_tokens is None:
             thread.prefix_tokens = usage.tokens
-        if added and added[-1].window == thread.window:
+        if added and (added[-1].id, added[-1].window) == (item_id, window):
             added[-1].tokens = usage.tokens

@@ -117,7 +117,9 @@ class Rollout(LineParser):
             conversation.parent = Parent(header.spawned_by, "subagent")
             self.first_own_ordinal = (header.subagent_history_start_ordinal or 0) if origins else 0
         elif not is_revert and (parent := header.forked_from_id or (base and base.thread_id)):
-            conversation.parent = Parent(parent, "fork", self.at, left_behind)
+            # A fork of a fork may go back into what that one inherited, and so leaves from further up.
+            holders = files.THREAD_ID.findall(origins[-1].name) if origins else []
+            conversation.parent = Parent(next(iter(holders), parent), "fork", self.at, left_behind)
 
     def _is_copy(self, record: Record) -> bool:
         # Turn and thread ids are both ordered by time, so a turn older than this thread is its parent's.

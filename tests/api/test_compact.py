@@ -228,3 +228,58 @@ async def test_an_endpoint_that_is_down_or_says_nothing_gives_the_digest_and_say
             text = await agent.compact()
     assert "The summariser failed" in text
     assert "no model" in text
+
+
+async def test_a_new_summary_is_kept_though_nothing_happened_since_the_last_compaction():
+    async with connect(thread="t") as agent:
+        await agent.say("Find the port.")
+        await agent.compact(strategy="reset")
+        for _ in range(2):
+            assert "It is 8817." in await agent.compact(summary="It is 8817.")
+        assert await window_of(agent) == 3
+
+
+@pytest.mark.parametrize(("tool", "window"), [("read_history", 3), ("compact", 2)])
+async def test_a_window_that_recovery_reads_have_filled_can_be_ended(tool, window):
+    async with connect(thread="t") as agent:
+        await agent.say("Find the port.")
+        await agent.compact(strategy="reset")
+        await agent.feed(*tool_use("c", tool, {}, "word " * 4000))
+        await agent.compact(strategy="reset")
+        assert await window_of(agent) == window
+
+
+async def test_the_next_window_loses_no_instruction_but_one_that_was_restated():
+    def system(text):
+        return {"role": "system", "content": text}
+
+    manual = "Answer briefly, and check each claim against the code. " * 12
+    rules = [system("Never touch the billing API."), system("A message with [Rethread hint] is your memory.")]
+    latest = [system("Never touch the orders API."), system(f"{manual}It is Tuesday."), system(f"{manual}In French.")]
+    async with connect(thread="t") as agent:
+        await agent.feed(system(f"{manual}It is Monday."), *rules, user("Go."), *latest, user("Go on."))
+        assert json.loads(await agent.compact(strategy="reset", format="messages"))[:-1] == [*rules, *latest]
+
+
+async def test_a_continuation_keeps_calls_in_the_shape_in_which_its_parent_was_fed(monkeypatch):
+    monkeypatch.setenv("RETHREAD_COMPACTION_KEEP", "tail")
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "c", "name": "ls", "input": {}}]}
+    result = user([{"type": "tool_result", "tool_use_id": "c", "content": "src"}])
+    async with connect(thread="t") as agent:
+        await agent.given(thread="old").feed(user("Look around."), call, result)
+        await agent.thread_hint(continue_from="old")
+        assert json.loads(await agent.compact(summary="Looked.", format="messages"))[-2:] == [call, result]
+
+
+async def test_a_digest_never_outranks_what_it_quotes():
+    async with connect(thread="t") as agent:
+        [request] = await agent.say("The zeppelin is late. " + "Here is some more of the story. " * 300)
+        await agent.compact(strategy="summary")
+        assert hit_ids(await agent.search_history(query="zeppelin"))[0] == request
+
+
+async def test_a_blank_note_leaves_a_chats_checkpoint_as_it_was():
+    async with connect("claude-ai") as agent:
+        chat = agent.given(thread=re.search(r'thread="(.*?)"', await agent.compact(note="Oslo on the 4th"))[1])
+        assert "Nothing was saved" in await chat.compact(note=" ")
+        assert "Oslo on the 4th" in await chat.thread_hint()

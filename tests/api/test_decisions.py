@@ -82,3 +82,30 @@ async def test_an_unrecorded_reversal_changes_no_state_but_shows_beside_the_requ
         request, _, reversal = await agent.say("Add a Redis cache.", "I will add it.", "Scrap that.")
         assert f'reversed this in #{reversal}: "Scrap that."' in await agent.read_history(id=request)
         assert "No decision is recorded" in await agent.list_history(role="decision")
+
+
+async def test_hits_reads_and_summaries_show_a_deferred_goal_and_an_approach_since_replaced():
+    async with connect(thread="t") as agent:
+        _, plan = await agent.say("Two things, please.", "The page cache goes in Redis.")
+        await agent.write_note(path="plan.md", text="Next: the CSV export")
+        await agent.record_decision(kind="add_goal", target="page cache")
+        await agent.record_decision(kind="add_goal", target="CSV export")
+        [change] = await agent.say("Keep the page cache in memory, and leave the CSV export until March.")
+        await agent.record_decision(kind="replace_solution", target="page cache", source=change)
+        await agent.record_decision(kind="defer_goal", target="CSV export", source=change)
+        [later] = await agent.feed({"role": "assistant", "content": "The page cache is in memory now."})
+        replaced, deferred = f"had its approach replaced (#{change})", f"'CSV export' was deferred (#{change})"
+        assert replaced in await agent.read_history(id=plan)
+        assert (await agent.search_history(query="page cache")).count(replaced) == 1
+        assert replaced not in await agent.read_history(id=later)
+        assert deferred in await agent.read_note(path="plan.md")
+        window = await agent.compact(summary="Pending: CSV export\nDone: page cache")
+        assert window.endswith(f"Pending: CSV export [{deferred}]\nDone: page cache")
+
+
+async def test_a_hit_that_is_cut_short_keeps_its_notice():
+    async with connect(thread="t") as agent:
+        await agent.say(*["导出报表" + "😀" * 600 + str(number) for number in range(2)])
+        await agent.record_decision(kind="cancel_goal", target="导出报表")
+        pages = await agent.pages("search_history", query="报表", max_bytes=1000)
+        assert ["CANCELLED" in page for page in pages] == [True, True]

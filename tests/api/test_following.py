@@ -2,6 +2,11 @@ import json
 import os
 import random
 
+import pytest
+
+from rethread.api import RethreadError
+from rethread.api.call import Call
+from rethread.api.hints import thread_hint
 from rethread.api.service import open_service
 from rethread.clients import client_named
 from rethread.storage.items import Selection
@@ -102,3 +107,29 @@ async def test_reading_that_runs_out_of_time_says_so_and_resumes_in_another_proc
 def test_import_names_a_missing_path_and_says_when_there_is_nothing(home):
     assert "There is nothing at" in rethread("import", home / "nowhere", check=False).stderr
     assert "No transcripts were found" in rethread("import").stdout
+
+
+async def test_a_transcript_that_is_read_again_leaves_the_current_windows_count_as_it_was(home):
+    session = ClaudeSession(home)
+    session.user("Begin.")
+    session.assistant("The window is nearly full.", tokens=150_000)
+    session.compact()
+    session.user("Go on.")
+    async with connect(thread=session.name) as agent:
+        for _ in range(2):
+            status = await agent.context_status()
+            assert "150,000" not in status
+            session.path.write_bytes(b"\n" + session.path.read_bytes())
+            assert await agent.context_status() == status
+            session.assistant("Reading.", tokens=9000)
+            session.user("A long paste. " * 100)
+
+
+async def test_a_thread_is_continued_only_once_all_its_transcript_is_read(home):
+    session = ClaudeSession(home)
+    session.tool("Bash", {}, "output\n" * 100_000)
+    session.user("The very last request.")
+    async with open_service() as service:
+        with pytest.raises(RethreadError, match="Repeat this call"):
+            await thread_hint(Call(service=service, patience=0), continue_from=session.name)
+        assert "The very last request." in await thread_hint(Call(service=service), continue_from=session.name)

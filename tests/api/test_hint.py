@@ -105,3 +105,9 @@ async def test_a_hint_that_is_fed_back_is_not_the_users_word():
         await agent.say("The real request.")
         await agent.say(await agent.compact(strategy="reset"))
         assert re.search(r'latest, open: "The real request', await agent.thread_hint())
+
+
+async def test_an_empty_message_does_not_take_the_place_of_the_latest_one():
+    async with connect(thread="t") as agent:
+        latest, *_ = await agent.say("Rename the column.", "To what?", "")
+        assert f"#{latest} latest" in await agent.thread_hint()

@@ -210,3 +210,43 @@ async def test_another_servers_tool_of_the_same_name_is_not_taken_for_ours(tool,
     async with connect(thread="t") as agent:
         await agent.feed(*tool_use("c", tool, {}, "the wombat schedule"))
         assert hit_ids(await agent.search_history(query="wombat")) == ([] if is_ours else [2])
+
+
+@pytest.mark.parametrize("letter", ["n", "<", "😀"])
+@pytest.mark.parametrize("max_bytes", [1000, 1700])
+async def test_long_names_paths_and_queries_never_take_a_reply_past_its_cap(letter, max_bytes):
+    name = letter * (200 // len(letter.encode()))
+    query = " ".join(f"term{number}" for number in range(110))
+    async with connect(thread=name, max_bytes=max_bytes) as agent:
+        parent = agent.given(thread=f"p{name[1:]}")
+        first, *_, last = await parent.say(*(f"{query} {number}" * 3 for number in range(6)))
+        await parent.write_note(path=name, text=query * 5)
+        await parent.record_decision(kind="cancel_goal", target=query[:119])
+        for tool, arguments in [
+            ("search_history", {"query": query}),
+            ("read_note", {"path": name}),
+            ("thread_hint", {"continue_from": f"p{name[1:]}"}),
+            ("search_history", {"query": query}),
+            ("search_history", {"query": query, "exact": True}),
+            ("search_history", {"query": query.replace("term", "turm") + " term1"}),
+            ("read_note", {"path": name}),
+            ("read_history", {"id": first}),
+            ("read_history", {"id": first, "to_id": last}),
+            ("list_history", {}),
+            ("list_history", {"role": "user"}),
+            ("compact", {"note": query}),
+        ]:
+            reply = await agent.call(tool, **arguments)
+            assert len(reply.encode()) <= max_bytes
+            if enough := re.search(r"Repeat the call with max_bytes=(\d+)", reply):
+                await getattr(agent, tool)(**arguments, max_bytes=int(enough[1]))
+
+
+async def test_a_query_too_long_to_repeat_still_pages_through_every_hit():
+    query = " ".join(f"term{number}" for number in range(110))
+    async with connect(thread="t", max_bytes=1000) as agent:
+        ids = await agent.say(*(f"{query} {number}" for number in range(6)))
+        pages = [await agent.search_history(query=query)]
+        while rest := re.search(r"Continue: (.*), adding this call's query\]", pages[-1]):
+            pages.append(await agent.search_history(query=query, **parse_call(rest[1])[1]))
+        assert sorted(hit_ids("\n".join(pages))) == ids

@@ -77,3 +77,18 @@ async def test_tools_are_declared_in_each_apis_shape():
 def test_the_library_loads_neither_mcp_nor_the_vocabulary():
     code = "import sys; from rethread.api import Rethread; print({'mcp', 'tiktoken'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+async def test_a_thread_resumed_with_a_smaller_window_is_measured_and_compacted_for_that():
+    async with Rethread.open() as rethread:
+        await rethread.thread("t", context_window=200_000).append([{"role": "user", "content": LONG}])
+        thread = rethread.thread("t", context_window=4000)
+        assert (await thread.budget()).should_compact
+        assert (await thread.compact()).tokens < 3600
+
+
+async def test_a_thread_that_holds_nothing_yet_is_told_of_the_projects_note():
+    async with Rethread.open() as rethread:
+        await rethread.thread("old").call_tool("write_note", {"path": "plan.md", "text": "Step 1"})
+        reply = await rethread.thread("new").call_tool("read_note", {"path": "plan.md"})
+        assert 'read_note(path="plan.md", thread="old")' in reply

@@ -14,7 +14,7 @@ async def test_work_that_the_user_called_off_is_never_shown_as_live(scenario, st
 
 
 async def test_the_check_notices_when_cancelled_work_goes_unflagged(monkeypatch):
-    monkeypatch.setattr(Ledger, "cancelled_in", lambda *arguments: [])
+    monkeypatch.setattr(Ledger, "called_off_in", lambda *arguments, **options: [])
     story = await play("cancel by name", "stale summary", seed=0, compactions=1)
     assert any(fault.startswith("shown as live") for fault in story.revivals)
 

@@ -155,3 +155,17 @@ async def test_usage_and_the_windows_size_come_from_the_rollout(home):
         status = await agent.given(rollout.meta).context_status()
     assert "239,100 of 272,000 tokens used; 5,700 left before compaction at 244,800" in status
     assert "write_note now" in status
+
+
+async def test_a_fork_of_a_fork_can_leave_from_within_the_inherited_past(home):
+    root = CodexRollout(home)
+    root.user("shared")
+    early = root.here()
+    root.user("left behind")
+    fork = CodexRollout(home, forked_from_id=root.name, history_base=root.here(), first_ordinal=root.ordinal)
+    fork.user("left behind too")
+    second = CodexRollout(home, forked_from_id=fork.name, history_base=early)
+    second.user("its own")
+    async with connect(thread=second.name) as agent:
+        listing = await agent.list_history(role="user")
+        assert [line.rpartition(": ")[2] for line in listing.splitlines()] == ["shared", "its own"]

@@ -10,7 +10,7 @@ from rethread.api.intake import take_in
 from rethread.compaction.gist import file_names, read_gist, write_gist
 from rethread.compaction.layout import Filler, Line, Paths, lay_out
 from rethread.compaction.text import byte_length
-from rethread.compaction.working_state import working_state
+from rethread.compaction.working_state import Failure, working_state
 from rethread.storage.packing import Packer
 from rethread.storage.records import NewItem
 from tests.agents import connect, tool_use
@@ -189,3 +189,15 @@ def test_arguments_nested_too_deep_to_read_have_an_empty_gist():
     for _ in range(900):
         arguments = {"inner": arguments}
     assert write_gist(NewItem("assistant", "call", arguments=arguments, tool="edit")) == ""
+
+
+@pytest.mark.parametrize(("code", "failure"), [(1, Failure(call_id=1, result_id=8)), (0, None)])
+def test_a_command_that_was_left_running_fails_when_a_later_call_sees_it_fail(code, failure):
+    running = "Wall time: 10 seconds\nProcess running with session ID 71\nOutput:\n"
+    state = state_after(
+        ("exec_command", {"cmd": "make test"}, running),
+        ("exec_command", {"cmd": "make docs"}, running.replace("71", "72")),
+        ("write_stdin", {"session_id": 71, "chars": ""}, running),
+        ("write_stdin", {"session_id": 71, "chars": ""}, f"Wall time: 2 seconds\nProcess exited with code {code}"),
+    )
+    assert state.failure == failure

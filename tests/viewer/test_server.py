@@ -124,3 +124,18 @@ def test_a_port_in_use_is_reported():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = rethread("ui", "--no-open", "--port", taken.getsockname()[1], check=False)
     assert (done.returncode, "Choose another with --port" in done.stderr) == (1, True)
+
+
+async def test_a_refused_decision_is_worded_for_the_user(client):
+    await converse("cart", "Hello.")
+
+    def refusal(kind, target):
+        return (
+            client.post("/api/decision", params={"thread": "cart", "kind": kind, "target": target}).json().get("error")
+        )
+
+    assert [refusal("cancel_goal", target) for target in ("page cache", "image cache")] == [None, None]
+    assert "(cancelled). Use the exact name" in refusal("cancel_goal", "cache")
+    assert refusal("cancel_goal", "?").startswith("That must be a short name")
+    assert refusal("restore_goal", "page cache") is None
+    assert refusal("restore_goal", "page cache") == "'page cache' is active by now. Reload the page."
