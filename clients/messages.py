@@ -177,7 +177,7 @@ def _anthropic(run: list[Kept]) -> list[Message]:
             given = item.arguments if isinstance(item.arguments, dict) else {"input": item.arguments}
             return {"type": "tool_use", "id": item.call_id, "name": item.tool, "input": given}
         if item.kind == "result":
-            failure = {"is_error": True} if item.failed else {}
+            failure = {"is_error": True} if item.failed and entry.text else {}  # an empty error is rejected
             return {"type": "tool_result", "tool_use_id": item.call_id, "content": entry.text, **failure}
         return {"type": "text", "text": entry.text}
 
