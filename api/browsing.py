@@ -42,6 +42,10 @@ class Found(Struct, frozen=True):
     remark: str  # how the query was bent, and what could not be searched
 
 
+def no_such_item(item_id: int) -> RethreadError:
+    return RethreadError(f"There is no item #{item_id}. Take ids from `rethread search` or `rethread show`.")
+
+
 async def enter(call: Call, prefix: str | None) -> Thread:
     """Settle the call on the thread whose name starts so; with no prefix, on the project's latest."""
     if prefix is not None:

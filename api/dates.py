@@ -3,7 +3,6 @@
 import re
 import time
 from datetime import date, datetime, timedelta
-from typing import Literal
 
 from ..clients.jsonl import seconds
 from ..storage.errors import RethreadError
@@ -17,8 +16,8 @@ _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
-def parse_date(name: Literal["since", "until"], given: str | float | None) -> float | None:
-    """Seconds since the epoch. `until` takes in the whole of the day, month or minute that it names."""
+def parse_date(name: str, given: str | float | None) -> float | None:
+    """Seconds since the epoch. A parameter named until takes in the whole of the day, month or minute given."""
     text = " ".join(str("" if given is None else given).lower().split())
     if not text:
         return None
@@ -28,6 +27,8 @@ def parse_date(name: Literal["since", "until"], given: str | float | None) -> fl
         return time.time()
     if ago := _AGO.fullmatch(text):
         return time.time() - (float(ago[1]) if ago[1][:1].isdigit() else 1) * _UNITS[ago[2]]
+    if re.fullmatch(r"\d{1,3}", text):  # dateutil would make 60 the year 2060
+        raise RethreadError(f"`{name}` is {text!r}, which is not a date. For so many days, write {text}d.")
     if text in _DAYS_BACK:
         text = (date.today() - timedelta(days=_DAYS_BACK[text])).isoformat()
     if (parts := _DAY_AND_MONTH.match(text)) and int(parts[1]) != int(parts[2]) and max(map(int, parts.groups())) <= 12:
@@ -35,7 +36,7 @@ def parse_date(name: Literal["since", "until"], given: str | float | None) -> fl
             f"`{name}` is {text[:40]!r}, which could be day first or month first. Write it as YYYY-MM-DD."
         )
     try:
-        return _calendar_date(re.sub(r"[年月]", "-", text[:100]).replace("日", " ").upper(), name == "until")
+        return _calendar_date(re.sub(r"[年月]", "-", text[:100]).replace("日", " ").upper(), name.endswith("until"))
     except (ValueError, OverflowError, OSError, Warning):
         raise RethreadError(
             f'`{name}` is {text[:40]!r}, which is not a date. Use one like "2027-01-31", "2027-01-31 14:00", '

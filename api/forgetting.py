@@ -8,9 +8,10 @@ from ..storage.forgetting import Removal
 from ..storage.records import LOCAL_OWNER, Item, Thread
 from ..storage.search.index import MAX_QUERY_CHARACTERS
 from ..storage.search.query import Search
+from .browsing import no_such_item
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal
-from .replies import item_heading, plural, thread_line
+from .replies import item_heading, plural, thread_line, when
 from .service import Service
 from .targets import Target, catch_up
 
@@ -27,7 +28,7 @@ async def preview(service: Service, target: Target, *, with_text: bool = True) -
     store = service.store
     items = await store.items.get_many(target.items)
     if missing := [item_id for item_id in target.items if item_id not in items]:
-        raise RethreadError(f"There is no item #{missing[0]}. Take ids from `rethread search` or `rethread show`.")
+        raise no_such_item(missing[0])
     await catch_up(service, target)
     removal, quotes = await plan_removal(store, target)
     notes = {(note.thread_id, note.path) for note in removal.notes}
@@ -35,7 +36,8 @@ async def preview(service: Service, target: Target, *, with_text: bool = True) -
     if not any(counts.values()) and not removal.cut_notes:
         return None
     counted = ", ".join(plural(len(some), noun) for noun, some in counts.items() if some)
-    lines = [f"To be forgotten: {counted or 'old versions of notes'}."]
+    period = "" if target.before is None else f", from before {when(target.before)}"
+    lines = [f"To be forgotten: {counted or 'old versions of notes'}{period}."]
     lines += [*_listed([*items.values(), *removal.threads], with_text), *_traces(removal)]
     if staying := await _staying(service, list(items.values()), removal, quotes):
         lines += ["These hold some of the same words, and stay unless you forget them too:"]

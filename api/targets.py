@@ -1,6 +1,7 @@
 """The part of the store that `forget` or `export` is about."""
 
 import math
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -83,14 +84,13 @@ async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Th
 def _project(folder: Path, threads: list[Thread]) -> str:
     """As `threads` shows it, even if it is gone or on another machine; else the one around that folder."""
     stored = {Path(thread.project): thread.project for thread in threads if thread.project}
-    return stored.get(folder) or project_of(str(folder.absolute()))
+    # A mistyped or deleted folder must not stand for the repository above it.
+    return stored.get(folder) or (project_of(str(folder.absolute())) if folder.is_dir() else str(folder.resolve()))
 
 
 def _date(given: str) -> float:
-    try:
-        at = parse_date("since", given)
-    except RethreadError as error:
-        raise RethreadError(str(error).replace("`since`", "--before")) from None
-    if at is None:
+    if age := re.fullmatch(r"([\d.]+) ?m(?: ago)?", given.strip().lower()):
+        raise RethreadError(f"--before {given} could be minutes or months. Write {age[1]}min or {age[1]}mo.")
+    if (at := parse_date("--before", given)) is None:
         raise RethreadError('--before is empty. Give a date such as "2027-01-31", or an age such as "90d".')
     return at

@@ -4,7 +4,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -80,6 +80,13 @@ def complete_thread(_context: click.Context, _parameter: click.Parameter, typed:
     return complete(offers, typed)
 
 
+class _Folder(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if value == "":  # as from an unset shell variable, which would pass for the current folder
+            self.fail("it is empty. For the current folder, write a dot.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 thread_option = click.option(
     "--thread", "-t", metavar="THREAD", shell_complete=complete_thread, help="A thread's name, or the start of it."
 )
@@ -87,9 +94,11 @@ project_option = click.option(
     "--project",
     "-p",
     "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="The project around this folder, in place of the current one.",
+    type=_Folder(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="The project around this folder.",
 )
+owner_option = click.option("--owner", metavar="NAME", help="Only this owner's threads, on a self-hosted server.")
 all_option = click.option("--all", "-a", "everywhere", is_flag=True, help="Every project.")
 client_option = click.option(
     "--client",

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .choosing import thread_option
-from .forget import owner_option, project_option
+from .choosing import owner_option, project_option, thread_option
 from .output import remark, size, visible
 from .running import run_async
 

@@ -3,14 +3,9 @@ from pathlib import Path
 
 import click
 
-from .choosing import thread_option
+from .choosing import owner_option, project_option, thread_option
 from .output import remark, visible
 from .running import run_async
-
-project_option = click.option(
-    "--project", "-p", "folder", type=click.Path(path_type=Path), metavar="FOLDER", help="The project around a folder."
-)
-owner_option = click.option("--owner", metavar="NAME", help="Only this owner's threads, on a self-hosted server.")
 
 
 def _item_ids(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> tuple[int, ...]:

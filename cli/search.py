@@ -52,7 +52,7 @@ async def search(
     if thread and (folder or everywhere or client):
         raise click.UsageError("--thread cannot go with --project, --all or --client.")
     async with open_call(thread) as call:
-        period = {"since": parse_date("since", since), "until": parse_date("until", until)}
+        period = {"since": parse_date("--since", since), "until": parse_date("--until", until)}
         query = Search(text=" ".join(words), owner=call.owner, **period, **filters)
         project = chosen_project(call, folder, everywhere)
         found = await search_for(call, query, project, client)

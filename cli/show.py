@@ -58,11 +58,15 @@ async def show(
 
 async def _item_ids(call: "Call", target: str) -> tuple[int, int] | None:
     """None if the argument names a thread. Digits do so only where no item has that id."""
+    from ..api.browsing import no_such_item
+
     if not (match := re.fullmatch(_IDS, target.strip())):
         return None
     first, last = int(match[1]), int(match[2] or match[1])
-    if not await call.store.items.get(first) and await call.store.threads.starting_with(call.owner, target):
-        return None
+    if not await call.store.items.get(first):
+        if await call.store.threads.starting_with(call.owner, target):
+            return None
+        raise no_such_item(first)
     if last < first:
         raise click.UsageError(f"{last} comes before {first}. Swap them.")
     return first, last

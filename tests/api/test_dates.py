@@ -50,6 +50,7 @@ def test_yesterday_and_a_month_are_whole_periods():
         ("01/02/2026", "day first or month first"),
         ("soon", "not a date"),
         ("5", "not a date"),
+        ("60", "write 60d"),
         ("2026-03-25 10:00 CST", "not a date"),
     ],
 )

@@ -211,6 +211,30 @@ async def test_a_project_goes_with_its_transcripts_that_were_never_imported(home
     assert await texts(store) == ["Plant beans", "A fresh start"]
 
 
+@pytest.mark.parametrize(
+    ("option", "slip", "answer"),
+    [
+        ("--project", "", "it is empty"),
+        ("--project", "no-such-folder", "holds nothing of that"),
+        ("--before", "60", "write 60d"),
+        ("--before", "3m", "3min or 3mo"),
+    ],
+)
+async def test_a_slip_in_an_option_forgets_nothing(home, store, tmp_path, option, slip, answer):
+    (tmp_path / "shop" / ".git").mkdir(parents=True)
+    CodexRollout(home, cwd=str(tmp_path / "shop")).user("Plant beans")
+    await import_all()
+    done = rethread("forget", option, slip, "--yes", check=False, cwd=tmp_path / "shop")
+    assert answer in done.stdout + done.stderr
+    assert await texts(store) == ["Plant beans"]
+
+
+async def test_the_preview_says_which_moment_was_understood(home):
+    CodexRollout(home).user("Plant beans")
+    await import_all()
+    assert "from before 2999-03-05 00:00." in rethread("forget", "--before", "5 March 2999", "--dry-run").stdout
+
+
 async def test_before_a_date_takes_the_old_part_of_a_thread_and_of_a_note(home, store):
     session, unread = ClaudeSession(home), ClaudeSession(home)
     session.user(SECRET, timestamp="2024-03-01T10:00:00Z")

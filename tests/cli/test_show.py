@@ -26,7 +26,7 @@ async def test_ranges_and_neighbours_stay_within_the_thread():
     assert ids("2-4") == ids("#2..#4") == [2, 4]
     assert ids("2", "--around", "1") == [1, 2, 4]
     assert "Swap" in rethread("show", "4-2", check=False).stderr
-    assert "no item #99" in rethread("show", "99", check=False).stderr
+    assert "no item #99. Take ids from `rethread search`" in rethread("show", "99", check=False).stderr
 
 
 async def test_digits_name_a_thread_where_no_item_has_that_id():
