@@ -1,10 +1,7 @@
 """`rethread export`: Markdown to read, JSON Lines to import, or a copy of the database."""
 
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -16,6 +13,7 @@ from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Span
 from ..storage.store import Store
 from ..storage.threads import inherited
+from .drafts import replacing
 from .replies import when, who
 from .targets import Target, threads_in
 
@@ -54,25 +52,13 @@ def write_export(store: Store, target: Target, spans: Sequence[Span], format: Fo
 def export_to(path: Path, store: Store, target: Target, spans: Sequence[Span], format: Format) -> None:
     if path.resolve().is_relative_to(store.folder.resolve()):
         raise RethreadError("That is inside the store, where `forget` would miss it. Export to another folder.")
-    with _replacing(path) as draft:
-        if format == "backup":
-            back_up(store.database.path, draft)
-        else:
-            with draft.open("wb") as file:
-                write_export(store, target, spans, format, file.write)
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file that only the user can read, which takes the path's place once it is whole and on disk."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".rethread-") as folder:
-            draft = Path(folder, "draft")
-            draft.touch(mode=0o600)
-            yield draft
-            with draft.open("r+b") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
+        with replacing(path) as draft:
+            if format == "backup":
+                back_up(store.database.path, draft)
+            else:
+                with draft.open("wb") as file:
+                    write_export(store, target, spans, format, file.write)
     except OSError as error:
         raise RethreadError(f"Cannot write {path}: {error.strerror}. Choose another place, or make room.") from error
 

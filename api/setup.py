@@ -17,6 +17,8 @@ from ..clients import CLIENTS
 from ..clients.base import Client
 from ..clients.config_files import Installation, OwnFile, PlannedFile
 from ..storage.errors import RethreadError
+from ..storage.redaction import redact
+from .drafts import replacing
 from .settings import data_folder
 
 MOST_CONFIG_BYTES = 5_000_000
@@ -36,9 +38,10 @@ class Change(Struct, frozen=True):
 
     @property
     def diff(self) -> list[str]:
-        """The changed lines alone: those around them may hold another server's secrets."""
+        """The changed lines alone, and redacted, since the file may hold another server's secrets."""
         before, after = ((text or "").splitlines() for text in (self.before, self.after))
-        return [line for line in list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:] if line[0] != "@"]
+        lines = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
+        return [line[0] + redact(line[1:])[0] for line in lines if line[0] != "@"]
 
 
 def this_installation(*, reset: bool = False) -> Installation:
@@ -57,8 +60,8 @@ def check_lasting(prefix: Path) -> None:
     """`uvx` and `pipx run` keep their environments in a folder that is tagged as a cache."""
     if any((folder / "CACHEDIR.TAG").is_file() for folder in prefix.parents):
         raise RethreadError(
-            f"This copy of Rethread runs from a cache ({prefix}), which may be emptied at any time. Install it with "
-            "`uv tool install rethread-mcp` or `pipx install rethread-mcp`, then run `rethread setup`."
+            f"This copy of Rethread runs from a cache ({prefix}), which may be emptied at any time. Install it for "
+            "good, with `uv tool install` or `pipx install`, then run `rethread setup`."
         )
 
 
@@ -121,17 +124,10 @@ def _write(change: Change) -> None:
         return
     text = ("" if path.suffix == ".toml" else "{}\n") if change.after is None else change.after
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as file:
-            if change.before is not None:
-                shutil.copymode(path, draft)
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode())
+        if change.before is not None:
+            shutil.copymode(path, draft)
 
 
 def configured_as(client: Client) -> tuple[Installation, list[Change]] | None:

@@ -80,7 +80,8 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
         click.echo(styled(client.label, bold=True))
         for change in changes:
             click.echo(f"  {change.verb} {change.path}")
-            for line in () if change.is_own else change.diff:
+            is_shown = not change.is_own and (dry_run or change.verb == "change")
+            for line in change.diff if is_shown else ():
                 click.echo(styled(f"    {line}", fg="green" if line.startswith("+") else "red"))
         for backup in () if dry_run else apply(changes):
             click.echo(f"  backup {backup}")

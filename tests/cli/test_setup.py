@@ -68,6 +68,21 @@ def test_setup_finds_the_clients_shows_its_changes_backs_up_and_can_be_repeated_
     assert not (home / ".claude" / "skills" / "rethread").exists()
 
 
+def test_another_servers_secret_on_a_changed_line_is_kept_and_not_printed():
+    secret = "Zq81mXv0PbT4kLw9RcY2"
+    servers = {"mcpServers": {"mail": {"command": "mail", "env": {"MAIL_API_KEY": secret}}}}
+    config = write(config_folder() / "claude_desktop_config.json", json.dumps(servers))
+    output = rethread("setup", "claude-desktop").stdout
+    assert "rethread.cli" in output
+    assert secret not in output
+    assert secret in config.read_text(encoding="utf-8")
+
+
+def test_a_new_file_is_printed_only_in_a_dry_run():
+    assert "SessionStart" in rethread("setup", "codex", "--dry-run").stdout
+    assert "SessionStart" not in rethread("setup", "codex").stdout
+
+
 def test_a_client_whose_config_is_in_the_way_is_left_alone_and_the_others_are_set_up(home):
     config = write(home / ".codex" / "config.toml", '[mcp_servers.notes]\ncommand = "sticky-notes"\n')
     (home / ".claude").mkdir()
