@@ -24,6 +24,7 @@ from ..storage.tokens import TokenChecker, open_token_checker
 from .app import INSTRUCTIONS, create_server
 from .guard import Guard, host_name
 from .limits import RateLimit
+from .listening import listen
 from .logs import log_to_stderr, logging_requests
 
 MAX_BODY_BYTES = 8 * 2**20  # room for the largest note, however its JSON is escaped
@@ -127,7 +128,7 @@ async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requ
     """Until SIGINT or SIGTERM, after which the calls under way are answered."""
     hosts = [address.lower(), *map(_allowed_name, allowed_hosts)]
     log_to_stderr()
-    with _listen(address, port) as listener:
+    with listen(address, port) as listener:
         async with open_service() as service:
             if first := await create_first_token(service.store, _url(listener)):
                 print(first, flush=True)  # not to the log, which outlives the terminal
@@ -161,16 +162,6 @@ def _allowed_name(given: str) -> str:
     if "*" in given or not (name := host_name(given)):
         raise RethreadError(f"--allow-host takes one name, such as rethread.example.com, not {given!r}.")
     return name
-
-
-def _listen(address: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET)
-    except OSError as error:
-        raise RethreadError(f"Cannot listen: {error.strerror}. Choose another --host or --port.") from error
-    # asyncio sets this only on sockets that it made, and without it each reply waits 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _url(listener: socket.socket) -> str:

@@ -1,25 +1,18 @@
 """Running the viewer on a loopback port."""
 
 import asyncio
-import socket
 from collections.abc import Callable
 
 import uvicorn
 
 from ...api.service import open_service
-from ...storage.errors import RethreadError
+from ..listening import listen
 from .app import Keys, create_viewer
 
 
 async def serve_viewer(port: int, announce: Callable[[str, Keys], None]) -> None:
     """Until interrupted. `announce` gets the page's address once that can be opened. Port 0 is any free one."""
-    try:
-        listener = socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        raise RethreadError(f"Cannot listen on port {port}: {error.strerror}. Choose another with --port.") from None
-    # asyncio sets this only on sockets that it made itself. Without it, replies wait 40 ms for an acknowledgement.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    with listener:
+    with listen("127.0.0.1", port) as listener:
         async with open_service() as service:
             keys = Keys()
             # No access log, since addresses hold what was searched for.

@@ -138,8 +138,7 @@ async def test_sigterm_answers_the_call_under_way_and_closes_the_store(home, sto
 def test_a_taken_port_and_misplaced_options_are_explained():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert (
-            "another --host or --port"
-            in rethread("serve", "--http", "--port", taken.getsockname()[1], check=False).stderr
+            "choose another --port" in rethread("serve", "--http", "--port", taken.getsockname()[1], check=False).stderr
         )
     assert "--port goes with --http" in rethread("serve", "--port", 1, check=False).stderr
     assert "takes one name" in rethread("serve", "--http", "--allow-host", "*", check=False).stderr

@@ -123,7 +123,7 @@ def test_the_browser_is_given_a_ticket_that_works_once(tmp_path, monkeypatch):
 def test_a_port_in_use_is_reported():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = rethread("ui", "--no-open", "--port", taken.getsockname()[1], check=False)
-    assert (done.returncode, "Choose another with --port" in done.stderr) == (1, True)
+    assert (done.returncode, "choose another --port" in done.stderr) == (1, True)
 
 
 async def test_a_refused_decision_is_worded_for_the_user(client):
