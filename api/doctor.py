@@ -110,8 +110,8 @@ async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
     elif known:
         yield Finding(subject, "ok", f"It is level with {plural(len(known), 'transcript')}.")
     if unknown:
-        text = f"It has not read {plural(unknown, 'transcript')}: from before set-up, excluded, or missed."
-        yield Finding(subject, "note", text, "Run `rethread import` to store those that are not excluded.")
+        text = f"It has not read {plural(unknown, 'transcript')}: from before set-up, excluded, forgotten or missed."
+        yield Finding(subject, "note", text, "Run `rethread import` to store any but the excluded and forgotten.")
     if unreadable := sum(bookmark.unreadable for bookmark in known.values()):
         text = f"It skipped {plural(unreadable, 'record')} that made no sense."
         yield Finding(subject, "note", text, "The client's format may have changed: upgrade Rethread.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from .output import size
 from .running import run_async
 
 if TYPE_CHECKING:
@@ -38,14 +39,14 @@ async def import_paths(paths: tuple[Path, ...], verbose: bool = False) -> None:
         where = "there" if paths else "in any known client's folder"
         click.echo(f"No transcripts were found {where}. `rethread import PATH` takes a file or a folder.")
         return
-    size = sum(source.size for source in sources)
+    total = sum(source.size for source in sources)
     async with open_service() as service:
-        with click.progressbar(length=size, label="Importing", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        with click.progressbar(length=total, label="Importing", file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
             report = await import_sources(service, sources, bar.update)
     for problem in _problems(report, {path.resolve() for path in paths}, verbose):
         click.echo(one_line(problem), err=True)
     click.echo(
-        f"Read {plural(report.files, 'file')} ({report.size / 1e6:,.1f} MB): "
+        f"Read {plural(report.files, 'file')} ({size(report.size)}): "
         f"{plural(report.items, 'new item')} in {plural(len(report.thread_ids), 'thread')}."
     )
     for remark in report.remarks:

@@ -45,6 +45,8 @@ def why_unknown(head: bytes) -> str:
         return "it is UTF-16; save it as UTF-8"
     if head.startswith(ZIP_OPENS):
         return "it is a zip without a claude.ai or ChatGPT export in it; unpack it and import the folder"
+    if head.startswith(b"SQLite format 3"):
+        return "it is a database of no known client; a backup of Rethread's goes in an empty data folder as rethread.db"
     if _JSON_OPENS.match(text) and not _opening(head)[0]:
         return "its JSON is broken"
     return "it holds no conversation in a known format"

@@ -40,3 +40,8 @@ def test_each_kind_of_bad_file_gets_its_own_reason_and_the_good_one_is_read(home
     for path, reason in zip(paths, files, strict=True):
         assert any(path.name in line and reason in line for line in done.stderr.splitlines()), done.stderr
     assert (done.returncode, done.stdout[:11]) == (1, "Read 1 file")
+
+
+def test_importing_a_backup_says_how_to_restore_it(home):
+    rethread("export", home / "backup.db")
+    assert "in an empty data folder as rethread.db" in rethread("import", home / "backup.db", check=False).stderr
