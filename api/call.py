@@ -5,7 +5,6 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from msgspec import Struct
 
@@ -16,7 +15,7 @@ from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Span, Thread
 from ..storage.store import Store
 from .following import Progress
-from .projects import project_of
+from .projects import project_of, working_folder
 from .service import Service
 
 REPLY_BYTES = 10_000
@@ -62,7 +61,7 @@ class Call(Struct, kw_only=True):
         """A chat, or a remote caller, is in no folder of ours."""
         if self.thread:
             return self.thread.project
-        return "" if self.remote or self.client.is_chat else project_of(self.folder or str(Path.cwd()))
+        return "" if self.remote or self.client.is_chat else project_of(self.folder or working_folder())
 
     async def resolve(self, name: str | None = None, identity: Identity | None = None) -> None:
         """Settle on the thread: the one named, else the one the client identified, else the default."""

@@ -5,6 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 
+def working_folder() -> str:
+    """Empty if it was deleted, as a worktree can be under a running agent."""
+    try:
+        return str(Path.cwd())
+    except FileNotFoundError:
+        return ""
+
+
 def project_of(folder: str) -> str:
     """The main checkout of the git repository around a folder, else the folder itself."""
     path = Path(folder)

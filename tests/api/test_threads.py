@@ -120,11 +120,14 @@ def test_a_repository_its_subfolders_and_its_worktrees_are_one_project(tmp_path)
     assert project_of(str(tmp_path)) == str(tmp_path.resolve())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-async def test_a_project_folder_whose_name_is_not_utf8_still_works(tmp_path, monkeypatch):
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names, or such a deletion")
+@pytest.mark.parametrize("deleted", [False, True])
+async def test_a_project_folder_that_is_deleted_or_not_named_in_utf8_still_works(tmp_path, monkeypatch, deleted):
     folder = tmp_path / os.fsdecode(b"caf\xe9")
     folder.mkdir()
     monkeypatch.chdir(folder)
+    if deleted:
+        folder.rmdir()
     async with connect(thread="t") as agent:
         await agent.write_note(path="n", text="x")
         assert 'thread="t"' in await agent.list_history(scope="project")
