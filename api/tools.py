@@ -27,6 +27,7 @@ from .reading import read_history
 from .search import search_history
 from .status import context_status
 
+_ENDLESS = 10**100  # stands for any larger number, which Python may refuse to print in a reply
 _SHARED_ARGUMENTS: dict[str, Any] = {
     "thread": (str | None, None),
     "max_bytes": (Annotated[int, Ge(1000)], REPLY_BYTES),
@@ -72,6 +73,8 @@ class Tool:
     def _as_meant(self, name: str, value: Any) -> Any:
         """Models write `#12` for an id, capitalise choices, and send a list as JSON text."""
         schema = self.schema["properties"].get(name, {})
+        if isinstance(value, int):
+            return value if abs(value) < _ENDLESS else _ENDLESS if value > 0 else -_ENDLESS
         if not isinstance(value, str):
             return value
         value = encodable(value)

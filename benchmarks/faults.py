@@ -2,7 +2,7 @@
 
     python -m benchmarks.faults TRANSCRIPTS [--only crowd|kills|limits|fuzz]
 
-TRANSCRIPTS is a folder of real Claude Code transcripts. All four take about a quarter of an hour on two cores.
+TRANSCRIPTS is a folder of real Claude Code transcripts. All four take some minutes on two idle cores.
 """
 
 import argparse

@@ -145,6 +145,8 @@ async def open_database(path: Path, patience: float) -> AsyncIterator[Database]:
             except sqlite3.OperationalError as error:
                 if _code(error) not in _UNWRITABLE or _pending_migrations(_read_once(path, _FORMAT), path):
                     raise
+            except UnicodeDecodeError as error:  # from SQLite's complaint, which quotes the schema
+                raise RethreadError(f"Cannot use the store {path}: its schema is garbled. {_DAMAGED}") from error
         yield database
 
 

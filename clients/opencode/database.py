@@ -99,7 +99,7 @@ def _opened(path: Path) -> Iterator[_Database]:
             connection.text_factory = lambda data: data.decode(errors="replace")
             connection.execute("BEGIN")
             yield _Database(connection)
-    except sqlite3.Error as error:
+    except (sqlite3.Error, UnicodeDecodeError) as error:  # the second is SQLite quoting a damaged schema
         raise OSError(str(error)) from error
 
 

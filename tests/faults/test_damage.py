@@ -61,10 +61,11 @@ async def assert_refused_and_untouched(*files):
         lambda path: overwrite(path, 0, bytes(PAGE)),
         lambda path: overwrite(path, 44, b"\xff" * 4),
         lambda path: overwrite(path, 100, b"\xff" * 200),
+        lambda path: overwrite(path, path.read_bytes().index(b"CREATE TABLE notes") + 7, b"\xfe"),
         lambda path: cut(path, 10 * PAGE),
         lambda path: cut(path, 10),
     ],
-    ids=["header", "first page", "format number", "schema", "cut short", "ten bytes left"],
+    ids=["header", "first page", "format number", "schema", "schema's text", "cut short", "ten bytes left"],
 )
 async def test_a_database_that_cannot_be_opened_is_refused_and_never_written(database, damage):
     damage(database)
