@@ -24,16 +24,12 @@ class SummariserSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
         Annotated[int, Meta(ge=512, le=100_000_000)] | None,
         Meta(description="The model's window in tokens. Unset: 4,096 for `ollama`, else 128,000."),
     ] = None
-    timeout: Annotated[
-        float, Meta(gt=0, le=86_400, description="Seconds for a whole summary, retries included.")
-    ] = 300
+    timeout: Annotated[float, Meta(gt=0, le=86_400, description="Seconds for a whole summary, retries included.")] = 300
     max_parts: Annotated[
         int,
         Meta(ge=1, le=100, description="The most parts a window is split into; older items are left out."),
     ] = 8
-    retries: Annotated[
-        int, Meta(ge=0, le=10, description="How often a request is repeated after a passing fault.")
-    ] = 3
+    retries: Annotated[int, Meta(ge=0, le=10, description="How often a request is repeated after a passing fault.")] = 3
     backoff: Annotated[
         float, Meta(ge=0, le=60, description="Seconds before the first retry; each later wait doubles.")
     ] = 1

@@ -70,9 +70,7 @@ class ModelClient:
         if reported < _SHORTEST_CUT or not (is_round or is_low):
             return False
         try:
-            probe = await self._exchange(
-                Prompt(prompt.instructions, prompt.text + _PROBE_PADDING), _PROBE_LIMIT
-            )
+            probe = await self._exchange(Prompt(prompt.instructions, prompt.text + _PROBE_PADDING), _PROBE_LIMIT)
         except SummaryFailed:
             return is_low
         return _SHORTEST_CUT <= probe.prompt_tokens <= reported
@@ -80,9 +78,7 @@ class ModelClient:
     async def _exchange(self, prompt: Prompt, limit: int) -> Reply:
         while True:
             limit = min(limit, self._longest_reply)
-            response = await self._post(
-                model_apis.request_body(self._settings, prompt, limit, self._limit_name)
-            )
+            response = await self._post(model_apis.request_body(self._settings, prompt, limit, self._limit_name))
             if response.is_success and (reply := model_apis.read_reply(self._settings, response.content)):
                 return reply
             body = response.text
@@ -126,11 +122,7 @@ class ModelClient:
         said = "" if status in (401, 403) else self._quote(model_apis.error_message(response.text))
         advice = "check summariser.url and api" if response.is_success else _ADVICE.get(status)
         answer = f"no {self._settings.api} reply" if response.is_success else status
-        return (
-            f"{self._host} answered {answer}"
-            + (f' ("{said}")' if said else "")
-            + (f"; {advice}" if advice else "")
-        )
+        return f"{self._host} answered {answer}" + (f' ("{said}")' if said else "") + (f"; {advice}" if advice else "")
 
     def _quote(self, text: str) -> str:
         if self._settings.key:

@@ -77,9 +77,7 @@ def shorten(text: str, tokens: int, count: Count) -> str:
     return shown
 
 
-def _pack(
-    items: Sequence[Item], room: int, max_parts: int, output_characters: int, count: Count
-) -> list[Part]:
+def _pack(items: Sequence[Item], room: int, max_parts: int, output_characters: int, count: Count) -> list[Part]:
     groups: list[list[tuple[Item, str]]] = []
     free = 0
     for item in reversed(items):

@@ -14,9 +14,7 @@ WINDOW = 1024
 INSTRUCTIONS = "Answer in one short sentence: what does the user want?"
 
 
-@pytest.fixture(
-    params=["LLAMA-openai", "LLAMA-anthropic", "OLLAMA-ollama", "OLLAMA-openai", "OLLAMA-anthropic"]
-)
+@pytest.fixture(params=["LLAMA-openai", "LLAMA-anthropic", "OLLAMA-ollama", "OLLAMA-openai", "OLLAMA-anthropic"])
 def settings(request, tmp_path):
     server, api = request.param.split("-")
     url = os.environ.get(f"TEST_{server}_URL")

@@ -44,9 +44,7 @@ async def test_an_earlier_summary_alone_is_carried_on():
 
 async def test_each_part_updates_the_summary_of_those_before():
     with fake_endpoint(replies=[f"Summary {n}." for n in range(1, 9)]) as endpoint:
-        summary = await summary_of(
-            messages(30), endpoint.settings(context_window=4096), previous="Summary 0."
-        )
+        summary = await summary_of(messages(30), endpoint.settings(context_window=4096), previous="Summary 0.")
     assert ids_in(*endpoint.prompts) == list(range(1, 31))
     assert summary == f"Summary {len(endpoint.prompts)}." != "Summary 1."
     assert all(f"Summary {n}." in prompt for n, prompt in enumerate(endpoint.prompts))
@@ -109,9 +107,7 @@ async def test_a_million_tokens_lose_their_oldest_items_and_the_summary_says_whi
 
 async def test_an_earlier_summary_too_long_for_the_model_is_clipped_and_the_summary_says_so():
     with fake_endpoint("ollama", window=4096) as endpoint:
-        summary = await summary_of(
-            messages(2), endpoint.settings(), previous="old " * 9000, ledger="x " * 9000
-        )
+        summary = await summary_of(messages(2), endpoint.settings(), previous="old " * 9000, ledger="x " * 9000)
     assert "part of the earlier summary" in summary and ids_in(*endpoint.prompts) == [1, 2]
 
 

@@ -66,9 +66,7 @@ def test_a_long_message_keeps_both_ends(room):
     assert "See this:" in shown and "Now fix it." in shown and len(shown) < 21_000
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from(["a ", "不", "</item>", "[image:]"]), st.integers(0, 900))), st.data()
-)
+@given(st.lists(st.tuples(st.sampled_from(["a ", "不", "</item>", "[image:]"]), st.integers(0, 900))), st.data())
 def test_every_part_fits_its_room(texts, data):
     room = data.draw(st.integers(64, 3000))
     items = [item(id, unit * times) for id, (unit, times) in enumerate(texts)]
