@@ -20,7 +20,7 @@ from starlette.types import Message, Receive, Scope, Send
 from ..api.service import open_service
 from ..api.tokens import create_first_token
 from ..storage.errors import RethreadError
-from ..storage.tokens import TokenChecker, open_token_checker
+from ..storage.tokens import Tokens
 from .app import INSTRUCTIONS, create_server
 from .guard import Guard, host_name
 from .limits import RateLimit
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 class _Routes:
     """What lies behind the guard."""
 
-    def __init__(self, sessions: StreamableHTTPSessionManager, tokens: TokenChecker, limit: RateLimit) -> None:
+    def __init__(self, sessions: StreamableHTTPSessionManager, tokens: Tokens, limit: RateLimit) -> None:
         self._sessions = sessions
         self._tokens = tokens
         self._limit = limit
@@ -50,23 +50,23 @@ class _Routes:
 
     async def authenticate(self, secret: str) -> AuthenticatedUser | None:
         """Given this type of user, the SDK keeps each session to the token that opened it."""
-        token = self._tokens.live(secret)
+        token = await self._tokens.live(secret)
         return token and AuthenticatedUser(
             AccessToken(token="", client_id=str(token.id), scopes=[], subject=token.owner)
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if answer := self._own_answer(scope):
+        if answer := await self._own_answer(scope):
             await answer(scope, receive, send)
         elif scope["method"] == "GET":
             await self._stream(scope, receive, send)
         else:
             await self._sessions.handle_request(scope, receive, send)
 
-    def _own_answer(self, scope: Scope) -> Response | None:
+    async def _own_answer(self, scope: Scope) -> Response | None:
         if scope["path"] == "/health":
             try:
-                self._tokens.is_live(0)
+                await self._tokens.is_live(0)
             except RethreadError:
                 return PlainTextResponse("The store cannot be read.\n", 503)
             return PlainTextResponse("ok\n")
@@ -89,7 +89,7 @@ class _Routes:
         streaming = asyncio.create_task(self._sessions.handle_request(scope, receive, watch))
         try:
             while not (await asyncio.wait([streaming], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
-                if self.stopping or not self._tokens.is_live(int(scope["user"].username)):
+                if self.stopping or not await self._tokens.is_live(int(scope["user"].username)):
                     streaming.cancel()
         finally:
             streaming.cancel()
@@ -132,13 +132,12 @@ async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requ
         async with open_service() as service:
             if first := await create_first_token(service.store, _url(listener)):
                 print(first, flush=True)  # not to the log, which outlives the terminal
-        if not ip_address(listener.getsockname()[0]).is_loopback:
-            logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
-        server = create_server(service.store.folder)
-        server.instructions = _INSTRUCTIONS
-        sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
-        with open_token_checker(service.store.database.path) as tokens:
-            routes = _Routes(sessions, tokens, RateLimit(requests_a_minute))
+            if not ip_address(listener.getsockname()[0]).is_loopback:
+                logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
+            server = create_server(service.store.folder)
+            server.instructions = _INSTRUCTIONS
+            sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
+            routes = _Routes(sessions, service.store.tokens, RateLimit(requests_a_minute))
             config = uvicorn.Config(
                 logging_requests(Guard(routes, routes.authenticate, hosts=hosts, open_paths={"/health"})),
                 http="h11",  # httptools, if it happens to be installed, puts no limit on the size of headers

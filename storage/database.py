@@ -44,6 +44,7 @@ class Database:
     """Queries made inside `transaction()` run in it; all others see only what is committed."""
 
     _writer: aiosqlite.Connection
+    _direct: sqlite3.Connection
 
     def __init__(self, path: Path, patience: float, connections: AsyncExitStack) -> None:
         self.path = path
@@ -65,6 +66,8 @@ class Database:
             await writer.executescript(_WRITER_PRAGMAS)
             reader = await stack.enter_async_context(_connect(self.path, self._patience))
             await reader.execute_fetchall("PRAGMA query_only = ON")
+            self._direct = stack.enter_context(closing(sqlite3.connect(self.path)))
+            self._direct.execute("PRAGMA query_only = ON")
             self._reader, self._writer = reader, writer
             self._connections.push_async_exit(stack.pop_all())
 
@@ -78,6 +81,13 @@ class Database:
     async def row(self, sql: str, *parameters: object) -> Any:
         rows = await self.rows(sql, *parameters)
         return rows[0] if rows else None
+
+    async def look_up(self, sql: str, *parameters: object) -> Any:
+        """One row, by its key. A WAL reader waits for no writer, so this costs less than the hop to a thread."""
+        if self._reader is None or self._in_transaction():
+            return await self.row(sql, *parameters)
+        with explained(self.path):
+            return next(iter(self._direct.execute(sql, parameters).fetchall()), None)
 
     async def value(self, sql: str, *parameters: object) -> Any:
         row = await self.row(sql, *parameters)

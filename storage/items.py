@@ -48,7 +48,7 @@ class Items:
         self._db = database
 
     async def get(self, item_id: int) -> Item | None:
-        row = await self._db.row(f"{_SELECT} WHERE id = ?", item_id)
+        row = await self._db.look_up(f"{_SELECT} WHERE id = ?", item_id)
         return row and Item(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Item]:

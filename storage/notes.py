@@ -36,7 +36,7 @@ class Notes:
         """The latest version in the nearest thread that has this path."""
         for span in past:
             sql = f"{_SELECT} WHERE thread_id = ? AND path = ? AND at <= ? ORDER BY version DESC LIMIT 1"
-            if row := await self._db.row(sql, span.thread.id, path, span.until):
+            if row := await self._db.look_up(sql, span.thread.id, path, span.until):
                 return Note(*row)
         return None
 

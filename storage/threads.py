@@ -40,7 +40,7 @@ class Threads:
         self._db = database
 
     async def get(self, thread_id: int) -> Thread | None:
-        row = await self._db.row(f"{_SELECT} WHERE id = ?", thread_id)
+        row = await self._db.look_up(f"{_SELECT} WHERE id = ?", thread_id)
         return row and Thread(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
@@ -52,7 +52,7 @@ class Threads:
         return [Thread(*row) for row in await self._db.rows(_SELECT)]
 
     async def named(self, owner: str, name: str) -> Thread | None:
-        row = await self._db.row(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
+        row = await self._db.look_up(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
         return row and Thread(*row)
 
     async def starting_with(self, owner: str, prefix: str) -> list[Thread]:

@@ -2,15 +2,11 @@
 
 import hashlib
 import secrets
-import sqlite3
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
 
 from msgspec import Struct
 
-from .database import Database, explained
+from .database import Database
 from .records import columns
 
 
@@ -49,30 +45,10 @@ class Tokens:
             "UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", time.time(), token.id
         )
 
+    async def live(self, secret: str) -> Token | None:
+        """Asked on every request and never cached, so that a revocation holds at once."""
+        row = await self._db.look_up(f"{_SELECT} WHERE digest = ? AND revoked_at IS NULL", _digest(secret))
+        return row and Token(*row)
 
-class TokenChecker:
-    """Asked on every request and never cached, so that a revocation holds at once.
-
-    It is not async: a WAL reader waits for no writer, and this look-up costs less than a hop to a thread.
-    """
-
-    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
-        self._path = path
-        self._connection = connection
-
-    def live(self, secret: str) -> Token | None:
-        return self._one("digest", _digest(secret))
-
-    def is_live(self, token_id: int) -> bool:
-        return self._one("id", token_id) is not None
-
-    def _one(self, column: str, value: object) -> Token | None:
-        with explained(self._path):
-            rows = self._connection.execute(f"{_SELECT} WHERE {column} = ? AND revoked_at IS NULL", (value,)).fetchall()
-        return Token(*rows[0]) if rows else None
-
-
-@contextmanager
-def open_token_checker(database: Path) -> Iterator[TokenChecker]:
-    with closing(sqlite3.connect(database)) as connection:
-        yield TokenChecker(database, connection)
+    async def is_live(self, token_id: int) -> bool:
+        return bool(await self._db.look_up("SELECT 1 FROM tokens WHERE id = ? AND revoked_at IS NULL", token_id))

@@ -1,3 +1,5 @@
+from typing import get_args
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,19 +7,9 @@ from hypothesis import strategies as st
 from rethread.compaction.ledger import Ledger, describe, flag_summary
 from rethread.compaction.words import holds, stems
 from rethread.storage.errors import RethreadError
-from rethread.storage.records import Decision
+from rethread.storage.records import Decision, DecisionKind
 
-KINDS = [
-    "add_goal",
-    "complete_goal",
-    "cancel_goal",
-    "defer_goal",
-    "restore_goal",
-    "replace_solution",
-    "undo_implementation",
-    "update_constraint",
-    "drop_constraint",
-]
+KINDS = get_args(DecisionKind)
 
 
 def event(kind, target="kafka migration", source=None, **fields):
