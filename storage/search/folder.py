@@ -4,7 +4,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -88,7 +88,7 @@ def open_snapshot(path: Path, earlier: Snapshot | None) -> Snapshot:
     with damage_noticed():
         meta = path / "meta.json"
         stamps = {str(meta): _stamp(str(meta))}
-        for file in _files(msgspec.json.decode(meta.read_bytes(), type=_Meta)):
+        for file in _files(path):
             name = str(path / file)
             stamps[name] = _stamp(name)
             if not earlier or earlier.stamps.get(name) != stamps[name]:
@@ -107,6 +107,13 @@ def clear_around(path: Path, *, keep: bool) -> None:
         if folder != path or not keep:
             shutil.rmtree(folder, ignore_errors=True)  # Windows keeps files that another process has mapped
     path.mkdir(mode=0o700, exist_ok=True)
+    if keep:
+        # A killed commit leaves files under the very names that the next one picks, and tantivy overwrites none.
+        committed = set(_files(path))
+        for file in path.glob("*.del"):
+            if file.name not in committed:
+                with suppress(OSError):
+                    file.unlink()
 
 
 def _searcher(path: Path, files: Iterable[str]) -> Searcher:
@@ -126,8 +133,8 @@ def _stamp(path: str) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _files(meta: _Meta) -> Iterator[str]:
-    for segment in meta.segments:
+def _files(path: Path) -> Iterator[str]:
+    for segment in msgspec.json.decode((path / "meta.json").read_bytes(), type=_Meta).segments:
         stem = segment.segment_id.replace("-", "")
         yield from (f"{stem}.{suffix}" for suffix in _SEGMENT_FILES)
         if segment.deletes:

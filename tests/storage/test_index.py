@@ -10,8 +10,10 @@ from contextlib import closing
 import pytest
 from filelock import FileLock
 
+from rethread.api.settings import data_folder
 from rethread.storage.errors import RethreadError
 from rethread.storage.store import open_store
+from tests.agents import connect, hit_ids
 from tests.storage.searching import History
 
 
@@ -176,3 +178,14 @@ async def test_killing_the_indexer_loses_and_doubles_nothing(history, store):
     assert await history.index.update() == 0
     assert [hit.found.id for hit in await history.pages("entry", exact=True, limit=500)] == ids
     assert history.index._upkeep._snapshot.searcher.doc_freq("words", "entry") == len(ids)
+
+
+async def test_the_files_of_a_killed_commit_do_not_block_the_next():
+    async with connect(thread="t") as agent, open_store(data_folder()) as store:
+        await agent.say("first walrus")
+        await agent.search_history(query="walrus")
+        for segment in index_files(store, "*.idx"):
+            for opstamp in range(50):
+                segment.with_suffix(f".{opstamp}.del").touch()
+        await agent.say("second walrus")
+        assert sorted(hit_ids(await agent.search_history(query="walrus"))) == [1, 2]
