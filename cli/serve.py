@@ -1,3 +1,5 @@
+import gc
+
 import click
 from click.core import ParameterSource
 
@@ -24,6 +26,9 @@ async def serve(http: bool, host: str, port: int, allow_host: tuple[str, ...], r
     for name in context.params:
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} goes with --http.")
+    gc.disable()  # nothing that is imported will become garbage, and the client is waiting
     from ..server.stdio import serve_stdio
 
+    gc.freeze()
+    gc.enable()
     await serve_stdio()
