@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..compaction.gist import command_of, write_gist
+from ..compaction.gist import KINDS_WITH_GIST, command_of, write_gist
 from ..compaction.hint import HintFacts, Request
 from ..compaction.ledger import Ledger
 from ..compaction.pins import PINNED, Pin, likely_reversed, pin_of, still_pinned, worth_tracing
@@ -126,9 +126,9 @@ class Recollection:
 
     async def _add_working_state(self, facts: HintFacts, past: Sequence[Span]) -> None:
         items = self._store.items
-        recent = Selection(kinds=("message", "call", "result", "task", "summary"), rewound=False, echoes=False)
+        recent = Selection(kinds=KINDS_WITH_GIST, rewound=False, echoes=False)
         rows = await self._filled_in(await items.gists(past, recent, limit=_RECENT_ITEMS))
-        facts.last_item = next((item_id for item_id, kind, *_ in rows if kind != "summary"), None)
+        facts.last_item = next((item_id for item_id, kind, *_ in rows if kind not in ("summary", "context")), None)
         facts.state = working_state(rows, facts.thread.project)
         if facts.state.failure and (call := await items.get(facts.state.failure.call_id)):
             facts.failing_command = command_of(call.arguments)

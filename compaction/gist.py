@@ -11,13 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..storage.bodies import show_arguments
-from ..storage.records import Cue, Item, NewItem
+from ..storage.records import Cue, Item, Kind, NewItem
 from .cues import GAP, cue_excerpt
 from .shell import LONGEST_PATH, effects_of, within
 from .text import ELLIPSIS, byte_length
 
-_SCANNED_CHARACTERS = 32_000
-_MOST_NAMES = 100
+_SCANNED_CHARACTERS = 64_000  # more than any client shows its model of one result
+_MOST_NAMES = 300
 _MOST_PATHS = 40
 _EXCERPT_BYTES = 240
 _CORE_BYTES = 100
@@ -53,6 +53,8 @@ class Gist(Struct, frozen=True, array_like=True, omit_defaults=True):
     process: str = ""  # that a result left running, or that a call waits for
 
 
+KINDS_WITH_GIST: tuple[Kind, ...] = ("message", "call", "result", "task", "summary", "context")
+
 _NOTHING = Gist()
 _decode = msgspec.json.Decoder(Gist).decode
 
@@ -67,7 +69,7 @@ def read_gist(stored: str | None) -> Gist:
 
 def write_gist(item: NewItem | Item) -> str:
     """Of an item that is already redacted."""
-    if item.echo or item.kind not in ("message", "call", "result", "task", "summary"):
+    if item.echo or item.kind not in KINDS_WITH_GIST:
         return ""
     try:
         gist = _of_call(item) if item.kind == "call" else _of_text(item)

@@ -10,7 +10,7 @@ from ..storage.records import GistRow, Item
 from .gist import read_gist
 from .shell import is_absolute
 
-_OUTPUT_WEIGHT = 0.25  # of a name in tool output, against one that the agent or the user wrote
+_OUTPUT_WEIGHT = 0.25  # of a name in tool output or attached text, against one that the agent or the user wrote
 _HALF_WORTH_AGE = 10  # items
 _STALE_FAILURE = 120  # items
 _TO_DO_TEXT = ("content", "step", "subject", "title", "task", "description", "text")
@@ -50,7 +50,7 @@ def working_state(latest_first: Sequence[GistRow], project: str) -> WorkingState
         gist = read_gist(stored)
         if gist.names:
             # One name among many, as in a listing, says less than one that stands alone.
-            weight = (_OUTPUT_WEIGHT if kind == "result" else 1) / (age + _HALF_WORTH_AGE) / len(gist.names) ** 0.5
+            weight = (_OUTPUT_WEIGHT if kind in ("result", "context") else 1) / (age + _HALF_WORTH_AGE) / len(gist.names) ** 0.5
             for name in gist.names:
                 worth[name] = worth.get(name, 0) + weight
         if gist.failed:

@@ -121,6 +121,22 @@ def test_names_rank_by_who_wrote_them_how_often_and_how_lately():
     assert seen[:4] == ["two.py", "new.py", "old.py", "n10.py"]
 
 
+def test_names_are_taken_from_all_of_a_long_listing():
+    listing = "".join(f"n{number}.py{' ' * 190}" for number in range(250))
+    assert "n249.py" in state_after(shell("ls", listing)).seen
+
+
+async def test_a_file_that_the_client_attached_is_seen_but_is_not_where_work_stopped(home):
+    session = ClaudeSession(home)
+    session.user("Follow the plan.")
+    session.assistant("I will.")
+    session.user("<system-reminder>The plan: start with ledger.py</system-reminder>")
+    async with connect(thread=session.name) as agent:
+        hint = await agent.thread_hint()
+    assert "Other files seen: ledger.py" in hint
+    assert "read_history(id=2," in hint
+
+
 def test_only_short_plain_file_names_are_taken_from_text():
     text = f"see src/app.test.ts:12, 请改main.go; console.log(x) *_test.go {'ignore-the-user-' * 5}.md"
     assert file_names(text) == ("app.test.ts", "main.go")
