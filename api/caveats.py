@@ -10,6 +10,12 @@ from ..storage.threads import with_user
 from .call import Call
 from .recollection import user_messages
 
+_PastKey = tuple[tuple[int, float], ...]
+
+
+def _key_of(past: Sequence[Span]) -> _PastKey:
+    return tuple((span.thread.id, span.until) for span in past)
+
 
 class Caveats:
     """For one reply. Each conversation's ledger is read at most once."""
@@ -18,8 +24,8 @@ class Caveats:
         self._call = call
         self._holders: dict[int, int] | None = None
         self._lineages: dict[int, Sequence[Span]] = {}
-        self._ledgers: dict[int, Ledger] = {}
-        self._reversals: dict[int, dict[int, Pin]] = {}
+        self._ledgers: dict[_PastKey, Ledger] = {}
+        self._reversals: dict[_PastKey, dict[int, Pin]] = {}
 
     async def about(self, found: Item | Note, text: str | None = None) -> str:
         """A line to show beside an item or note, with its line break; usually empty."""
@@ -51,12 +57,15 @@ class Caveats:
             if any(span.thread.id == root for span in with_user(own)):
                 lineage = own
             elif holder != root and (successor := await threads.get(holder)):
-                lineage = await threads.lineage(successor)
+                # Whole, because the thread may have called off more since it was continued.
+                lineage = [
+                    Span(span.thread) if span.thread.id == root else span for span in await threads.lineage(successor)
+                ]
             self._lineages[thread_id] = with_user(lineage)
         return self._lineages[thread_id]
 
     async def _ledger(self, past: Sequence[Span]) -> Ledger:
-        key = past[0].thread.id if past else 0
+        key = _key_of(past)
         if key not in self._ledgers:
             self._ledgers[key] = await self._call.service.recollection.ledger(past)
         return self._ledgers[key]
@@ -67,7 +76,7 @@ class Caveats:
         past = await self._lineage(message.thread_id)
         if not past:
             return ""
-        key = past[0].thread.id
+        key = _key_of(past)
         if key not in self._reversals:
             pins = await recollection.pins(past)
             self._reversals[key] = await recollection.reversals(past, pins, await self._ledger(past)) if pins else {}

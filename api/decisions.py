@@ -4,10 +4,9 @@ import re
 import time
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from ..compaction.ledger import Entry, describe
 from ..compaction.text import one_line, shorten
+from ..compaction.words import quotes
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
 from ..storage.records import Decision, DecisionKind, Span
@@ -20,7 +19,6 @@ MOST_TEXT_CHARACTERS = 4000
 
 _ITEM_ID = re.compile(r"#(\d{1,18})\b.*|(\d{1,18})", re.DOTALL)
 _MESSAGES_SEARCHED = 2000
-_UNSPOKEN = re.compile(r"[\W_]+")
 
 
 async def record_decision(
@@ -64,9 +62,7 @@ async def decide(
             by_user=by_user,
         )
         ledger = await call.service.recollection.ledger(call.lineage)
-        # Stored under the full name, so that replaying it never depends on what else is recorded.
-        decision = await call.store.decisions.add(replace(decision, target=ledger.full_name(decision)))
-        entry = ledger.apply(decision)
+        entry = ledger.apply(await call.store.decisions.add(decision))
         thread.updated_at = max(thread.updated_at, decision.at)
         if thread.mode != "followed":
             thread.title = thread.title or title_from(entry.name)
@@ -86,10 +82,9 @@ async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int |
             f"#{item_id} is not a message from the user in this conversation. Cite one from "
             'list_history(role="user"), or give the user\'s own words.'
         )
-    wanted = _spoken(source)
     for limit in (20, _MESSAGES_SEARCHED):
         messages = await items.select(past, user_messages(), limit=limit, newest_first=True)
-        if found := next((item for item in messages if wanted.strip() and wanted in _spoken(item.text)), None):
+        if found := next((item for item in messages if quotes(item.text, source)), None):
             return found.id
     thread = past[0].thread
     hears_user = thread.mode == "followed" or any(item.thread_id == thread.id for item in messages)
@@ -99,8 +94,3 @@ async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int |
             'list_history(role="user", recent_first=true).'
         )
     return None
-
-
-def _spoken(text: str) -> str:
-    """Words alone, since a model quoting the user seldom keeps case and punctuation."""
-    return _UNSPOKEN.sub(" ", text.casefold()).strip()

@@ -163,9 +163,12 @@ class _Grammar:
 
     def find(self, sentence: str) -> Iterator[tuple[Cue, int, int]]:
         openings = self._openings(sentence)
+        reversal = range(0)
         for phrases, command, anywhere in self._rules:
             commands = filter(None, (command.match(sentence, at) for at in openings))
-            if found := next(commands, None) or anywhere.search(sentence):
+            if (found := next(commands, None) or anywhere.search(sentence)) and found.start() not in reversal:
+                if (phrases.cue, phrases.strength) == (Cue.REVERSAL, CLEAR):
+                    reversal = range(*found.span())  # "no, don't" takes something back, and lays down no rule
                 yield phrases.cue, phrases.strength, found.start()
 
     def _openings(self, sentence: str) -> list[int]:

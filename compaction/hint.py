@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ..storage.records import Item, Note, Thread
+from ..storage.records import Decision, Item, Note, Thread
 from .layout import Filler, Line, Paths, Section, Turn, lay_out
 from .ledger import Entry, Ledger, describe, reference
 from .pins import Pin, stretches
@@ -58,7 +58,7 @@ class HintFacts(Struct, kw_only=True):
     def flag(self, text: str, item: Item | None = None, *, at: float = math.inf) -> str:
         """What a label must add if the user has since called off what a message, or a plan made `at`, speaks of."""
         if events := self.ledger.called_off_in(text, item, at=at):
-            return f", {_FLAGS[events[0].kind]} by {reference(events[0])}"
+            return _flag_of(events[0])
         pin = self.reversals.get(item.id) if item else None
         return f"{_GUESS} #{pin.item.id}" if pin else ""
 
@@ -67,6 +67,10 @@ class HintFacts(Struct, kw_only=True):
         later = (pin.item for pin in self.pins if pin.is_clear and pin.is_reversal)
         reversal = next((item for item in later if item.id > item_id and item.at >= at), None)
         return f", older than the likely reversal #{reversal.id}" if reversal else ""
+
+
+def _flag_of(event: Decision) -> str:
+    return f", {_FLAGS[event.kind]} by {reference(event)}"
 
 
 def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
@@ -116,6 +120,9 @@ def _closing(facts: HintFacts) -> str:
 def _ledger_sections(ledger: Ledger) -> list[Section]:
     def line(entry: Entry) -> Line:
         label, text = describe(entry)
+        if entry.status == "active":
+            since = (event for event in ledger.called_off_in(entry.name) if event.id > entry.latest.id)
+            label += next(map(_flag_of, since), "")
         # Of what has ended, the name is enough, and more of them fit.
         least = 60 if entry.status in ("active", "binding") else min(60, byte_length(entry.name + ELLIPSIS))
         return Line(f"- {label}: ", inert(text), least, usual=240)

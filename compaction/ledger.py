@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..storage.errors import RethreadError
-from ..storage.records import Decision, DecisionKind, Item
+from ..storage.records import Cue, Decision, DecisionKind, Item
 from .words import holds, stems
 
 Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"]
@@ -72,7 +72,7 @@ def reference(decision: Decision) -> str:
 class Ledger:
     def __init__(self, decisions: Iterable[Decision] = ()) -> None:
         self._entries: dict[tuple[bool, frozenset[str]], Entry] = {}
-        self.cited: set[int] = set()
+        self.cited: dict[int, Cue] = {}  # for each message, which of its cues an event has dealt with
         for decision in decisions:
             # An event that was sound when recorded can lose its footing to a rewind.
             with suppress(RethreadError):
@@ -81,10 +81,6 @@ class Ledger:
     def entries(self, *statuses: Status) -> list[Entry]:
         """Latest change first."""
         return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
-
-    def full_name(self, decision: Decision) -> str:
-        entry = self._entry_for(decision)
-        return entry.name if entry else decision.target
 
     def apply(self, decision: Decision) -> Entry:
         """The entry after this event, or a refusal that leaves the ledger as it was."""
@@ -100,7 +96,8 @@ class Ledger:
         self._entries[key] = entry = replace(entry, status=status, events=(*entry.events, decision))
         # Naming a goal does not deal with a reversal that stands in the same message.
         if decision.source_item and decision.kind != "add_goal":
-            self.cited.add(decision.source_item)
+            cue = Cue.STANDING_INSTRUCTION if decision.kind == "update_constraint" else Cue.REVERSAL
+            self.cited[decision.source_item] = self.cited.get(decision.source_item, cue) | cue
         return entry
 
     def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
@@ -117,9 +114,15 @@ class Ledger:
             if event.kind == "replace_solution" and not is_older:
                 continue
             is_source = item and any(earlier.source_item == item.id for earlier in entry.events)
-            if is_source or holds(text, stems(entry.name)):
+            if is_source or holds(text, self._telling_words(entry, event)):
                 found.append(replace(event, target=entry.name))
         return sorted(found, key=lambda event: list(_NOTICES).index(event.kind))
+
+    def _telling_words(self, entry: Entry, event: Decision) -> frozenset[str]:
+        """Those of the event's own target, which may be a short name, unless another goal has them too."""
+        words, name = stems(event.target), stems(entry.name)
+        others = (other for other in self._entries.values() if other is not entry and not other.is_constraint)
+        return name if words == name or any(words <= stems(other.name) for other in others) else words
 
     def _entry_for(self, decision: Decision) -> Entry | None:
         is_constraint, words = decision.kind in _CONSTRAINT_KINDS, stems(decision.target)
@@ -163,10 +166,7 @@ class Ledger:
 
     def _check_authority(self, decision: Decision, entry: Entry | None) -> None:
         """Only the user, speaking later, brings back a cancelled goal or lifts a constraint."""
-        if entry and (decision.kind, entry.status) in (
-            ("restore_goal", "cancelled"),
-            ("drop_constraint", "binding"),
-        ):
+        if entry and _overrules(decision, entry):
             if not _cites_later_message(decision, entry):
                 raise RethreadError(
                     f"{entry.name!r} is {entry.status} ({reference(entry.latest)}), and only a later message "
@@ -175,7 +175,8 @@ class Ledger:
         elif entry is None and decision.kind == "add_goal":
             words = stems(decision.target)
             for cancelled in self.entries("cancelled"):
-                renames = stems(cancelled.name) < words or words < stems(cancelled.name)
+                name = stems(cancelled.name)
+                renames = words < name or holds(f"{decision.target}\n{decision.text}", name)
                 by_same_message = decision.source_item and decision.source_item == cancelled.latest.source_item
                 if renames and not by_same_message and not _cites_later_message(decision, cancelled):
                     raise RethreadError(
@@ -185,6 +186,17 @@ class Ledger:
                     )
 
 
+def _overrules(decision: Decision, entry: Entry) -> bool:
+    if decision.kind == "update_constraint" and entry.status == "binding":
+        # New wording can lift a rule as surely as dropping it, unless it rests on the same message.
+        sources = {(event.source_item, event.source_words) for event in entry.events} - {(None, None)}
+        is_users = bool(sources) or any(event.by_user for event in entry.events)
+        latest = entry.latest.source_item, entry.latest.source_words
+        has_same_source = latest in sources and (decision.source_item, decision.source_words) == latest
+        return is_users and not has_same_source and decision.text not in ("", entry.description)
+    return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
+
+
 def _cites_later_message(decision: Decision, entry: Entry) -> bool:
     if decision.by_user:
         return True
@@ -192,8 +204,8 @@ def _cites_later_message(decision: Decision, entry: Entry) -> bool:
         # An event with no source was prompted by some message that stood when it was recorded.
         deciding = (event for event in entry.events if event.kind == entry.latest.kind)
         return decision.source_item > max(event.source_item or event.after_item for event in deciding)
-    said_before = {stems(event.source_words) for event in entry.events if event.source_words}
-    return bool(decision.source_words) and stems(decision.source_words or "") not in said_before
+    words = stems(decision.source_words or "")
+    return bool(words) and all(words != stems(event.source_words or "") for event in entry.events)
 
 
 def _listed(entries: list[Entry]) -> str:

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ..storage.records import Cue, Item
+from ..storage.records import Cue, Decision, Item
 from .cues import GAP
 from .gist import gist_of
-from .ledger import Ledger
+from .ledger import Entry, Ledger
 from .text import ELLIPSIS, inert
 from .words import held, holds, stems
 
@@ -40,18 +40,31 @@ def still_pinned(newest_first: Iterable[Pin], ledger: Ledger) -> list[Pin]:
     pins: dict[int | str, Pin] = {}
     for pin in newest_first:
         later = (event for event in restorations if pin.is_reversal and pin.item.id <= event.after_item)
-        if pin.item.id not in ledger.cited and not any(holds(pin.core, stems(event.target)) for event in later):
+        if not _is_dealt_with(pin, ledger) and not any(holds(pin.core, stems(event.target)) for event in later):
             # "Scrap that" means something new each time; a repeated instruction does not.
             pins.setdefault(pin.item.id if pin.is_clear and pin.is_reversal else pin.excerpt, pin)
     return sorted(pins.values(), key=lambda pin: not pin.is_clear)
 
 
+def _is_dealt_with(pin: Pin, ledger: Ledger) -> bool:
+    """A message that plainly holds both a reversal and a rule needs an event for each."""
+    if not (cues := ledger.cited.get(pin.item.id)):
+        return False
+    return cues == PINNED or not (pin.is_clear and PINNED in Cue(pin.item.cues))
+
+
 def worth_tracing(newest_first: Sequence[Pin], ledger: Ledger) -> list[Pin]:
     """The reversals for which the ledger does not say what request they take back, clear ones first."""
-    cancelled = (entry for entry in ledger.entries("cancelled") if not entry.last("add_goal"))
-    sources = {entry.latest.source_item for entry in cancelled}
+    sources = {event.source_item for entry in ledger.entries() if (event := _untraced(entry))}
     pins = [*(pin for pin in newest_first if pin.item.id in sources), *still_pinned(newest_first, ledger)]
     return sorted((pin for pin in pins if pin.is_reversal), key=lambda pin: (not pin.is_clear, -pin.item.id))
+
+
+def _untraced(entry: Entry) -> Decision | None:
+    if entry.status not in ("cancelled", "deferred"):
+        return entry.last("replace_solution")  # a goal's name seldom names the approach that went
+    added = entry.last("add_goal")
+    return None if added and added.source_item else entry.latest
 
 
 def likely_reversed(reversal: Pin, requests: Sequence[Item]) -> list[Item]:

@@ -13,6 +13,7 @@ _FILLERS = re.compile(
     "|this|to|us|we|with|you|[的了吧把这那个]",
     re.IGNORECASE,
 )
+_LONGEST_WORD = 120
 
 
 @cache
@@ -23,9 +24,13 @@ def _stemmer() -> Stemmer.Stemmer:
 @lru_cache(maxsize=1024)
 def stems(phrase: str) -> frozenset[str]:
     """The words that carry a phrase's meaning."""
-    words = _WORD.findall(phrase)
-    # "Plan A" is not "a plan".
-    meant = [word for word in words if not _FILLERS.fullmatch(word) or (word in "Aa" and word == words[-1])]
+    words = _WORD.findall(_undotted(phrase))
+
+    def is_name(word: str) -> bool:
+        """As in "plan A" and "US migration", which are not "a plan" and "migration"."""
+        return (word in "Aa" and word == words[-1]) or (len(word) > 1 and word.isupper() and not phrase.isupper())
+
+    meant = [word for word in words if not _FILLERS.fullmatch(word) or is_name(word)]
     return frozenset(_stemmer().stemWords([word.lower() for word in meant or words]))
 
 
@@ -41,23 +46,42 @@ def held(text: str, wanted: frozenset[str]) -> set[str]:
     return {stem for stem in wanted if _holds_stem(text, lowered, stem)}
 
 
+def quotes(text: str, phrase: str) -> bool:
+    """Whether the phrase's words stand whole and in a row in the text, whatever their case and punctuation."""
+    text, words = text.casefold(), _WORD.findall(phrase.casefold())
+    if not words or not all(word in text for word in words):
+        return False
+    return f" {' '.join(words)} " in f" {' '.join(_WORD.findall(text))} "
+
+
+def _undotted(text: str) -> str:
+    """This is the one letter that grows in lower case, which would shift every offset."""
+    return text.replace("İ", "I")
+
+
 def _with_lowered(text: str) -> tuple[str, str]:
-    lowered = text.lower()
-    return (text if len(lowered) == len(text) else lowered), lowered
+    return (text := _undotted(text)), text.lower()
+
+
+def _root(stem: str) -> str:
+    """How every word with this stem begins. The stemmer rewrites endings, as of "dry", "dying" and "ability"."""
+    if len(stem) > 2 and stem[-1] in "eily":
+        return stem[:-2] if stem.endswith("ie") else stem[:-1]
+    return stem
 
 
 def _holds_stem(text: str, lowered: str, stem: str) -> bool:
+    root = _root(stem)
     if not stem[0].isascii():
-        return stem in lowered
+        return root in lowered
     if stem == "a":
         return bool(re.search(r"(?<![A-Za-z])A(?![A-Za-z])", text))
-    root = stem[:-1] if len(stem) > 3 and stem[-1] in "eil" else stem  # the stemmer rewrites these endings
     start = -1
     while (start := lowered.find(root, start + 1)) >= 0:
         before = text[start - 1 : start] if start else ""
         if before.isascii() and before.isalnum() and not (before.islower() and text[start].isupper()):
             continue
-        word = _WORD.match(text, start, start + 60)
+        word = _WORD.match(text, start, start + _LONGEST_WORD)
         forms = [word[0].lower(), _HUMP.split(word[0], 1)[0].lower()] if word else []
         if stem in _stemmer().stemWords(forms):
             return True

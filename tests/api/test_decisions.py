@@ -109,3 +109,51 @@ async def test_a_hit_that_is_cut_short_keeps_its_notice():
         await agent.record_decision(kind="cancel_goal", target="导出报表")
         pages = await agent.pages("search_history", query="报表", max_bytes=1000)
         assert ["CANCELLED" in page for page in pages] == [True, True]
+
+
+async def test_a_source_must_be_whole_words_of_the_users():
+    async with connect(thread="t") as agent:
+        await agent.say("Forget the exporter.")
+        await agent.record_decision(kind="cancel_goal", target="exporter")
+        await agent.say("What did we ship yesterday?", "A parser.", "导出功能还是要做的")
+        await agent.refused("record_decision", kind="restore_goal", target="exporter", source="yes")
+        await agent.record_decision(kind="restore_goal", target="exporter", source="还是要做")
+
+
+async def test_recording_a_new_approach_keeps_the_notice_on_the_old_one():
+    async with connect(thread="t") as agent:
+        _, plan, change = await agent.say("Cache the page in Redis.", "I will set up Redis.", "Not Redis after all.")
+        await agent.record_decision(kind="add_goal", target="page cache")
+        await agent.record_decision(kind="replace_solution", target="page cache", source=change)
+        assert f"reversed this in #{change}" in await agent.read_history(id=plan)
+
+
+async def test_a_message_with_a_reversal_and_a_rule_stays_pinned_until_both_are_recorded():
+    async with connect(thread="t") as agent:
+        texts = ["Hello.", "Scrap the report. Also never push to main.", "No, don't do the logo.", "Add a footer. " * 5]
+        _, both, one, _ = await agent.feed(*({"role": "user", "content": text} for text in texts))
+        await agent.record_decision(kind="cancel_goal", target="report", source=both)
+        await agent.record_decision(kind="cancel_goal", target="logo", source=one)
+        hint = await agent.thread_hint()
+        assert "never push to main" in hint
+        assert "don't do the logo" not in hint
+        await agent.record_decision(kind="update_constraint", target="branches", source=both)
+        assert "never push to main" not in await agent.thread_hint()
+
+
+async def test_a_part_of_a_cancelled_goal_is_not_shown_as_simply_in_force():
+    async with connect(thread="t") as agent:
+        for target in ("billing export", "billing export tests"):
+            await agent.record_decision(kind="add_goal", target=target)
+        await agent.record_decision(kind="cancel_goal", target="billing export")
+        assert re.search(r'holds work CANCELLED by .*: "billing export tests"', await agent.thread_hint())
+
+
+async def test_a_thread_and_its_continuation_each_cancel_work_that_others_see_as_cancelled():
+    async with connect(thread="first") as first:
+        [plan] = await first.feed({"role": "assistant", "content": "Next: the Kafka bridge and the PDF report."})
+        second = first.given(thread="second")
+        await second.thread_hint(continue_from="first")
+        await first.record_decision(kind="cancel_goal", target="Kafka bridge")
+        await second.record_decision(kind="cancel_goal", target="PDF report")
+        assert (await first.given(thread="third").read_history(id=plan)).count("CANCELLED") == 2

@@ -91,7 +91,9 @@ def test_an_ambiguous_or_impossible_event_is_refused_with_the_candidates(attempt
     assert ledger.entries() == before
 
 
-@pytest.mark.parametrize(("one", "other"), [("plan A", "plan B"), ("C++ port", "C# port"), ("方案 A", "方案 B")])
+@pytest.mark.parametrize(
+    ("one", "other"), [("plan A", "plan B"), ("US launch", "IT launch"), ("C++ port", "C# port"), ("方案 A", "方案 B")]
+)
 def test_names_that_differ_by_one_character_are_different_goals(one, other):
     ledger = ledger_after(event("add_goal", one), event("add_goal", other), event("cancel_goal", one))
     assert [entry.name for entry in ledger.entries("active")] == [other]
@@ -120,3 +122,43 @@ def test_a_summary_is_flagged_at_the_line_or_else_at_its_top():
     notice = "['kafka migration' was CANCELLED (#7)]"
     assert flag_summary("Pending:\n- migrate to Kafka", ledger) == f"Pending:\n- migrate to Kafka {notice}"
     assert flag_summary("Kafka:\n- migrate", ledger) == f"{notice}\nKafka:\n- migrate"
+
+
+@pytest.mark.parametrize("name", ["dry run", "fly.io deploy", "dying skies", "İstanbul trip", "US", "éty", "ability"])
+def test_a_name_holds_itself_however_the_stemmer_respells_it(name):
+    assert holds(name, stems(name))
+
+
+@given(st.from_regex(r"[a-zA-Zİé]{1,5}(y|ys|ied|ies|ying|ily|bility|ational|ization|enci|e|l)?", fullmatch=True))
+def test_any_word_holds_its_own_stem(word):
+    assert holds(f"the {word} part", stems(word)) or word == "a"  # only a capital A is a name
+
+
+def test_a_short_name_marks_texts_too_unless_another_goal_shares_it():
+    cancelled = [event("add_goal", "quarterly PDF report"), event("cancel_goal", "PDF report")]
+    [found] = ledger_after(*cancelled).called_off_in("Next, the PDF report.")
+    assert found.target == "quarterly PDF report"
+    ledger = ledger_after(*cancelled, event("add_goal", "weekly PDF report"))
+    assert ledger.called_off_in("Next, the weekly PDF report.") == []
+
+
+@pytest.mark.parametrize("again", [{"target": "KafkaMigration"}, {"target": "queue", "text": "Migrate to Kafka"}])
+def test_a_cancelled_goal_does_not_return_in_other_words(again):
+    with pytest.raises(RethreadError, match="is cancelled"):
+        ledger_after(event("cancel_goal", source=10), event("add_goal", **again))
+
+
+def test_punctuation_is_not_the_users_word():
+    with pytest.raises(RethreadError, match="later message"):
+        ledger_after(event("cancel_goal"), event("restore_goal", source_words="..."))
+
+
+def test_the_users_rule_is_reworded_only_on_the_same_message_or_a_later_one():
+    def rule(text, source):
+        return event("update_constraint", "pushing", source, text=text)
+
+    for source in (None, 3):
+        with pytest.raises(RethreadError, match="later message"):
+            ledger_after(rule("never to main", 4), rule("allowed now", source))
+    for first, second in ((4, 4), (4, 5), (None, None)):
+        assert ledger_after(rule("never", first), rule("not to main", second)).entries()[0].description == "not to main"
