@@ -1,11 +1,13 @@
 """`compact`."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
 from ..clients import client_named
 from ..compaction.digest import DIGEST_LABEL
+from ..compaction.retention import Kept
 from ..compaction.text import byte_length, shorten, show_call
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
@@ -106,10 +108,13 @@ async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
 
 
 async def _as_text(call: Call, window: NextWindow, most: int) -> str:
-    """The hint, then whatever else fits. The newest originals are the last to go."""
-    whole = call.show("compact", format="messages")
-    room = most - byte_length(window.hint + whole) - 100
+    """The hint, then whatever else fits. The newest originals are the last to go.
+
+    What is cut points to a read, since calling `compact` again could end the new window too.
+    """
+    room = most - byte_length(window.hint + _way_to(call, window, window.originals)) - 100
     if room < 0:
+        whole = show_call("thread_hint", thread=call.name)
         return shorten(window.hint, most - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
     summary = window.summary
     if byte_length(summary) > room and (stored := await latest_summary(call)):
@@ -123,10 +128,20 @@ async def _as_text(call: Call, window: NextWindow, most: int) -> str:
         if (room := room - byte_length(block) - 2) < 0:
             break
         originals.insert(0, block)
-    left_out = len(window.originals) - len(originals)
-    ending = f"[{plural(left_out, 'kept original')} left out. For all of it: {whole}]" if left_out else ""
+    left_out = window.originals[: len(window.originals) - len(originals)]
+    ending = _way_to(call, window, left_out)
     rest = [*originals, summary] if window.originals_first else [summary, *originals]
     return "\n\n".join(filter(None, [window.hint, *rest, ending]))
+
+
+def _way_to(call: Call, window: NextWindow, left_out: Sequence[Kept]) -> str:
+    if not left_out:
+        return ""
+    if window.originals_first:
+        read = call.show("list_history", role="user", recent_first=True)
+    else:
+        read = call.show("read_history", id=left_out[0].item.id, to_id=max(kept.item.id for kept in left_out))
+    return f"[{plural(len(left_out), 'kept original')} left out. See: {read}]"
 
 
 async def _save_only(call: Call, note: str | None, summary: str | None) -> str:

@@ -14,15 +14,16 @@ from ..storage.records import Cue, Event, NewItem
 SUMMARY_MARK = "[Rethread summary]"
 REMINDER_MARK = "[Rethread]"
 
-_TELLING_NAMES = "search_history|read_history|list_history|append_history|thread_hint"
 # Other servers have tools of these names too, so they are ours only when bare or under our server's name.
-_COMMON_NAMES = "write_note|read_note|record_decision|context_status|compact"
-_OWN_NAME = rf"(?:(?:\A|(?:rethread|(?:\A|[_:])notes)[_./:-]+)(?:{_COMMON_NAMES})|(?<![^_./:-])(?:{_TELLING_NAMES}))"
+_NAMES = "(?:search|read|list|append)_history|(?:write|read)_note|record_decision|context_status|compact"
+_OWN_NAME = rf"(?:(?:\A|(?:rethread|(?:\A|[_:])notes)[_./:-]+)(?:{_NAMES})|(?<![^_./:-])thread_hint)"
 _OWN_TOOL = re.compile(rf"{_OWN_NAME}\Z")
 _OWN_SCRIPT = re.compile(rf"tools\.mcp\w*?{_OWN_NAME}\(")
 _OWN_COMMAND = re.compile(r"\s*rethread (?:search|show|hint|notes|threads|export|forget)\b")
-# A caller may log a search's reply without the name of its tool.
-_OWN_HITS = re.compile(r"(?:Nothing matches .*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, .*offset \d+.*\n[ \[]")
+# A reply may be logged without the name of its tool, or under a name that the user gave our server.
+_OWN_REPLY = re.compile(
+    r'(?:(?:Nothing matches|thread ").*\n)?(?:#\d+|note) .*, \d{4}-\d\d-\d\d \d\d:\d\d, (?:window|.*offset) \d+'
+)
 _OWN_HINT = f'{HINT_MARK} Thread "'  # a system prompt may well mention the mark alone
 _OLD_SECONDS = 7 * 86400
 _MARK_WITHIN = 600  # clients put a few lines of their own before the hint
@@ -55,7 +56,7 @@ def _mark_call(call: NewItem) -> None:
 
 
 def _mark_text(item: NewItem) -> None:
-    if item.role != "user" and _OWN_HITS.match(item.text, 0, _MARK_WITHIN):
+    if item.role != "user" and _OWN_REPLY.match(item.text, 0, _MARK_WITHIN):
         item.echo = True
     elif item.kind == "result":
         item.echo = bool(item.tool and _OWN_TOOL.search(item.tool)) or item.text.startswith(HINT_MARK)

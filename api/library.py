@@ -1,11 +1,11 @@
 """Rethread for people who write their own agent loop."""
 
 import json
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
@@ -72,10 +72,14 @@ class Thread:
         self, messages: Sequence[Any], *, key: str | None = None, used_tokens: int | None = None
     ) -> Appended:
         """Store messages whole. `used_tokens` is the total that the model's API reported, if you have it."""
-        TOOLS["append_history"].check({"messages": [], "used_tokens": used_tokens})
+        if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+            raise RethreadError("`messages` must be a list of messages. Nothing was saved.")
+        checked = TOOLS["append_history"].check({"messages": [], "key": key, "used_tokens": used_tokens})
         messages = [_as_dict(message) for message in messages]
         call = await self._call()
-        fed = await feed(call, messages, key, used_tokens, self._context_window, shorten_results=True)
+        fed = await feed(
+            call, messages, checked["key"], checked["used_tokens"], self._context_window, shorten_results=True
+        )
         shown = replace_results(messages, fed.shortened) if any(fed.shortened) else messages
         return Appended(shown, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
 
@@ -90,15 +94,17 @@ class Thread:
         self, strategy: Strategy = "auto", *, note: str | None = None, summary: str | None = None
     ) -> Window:
         """End this window and get the next."""
-        TOOLS["compact"].check({"strategy": strategy})
+        checked = TOOLS["compact"].check({"strategy": strategy, "note": note, "summary": summary})
         call = await self._call()
         if call.thread and call.thread.mode != "fed":
             raise RethreadError(f"The window of {self.name!r} belongs to its client. Use a thread of your own.")
-        window = await start_window(call, strategy, note, summary)
+        window = await start_window(call, checked["strategy"], checked["note"], checked["summary"])
         return Window(window.messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
 
     def tools(self, api: Dialect = "openai") -> list[dict[str, Any]]:
         """The recovery tools, as that API wants them declared."""
+        if api not in get_args(Dialect):
+            raise RethreadError(f"`api` must be one of {', '.join(get_args(Dialect))}, not {api!r}.")
         return [_declaration(name, api) for name in RECOVERY_TOOLS]
 
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
@@ -107,6 +113,8 @@ class Thread:
         try:
             if name not in RECOVERY_TOOLS:
                 raise no_such_tool(name, RECOVERY_TOOLS)
+            if name == "context_status":
+                await self._call()  # which gives the thread our window's size
             return await run_tool(call, name, _parsed(arguments))
         except RethreadError as error:
             return error_text(call, error)
@@ -136,8 +144,8 @@ class Rethread:
             yield cls(service)
 
     def thread(self, name: str, *, context_window: int | None = None) -> Thread:
-        TOOLS["append_history"].check({"messages": [], "context_window": context_window})
-        return Thread(self._service, name, context_window)
+        checked = TOOLS["append_history"].check({"messages": [], "thread": name, "context_window": context_window})
+        return Thread(self._service, checked["thread"] or "", checked["context_window"])
 
 
 def _as_dict(message: Any) -> Any:

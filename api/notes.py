@@ -156,6 +156,8 @@ def _line_range(count: int, start: int | None, stop: int | None) -> tuple[int, i
     last = count if stop is None else min(stop, count) if stop > 0 else count + 1 + stop
     if first > max(count, 1):
         raise RethreadError(f"`start_line` is {start}, but there are only {plural(count, 'line')}. Use a smaller one.")
+    if count and last < 1:
+        raise RethreadError(f"`stop_line` is {stop}, but there are only {plural(count, 'line')}. Use one nearer to -1.")
     if count and first > last:
         raise RethreadError(f"`stop_line` ({stop}) comes before `start_line` ({start or 1}). Swap or correct them.")
     return first, last

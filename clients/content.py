@@ -13,6 +13,10 @@ from ..storage.records import NewItem, Role
 _TEXT_FIELDS = ("text", "refusal", "thinking")
 _IMAGES = {"image", "image_url", "input_image", "computer_screenshot"}
 _BINARIES = {"audio", "input_audio", "document", "file", "input_file", "resource", "container_upload"}
+_PAYLOAD_FIELDS = {"source", "data", "blob", "file_data"}
+_REFERENCE_FIELDS = {"type", "filename", "mimeType", "file_id", "file_url", "url"}
+# Where a call that the API ran itself holds what it was given, and what came of it.
+_HOSTED_FIELDS = ("code", "queries", "revised_prompt", "output", "outputs", "results", "error")
 _OPAQUE = {"encrypted_content", "redacted_thinking"}
 _DATA_URL = re.compile(r"data:([\w.+/-]{1,60})[;,]")
 _LONGEST_NAME = 200
@@ -27,15 +31,20 @@ def text_of(content: Any) -> str:
     if not isinstance(content, dict):
         return "" if content is None else msgspec.json.encode(content).decode()
     kind = str(content.get("type"))
-    if kind in _IMAGES or kind in _BINARIES:
+    if kind in _IMAGES or (kind in _BINARIES and _is_attachment(kind, content)):
         return _attachment(kind, content)
     if kind in _OPAQUE:
         return "[encrypted content]"
     for name in _TEXT_FIELDS:
-        if isinstance(content.get(name), str) and ("type" in content or len(content) == 1):
+        if isinstance(content.get(name), str) and (kind.endswith(name) or content.keys() <= {"type", name}):
             return content[name]
     readable = {name: value for name, value in content.items() if name not in _OPAQUE}
     return msgspec.json.encode(readable).decode()
+
+
+def _is_attachment(kind: str, block: Mapping[str, Any]) -> bool:
+    """As against a tool's own record that happens to have the type "file" or "document"."""
+    return kind in block or not _PAYLOAD_FIELDS.isdisjoint(block) or block.keys() <= _REFERENCE_FIELDS
 
 
 def _attachment(kind: str, block: Mapping[str, Any]) -> str:
@@ -141,8 +150,11 @@ def response_item(entry: Mapping[str, Any]) -> NewItem | None:
         return NewItem("assistant", "thinking", text_of([entry.get("summary"), entry.get("content")]))
     if kind.endswith("_call"):
         tool = "__".join(filter(None, (entry.get("namespace"), entry.get("name"))))
-        given = next((entry[name] for name in ("arguments", "input", "action") if name in entry), {})
-        return call(tool or kind.removesuffix("_call"), parse_arguments(given), entry.get("call_id"))
+        fields = ("arguments", "input", "action", "operation")
+        given = parse_arguments(next((entry[name] for name in fields if name in entry), {}))
+        if hosted := {name: entry[name] for name in _HOSTED_FIELDS if entry.get(name)}:
+            given = {"arguments": given, **hosted} if given else hosted
+        return call(tool or kind.removesuffix("_call"), given, entry.get("call_id"))
     if kind.endswith("_output"):
         return result(entry.get("output", entry.get("tools")), entry.get("call_id"))
     return None

@@ -1,6 +1,7 @@
 """Message lists as agent loops hold them: read into items, and written back for the next window."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any, cast, get_args
 
@@ -22,7 +23,7 @@ def read_messages(messages: Sequence[Any]) -> list[NewItem]:
     items: list[NewItem] = []
     for number, message in enumerate(messages):
         try:
-            new = read_message(message)
+            new, at = read_message(message), _time(message.get("timestamp"))
         except MALFORMED as error:
             reason = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise RethreadError(
@@ -30,7 +31,7 @@ def read_messages(messages: Sequence[Any]) -> list[NewItem]:
                 '{"role": "user", "content": "..."}. Nothing was saved.'
             ) from error
         for item in new:
-            item.at = seconds(message.get("timestamp"))
+            item.at = at
         items += new
     return items
 
@@ -55,6 +56,13 @@ def read_message(message: Any) -> list[NewItem]:
     thinking = [NewItem("assistant", "thinking", thought)] if thought else []
     items = [*thinking, *block_items(role, content or message.get("refusal")), *calls]
     return items or [NewItem(role, "message")]
+
+
+def _time(timestamp: object) -> float | None:
+    at = timestamp.timestamp() if isinstance(timestamp, datetime) else seconds(timestamp)
+    if timestamp and at is None:
+        raise ValueError("its timestamp is neither an ISO 8601 time nor seconds since 1970")
+    return at
 
 
 def _role(given: object) -> Role:
@@ -82,7 +90,7 @@ def dialect_of(messages: Sequence[Mapping[str, Any]]) -> Dialect | None:
             return "openai"
         if "role" not in message and "call_id" in message:
             return "responses"
-        if any(block.get("type") == "tool_use" for block in _blocks(message.get("content"))):
+        if any(str(block.get("type")).endswith("tool_use") for block in _blocks(message.get("content"))):
             return "anthropic"
     return None
 

@@ -115,13 +115,15 @@ async def test_a_summary_keeps_the_newest_user_messages_and_stands_below_the_led
     assert "Pending: the exporter ['exporter' was CANCELLED" in summary["content"]
 
 
-async def test_text_keeps_to_the_cap_and_its_continuation_gives_the_whole_window():
+async def test_text_keeps_to_the_cap_and_points_to_the_rest_without_ending_another_window():
     async with connect(thread="t") as agent:
         await agent.say(*(f"turn {number} " + "word " * 300 for number in range(40)))
         text = await agent.compact(strategy="summary")
         assert len(text.encode()) <= 10_000
-        tool, arguments = parse_call(re.search(r"For all of it: (.*)\]", text)[1])
-        assert len(json.loads(await agent.call(tool, **arguments))) == 22
+        tool, arguments = parse_call(re.search(r"left out. See: (.*)\]", text)[1])
+        assert len(json.loads(await agent.compact(format="messages"))) == 22
+        await agent.feed({"role": "assistant", "content": "I will fetch the rest."})
+        assert "turn 0 " in await agent.call(tool, **arguments)
         assert await window_of(agent) == 2
 
 

@@ -200,7 +200,7 @@ async def test_a_search_that_finds_nothing_here_says_that_the_project_has_matche
         ("mcp__notes__read_note", True),
         ("mcp__plugin_rethread_rethread__read_note", True),
         ("rethread_read_note", True),
-        ("mcp__memory__read_history", True),
+        ("mcp__chrome__search_history", False),
         ("mcp__wiki__read_note", False),
         ("mcp__apple-notes__read_note", False),
         ("mcp__db__compact", False),
@@ -250,3 +250,29 @@ async def test_a_query_too_long_to_repeat_still_pages_through_every_hit():
         while rest := re.search(r"Continue: (.*), adding this call's query\]", pages[-1]):
             pages.append(await agent.search_history(query=query, **parse_call(rest[1])[1]))
         assert sorted(hit_ids("\n".join(pages))) == ids
+
+
+async def test_our_replies_are_known_by_their_form_whatever_the_server_is_called():
+    async with connect(thread="t") as agent:
+        [original] = await agent.say("the wombat ledger")
+        for reply in (await agent.read_history(id=original), await agent.list_history(role="user")):
+            await agent.feed(*tool_use("c", "mcp__memory__read_history", {}, reply))
+        assert hit_ids(await agent.search_history(query="wombat")) == [original]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"type": "mcp_call", "id": "m", "name": "look", "arguments": '{"q": 1}', "output": "walrus"},
+        {"type": "code_interpreter_call", "id": "c", "code": "print(1)", "outputs": [{"logs": "walrus"}]},
+        {"type": "file_search_call", "id": "f", "queries": ["q"], "results": [{"text": "walrus"}]},
+        {"type": "apply_patch_call", "call_id": "p", "operation": {"diff": "+walrus"}},
+        {"role": "tool", "content": {"type": "ticket", "text": "Printer jam", "id": "walrus"}},
+        {"role": "tool", "content": [{"type": "file", "name": "walrus.py", "sha": "9fceb02", "url": "/a"}]},
+        {"role": "tool", "content": {"type": "document", "title": "walrus"}},
+    ],
+)
+async def test_data_is_kept_wherever_a_message_holds_it(message):
+    async with connect(thread="t") as agent:
+        [item] = await agent.feed(message)
+        assert "walrus" in await agent.read_history(id=item)

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from datetime import datetime
 
 import pytest
 from pydantic import BaseModel
@@ -92,3 +93,21 @@ async def test_a_thread_that_holds_nothing_yet_is_told_of_the_projects_note():
         await rethread.thread("old").call_tool("write_note", {"path": "plan.md", "text": "Step 1"})
         reply = await rethread.thread("new").call_tool("read_note", {"path": "plan.md"})
         assert 'read_note(path="plan.md", thread="old")' in reply
+
+
+async def test_arguments_mean_in_the_library_what_they_mean_in_a_tool():
+    async with Rethread.open() as rethread:
+        thread = rethread.thread("t", context_window="32000")
+        message = {"role": "user", "content": "Hello.", "timestamp": datetime(2020, 6, 15, 12)}
+        appended = [await thread.append([message], key=0, used_tokens="500") for _ in range(2)]
+        assert appended[0].first_id == appended[1].first_id
+        assert "2020-06-15 12:00" in await thread.call_tool("read_history", {"id": appended[0].first_id})
+        assert "500 of 64,000" in await rethread.thread("t", context_window=64_000).call_tool("context_status")
+        assert (await thread.compact("Reset")).strategy == "reset"
+        for bad in (None, message, [{**message, "timestamp": "last week"}]):
+            with pytest.raises(RethreadError, match="Nothing was saved"):
+                await thread.append(bad)
+        with pytest.raises(RethreadError, match="anthropic"):
+            thread.tools("Claude")
+        with pytest.raises(RethreadError, match="name"):
+            rethread.thread(None)

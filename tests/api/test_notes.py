@@ -79,7 +79,9 @@ async def test_the_size_limit_counts_bytes_and_appends():
         assert "version 1" in await agent.read_note(path="n")
 
 
-@pytest.mark.parametrize("lines", [{"start_line": 3, "stop_line": 2}, {"start_line": 0}, {"start_line": 9}])
+@pytest.mark.parametrize(
+    "lines", [{"start_line": 3, "stop_line": 2}, {"start_line": 0}, {"start_line": 9}, {"stop_line": -9}]
+)
 async def test_an_impossible_range_is_refused(lines):
     async with connect(thread="t") as agent:
         await agent.write_note(path="n", text="a\nb\nc\n")
