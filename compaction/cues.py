@@ -13,7 +13,9 @@ from operator import or_
 from msgspec import Struct
 
 from ..storage.records import Cue
-from .cue_phrases import CLEAR, LANGUAGES, POSSIBLE, TO_SIMPLIFIED, Language
+from .cue_phrases import CLEAR, POSSIBLE, Language
+from .cues_chinese import CHINESE, TO_SIMPLIFIED
+from .cues_english import ENGLISH
 
 # People type before or after what they paste, so only this many characters are read at each end.
 _READ_AT_EACH_END = 3000
@@ -107,7 +109,7 @@ def _spots(text: str, sentences: list[_Sentence]) -> Iterator[_Spot]:
     is_document = len(text) > 2 * _READ_AT_EACH_END or text.count("\n") > _MOST_TYPED_LINES
     for number, sentence in enumerate(sentences):
         typed = not is_document or min(sentence.start, len(text) - sentence.end) < _TYPED_AT_EACH_END
-        for language in LANGUAGES:
+        for language in (ENGLISH, CHINESE):
             if not re.search(language.letter, sentence.plain):
                 continue
             grammar = _grammar(language)
@@ -156,7 +158,8 @@ class _Grammar:
             (
                 phrases,
                 _compile("|".join(phrases.commands.values()) or "(?!)"),
-                _compile(f"(?<![a-z])(?:{'|'.join(phrases.anywhere.values())})"),
+                _at_word("|".join(phrases.anywhere.values())),
+                [(_at_word(one), _at_word(other)) for one, other in phrases.pairs.values()],
             )
             for phrases in language.phrases
         ]
@@ -164,9 +167,11 @@ class _Grammar:
     def find(self, sentence: str) -> Iterator[tuple[Cue, int, int]]:
         openings = self._openings(sentence)
         reversal = range(0)
-        for phrases, command, anywhere in self._rules:
+        for phrases, command, anywhere, pairs in self._rules:
             commands = filter(None, (command.match(sentence, at) for at in openings))
-            if (found := next(commands, None) or anywhere.search(sentence)) and found.start() not in reversal:
+            paired = (sign for one, other in pairs if (sign := one.search(sentence)) and other.search(sentence))
+            found = next(commands, None) or anywhere.search(sentence) or next(paired, None)
+            if found and found.start() not in reversal:
                 if (phrases.cue, phrases.strength) == (Cue.REVERSAL, CLEAR):
                     reversal = range(*found.span())  # "no, don't" takes something back, and lays down no rule
                 yield phrases.cue, phrases.strength, found.start()
@@ -184,6 +189,10 @@ class _Grammar:
 
 
 _grammar = cache(_Grammar)
+
+
+def _at_word(pattern: str) -> re.Pattern[str]:
+    return _compile(f"(?<![a-z])(?:{pattern})")
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
