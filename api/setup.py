@@ -114,18 +114,17 @@ def _back_up(path: Path) -> Path:
 
 
 def _write(change: Change) -> None:
-    path = change.path.resolve()  # a link into the user's dotfiles stays a link
-    if change.after is None and not change.path.is_symlink():
-        path.unlink()
-        ours = takewhile(lambda folder: change.is_own and "rethread" in folder.parts[-2:], path.parents)
+    if change.after is None:  # only a file that is wholly ours
+        change.path.unlink()
+        ours = takewhile(lambda folder: "rethread" in folder.parts[-2:], change.path.parents)
         with suppress(OSError):  # at the first that is not empty
             for folder in ours:
                 folder.rmdir()
         return
-    text = ("" if path.suffix == ".toml" else "{}\n") if change.after is None else change.after
+    path = change.path.resolve()  # a link into the user's dotfiles stays a link
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
-        draft.write_bytes(text.encode())
+        draft.write_bytes(change.after.encode())
         if change.before is not None:
             shutil.copymode(path, draft)
 

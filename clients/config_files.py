@@ -5,7 +5,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -93,20 +93,22 @@ class SharedFile(Struct, frozen=True):
     settings: Sequence[Entry | Member | Default]
 
     def edited(self, before: str | None, *, remove: bool = False) -> str | None:
-        """The text with our settings in it, or out of it. None stands for no file."""
+        """The text with our settings in it, or out of it. None stands for no file. One that exists always stays."""
         original = (before or "").removeprefix(_BOM)
         is_crlf = "\r\n" in original and original.count("\r\n") == original.count("\n")
         try:
             document = _parsed(self.path, original.replace("\r\n", "\n") if is_crlf else original)
             data = document.data()
-            for setting in self.settings:
-                _apply(document, setting, remove)
+            needed = {setting.keys for setting in self.settings if isinstance(setting, Default)}
+            for setting in reversed(self.settings) if remove else self.settings:
+                found = _value_at(document.data(), setting.keys)
+                _apply(document, setting, found, None if remove else setting.value)
+                if found:
+                    _prune(document, setting.keys, needed)
         except (ValueError, RecursionError) as error:
             raise RethreadError(f"{self.path} was left alone: {error}. Correct it, then try again.") from error
         if document.data() == data:
             return before
-        if document.text.strip() in ("", "{}"):
-            return None
         bom = _BOM if before and before.startswith(_BOM) else ""
         return bom + (document.text.replace("\n", "\r\n") if is_crlf else document.text)
 
@@ -152,9 +154,8 @@ def _parsed(path: Path, text: str) -> Document:
     return TomlText(text) if path.suffix == ".toml" else JsonText(text)
 
 
-def _apply(document: Document, setting: Entry | Member | Default, remove: bool) -> None:
-    keys, wanted = setting.keys, None if remove else setting.value
-    found = _value_at(document.data(), keys)
+def _apply(document: Document, setting: Entry | Member | Default, found: Any, wanted: Any) -> None:
+    keys = setting.keys
     if isinstance(setting, Member):
         _apply_member(document, setting, found, wanted)
     elif found is None:
@@ -178,20 +179,18 @@ def _apply_member(document: Document, member: Member, found: Any, wanted: Any) -
         if member.filler is not None and index < len(found) - 1:
             document.set((*member.keys, index), member.filler)
         else:
-            _put(document, (*member.keys, index), None)
+            document.delete((*member.keys, index))
     if wanted is not None and not (ours and found[ours[0]] == wanted):
         document.set((*member.keys, ours[0] if ours else len(found)), wanted)
 
 
 def _put(document: Document, keys: Keys, value: Any) -> None:
-    """Merge a value in, making its parents; or for None take it out, with the parents that it leaves empty."""
+    """Merge a value in, making its parents; or for None take it out."""
     data = document.data()
     found = _value_at(data, keys)
     if value is None:
         if found is not None:
             document.delete(keys)
-            if keys[:-1] and len(_value_at(data, keys[:-1])) == 1 and _is_bare(document, keys[:-1]):
-                _put(document, keys[:-1], None)
     elif isinstance(found, dict) and isinstance(value, dict):
         for key, inner in value.items():
             _put(document, (*keys, key), inner)
@@ -201,8 +200,12 @@ def _put(document: Document, keys: Keys, value: Any) -> None:
         document.set(keys, value)
 
 
-def _is_bare(document: Document, keys: Keys) -> bool:
-    return _value_at(document.data(), keys) is not None and not document.has_comments(keys)
+def _prune(document: Document, keys: Keys, needed: Container[Keys]) -> None:
+    """Take out the lists and tables that the removal of a setting has left empty."""
+    while keys and keys not in needed:
+        if _value_at(document.data(), keys) in ([], {}) and document.is_bare(keys):
+            document.delete(keys)
+        keys = keys[:-1]
 
 
 def _value_at(data: Any, keys: Keys) -> Any:

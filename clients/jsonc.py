@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
-Keys = Sequence[str | int]
+Keys = tuple[str | int, ...]
 
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(?P<comment>//[^\n]*|/\*.*?\*/)|/\*.*|[^\s{}\[\]:,"/]+|\S', re.DOTALL)
 _REST_OF_LINE = re.compile(r"(?:[ \t]|/\*(?:(?!\*/).)*+\*/)*+(?://[^\n]*)?(?=\n)")
@@ -74,9 +74,12 @@ class JsonText:
         if self.text[parent.value_start + 1 : parent.end - 1].isspace():
             self._splice(parent.value_start + 1, parent.end - 1, "")
 
-    def has_comments(self, keys: Keys) -> bool:
+    def is_bare(self, keys: Keys) -> bool:
+        """Whether an empty value shows no sign of being the user's: no comment, and it is not all that the file has."""
         node = self._find(keys)
-        return any(token["comment"] for token in _TOKEN.finditer(self.text, node.start, node.end))
+        if len(keys) == len(self._find(()).children) == 1:
+            return False
+        return not any(token["comment"] for token in _TOKEN.finditer(self.text, node.start, node.end))
 
     def _find(self, keys: Keys) -> _Node:
         tokens = _tokens(self.text)

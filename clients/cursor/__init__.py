@@ -60,9 +60,10 @@ class Cursor(Client):
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         hook = {"command": installation.hook_line(self.name, powershell=True), "timeout": _HOOK_SECONDS}
         hooks = [Member(("hooks", name), hook) for name in _MOMENTS]
+        server = Entry(("mcpServers", "rethread"), installation.server)
         return [
-            SharedFile(_config_folder() / "mcp.json", [Entry(("mcpServers", "rethread"), installation.server)]),
-            SharedFile(_config_folder() / "hooks.json", [Default(("version",), 1), *hooks]),
+            SharedFile(_config_folder() / "mcp.json", [Default(("mcpServers",), {}), server]),
+            SharedFile(_config_folder() / "hooks.json", [Default(("version",), 1), Default(("hooks",), {}), *hooks]),
         ]
 
     def setup_advice(self, installation: Installation) -> str:

@@ -64,7 +64,9 @@ def test_setup_finds_the_clients_shows_its_changes_backs_up_and_can_be_repeated_
     assert files_in(home) == installed
 
     rethread("setup", "--remove")
-    assert {path: data for path, data in files_in(home).items() if path.suffix != ".bak"} == before
+    left = {path: data for path, data in files_in(home).items() if path.suffix != ".bak"}
+    assert json.loads(left.pop(config.with_name("hooks.json"))) == {"hooks": {}}
+    assert left == before
     assert not (home / ".claude" / "skills" / "rethread").exists()
 
 
@@ -118,6 +120,35 @@ def test_reset_can_be_turned_on_and_off_again(home, name):
     assert settings() != plain
     set_up(name)
     assert settings() == plain
+
+
+def test_comments_that_follow_our_tables_outlast_a_change_of_mode_and_removal(home):
+    set_up("codex", reset=True)
+    config = home / ".codex" / "config.toml"
+    first, *tables = config.read_text(encoding="utf-8").split("\n\n")
+    comments = [f"# mine {number}" for number in range(len(tables))]
+    write(config, "\n\n".join([first, *map("{}\n{}".format, comments, tables)]))
+    set_up("codex")
+    set_up("codex", remove=True)
+    assert [line for line in config.read_text(encoding="utf-8").splitlines() if line] == comments
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "text"),
+    [
+        ("cursor", ".cursor/mcp.json", '{"mcpServers": {}}'),
+        ("cursor", ".cursor/hooks.json", '{"version": 1, "hooks": {}}'),
+        ("gemini-cli", ".gemini/settings.json", '{"mcpServers": {}}'),
+        ("codex", ".codex/hooks.json", '{"hooks": {}}'),
+        ("codex", ".codex/config.toml", "[features]\n"),
+        ("codex", ".codex/config.toml", ""),
+    ],
+)
+def test_removal_leaves_a_file_with_no_settings_as_it_was(home, name, path, text):
+    config = write(home / path, text)
+    set_up(name, reset=True)
+    set_up(name, remove=True)
+    assert config.read_text(encoding="utf-8") == text
 
 
 def test_the_users_own_token_budget_stays_and_their_later_hook_keeps_its_place(home):

@@ -72,10 +72,42 @@ def test_toml_gets_our_settings_once_and_keeps_the_users_settings_and_comments(t
     assert "".join(TOML.edited(installed, remove=True).split()) == "".join(text.split())
 
 
-@pytest.mark.parametrize("file", [JSON, TOML])
+SERVER_ONLY = SharedFile(TOML.path, SETTINGS[:1])
+toml_tables = st.lists(
+    st.sampled_from(
+        [
+            "# about a\n[servers.a]\nx = 1 # one\n# y = 2\n",
+            "[servers]\n",
+            '# about b\n[servers."b]#"]\nlist = [\n  [1], # first\n]\n',
+            "# about tui\n[tui]\ntext = '''\n[servers.rethread]\n# no comment\n'''\n'a=b'.c = \"\\\"[\"\n",
+            '# a list\n[[rules]]\nname = """a""""\n',
+            "# the end\n",
+        ]
+    ),
+    unique=True,
+    min_size=1,
+)
+
+
+@given(toml_tables, st.integers(1, 6))
+def test_toml_comments_stay_with_their_tables_wherever_ours_stand(tables, place):
+    text = "\n".join(tables)
+    installed = SERVER_ONLY.edited(text)
+    assert installed.startswith(text)
+    assert SERVER_ONLY.edited(installed, remove=True) == text
+    moved = "\n".join([*tables[:place], SERVER_ONLY.edited(None), *tables[place:]])
+    assert SERVER_ONLY.edited(moved, remove=True) == text
+
+
+def test_a_key_that_our_table_lacks_is_not_put_below_the_next_tables_comment():
+    text = '[servers.rethread]\ncommand = "rethread serve"\n\n# colours\n[tui]\na = 1\n'
+    assert 'args = ["serve"]\n\n# colours\n[tui]\n' in SERVER_ONLY.edited(text)
+
+
+@pytest.mark.parametrize(("file", "left"), [(JSON, '{\n  "servers": {}\n}'), (TOML, "")])
 @pytest.mark.parametrize("nothing", [None, "", "\n"])
-def test_a_file_that_held_only_our_settings_goes_with_them(file, nothing):
-    assert file.edited(file.edited(nothing), remove=True) is None
+def test_a_file_that_held_only_our_settings_stays(file, left, nothing):
+    assert file.edited(file.edited(nothing), remove=True).strip() == left
     assert file.edited(nothing, remove=True) == nothing
 
 
