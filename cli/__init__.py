@@ -21,6 +21,7 @@ from .show import show
 from .threads import threads
 from .token import token
 from .ui import ui
+from .windows_paths import expand_path_parameters
 
 
 @click.group(
@@ -52,9 +53,11 @@ for subcommand in (
     command.add_command(subcommand)
 
 
-def main() -> None:
+def main(platform: str = sys.platform) -> None:
     os.umask(0o077)  # the index's files are made by tantivy, which takes no mode
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    command(prog_name="rethread")
+    if platform == "win32":
+        expand_path_parameters(command)
+    command(prog_name="rethread", windows_expand_args=False)
