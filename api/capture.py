@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from ..clients.base import Batch, Client, Conversation, Parent
 from ..clients.jsonl import UNREADABLE_FILE
 from ..storage.packing import Packed, Prepared
-from ..storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Thread
+from ..storage.places import steps_of
+from ..storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Item, Thread
 from ..storage.store import Store
 from ..storage.threads import title_from
 from .intake import take_in
@@ -35,6 +36,7 @@ class Reading(Struct):
     finished: bool = True
     excluded: bool = False
     items: int = 0
+    forgotten: int = 0  # items left out
     unreadable: int = 0
     thread_ids: set[int] = set()
 
@@ -84,6 +86,7 @@ class Capture:
                         earlier = await self.read(client, origin, deadline)
                         reading.finished &= earlier.finished
                         reading.items += earlier.items
+                        reading.forgotten += earlier.forgotten
                         reading.thread_ids |= earlier.thread_ids
         finally:
             self._branching.discard(path)
@@ -114,35 +117,42 @@ class Capture:
                 return
 
     async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
-        store, thread_id = self._store, None
+        store, thread = self._store, None
         events = await asyncio.to_thread(take_in, store.packer, batch.events, cut_oversized=True)
         async with store.transaction():
-            conversation, events = await self._less_the_forgotten(batch.conversation, events)
+            conversation, events, barred = await self._less_the_forgotten(client, batch.conversation, events)
             if conversation.name:
                 thread = await self._thread_for(client, conversation, events)
                 if added := await store.ingest.append(thread, events):
                     reading.items += len(added)
                     reading.thread_ids.add(thread.id)
-                thread_id = thread.id
+            if barred:
+                past = await store.threads.lineage(thread) if thread else []
+                reading.forgotten += await store.tombstones.count_missing(barred, (span.thread.id for span in past))
+            thread_id = thread.id if thread else None
             await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, batch.position, batch.unreadable))
         reading.changed, reading.unreadable = True, batch.unreadable
 
     async def _less_the_forgotten(
-        self, conversation: Conversation, events: list[Prepared]
-    ) -> tuple[Conversation, list[Prepared]]:
-        """The conversation has no name if its thread is gone and nothing new has been said."""
+        self, client: Client, conversation: Conversation, events: list[Prepared]
+    ) -> tuple[Conversation, list[Prepared], list[Item]]:
+        """And the items left out. The conversation has no name if its thread is gone and nothing new has been said."""
         store, parent = self._store, conversation.parent
         if not conversation.name or not await store.tombstones.last_forgetting():
-            return conversation, events
+            return conversation, events, []
         thread = await store.threads.named(LOCAL_OWNER, conversation.name)
         items = [event.item for event in events if isinstance(event, Packed)]
         await store.ingest.name_results(thread.id if thread else None, items)
         names = [conversation.name, *([parent.name] if parent and parent.relation == "subagent" else [])]
         project = project_of(conversation.folder)
-        events, bar = await store.tombstones.sift(LOCAL_OWNER, project, names, conversation.started_at, events)
+        # A name that only comes from a file's is no id: it changes when the file is copied.
+        has_own_id = not steps_of(items) or bool(client.locate(conversation.name))
+        events, barred, bar = await store.tombstones.sift(
+            LOCAL_OWNER, project, names, conversation.started_at, events, has_own_id=has_own_id
+        )
         if not thread and not bar.allows_title and not any(isinstance(event, Packed) for event in events):
-            return Conversation(), []
-        return conversation if bar.allows_title else replace(conversation, title=None), events
+            return Conversation(), [], barred
+        return conversation if bar.allows_title else replace(conversation, title=None), events, barred
 
     async def _thread_for(self, client: Client, conversation: Conversation, events: Sequence[Prepared]) -> Thread:
         thread = await self._ensure(client, conversation.name, conversation)

@@ -28,6 +28,7 @@ class ImportReport(Struct):
     files: int = 0
     size: int = 0
     items: int = 0
+    forgotten: int = 0  # items of transcripts that were left out
     thread_ids: set[int] = set()
     unreadable: dict[Path, int] = {}  # records that made no sense, by file
     unknown: dict[Path, str] = {}  # files that no reader knows, with the reason
@@ -91,7 +92,7 @@ async def import_sources(
                 report.unknown[source.path] = str(reason)
             except UNREADABLE_FILE as error:
                 report.failed[source.path] = getattr(error, "strerror", None) or str(error)
-                if any(reading.items for reading in readings):
+                if any(reading.items or reading.forgotten for reading in readings):
                     _count(report, source, readings)
             advance(source.size - shown)
     return report
@@ -105,6 +106,7 @@ def _count(report: ImportReport, source: Source, readings: Sequence[Reading]) ->
     report.size += source.size
     for reading in readings:
         report.items += reading.items
+        report.forgotten += reading.forgotten
         report.thread_ids |= reading.thread_ids
     if unreadable := sum(reading.unreadable for reading in readings):
         report.unreadable[source.path] = unreadable

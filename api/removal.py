@@ -12,7 +12,7 @@ from ..clients import client_named
 from ..storage.forgetting import Removal
 from ..storage.records import Item, Note, Thread
 from ..storage.store import Store
-from ..storage.tombstones import note_key, retelling_key, scope_key, written_key
+from ..storage.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
 from .quotes import CLEAR, Quotes
 from .targets import Target, threads_in
 
@@ -97,11 +97,11 @@ class _Plan:
             self.quotes.add(thread.title or "")
         until = min(until, time.time())
         if target.thread is None:
-            removal.tombstones[scope_key(target.owner, project=target.project)] = until
+            removal.tombstones[blanket_key(target.owner, target.project)] = until
         for thread in map(self._threads.__getitem__, self._since):
             removal.tombstones[written_key(thread.owner, thread.name)] = until
             # By the transcript's own clock, so that its next turn is captured whatever this machine's says.
-            removal.tombstones[scope_key(thread.owner, thread=thread.name)] = min(until, last_taken.get(thread.id, 0))
+            removal.tombstones[thread_key(thread.owner, thread.name)] = min(until, last_taken.get(thread.id, 0))
 
     async def take_traces(self) -> None:
         removal = self.removal

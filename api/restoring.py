@@ -49,8 +49,13 @@ def remarks_on(restored: Restored) -> Iterator[str]:
     yield f"Restored {plural(restored.notes, 'note version')} and {plural(restored.decisions, 'decision')}."
     if restored.renumbered:
         yield (
-            f"{plural(restored.renumbered, 'item')} got new ids, as this store had used theirs. An #id written in a "
+            f"{plural(restored.renumbered, 'item')} got new ids in this store. An #id written in a "
             "note may now name another item. An empty store keeps every id."
+        )
+    if restored.has_tombstones:
+        yield (
+            "What was forgotten in the export's store now stays out of this one, as do Rethread's own replies from "
+            "before then. Other transcripts of a forgotten project or period can still be imported here."
         )
     if restored.forgotten:
         yield f"Left out {plural(restored.forgotten, 'record')} that this store was told to forget."

@@ -37,8 +37,12 @@ async def choose(
     before: str | None = None,
     note: str | None = None,
     owner: str | None = None,
+    widens: bool = False,
 ) -> Target:
-    """A target from a command's arguments. An empty one, as from an unset shell variable, never means everything."""
+    """A target from a command's arguments. An empty one, as from an unset shell variable, never means everything.
+
+    Only with `widens` does a folder that is no project stand for the repository around it.
+    """
     if items and any(given is not None for given in (thread, folder, before, note, owner)):
         raise RethreadError("Item ids go alone. Drop them, or the other options.")
     if thread is not None and folder is not None:
@@ -50,7 +54,7 @@ async def choose(
         items=items,
         note=None if note is None else check_path(note),
         owner=owner,
-        project=None if folder is None else _project(folder, threads),
+        project=None if folder is None else _project(folder, threads, widens),
         thread=None if thread is None else await _thread(store, thread, owner, threads),
         before=None if before is None else _date(before),
     )
@@ -81,11 +85,17 @@ async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Th
     return await thread_by_prefix(store, prefix, next(iter(owners), LOCAL_OWNER) if owner is None else owner)
 
 
-def _project(folder: Path, threads: list[Thread]) -> str:
-    """As `threads` shows it, even if it is gone or on another machine; else the one around that folder."""
+def project_around(folder: str) -> str:
+    """A mistyped or deleted folder must not stand for the repository above it."""
+    return project_of(folder) if Path(folder).is_dir() else folder
+
+
+def _project(folder: Path, threads: list[Thread], widens: bool) -> str:
+    """As `threads` shows it, even if it is gone, on another machine, or has since become part of a repository."""
     stored = {Path(thread.project): thread.project for thread in threads if thread.project}
-    # A mistyped or deleted folder must not stand for the repository above it.
-    return stored.get(folder) or (project_of(str(folder.absolute())) if folder.is_dir() else str(folder.resolve()))
+    named = str(folder.resolve())
+    storable = named.encode(errors="replace").decode()
+    return stored.get(folder) or stored.get(Path(storable)) or (project_around(named) if widens else storable)
 
 
 def _date(given: str) -> float:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -87,22 +88,30 @@ class _Folder(click.Path):
         return super().convert(value, param, ctx)
 
 
+def _known_client(_context: click.Context, _parameter: click.Parameter, given: str | None) -> str | None:
+    if given is None:
+        return None
+    from ..clients import CLIENTS
+    from ..storage.records import Mode
+
+    names = sorted([*(client.name for client in CLIENTS), *get_args(Mode)])  # a thread of no client goes by its mode
+    if given.lower() not in names:
+        raise click.BadParameter(f"choose from {', '.join(names)}.")
+    return given.lower()
+
+
 thread_option = click.option(
     "--thread", "-t", metavar="THREAD", shell_complete=complete_thread, help="A thread's name, or the start of it."
 )
-project_option = click.option(
-    "--project",
-    "-p",
-    "folder",
-    type=_Folder(file_okay=False, path_type=Path),
-    metavar="FOLDER",
-    help="The project around this folder.",
+folder_option = partial(
+    click.option, "--project", "-p", "folder", type=_Folder(file_okay=False, path_type=Path), metavar="FOLDER"
 )
+project_option = folder_option(help="The project around this folder.")
 owner_option = click.option("--owner", metavar="NAME", help="Only this owner's threads, on a self-hosted server.")
 all_option = click.option("--all", "-a", "everywhere", is_flag=True, help="Every project.")
 client_option = click.option(
     "--client",
     metavar="NAME",
-    type=lambda name: click.format_filename(name).lower(),
+    callback=_known_client,
     help="Only threads of this client, as `threads` names it.",
 )

@@ -47,17 +47,20 @@ async def export(
         raise click.UsageError(f"{file} exists. Choose another name, or replace a file with --force.")
     async with open_service() as service:
         store = service.store
-        target = await choose(store, thread=thread, folder=folder, owner=owner)
+        target = await choose(store, thread=thread, folder=folder, owner=owner, widens=True)
         await catch_up(service, target)
         spans = await spans_of(store, target)
         if not spans and (folder or owner is not None):
             raise click.ClickException("No thread is stored there. `rethread threads --all` lists them.")
+        if not spans:  # as from a mistyped RETHREAD_HOME, which must not cost a good backup
+            raise click.ClickException(f"The store in {store.folder} holds no threads, so nothing was exported.")
         if file:
             export_to(file, store, target, spans, format)
             remark(f"Wrote {plural(len(spans), 'thread')} to {file} ({size(file.stat().st_size)}).")
         else:
             write = _write_to_terminal if sys.stdout.isatty() else sys.stdout.buffer.write
             write_export(store, target, spans, format, write)
+            sys.stdout.flush()  # while a failure can still be explained
 
 
 def _write_to_terminal(data: bytes) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from .choosing import owner_option, project_option, thread_option
+from .choosing import folder_option, owner_option, thread_option
 from .output import remark, visible
 from .running import run_async
 
@@ -18,7 +18,7 @@ def _item_ids(_context: click.Context, _parameter: click.Parameter, given: tuple
 @click.command()
 @click.argument("ids", nargs=-1, callback=_item_ids)
 @thread_option
-@project_option
+@folder_option(help="The project whose own folder this is.")
 @click.option("--before", metavar="DATE", help="Only what is older than a date, or an age such as 90d.")
 @click.option("--note", metavar="PATH", help="Only this note of --thread, in all its versions.")
 @owner_option

@@ -49,6 +49,8 @@ async def import_paths(paths: tuple[Path, ...], verbose: bool = False) -> None:
         f"Read {plural(report.files, 'file')} ({size(report.size)}): "
         f"{plural(report.items, 'new item')} in {plural(len(report.thread_ids), 'thread')}."
     )
+    if report.forgotten:
+        click.echo(f"Left out {plural(report.forgotten, 'item')} that this store was told to forget.")
     for remark in report.remarks:
         click.echo(remark)
     if report.failed or not report.files:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..storage.places import place_key
 from ..storage.records import NewItem, record_key
 from .base import Batch, Client, Conversation
 from .content import context, result, without_inserts
@@ -91,7 +92,7 @@ class _Thread:
             items = [part for item in self._read(message) for part in _split(item)]
             self._at = seconds(message.get("timestamp")) or self._at
             for number, item in enumerate(items):
-                item.at, item.key = self._at, record_key(self._count, number, item.text, item.arguments)
+                item.at, item.key = self._at, place_key(item, self._count, number)
                 self._characters += len(item.text) + len(str(item.arguments))
                 if self._is_open:
                     self._opening = record_key(self._opening, item.key)

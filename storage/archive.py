@@ -1,5 +1,6 @@
 """The export format: JSON Lines that hold a store's contents, and nothing that depends on its machine."""
 
+import errno
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -113,7 +114,8 @@ class Snapshot:
         yield from self.decisions(spans)
         yield from (BatchLine(*row) for row in self._rows(columns(BatchLine), "batches", "last_item <= last_id", spans))
         if is_whole:
-            yield from (TombstoneLine(*row) for row in self._execute("SELECT key, until FROM tombstones"))
+            without_blankets = "SELECT key, until FROM tombstones WHERE key >= 0"
+            yield from (TombstoneLine(*row) for row in self._execute(without_blankets))
         yield End()
 
     def items(self, spans: Sequence[Span]) -> Iterator[Item]:
@@ -180,11 +182,18 @@ def back_up(database: Path, copy: Path) -> None:
     """Copy the store as it is at one moment. Without its tokens, or restoring it would undo a revocation."""
     with explained(database):
         source, _ = connect_read_only(database)
-    with closing(source), explained(copy), closing(sqlite3.connect(copy)) as target:
-        source.backup(target)
-        [(verdict,), *_] = target.execute("PRAGMA quick_check")
+    with closing(source):
+        with explained(database):
+            source.execute("BEGIN")  # so that what is checked is what is copied
+            [(verdict,)] = source.execute("PRAGMA quick_check(1)")
         if verdict != "ok":
             raise RethreadError(f"The store {database} is damaged, so no backup was made. Keep your earlier ones.")
-        target.executescript(
-            "PRAGMA secure_delete = ON; DELETE FROM tokens; UPDATE store SET generation = lower(hex(randomblob(8)));"
-        )
+        try:
+            with closing(sqlite3.connect(copy)) as target:
+                source.backup(target)
+                target.executescript(
+                    "PRAGMA secure_delete = ON; DELETE FROM tokens;"
+                    "UPDATE store SET generation = lower(hex(randomblob(8)));"
+                )
+        except sqlite3.OperationalError as error:  # the store has just been read, so this is the copy's disk
+            raise OSError(errno.EIO, str(error)) from error

@@ -9,6 +9,7 @@ from msgspec import Struct
 from .bodies import pack, unpack
 from .database import Database, as_json
 from .errors import RethreadError
+from .places import course_of, is_placed
 from .records import Decision, Item, Note, Thread, columns
 from .threads import title_from
 from .tombstones import LAST_FORGETTING, Tombstones, item_keys
@@ -88,8 +89,8 @@ class Forgetting:
         """Call it in the transaction in which the removal was worked out, and `wipe` afterwards."""
         write, now = self._db.write, time.time()
         items = [*removal.items, *removal.quoting_items]
-        keys = {key: now async for item in self.each_item(items) for key in item_keys(item)}
-        await self._tombstones.add({**keys, **removal.tombstones, LAST_FORGETTING: now})
+        await self._bury(items, now)
+        await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now})
         await write(f"DELETE FROM items WHERE id {_IN}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
         await write(
@@ -116,6 +117,19 @@ class Forgetting:
         )
         await write(f"DELETE FROM threads WHERE id {_IN}", threads)
         await write("UPDATE store SET generation = lower(hex(randomblob(8))), unwiped = 1")
+
+    async def _bury(self, ids: Sequence[int], now: float) -> None:
+        names = dict(await self._db.rows("SELECT id, name FROM threads"))
+        keys, without_ids = {}, set()
+        async for item in self.each_item(ids):
+            keys |= dict.fromkeys(item_keys(item, names[item.thread_id]), now)
+            if is_placed(item.key):
+                without_ids.add(item.thread_id)
+        await self._tombstones.add(keys)
+        for thread_id in without_ids:
+            rows = await self._db.rows("SELECT key, at, role FROM items WHERE thread_id = ? ORDER BY id", thread_id)
+            steps = [(key, at) for key, at, _ in rows if is_placed(key)]
+            await self._tombstones.add(course_of(steps, is_answered=any(role == "assistant" for *_, role in rows)))
 
     async def _cut_notes(self, parts: dict[Note, str]) -> None:
         for note, text in parts.items():

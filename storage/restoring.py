@@ -43,11 +43,12 @@ from .tombstones import Bar, note_key
 class Restored(Struct):
     thread_ids: set[int] = set()
     items: int = 0
-    renumbered: int = 0  # items whose ids this store had already given out
+    renumbered: int = 0  # items that have another id here, whether added now or before
     notes: int = 0  # versions
     decisions: int = 0
     forgotten: int = 0  # records left out
     excluded: int = 0  # threads left out
+    has_tombstones: bool = False
 
 
 class _Place:
@@ -163,11 +164,10 @@ class Restorer:
 
     async def _add_items(self, items: list[Item]) -> None:
         items = [item for item in items if item.thread_id in self._places]
-        tombstones = self._store.tombstones
-        forgotten = await tombstones.forgotten(items) if await tombstones.last_forgetting() else [False] * len(items)
+        forgotten = await self._forgotten_ids(items)
         newest, added, threads = await self._store.items.newest_id(), [], {}
-        for item, is_forgotten in zip(items, forgotten, strict=True):
-            place, old_id = self._places[item.thread_id], item.id
+        for item in items:
+            place, old_id, is_forgotten = self._places[item.thread_id], item.id, item.id in forgotten
             same = place.stored.get((item.at, item.role, item.kind, item.size) if item.key is None else item.key)
             if same and not is_forgotten:
                 item.id = same.popleft()
@@ -182,8 +182,8 @@ class Restorer:
                 item.id = thread.last_item = newest = max(old_id, newest + 1)
                 item.thread_id, thread.size = thread.id, thread.size + item.size
                 thread.window, thread.updated_at = max(thread.window, item.window), max(thread.updated_at, item.at)
-                self.restored.renumbered += item.id != old_id
                 added.append(item)
+            self.restored.renumbered += item.id != old_id
             self._keeps_ids &= item.id == old_id
             self._newest_item = max(self._newest_item, old_id)
             place.old_ids.append(old_id)
@@ -193,6 +193,16 @@ class Restorer:
             await self._store.threads.save(thread)
             self.restored.thread_ids.add(thread.id)
         self.restored.items += len(added)
+
+    async def _forgotten_ids(self, items: list[Item]) -> set[int]:
+        tombstones, by_thread = self._store.tombstones, defaultdict[str, list[Item]](list)
+        for item in items if await tombstones.last_forgetting() else ():
+            by_thread[self._places[item.thread_id].line.name].append(item)
+        return {
+            item.id
+            for name, its_items in by_thread.items()
+            for item in await tombstones.forgotten(name, its_items, has_own_id=True)
+        }
 
     async def _add_note(self, place: _Place, line: NoteLine) -> None:
         path, text = (self._store.packer.clean(part)[0] for part in (line.path, line.text))
@@ -267,6 +277,7 @@ class Restorer:
             )
             await self._db.write("UPDATE sqlite_sequence SET seq = max(seq, ?) WHERE name = 'items'", self._newest_item)
         await self._store.tombstones.add(self._tombstones)
+        self.restored.has_tombstones = bool(self._tombstones)
 
     async def _settle(self, place: _Place, thread: Thread) -> None:
         """Give a thread its parent and title, and unless it has moved on since, its budget."""

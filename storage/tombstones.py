@@ -8,14 +8,23 @@ from msgspec import Struct
 from .bodies import unpack
 from .database import Database, as_json
 from .packing import Packed, Prepared
+from .places import course_keys, is_copy, is_placed, steps_of
 from .records import Compaction, Item, record_key
 
 LAST_FORGETTING = record_key("last forgetting")
 
 
-def scope_key(owner: str | None, *, project: str | None = None, thread: str | None = None) -> int:
-    """Stands for all that lies in a scope, up to the tombstone's time. None does not restrict."""
-    return record_key("scope", repr((owner, project, thread)))
+def blanket_key(owner: str | None, project: str | None) -> int:
+    """Stands for all that lies in a scope up to the tombstone's time, stored or not. None does not restrict.
+
+    Negative, which keeps it out of exports: in another store it would bar history that nobody there forgot.
+    """
+    return ~record_key("blanket", repr((owner, project)))
+
+
+def thread_key(owner: str, thread: str) -> int:
+    """Stands for all of a thread, up to the tombstone's time."""
+    return record_key("thread", owner, thread)
 
 
 def written_key(owner: str, thread: str) -> int:
@@ -32,8 +41,11 @@ def retelling_key(owner: str, thread: str) -> int:
     return record_key("retelling", owner, thread)
 
 
-def item_keys(item: Item) -> list[int]:
-    """The second knows a copy that was given new ids, and an item that never had a key."""
+def item_keys(item: Item, thread: str, *, in_copies: bool = True) -> list[int]:
+    """Stand for an item in its thread, and wherever it is repeated."""
+    if is_placed(item.key):
+        return [record_key("placed", name, item.key) for name in ([thread, ""] if in_copies else [thread])]
+    # This knows a copy that was given new ids, and an item that never had a key.
     content = record_key(float(item.at), item.kind, unpack(item.body))
     return [content] if item.key is None else [item.key, content]
 
@@ -73,8 +85,8 @@ class Tombstones:
 
     async def bar(self, owner: str, project: str, names: Sequence[str], started_at: float | None) -> Bar:
         """For the thread named first, which also falls with any that is named after it."""
-        scopes = [scope_key(one, project=place) for one in (owner, None) for place in (project, None)]
-        scopes += [scope_key(owner, thread=name) for name in names]
+        scopes = [blanket_key(one, place) for one in (owner, None) for place in (project, None)]
+        scopes += [thread_key(owner, name) for name in names]
         written = [written_key(owner, name) for name in names]
         retellings = [retelling_key(owner, names[0])]
         found = await self.among([*scopes, *written, *retellings, LAST_FORGETTING])
@@ -86,26 +98,48 @@ class Tombstones:
             retellings.append(LAST_FORGETTING)
         return Bar(latest(*scopes), latest(*scopes, *written), latest(*retellings), latest(*scopes, LAST_FORGETTING))
 
-    async def forgotten(self, items: Sequence[Item]) -> list[bool]:
-        """For each item, whether it is one that was removed, or a copy of one."""
-        keys = [item_keys(item) for item in items]
+    async def forgotten(self, thread: str, items: Sequence[Item], *, has_own_id: bool) -> list[Item]:
+        """Those of a thread's items that were removed, or are copies of some that were."""
+        steps = steps_of(items)
+        in_copies = is_copy(steps, await self.among(course_keys(steps)), has_own_id=has_own_id)
+        keys = [item_keys(item, thread, in_copies=in_copies) for item in items]
         found = await self.among(key for pair in keys for key in pair)
-        return [any(key in found for key in pair) for pair in keys]
+        return [item for item, pair in zip(items, keys, strict=True) if any(key in found for key in pair)]
+
+    async def count_missing(self, items: Sequence[Item], thread_ids: Iterable[int]) -> int:
+        """How many of these none of the threads holds. One that was stored before a bar was raised has stayed."""
+        rows = await self._db.rows(
+            """SELECT items.key FROM json_each(?) AS wanted
+            CROSS JOIN items INDEXED BY items_by_key ON items.key = wanted.value
+            WHERE thread_id IN (SELECT value FROM json_each(?))""",
+            as_json(item.key for item in items),
+            as_json(thread_ids),
+        )
+        held = {key for (key,) in rows}
+        return sum(item.key not in held for item in items)
 
     async def sift(
-        self, owner: str, project: str, names: Sequence[str], started_at: float | None, events: Sequence[Prepared]
-    ) -> tuple[list[Prepared], Bar]:
-        """The events that may be stored. Results must already be marked as echoes where they are."""
+        self,
+        owner: str,
+        project: str,
+        names: Sequence[str],
+        started_at: float | None,
+        events: Sequence[Prepared],
+        *,
+        has_own_id: bool,
+    ) -> tuple[list[Prepared], list[Item], Bar]:
+        """The events that may be stored, and the items that may not. Results must already be marked as echoes."""
         items = [event.item for event in events if isinstance(event, Packed)]
-        gone = {id(item) for item, is_gone in zip(items, await self.forgotten(items), strict=True) if is_gone}
+        gone = set(map(id, await self.forgotten(names[0], items, has_own_id=has_own_id)))
         retelling = retelling_key(owner, names[0])
         if gone and not await self.among([retelling]):  # a fork that was not in the store at the time
             await self.add({retelling: await self.last_forgetting() or 0})
         bar = await self.bar(owner, project, names, started_at)
+        gone |= {id(item) for item in items if bar.stops(item)}
 
         def is_kept(event: Prepared) -> bool:
             if isinstance(event, Packed):
-                return id(event.item) not in gone and not bar.stops(event.item)
+                return id(event.item) not in gone
             return not (isinstance(event, Compaction) and event.at is not None and event.at <= bar.items)
 
-        return list(filter(is_kept, events)), bar
+        return list(filter(is_kept, events)), [item for item in items if id(item) in gone], bar

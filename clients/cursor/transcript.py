@@ -13,7 +13,8 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from ...storage.records import Event, NewItem, record_key
+from ...storage.places import place_key
+from ...storage.records import Event, NewItem
 from ..base import Parent
 from ..content import block_items, call, context
 from ..jsonl import MALFORMED, LineParser
@@ -55,8 +56,9 @@ class Transcript(LineParser):
         items = list(self._items(record.role, record.message.content))
         if not self.is_dated:
             self.note_time(path.stat().st_mtime)
+        parent = self.conversation.parent  # a subagent's words are no copy of its parent's
         for number, item in enumerate(items):
-            item.at, item.key = self.at, record_key(self.count, number, item.text, item.arguments)
+            item.at, item.key = self.at, place_key(item, parent and parent.name, self.count, number)
             yield item
 
     def _items(self, role: str, content: Any) -> Iterator[NewItem]:

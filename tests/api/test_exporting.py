@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -257,3 +258,48 @@ async def test_a_failed_export_leaves_the_earlier_file(source, store, tmp_path):
         await export(file)
     assert file.read_bytes() == before
     assert not list(tmp_path.glob(".rethread*"))
+
+
+@pytest.mark.parametrize("chosen", [{"before": "2024-03-05"}, {"folder": Path("/srv/shop")}])
+async def test_another_stores_forgetting_bars_only_what_it_removed(home, tmp_path, chosen):
+    theirs = ClaudeSession(home)
+    theirs.user("Forgotten there", timestamp="2024-03-01T10:00:00Z")
+    await bring(None, None)
+    async with open_service() as service:
+        await forget(service, await choose(service.store, **chosen))
+    restored = await bring(await export(tmp_path / "all.jsonl"), tmp_path / "mine")
+    assert "now stays out of this one" in restored.remarks[-1]
+    ClaudeSession(home).user("My own old work", timestamp="2024-02-01T10:00:00Z")
+    report = await bring(None, tmp_path / "mine")
+    assert (report.items, report.forgotten) == (1, 1)
+
+
+async def test_items_that_are_already_here_under_other_ids_are_remarked_on(home, tmp_path):
+    ClaudeSession(home).user("Port the parser")
+    async with connect(folder=tmp_path / "used", thread="t") as agent:
+        await agent.say("Takes the first id")
+    for folder in (None, tmp_path / "used"):
+        await bring(None, folder)
+    report = await bring(await export(tmp_path / "all.jsonl"), tmp_path / "used")
+    assert report.items == 0
+    assert "1 item got new ids" in report.remarks[1]
+
+
+@pytest.mark.parametrize("name", ["good.db", "good.jsonl", "good.md"])
+def test_an_empty_store_replaces_no_export(tmp_path, name):
+    (tmp_path / name).write_bytes(b"good")
+    assert "holds no threads" in rethread("export", tmp_path / name, "--force", check=False).stderr
+    assert (tmp_path / name).read_bytes() == b"good"
+
+
+@pytest.mark.parametrize("table", ["items", "tokens"])
+async def test_a_backup_of_a_damaged_store_blames_the_store(source, tmp_path, table):
+    with closing(sqlite3.connect(source / "rethread.db")) as database:
+        [(page,)] = database.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,))
+        [(page_size,)] = database.execute("PRAGMA page_size")
+    with (source / "rethread.db").open("r+b") as file:
+        file.seek((page - 1) * page_size)
+        file.write(b"\xff" * page_size)
+    with pytest.raises(RethreadError, match=r"rethread\.db.*damaged"):
+        await export(tmp_path / "backup.db", "backup")
+    assert not (tmp_path / "backup.db").exists()

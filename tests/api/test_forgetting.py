@@ -349,3 +349,67 @@ def test_a_quotation_is_known_however_it_was_cut_or_spaced(original, quotation):
     quotes.add(original)
     assert quotes.overlap(quotation) >= CLEAR
     assert quotes.overlap("Move the ninth launch, 五月") == 0
+
+
+async def start_in(home, *folders):
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        CodexRollout(home, cwd=str(folder)).user(f"Work on {folder.name}")
+    await import_all()
+
+
+async def test_a_folder_never_stands_for_the_repository_around_it(home, store):
+    (home / ".git").mkdir()
+    await start_in(home, home / "shop", home / "taxes")
+    done = rethread("forget", "-p", home / "shop", "--yes", check=False)
+    assert done.returncode
+    assert f'--project "{home.resolve()}" (2 threads' in done.stderr
+    assert len(await texts(store)) == 2
+    assert "Work on taxes" in rethread("export", "-p", home / "shop").stdout
+    assert f"of the project {home.resolve()}." in rethread("forget", "-p", home, "--yes").stdout
+    assert await texts(store) == []
+
+
+async def test_projects_inside_the_folder_are_named_and_stay(home, store):
+    await start_in(home, home / "shop", home / "shop" / "src", home / "shopping")
+    for said in (await forget_now(folder=home / "shop"), rethread("forget", "-p", home / "shop", check=False).stderr):
+        assert f'--project "{(home / "shop" / "src").resolve()}" (1 thread' in said
+        assert said.count("--project") == 1
+    assert sorted(await texts(store)) == ["Work on shopping", "Work on src"]
+
+
+async def test_a_project_that_became_part_of_a_repository_is_found_by_a_relative_path(home, store):
+    await start_in(home, home / "shop" / "src")
+    (home / "shop" / ".git").mkdir()
+    await start_in(home, home / "shop")
+    said = rethread("forget", "-p", ".", "--yes", cwd=home / "shop" / "src").stdout
+    assert f'--project "{(home / "shop").resolve()}"' in said
+    assert await texts(store) == ["Work on shop"]
+
+
+async def test_a_notes_holder_is_named_and_so_is_what_still_repeats_it():
+    async with connect() as agent:
+        await agent.given(thread="job").say("Hello")
+        await agent.write_note(path="gate.md", text=SECRET, thread="job")
+        for heir in ("edited", "appended", "untouched"):
+            await agent.thread_hint(continue_from="job", thread=heir)
+        await agent.write_note(path="gate.md", text=f"Mind! {SECRET}", thread="edited")
+        await agent.write_note(path="gate.md", text="Since rewritten", thread="edited")
+        await agent.write_note(path="gate.md", text=", or so I hear", append=True, thread="appended")
+        [repeat] = await agent.given(thread="elsewhere").say(f"I read: {SECRET}")
+    with pytest.raises(RethreadError, match='--thread "job"'):
+        await forget_now(thread="untouched", note="gate.md")
+    staying = (await forget_now(thread="job", note="gate.md")).partition("stay unless")[2]
+    assert 'note gate.md of thread "edited"' in staying
+    assert staying.count("note gate.md") == 1
+    assert f"#{repeat} " in staying
+
+
+async def test_an_import_counts_what_it_leaves_out_but_not_what_is_still_stored(home, store):
+    session = ClaudeSession(home)
+    session.user(SECRET)
+    session.tool("mcp__rethread__context_status", {}, "Plenty of room")
+    await import_all()
+    await forget_now(items=(await id_of(store, SECRET),))
+    assert "Plenty of room" in await texts(store)
+    assert "Left out 1 item " in rethread("import", shutil.copy(session.path, home)).stdout

@@ -43,5 +43,6 @@ def test_each_kind_of_bad_file_gets_its_own_reason_and_the_good_one_is_read(home
 
 
 def test_importing_a_backup_says_how_to_restore_it(home):
+    rethread("import", written(OpenAiList(home)))
     rethread("export", home / "backup.db")
     assert "in an empty data folder as rethread.db" in rethread("import", home / "backup.db", check=False).stderr

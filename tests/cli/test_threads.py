@@ -25,6 +25,8 @@ def test_threads_can_be_narrowed_to_a_client(home, project):
     (rollout := CodexRollout(home, cwd=str(project))).user("Fix the till.")
     rethread("import")
     assert names("--client", "Codex") == [rollout.name]
+    assert names("--client", "fed") == []
+    assert "claude-code, claude-desktop" in rethread("threads", "-a", "--client", "claude", check=False).stderr
 
 
 async def test_each_short_name_listed_finds_its_own_thread():
