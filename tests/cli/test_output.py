@@ -1,5 +1,6 @@
 import json
 import os
+import pathlib
 import re
 import subprocess
 import sys
@@ -99,3 +100,12 @@ async def test_short_commands_leave_heavy_libraries_unimported(arguments, unwant
     imported = set(subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stderr.split())
     assert "click" in imported
     assert not imported & unwanted
+
+
+@pytest.mark.skipif(not pathlib.Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", ["export", "export -f jsonl", "threads", "show --items"])
+async def test_a_full_disk_under_the_output_gives_one_line(arguments):
+    await converse("cart", "Fix the cart.")
+    with pathlib.Path("/dev/full").open("wb") as full:
+        done = subprocess.run([*COMMAND, *arguments.split()], stdout=full, stderr=subprocess.PIPE, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (1, "Error: No space left on device. Any output is incomplete.\n")
