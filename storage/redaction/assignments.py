@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .names import VARIANT, Secrecy, secrecy_of
-from .rules import COLOUR, ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
-from .values import JUDGED, Setting, is_secret, looks_generated
+from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
+from .values import JUDGED, Setting, is_secret, is_seed, looks_generated
 
 _CUES = "password passwd passphrase pass pwd secret token key keys credential credentials auth _pat psk phrase mnemonic"
 
@@ -18,8 +18,8 @@ _SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|:(?![:-])|：)"
 _LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) (?:
       (?P<block>    :[ ][|>]-? (?-x:{_BLANK}) )
     | (?P<below>    :(?:\*\*)? (?={NEWLINE}) (?-x:{_BLANK}) (?=`?[\w+/=.-]{{20,{JUDGED}}}+`?(?:{NEWLINE}|\Z)) )
-    | (?:{QUOTE}\]?|\*\*|{COLOUR})? (?-x:{_TYPE})?
-      (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:{COLOUR}[ ]?){{0,2}} (?:\[(?={QUOTE}))? )
+    | (?:{QUOTE}\]?|\*\*)? (?-x:{_TYPE})?
+      (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:\[(?={QUOTE}))? )
     | (?P<declared> {QUOTE}[ ]\{{ [^{{}}]{{1,200}}? default[ ]{{1,12}}=[ ] (?={QUOTE}) )
     | (?P<call>     (?:{QUOTE}\)\.(?:fill|type))? \( (?={QUOTE}[^\s"'\\]{{6,{JUDGED}}}+{QUOTE}\)) )
     | (?P<entry>    {QUOTE}? ,? (?-x:{_BLANK}) {QUOTE}? [Vv]alue {QUOTE}? [:=][ ]? )
@@ -40,6 +40,10 @@ _TO_PUNCTUATION_IN_PROSE = rf"(?:{_TO_PUNCTUATION}|&(?=\w))"
 # A name that opens its line may have a line number, a diff mark or a keyword before it.
 _LINE_START = rf"(?:\A|{NEWLINE}|\d[\t→:]|\\t)[ \t#+>-]*(?:export |set |ENV |ARG )?\Z"
 _REST_OF_LINE = rf"({_TO_SPACE}+)([ \t]{{0,40}}(?:\Z|{NEWLINE}| #))?"
+# Bare words with spaces are mostly a command or prose. These are an app password's groups, and a phrase's words.
+_GROUPS = r"[A-Za-z0-9]{4}(?: [A-Za-z0-9]{4}){3,7}"
+_PHRASE = r"[a-z]{1,16}(?: [a-z0-9]{1,16}){3,24}"
+_VALUE_ENDS = rf"(?=[ \t]{{0,40}}(?:\Z|{NEWLINE}|{QUOTE}| #))"
 _CALL = r"[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)"
 _MEMBER_OR_CALL = rf"[a-z_]+(?:\.[A-Za-z_]+\d?)+\W*\Z|{_CALL}"
 _LOOKUP = rf"(?:self|this|process|os|env|args|config|cfg|settings|secrets|vars?)\.|{_CALL}"
@@ -122,6 +126,12 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
     if regex(rf"[bru]?{QUOTE}").match(text, position):
         yield from value_at(text, position, name.secrecy, Setting.CONFIG if is_variable else Setting.STRING)
         return
+    if name.secrecy in (Secrecy.PASSWORD, Secrecy.SEED):
+        is_phrase = (is_variable and name.text.endswith(("PHRASE", "MNEMONIC"))) or is_seed(text, position)
+        spaced = regex((_PHRASE if is_phrase else _GROUPS) + _VALUE_ENDS).match(text, position)
+        if spaced and is_secret(spaced[0], name.secrecy, Setting.CONFIG if is_variable else Setting.STRING):
+            yield Secret(*spaced.span(), name.secrecy.kind)
+            return
     rest = regex(_REST_OF_LINE).match(text, position, position + JUDGED)
     if not rest:
         return

@@ -12,6 +12,7 @@ class Secrecy(Enum):
     PASSWORD = auto()  # chosen by a person, so even a plain word
     SECRET = auto()  # issued by a service, so it has digits or looks random
     POSSIBLE = auto()  # `token` and `key` have many meanings, so only if it looks random
+    SEED = auto()  # `mnemonic` is mostly an assembler's or a menu's, so only if it is a wallet's words
 
     @property
     def kind(self) -> str:
@@ -60,8 +61,8 @@ def secrecy_of(name: str) -> Secrecy | None:
 def _secrecy_of(name: str) -> Secrecy | None:
     stem = regex(rf"(?<=[A-Za-z]){VARIANT}\Z").sub("", name, count=1)
     words = " ".join(words_of(stem)).lower()
-    if stem.endswith("MNEMONIC"):  # a wallet's; in small letters it is mostly an assembler's or a menu's
-        return Secrecy.PASSWORD
+    if words.endswith("mnemonic"):
+        return Secrecy.PASSWORD if stem.endswith("MNEMONIC") else Secrecy.SEED
     for secrecy, ending in _ENDINGS:
         if regex(rf"(?:{ending})\Z").search(words):
             is_variable = secrecy is Secrecy.POSSIBLE and regex(_SECRET_VARIABLE).search(stem)

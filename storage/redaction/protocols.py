@@ -18,6 +18,12 @@ _USER_INFO = (
     r"""(?P<user>[^\s:/?#"'`<>\\\[]{0,256})"""
     r"""(?::(?P<password>(?:[^\s/"'`<>\\]{1,256}|[A-Za-z0-9+/=]{16,128})))?@[\w\[${]"""
 )
+# A database's path is only a name, so an @ after a slash still ends the password. On the web it is often a path's.
+_DATABASE = r"(?:postgres(?:ql)?|mysql|mariadb|mssql|mongodb|rediss?|amqps?|smtps?|clickhouse)(?:\+\w+)?\Z"
+_DATABASE_USER_INFO = (
+    r"""[^\s:/?#@"'`<>\\\[]{0,256}:(?!\d+[?#,/])"""
+    r"""(?P<password>(?:(?![?&;]\w+=|://)[^\s"'`<>\\]){1,256})@[\w\[${]"""
+)
 _USER_OPTION = rf"""[ =]?{QUOTE}?[^\s:"'\\]{{0,128}}:(?P<password>[^\s"'`\\]{{1,256}})"""
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""
 _COOKIE_ATTRIBUTES = ("domain", "expires", "max-age", "path", "samesite")
@@ -25,7 +31,9 @@ _LONGEST_WEB_KEY = 4000
 _COMMAND_END = r"\n(?<!\\\n)(?<!\\\r\n)| && | \| |; (?![\w-]+=)"
 
 
-def _find_in_url(text: str, _start: int, end: int) -> Iterator[Secret]:
+def _find_in_url(text: str, start: int, end: int) -> Iterator[Secret]:
+    if not text.endswith(("https", "http"), 0, start) and regex(_DATABASE).search(before(text, start, 32)):
+        yield from _password_in(regex(_DATABASE_USER_INFO).match(text, end))
     found = regex(_USER_INFO).match(text, end)
     if not found:
         return

@@ -6,13 +6,14 @@ from typing import Any
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-from . import assignments, private_keys, protocols, providers
+from . import assignments, colours, private_keys, protocols, providers
 from .names import secrecy_of
 from .rules import Finder, Secret
 from .values import Setting, is_secret
 
 _STRETCH = 1 << 16  # cues are listed a stretch at a time, which bounds their memory
 _LONGEST_CUE = 64
+_SHORTEST_TEXT = 8  # that can hold a cue and a secret, as `psk=` and four letters do
 _FURTHEST_READ = 10_000  # from its cue, by a finder that finds nothing
 _CROWDED = _STRETCH // 100  # cues in a stretch
 _MOST_PASSES = 8  # real text needs two; the limit keeps time linear on any text
@@ -20,6 +21,8 @@ _MOST_PASSES = 8  # real text needs two; the limit keeps time linear on any text
 
 def redact(text: str) -> tuple[str, int]:
     """The text with a marker such as `[redacted: github token]` for each secret, and their number."""
+    if len(text) < _SHORTEST_TEXT:
+        return text, 0
     count = 0
     # A marker changes what stands beside it, so only a pass that finds nothing proves the text clean.
     for _ in range(_MOST_PASSES):
@@ -35,10 +38,11 @@ def redact_value(value: Any) -> Any:
     return _redact_member("", value)
 
 
-def find_secrets(text: str) -> list[Secret]:
+def find_secrets(text: str, *, is_stripped: bool = False) -> list[Secret]:
     """The secrets in order, none overlapping another."""
     cues, finders = _cues()
     found: list[Secret] = []
+    is_coloured = False
     covered = range(0)
     matches = []
     for offset in range(0, len(text), _STRETCH):
@@ -48,12 +52,16 @@ def find_secrets(text: str) -> list[Secret]:
         folded = text[offset : offset + _STRETCH + _LONGEST_CUE].encode("ascii", "replace").lower()
         matches = cues.find_matches_as_indexes(folded, overlapping=True)
         for cue, start, end in matches:
-            if start < _STRETCH and offset + start not in covered:
-                for secret in finders[cue](text, offset + start, offset + end):
+            if (finder := finders[cue]) is None:
+                is_coloured = True
+            elif start < _STRETCH and offset + start not in covered:
+                for secret in finder(text, offset + start, offset + end):
                     found.append(secret)
                     covered = range(secret.start + 1, secret.end)
     if not text.isascii():
         found += assignments.find_after_other_scripts(text)
+    if is_coloured and not is_stripped:  # a code may part two words as well as split one, so both readings count
+        found += colours.placed_among_colours(find_secrets(colours.without_colours(text), is_stripped=True), text)
     return _merge(found) if found else found
 
 
@@ -64,8 +72,9 @@ def _repeats(text: str, offset: int, clean_from: int) -> bool:
 
 
 @cache
-def _cues() -> tuple[BytesAhoCorasick, list[Finder]]:
+def _cues() -> tuple[BytesAhoCorasick, list[Finder | None]]:
     finders = assignments.FINDERS | protocols.FINDERS | private_keys.FINDERS | providers.FINDERS
+    finders = finders | dict.fromkeys(colours.CUES, None)
     cues = [cue.encode() for cue in finders]
     return BytesAhoCorasick(cues, implementation=Implementation.DFA), list(finders.values())
 

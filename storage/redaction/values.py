@@ -44,6 +44,7 @@ _EXPRESSION = r"[&*!@]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*"
 _TYPE_NAME = r"[A-Z]\w*(?:PrivateKey|PublicKey|Token|Types?|Hash\d?|Str|String|Bytes)|(?:\w+\.)+[A-Z]\w*(?:Key|Token)"
 
 _STAND_IN = r"\b(?:your|example|placeholder|dummy|fake|mock|sample|here|change(?:me)?|replace|insert|todo)\b"
+_IN_A_MESSAGE = r"\b(?:passwords?|passphrase|required|invalid|missing|must|not set|characters|length|min|max)\b"
 # A value made of these alone describes a secret, or a type, and is none.
 _PLAIN_WORD = r"""(?x:\b(?:
     pass(?:word|wort|wd|phrase)?|pwd?|(?:my)?(?:secrets?|token|(?:api)?key)|api|access|auth|bearer|jwt|db|id
@@ -59,6 +60,10 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
     value = value[:JUDGED]
     if secrecy is Secrecy.POSSIBLE and not regex(_LONG_RUN).search(value):
         return False  # the commonest case, told most cheaply
+    if secrecy in (Secrecy.PASSWORD, Secrecy.SEED) and is_seed(value):
+        return True
+    if secrecy is Secrecy.SEED:
+        return False
     if len(value) < _SHORTEST[secrecy] or regex(_REFERENCE).match(value) or regex(_MASKED).search(value):
         return False
     if setting is Setting.CODE and _is_code(value, secrecy):
@@ -73,14 +78,26 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
     if regex(_STAND_IN).search(words) or _fits(f"(?>{_PLAIN_WORD} ?)*", words):
         return False
     if is_phrase:
-        may_be_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
-        is_message = regex(_PLAIN_WORD).search(words)
-        return may_be_phrase and not is_message and _fits(r"[\w !'-]+", value)
+        return _is_pass_phrase(value, words, secrecy, setting)
     if setting is Setting.CONFIG:
         return secrecy is Secrecy.PASSWORD or not value.isdigit()
     if secrecy is Secrecy.PASSWORD and setting is Setting.STRING and value.isascii():
         return True
     return len(value) >= 6 and _is_more_than_words(value)
+
+
+def is_seed(text: str, position: int = 0) -> bool:
+    """A wallet's twelve or more words, among which are such as `example` and `secret`. Test wallets repeat one."""
+    seed = regex(r"[a-z]{3,8}(?: [a-z]{3,8}){11}\b").match(text, position)
+    return seed is not None and len(set(seed[0].split())) > 8
+
+
+def _is_pass_phrase(value: str, words: str, secrecy: Secrecy, setting: Setting) -> bool:
+    """Rather than a label or a message."""
+    if secrecy is Secrecy.PASSWORD and (setting is Setting.CONFIG or (value.islower() and value[-1].isdigit())):
+        return _fits(r"\w[\w !#$%&'*+,.?@^-]+", value) and not regex(_IN_A_MESSAGE).search(words)
+    may_be_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
+    return may_be_phrase and not regex(_PLAIN_WORD).search(words) and _fits(r"[\w !'-]+", value)
 
 
 def looks_random(value: str) -> bool:

@@ -177,6 +177,15 @@ mysql -u root -p shop
 docker run -u 1000:1000 -p8080:80 image
 sk-learn-is-a-library-for-machine-learning
 rethread_{"a_long_function_name_" * 2}s
+RESET_PASSWORD="Password must have 8 characters"
+"password": "min length is 8"
+mnemonic = "VPBROADCASTMW2D"
+mnemonic = "{"test " * 11}junk"
+password: the one that you were sent
+postgres://db:5432/shop?user=bob@example.org
+postgres://db/shop,redis://cache:6379/a@b
+https://example.org:8443/packages/@scope/name
+\x1b[01;31m\x1b[Kpassword\x1b[m\x1b[K = read_password()
 if line == "{PEM[0]}" or line == "{PEM[-1]}":
 {"¶".join(armour("CERTIFICATE", KEY_LINES))}
 {"¶".join(armour("PRIVATE KEY", ["..."]))}
@@ -255,6 +264,44 @@ def test_a_plain_word_is_a_password_where_it_cannot_be_code(place):
 def test_a_quoted_password_goes_whole_whatever_it_holds():
     assert redact(r'password = "k9\"w;x"') == ('password = "[redacted: password]"', 1)
     assert_only_the_secret_goes('DB_PASSWORD="§"', "blue horse staple")
+
+
+@pytest.mark.parametrize(
+    "place", ["«API_KEY»=§", "API_«KEY»=§", "«API»_KEY=§", "«.env»«:»«3»«:»DB_«PASS»WORD=§", "«API_KEY=»§", "TOKEN=«§»"]
+)
+def test_a_secret_is_found_whatever_grep_has_coloured(place):
+    assert_only_the_secret_goes(place.replace("«", "\x1b[01;31m\x1b[K").replace("»", "\x1b[m\x1b[K"), noise(32, HEX))
+
+
+def test_a_token_that_is_partly_coloured_goes_whole():
+    assert_only_the_secret_goes("\x1b[31m§ and \x1b[1mmore", f"ghp_\x1b[m\x1b[K{noise(36)}")
+
+
+SEED = "legal winner sample year wave sausage worth secret useful change thank yellow"
+
+
+@pytest.mark.parametrize(
+    ("place", "secret"),
+    [
+        ("EMAIL_HOST_PASSWORD=§", "qzvk wmxp rtnb hjdl"),
+        ("  password: § # for mail", "qzvk wmxp rtnb hjdl"),
+        ("DB_PASSWORD=§ npm run start", PASSWORD),
+        ("GPG_PASSPHRASE=§", "blue horse is my staple"),
+        ('DB_PASSWORD="§"', "my long pass phrase 9"),
+        ('DB_PASSWORD="§"', "The dog, Rex, is 9."),
+        ('password = "§"', "my long pass phrase 9"),
+        ('MNEMONIC="§"', SEED),
+        ("MNEMONIC=§", f"{SEED} {SEED}"),
+        ('{"mnemonic": "§"}', SEED),
+        ("seed_phrase: §", SEED),
+        ("postgres://app:§@h/db", "p@ss/" + "w0rd9"),
+        ("mongodb+srv://app:§@h/db?user=me@example.org", "pass1@" + "ss/w0rd9"),
+        ("redis://:§@h/0", "ab/" + "cd9"),
+        ("https://bob:§@example.org/a.git@v2", PASSWORD),
+    ],
+)
+def test_a_password_with_spaces_or_slashes_goes_whole_and_no_more(place, secret):
+    assert_only_the_secret_goes(place, secret)
 
 
 @pytest.mark.parametrize("text", cases(NOT_SECRETS), ids=lambda text: text[:12])
