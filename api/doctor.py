@@ -66,11 +66,12 @@ def _client(client: Client) -> Iterator[Finding]:
             yield Finding(client.label, "note", "Set-up has not configured it.", f"Run `rethread setup {client.name}`.")
         return
     installation, changes = configured
+    obstacles = client.obstacles()
     if changes:
         yield _outdated(client, installation, changes)
-    else:
+    elif not obstacles:
         yield Finding(client.label, "ok", f"It is set up{', with --reset' * installation.reset}.")
-    for obstacle in client.obstacles():
+    for obstacle in obstacles:
         yield Finding(client.label, "broken", obstacle)
 
 

@@ -76,9 +76,15 @@ def advice(installation: Installation) -> str:
 
 def obstacles() -> list[str]:
     config = files.codex_home() / "config.toml"
-    switches = (("features", "hooks"), ("mcp_servers", SERVER, "enabled"))
+    places = (_place(config.with_name("hooks.json"), _member(event, None)) for event in (*_HOOK_FIELDS, "SessionEnd"))
+    switches = [
+        ("features", "hooks"),
+        ("features", "codex_hooks"),  # its earlier name
+        ("mcp_servers", SERVER, "enabled"),
+        *((*table, "enabled") for table, is_there in places if is_there),
+    ]
     off = [".".join(keys) for keys in switches if current_value(config, *keys) is False]
-    return [f"`{name}` is false in {config}, so no hint arrives. Remove that line." for name in off]
+    return [f"`{name}` is false in {config}, which keeps Rethread from working. Remove that line." for name in off]
 
 
 def _hooks(installation: Installation) -> Iterator[Member]:
@@ -93,18 +99,24 @@ def _hooks(installation: Installation) -> Iterator[Member]:
     yield _member("SessionEnd", {"hooks": [at_exit]})
 
 
-def _member(event: str, group: dict[str, Any]) -> Member:
+def _member(event: str, group: dict[str, Any] | None) -> Member:
     return Member(("hooks", event), group, _OUR_HOOK, filler={"hooks": []})  # a hook that moved would lose its trust
 
 
 def _trust(path: Path, hook: Member) -> Entry:
-    """Codex keeps a hook's trust under its place in the file, as a hash of its settings with every default given."""
-    index, is_there = position_of(hook, path)
-    event = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", hook.keys[-1]).lower()
-    identity: dict[str, Any] = {"event_name": event, **hook.value}
+    """Codex keeps a hook's trust as a hash of its settings with every default given."""
+    table, is_there = _place(path, hook)
+    identity: dict[str, Any] = {"event_name": _event_of(hook), **hook.value}
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     digest = f"sha256:{hashlib.sha256(canonical.encode()).hexdigest()}"
-    key = f"{path.parent.resolve() / path.name}:{event}:{index}:0"
-    return Entry(
-        ("hooks", "state", key), {"trusted_hash": digest}, ANYTHING if is_there else digest, if_taken="replace"
-    )
+    return Entry(table, {"trusted_hash": digest}, ANYTHING if is_there else digest, if_taken="replace")
+
+
+def _place(path: Path, hook: Member) -> tuple[tuple[str, ...], bool]:
+    """The table for a hook's trust and switch, which is named for its place in the file, and whether it is there."""
+    index, is_there = position_of(hook, path)
+    return ("hooks", "state", f"{path.parent.resolve() / path.name}:{_event_of(hook)}:{index}:0"), is_there
+
+
+def _event_of(hook: Member) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", hook.keys[-1]).lower()

@@ -51,12 +51,31 @@ async def test_a_client_that_uses_another_store_is_not_moved_to_this_one(home, m
     [
         ("claude-code", ".claude/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false\n", "features.hooks"),
+        ("codex", ".codex/config.toml", "[features]\ncodex_hooks = false\n", "features.codex_hooks"),
+        ("gemini-cli", ".gemini/settings.json", '{"hooksConfig": {"enabled": false}}', "hooksConfig.enabled"),
+        ("gemini-cli", ".gemini/settings.json", '{"hooksConfig": {"disabled": ["rethread"]}}', "hooksConfig.disabled"),
+        ("gemini-cli", ".gemini/settings.json", '{"mcp": {"allowed": ["mail"]}}', "mcp.allowed"),
+        ("gemini-cli", ".gemini/settings.json", '{"mcp": {"excluded": ["rethread"]}}', "mcp.excluded"),
+        ("gemini-cli", ".gemini/mcp-server-enablement.json", '{"rethread": {"enabled": false}}', "gemini mcp enable"),
     ],
 )
 async def test_a_setting_that_turns_the_hooks_off_is_named(home, name, path, text, words):
     write(home / path, text)
     set_up(name)
-    assert words in (await troubles(home))[client_named(name).label].text
+    [found] = [found async for found in examine(home / "store") if found.subject == client_named(name).label]
+    assert found.state == "broken"
+    assert words in found.text
+
+
+async def test_only_switches_of_our_own_hooks_and_server_count(home):
+    write(home / ".gemini" / "settings.json", '{"mcp": {"allowed": ["rethread"]}, "hooksConfig": {"disabled": ["a"]}}')
+    hooks = write(home / ".codex" / "hooks.json", '{"hooks": {"Stop": [{"hooks": [{"command": "beep"}]}]}}')
+    config = write(hooks.with_name("config.toml"), f"[hooks.state.'{hooks.resolve()}:stop:0:0']\nenabled = false\n")
+    set_up("gemini-cli")
+    set_up("codex")
+    assert await troubles(home) == {}
+    write(config, config.read_text(encoding="utf-8").replace(':stop:1:0"]\n', ':stop:1:0"]\nenabled = false\n'))
+    assert ":stop:1:0.enabled` is false" in (await troubles(home))["Codex"].text
 
 
 async def test_a_damaged_store_and_a_missing_vocabulary_are_reported_and_left_alone(home):
