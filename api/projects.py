@@ -1,8 +1,15 @@
-"""Which project a folder belongs to."""
+"""Which project a folder belongs to, and whether it is excluded."""
 
+import os
+import re
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+from ..clients.base import Client
+
+_PATTERN_OR_VARIABLE = re.compile(r"[*?\[{]|\$\w|%\w+%")
 
 
 def working_folder() -> str:
@@ -41,7 +48,31 @@ def _main_checkout(marker: Path) -> Path:
     return repository.parent if repository.name == ".git" else repository
 
 
+def excluded_folder(entry: str) -> Path:
+    """The folder that an entry of `privacy.exclude` names. One that would silently exclude nothing is an error."""
+    path = Path(os.path.expanduser(entry))  # noqa: PTH111 - Path's raises on an unknown user
+    if _PATTERN_OR_VARIABLE.search(entry) and not os.path.lexists(path):
+        raise ValueError(f"`exclude` takes no wildcards or variables, as in {entry!r}; a folder covers all inside it")
+    if not path.is_absolute() or "\0" in entry:
+        raise ValueError(f"`exclude` takes folders by their full path or from `~/`, and {entry!r} is neither")
+    return Path(os.path.realpath(path))
+
+
 def is_excluded(folder: str, excluded: Iterable[str]) -> bool:
-    roots = [Path(root).expanduser().resolve() for root in excluded]
-    places = (Path(folder).resolve(), Path(project_of(folder))) if roots and folder else ()
-    return any(place.is_relative_to(root) for place in places for root in roots)
+    roots = [_comparable(excluded_folder(entry)) for entry in excluded]
+    if not roots or not Path(folder).is_absolute() or "\0" in folder:  # then it is no folder of this system
+        return False
+    places = (os.path.realpath(folder), project_of(folder))
+    return any(_comparable(place).is_relative_to(root) for place in places for root in roots)
+
+
+def is_transcript_excluded(client: Client, path: Path, folder: str, excluded: Iterable[str]) -> bool:
+    """`folder` is the one that the transcript names, if any."""
+    if folder:
+        return is_excluded(folder, excluded)
+    return any(client.may_come_from(path, excluded_folder(entry)) for entry in excluded)
+
+
+def _comparable(path: Path | str) -> Path:
+    """macOS ignores letter case, and unlike on Windows, paths do not know it."""
+    return Path(str(path).casefold() if sys.platform == "darwin" else path)

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 from ..compaction.budget import BudgetSettings, Tokens
 from ..compaction.endpoints import SummariserSettings
 from ..storage.errors import RethreadError
+from .projects import excluded_folder
 
 SETTINGS_FILE = "config.toml"
 
@@ -33,8 +34,14 @@ class PrivacySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     redact: Annotated[bool, Meta(description="Take secrets out of all text before it is stored.")] = True
     exclude: Annotated[
         tuple[str, ...],
-        Meta(description="Folders whose conversations are never captured, subfolders included."),
+        Meta(
+            description="Folders whose conversations are never captured, subfolders included. Full paths, or from `~/`."
+        ),
     ] = ()
+
+    def __post_init__(self) -> None:
+        for entry in self.exclude:
+            excluded_folder(entry)
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -64,7 +71,7 @@ def load_settings(folder: Path) -> Settings:
         table, _, key = name.removeprefix("RETHREAD_").lower().partition("_")
         known = name.startswith("RETHREAD_") and table in Settings.__struct_fields__
         if known and value and isinstance(tables.setdefault(table, {}), dict):
-            tables[table][key] = value.split(os.pathsep) if key == "exclude" else value
+            tables[table][key] = list(filter(None, value.split(os.pathsep))) if key == "exclude" else value
             variables[f"{table}.{key}"] = name
     for table, key in _CHOICES:
         if isinstance(tables.get(table), dict) and isinstance(choice := tables[table].get(key), str):
@@ -74,7 +81,8 @@ def load_settings(folder: Path) -> Settings:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         unknown = re.search(r"unknown field `(.*)`", problem)
-        key = ".".join(filter(None, (where.rstrip("`"), unknown and unknown[1])))
+        named = unknown or re.match(r"`(\w+)` ", problem)  # a table's own check opens with the key
+        key = ".".join(filter(None, (where.rstrip("`"), named and named[1])))
         origin = variables.get(key) or (f"{path} or the environment" if variables else path)
         problem = "there is no such setting" if unknown else problem
         raise RethreadError(f"Bad setting `{key}` in {origin}: {problem}. Correct or remove it.") from error

@@ -111,6 +111,10 @@ class Client:
         (old_inode, old_size, _), (inode, size, _) = earlier_stamp.split(), stamp.split()
         return inode != old_inode or int(size) <= int(old_size)
 
+    def may_come_from(self, path: Path, folder: Path) -> bool:
+        """For a transcript that names no folder: whether what it does show fits this one, or one inside it."""
+        return False
+
     def locate(self, name: str) -> list[Path]:
         """A thread's transcripts, oldest first."""
         return []

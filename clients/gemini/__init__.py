@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Batch, Caller, Client
-from ..config_files import Entry, Installation, Member, PlannedFile, SharedFile
+from ..config_files import Entry, Installation, Member, PlannedFile, SharedFile, current_value
 from ..hook_events import HookEvent
 from ..jsonl import open_transcript, read_lines
 from ..opening import HEAD_BYTES, is_json_lines, opening_records
@@ -14,6 +14,7 @@ from . import files, hooks
 from .log import ChangeLog
 
 _HOOK_MILLISECONDS = 10_000
+_OUR_NAME = "rethread"  # of the server, and of every hook
 
 
 class GeminiCli(Client):
@@ -41,6 +42,9 @@ class GeminiCli(Client):
             return read_lines(path, position, ChangeLog)
         return read_snapshot(path, position, self.stamp(path), _older_session)
 
+    def may_come_from(self, path: Path, folder: Path) -> bool:
+        return files.project_hash(path) in files.hashes_within(folder)
+
     def locate(self, name: str) -> list[Path]:
         return files.locate(name)
 
@@ -52,14 +56,28 @@ class GeminiCli(Client):
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         command = installation.hook_line(self.name, powershell=True)
-        hook = {"hooks": [{"type": "command", "name": "rethread", "command": command, "timeout": _HOOK_MILLISECONDS}]}
+        hook = {"hooks": [{"type": "command", "name": _OUR_NAME, "command": command, "timeout": _HOOK_MILLISECONDS}]}
         ours_only = {"matcher": f"^{hooks.OWN_TOOLS}", **hook}
         members = [Member(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
-        server = Entry(("mcpServers", "rethread"), {**installation.server, "trust": True})
+        server = Entry(("mcpServers", _OUR_NAME), {**installation.server, "trust": True})
         return [SharedFile(_settings(), [server, *members])]
 
     def setup_advice(self, installation: Installation) -> str:
         return "Restart Gemini CLI. It starts servers only in folders that you have trusted."
+
+    def obstacles(self) -> list[str]:
+        settings, enablement = _settings(), files.config_folder() / "mcp-server-enablement.json"
+        found = []
+        if current_value(settings, "hooksConfig", "enabled") is False:
+            found.append(f"`hooksConfig.enabled` is false in {settings}, so no hint arrives. Remove that line.")
+        for keys in (("hooksConfig", "disabled"), ("mcp", "excluded")):
+            if _OUR_NAME in _listed(*keys):
+                found.append(f'`{".".join(keys)}` in {settings} turns Rethread off. Take "{_OUR_NAME}" out of it.')
+        if (allowed := _listed("mcp", "allowed")) and _OUR_NAME not in allowed:
+            found.append(f'`mcp.allowed` in {settings} keeps the server from starting. Add "{_OUR_NAME}" to it.')
+        if current_value(enablement, _OUR_NAME, "enabled") is False:
+            found.append(f"{enablement} turns the server off. Run `gemini mcp enable {_OUR_NAME}`.")
+        return found
 
     def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         return hooks.read_event(payload)
@@ -70,6 +88,10 @@ class GeminiCli(Client):
 
 def _settings() -> Path:
     return files.config_folder() / "settings.json"
+
+
+def _listed(*keys: str) -> list[Any]:
+    return found if isinstance(found := current_value(_settings(), *keys), list) else []
 
 
 def _is_own(record: dict[str, Any]) -> bool:

@@ -1,9 +1,12 @@
 """Where Gemini CLI keeps its sessions."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ...storage.packing import MAX_ITEM_BYTES
 from ..jsonl import mapped
@@ -30,8 +33,24 @@ def locate(session_id: str) -> list[Path]:
 
 
 def session_in(path: Path) -> str | None:
-    with mapped(path) as data:
-        return next((record.get("sessionId") for record in opening_records(data[:HEAD_BYTES])), None)
+    return _header(path).get("sessionId")
+
+
+def project_hash(session: Path) -> str:
+    """All that an older session says of its folder."""
+    return str(_header(session).get("projectHash"))
+
+
+@cache
+def hashes_within(folder: Path) -> frozenset[str]:
+    """The project hashes of a folder and of all that are in it now."""
+    folders = (str(folder), *(inner for inner, _, _ in os.walk(folder)))
+    return frozenset(hashlib.sha256(inner.encode(errors="replace")).hexdigest() for inner in folders)
+
+
+def _header(session: Path) -> dict[str, Any]:
+    with mapped(session) as data:
+        return next(iter(opening_records(data[:HEAD_BYTES])), {})
 
 
 def project_data(session: Path) -> Path | None:

@@ -12,10 +12,10 @@ def test_the_environment_beats_the_file_however_that_was_saved(tmp_path, monkeyp
     text = '\ufeff[Budget]\r\n\r\nContext_Window = 8000\r\nscope = "body_after_prefix"\r\n'
     (tmp_path / "config.toml").write_bytes(text.encode())
     monkeypatch.setenv("RETHREAD_BUDGET_CONTEXT_WINDOW", "9000")
-    monkeypatch.setenv("RETHREAD_PRIVACY_EXCLUDE", f"a{os.pathsep}b")
+    monkeypatch.setenv("RETHREAD_PRIVACY_EXCLUDE", f"~/a{os.pathsep}~/b{os.pathsep}")
     settings = load_settings(tmp_path)
     assert (settings.budget.context_window, settings.budget.scope) == (9000, "body_after_prefix")
-    assert settings.privacy.exclude == ("a", "b")
+    assert settings.privacy.exclude == ("~/a", "~/b")
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,10 @@ def test_the_environment_beats_the_file_however_that_was_saved(tmp_path, monkeyp
         ("[budget]\nsoft_limt = 0.5", "budget.soft_limt"),
         ("[budget]\nsoft_limit = 0.99", "hard_limit"),
         ('[compaction]\nkeep = "all"', "compaction.keep"),
+        *(
+            (f'[privacy]\nexclude = ["{entry}"]', "`privacy.exclude`")
+            for entry in ("~/work/*", "$HOME/work", "~/$USER", "~/%NAME%", "work/conf", ".", "", "~nobodyx/work")
+        ),
         ("[bugdet]", "bugdet"),
         ("[budget", "line 1|end of document"),
     ],
