@@ -7,7 +7,7 @@ import re
 import string
 from collections import deque
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from operator import or_
 
 from msgspec import Struct
@@ -109,13 +109,18 @@ def _spots(text: str, sentences: list[_Sentence]) -> Iterator[_Spot]:
     is_document = len(text) > 2 * _READ_AT_EACH_END or text.count("\n") > _MOST_TYPED_LINES
     for number, sentence in enumerate(sentences):
         typed = not is_document or min(sentence.start, len(text) - sentence.end) < _TYPED_AT_EACH_END
-        for language in (ENGLISH, CHINESE):
-            if not re.search(language.letter, sentence.plain):
-                continue
-            grammar = _grammar(language)
-            strongest = CLEAR if typed and not grammar.question.search(sentence.plain) else POSSIBLE
-            for cue, strength, at in grammar.find(sentence.plain):
-                yield _Spot(cue, min(strength, strongest), sentence.start + at, number)
+        for cue, strength, at in _found_in(sentence.plain):
+            yield _Spot(cue, strength if typed else POSSIBLE, sentence.start + at, number)
+
+
+@lru_cache(maxsize=2048)  # a message is read for its cues, and then again for each of its excerpts
+def _found_in(sentence: str) -> list[tuple[Cue, int, int]]:
+    grammars = (_grammar(language) for language in (ENGLISH, CHINESE) if re.search(language.letter, sentence))
+    return [
+        (cue, POSSIBLE if grammar.question.search(sentence) else strength, at)
+        for grammar in grammars
+        for cue, strength, at in grammar.find(sentence)
+    ]
 
 
 def _sentences(text: str) -> list[_Sentence]:

@@ -17,7 +17,8 @@ _MADE = (
     r"put in|deleted|removed|cut|closed|changed|scheduled|installed|posted|planned|proposed|suggested|turned)\b"
 )
 _SAID = (
-    r"(?:i|we) (?:had you|asked|said|told|gave you|wanted|approved|agreed|suggested|listed|discussed|talked about)\b"
+    r"(?:i|we) (?:originally )?(?:had you|asked|requested|said|told|gave you|wanted|approved|agreed|suggested|listed|"
+    r"discussed|talked about)\b"
 )
 _EARLIER = r"(?:old|original|previous|earlier|first|last)\b"
 _ANOTHER_TIME = r"(?:(?:the )?next (?:sprint|week|month|quarter|release|version|pr)|v\d|phase \w+|the backlog)\b"
@@ -66,6 +67,8 @@ ENGLISH = Language(
                 rf"(?:drop|skip) the (?!{_WORDS}(?:table|column|index|database))",
                 "never mind, unless it names Node's version manager": r"nvm(?![/.]\w|:| (?:use|install|"
                 r"ls|list|alias|is|was|says|fails|can't|doesn't)\b)\b",
+                "put aside": rf"(?:stash|downgrade|uncomment){_OBJECT}|go back{_END}|get rid of (?:{_THAT}|em)|"
+                rf"(?:delete|remove|strip|pull) (?:it|that|them)\b|scale {_WORDS}back\b",
                 "halt": rf"(?:stop|halt|quit)(?:{_END}| {_THAT}| work)",
                 "defer": rf"(?:park|pause|defer|table){_OBJECT}|(?:postpone|shelve|punt|hold off|put a pin)\b|"
                 rf"(?:push|move|bump|do|leave|save) {_WORDS}(?:to|in|for) {_ANOTHER_TIME}|"
@@ -99,6 +102,10 @@ ENGLISH = Language(
                 r"i(?:'m| am)? (?:withdraw|retract|overrul)|i was wrong|(?:i|we) shouldn't have|let's not\b|"
                 r"i'd rather (?:not|have|live|keep)|pretend .{0,40}never|giving up|pull(?:ing)? the plug|"
                 r"we(?:'re| are) (?:abandon|dropp|scrapp|cancell?|ditch|shelv)ing",
+                "going back": r"(?:we(?:'re| are)|is) back (?:to|in)\b|(?:what|how|like) (?:it was|we had)|"
+                r"other way a?round|my bad|(?:is|are|been) (?:lifted|overruled|thrown away)|let me retract|"
+                r"we(?:'re| are) (?:no longer|not) \w+ing|rather we didn't|shouldn't have been|"
+                r"(?:that's|that is|this is|made it) worse|i'll (?:stick|stay) with",
                 "regret": r"(?:was|were|is) (?:a |the )?(?:mistake|bad (?:idea|call)|wrong (?:call|move)|dead end|"
                 r"overkill|premature|no.go)|(?:not|isn't|aren't) worth\b|more trouble than|no point\b|"
                 rf"(?:was|were|looked) better(?:{_END}| before| when)|"
@@ -110,7 +117,8 @@ ENGLISH = Language(
                 r"we(?: won't| will not|'re not| are not| aren't) (?:be )?(?:doing|going (?:with|ahead))|"
                 r"(?:is|are|'s) (?:now )?(?:out of scope|off the table|scrapped|shelved|postponed|moot|superseded)|"
                 r"no longer (?:appl|ha[sv]e? to)|descoped|(?:isn't|not) (?:happening|going to happen)\W*$|"
-                rf"(?:ha[sv]e? to|can|should) (?:go|come out|be (?:dropped|deleted|reverted))(?: now)?{_END}|"
+                r"(?:ha[sv]e? to|needs? to|can|should) (?:go|stop|come out|"
+                rf"be (?:dropped|deleted|reverted))(?: now)?{_END}|"
                 rf"{_WORK} (?:is|was|has been|got) (?:cancell?ed|dropped|cut|off){_END}",
                 "deferred": rf"can wait(?: until| till| for|{_END})|come back to \w+ (?:later|after)|on ice\b|"
                 r"back burner|(?:some other|another) (?:time|day)\b",
@@ -124,11 +132,12 @@ ENGLISH = Language(
                 ),
                 "what was made, and its removal": (
                     _MADE,
-                    r"(?:remove|delete|drop|kill|get rid|take out|turn off|restore|reopen|replace|back(?! to))\b",
+                    r"(?:remove|delete|drop|kill|cut|not|get rid|take out|turn off|restore|reopen|replace|"
+                    r"back(?! to))\b",
                 ),
                 "an earlier state, wanted again": (
                     rf"(?:the|my|your|our) {_EARLIER}",
-                    rf"(?:back|wins|was (?:right|correct|fine)){_END}",
+                    rf"(?:back(?: please| pls)?|wins|was (?:right|correct|fine)){_END}",
                 ),
             },
         ),
@@ -161,7 +170,7 @@ ENGLISH = Language(
                 r"(?:\w+ ){0,2}?(?:\w+s (?:in|on|after)|anywhere|ever)\b)",
                 "habit": rf"always (?!{_REPORT})\w|remember(?: to| that|:|,)|{_NOT} forget|stick (?:to|with)|"
                 r"prefer \w|default to\b|treat .{1,40} as\b|(?:bear|keep) in mind (?:for|that (?:all|every))|"
-                r"assume (?:i|we|the reader)|"
+                r"assume \w|"
                 r"(?:call|refer to) them .{1,40}(?:not|never)\b",
                 "limit": rf"keep {_WORDS}(?:under|below|small|short|in sync|up to date)|cap {_WORDS}at\b|"
                 r"one \w+(?: \w+)? (?:per|at a time)\b|(?:hard )?(?:limit of|max(?:imum)?) (?:\d|one|two|three)",
@@ -170,8 +179,10 @@ ENGLISH = Language(
                 "approval first": r"(?:ask|check with|confirm with|tell me|show me|let me|run \w+ by me|"
                 rf"get my)\b.{{0,60}}?\b(?:before \w|first{_END})|ask me(?: if| when|{_END})|"
                 r"wait (?:for my|for me|until i)\b|check with me|tell me (?:when|if|whenever) you|"
-                r"(?:if|when) you(?:'re| are)? (?:unsure|not sure|in doubt|stuck)|stop and (?:tell|ask)|when i say",
-                "on every occasion": r"(?:whenever|(?:every|each|any)\s?time|next time) you\b|"
+                r"(?:if|when) you(?:'re| are)? (?:unsure|not sure|in doubt|stuck)|stop and (?:tell|ask|check)|"
+                r"when i say",
+                "on every occasion": r"(?:whenever|(?:every|each|any)\s?time|next time) (?:you|"
+                r"i (?:paste|ask|say|give))\b|"
                 r"(?:before|after) (?:every|each|any)\b|when in doubt|next time\b",
                 "manner of reply": r"(?:keep (?:your )?(?:replies|answers|responses)|"
                 r"(?:reply|respond|answer) (?:only )?in)\b",
@@ -185,6 +196,10 @@ ENGLISH = Language(
                 "named as a rule": r"(?:house|ground|general|golden|new|hard|it a) rule|house style|(?:a|the) habit|"
                 r"our (?:convention|policy|rule|standard)|policy (?:here|is)|no exceptions|non.negotiable|"
                 r"how we do (?:it|things)|and nowhere else|in general\b",
+                "for the whole": r"across the (?:entire|whole)|(?:for|in) (?:this|the) (?:whole|entire) \w+|"
+                r"(?:each|every) time\W*$|^(?:ever|anywhere|always)\W*$|"
+                r"rule of thumb|convention:|all later\b|not an option|hard (?:ceiling|limit|requirement)",
+                "this, never that": r", never \w|we never (?!\w+ed|got|had|saw)|while i'm away",
                 "our way": rf"we (?:use {_WORDS}(?:here|in this|\S+, not)|{_NOT} (?:use|deploy|commit|log|allow|do)\b)|"
                 r"nothing (?:\w+ ){0,4}?(?:gets|goes|ships|can)\b",
                 "obligation": r"(?:you|we) (?:must|should|shall|will) (?:never|always)|you (?:must|may) not|"
@@ -207,7 +222,8 @@ ENGLISH = Language(
                     _ALWAYS,
                 ),
                 "an order, for every case": (
-                    r"^(?:please |pls )?(?:use|keep|make sure|ensure|follow|cite|report|tag|log|pin|write|give me)\b",
+                    r"^(?:please |pls )?(?:use|keep|make sure|ensure|follow|cite|report|tag|log|pin|write|give me|"
+                    r"exclude|include|refer|sign)\b",
                     _ALWAYS,
                 ),
             },
@@ -224,6 +240,8 @@ ENGLISH = Language(
                 r"avoid|i prefer|whenever|everywhere|throughout|in the future|"
                 r"(?:in|on) this (?:repo|project|codebase)|by default|convention|consistently|at most|minimum|"
                 r"no matter|source of truth|read.only|any\s?time|whatever|anything (?:you|that))\b",
+                "for every case": r"(?:for|on|from|across) (?:all|every|any)\b|not spaces|my style|\w only\b|"
+                r"limited to",
                 "how things are done": r"^(?:all|every|any|new) \w+ |(?:has|have) to\b|"
                 r"\w+s (?:go (?:in|behind|through)|come (?:with|from)|start with|live in|belongs? in|stays?)\b",
                 "for all": rf"in (?:all|every)\b|only want|"
