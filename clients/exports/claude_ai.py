@@ -57,7 +57,7 @@ class ClaudeAiExport(Export):
         for number, message in enumerate(messages):
             linked_to = message.parent_message_uuid if is_linked else UNSET
             parent = (nodes[-1].id if nodes else None) if linked_to is UNSET else linked_to
-            nodes.append(Node(message.uuid or str(number), parent, seconds(message.created_at), []))
+            nodes.append(Node(message.uuid or f"{record.uuid}-{number}", parent, seconds(message.created_at), []))
             with snapshot.skipping_malformed():
                 nodes[-1].items = list(_items(message))
         conversation = Conversation(record.uuid, title=record.name, started_at=seconds(record.created_at))
