@@ -20,7 +20,7 @@ from ..storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Item, Thread
 from ..storage.store import Store
 from ..storage.threads import title_from
 from .intake import take_in
-from .projects import is_excluded, project_of
+from .projects import is_transcript_excluded, project_of
 from .settings import PrivacySettings
 
 _JOINED_EVENTS = 2_000
@@ -104,7 +104,7 @@ class Capture:
         resumable = bookmark and not client.was_rewritten(bookmark.stamp, stamp)
         batches = client.read(path, bookmark.position if bookmark and resumable else None)
         for batch in _joined(batches) if math.isinf(deadline) else batches:
-            if is_excluded(batch.conversation.folder, self._privacy.exclude):
+            if is_transcript_excluded(client, path, batch.conversation.folder, self._privacy.exclude):
                 reading.excluded = True
                 if client.one_thread_a_file:
                     return

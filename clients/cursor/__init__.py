@@ -12,7 +12,7 @@ from ..hook_dialect import strings_of
 from ..hook_events import HookEvent, Moment
 from ..jsonl import read_lines
 from ..opening import opening_records
-from .transcript import Transcript
+from .transcript import Transcript, is_filed_under
 
 _MOMENTS: dict[str, Moment] = {
     "sessionStart": "start",
@@ -45,6 +45,9 @@ class Cursor(Client):
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         return read_lines(path, position, Transcript)
+
+    def may_come_from(self, path: Path, folder: Path) -> bool:
+        return is_filed_under(path, folder)
 
     def locate(self, name: str) -> list[Path]:
         places = ("", f"{name}/", "*/subagents/") if _CONVERSATION_ID.fullmatch(name) else ()

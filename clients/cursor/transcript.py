@@ -102,9 +102,19 @@ def _time_in(text: str) -> float | None:
     return None
 
 
+def is_filed_under(transcript: Path, folder: Path) -> bool:
+    """Whether its project's name fits the folder or one inside it, which need not exist any more."""
+    project = _project_data(transcript)
+    return project is not None and f"{_slug(project.name)}-".startswith(f"{_slug(str(folder))}-")
+
+
+def _project_data(transcript: Path) -> Path | None:
+    return next((folder.parent for folder in transcript.parents[:3] if folder.name == "agent-transcripts"), None)
+
+
 def _workspace(transcript: Path) -> str:
     """The command records a project's folder. The editor only names its own after it, with dashes for the rest."""
-    project = next((folder.parent for folder in transcript.parents[:3] if folder.name == "agent-transcripts"), None)
+    project = _project_data(transcript)
     if project is None:
         return ""
     with suppress(OSError, *MALFORMED):
