@@ -208,8 +208,9 @@ def _joined(batches: Iterator[Batch]) -> Iterator[Batch]:
     held, start = None, 0
     try:
         for batch in batches:
-            if held and held.conversation is batch.conversation:
-                batch = replace(batch, events=held.events + batch.events)
+            if held and held.conversation.name == batch.conversation.name:
+                conversation = replace(batch.conversation, title=batch.conversation.title or held.conversation.title)
+                batch = replace(batch, conversation=conversation, events=held.events + batch.events)
             elif held:
                 yield held
             held = batch

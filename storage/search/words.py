@@ -23,7 +23,8 @@ _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
-_NAME_ENDING = re.compile(r"#(?<=\b[A-Za-z]#)|\+\+(?<=\b[A-Za-z]\+\+)")
+# Each apart, and with its symbol first, because `re` is only quick to find a fixed beginning.
+_NAME_ENDINGS = {"#": re.compile(r"#(?<=\b[A-Za-z]#)"), "+": re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)")}
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
@@ -67,9 +68,8 @@ def unfolded_offsets(text: str, folded: str, *offsets: int) -> Sequence[int]:
 
 def symbol_names(text: str) -> list[str]:
     """Names such as C++ and F#, which folding leaves a bare letter. They are indexed as further words."""
-    if "#" not in text and "++" not in text:
-        return []
-    return [text[match.start() - 1 : match.end()].lower() for match in _NAME_ENDING.finditer(text)]
+    found = (match for symbol, ending in _NAME_ENDINGS.items() if symbol in text for match in ending.finditer(text))
+    return [text[match.start() - 1 : match.end()].lower() for match in found]
 
 
 def indexed_words(passage: str) -> str:

@@ -133,3 +133,18 @@ async def test_a_thread_is_continued_only_once_all_its_transcript_is_read(home):
         with pytest.raises(RethreadError, match="Repeat this call"):
             await thread_hint(Call(service=service, patience=0), continue_from=session.name)
         assert "The very last request." in await thread_hint(Call(service=service), continue_from=session.name)
+
+
+async def test_an_import_commits_a_modest_file_once_and_keeps_a_title_from_its_start(home):
+    session, commits = ClaudeSession(home), []
+    session.write({"type": "custom-title", "customTitle": "Cart work", "sessionId": session.session_id})
+    for number in range(20):
+        session.user(f"{number} " + "word " * 20_000)
+
+    async def on_batch(bytes_done):
+        commits.append(bytes_done)
+
+    async with open_service() as service:
+        await service.capture.read(client_named("claude-code"), session.path, on_batch=on_batch)
+        assert (await service.store.threads.named(LOCAL_OWNER, session.name)).title == "Cart work"
+    assert commits == [session.path.stat().st_size]
