@@ -23,8 +23,9 @@ from .intake import take_in
 from .projects import is_transcript_excluded, project_of
 from .settings import PrivacySettings
 
-_JOINED_EVENTS = 2_000
-_JOINED_BYTES = 3_000_000
+_BUNDLED_EVENTS = 2_000
+_BUNDLED_BYTES = 3_000_000
+_EVENTS_A_BATCH_COSTS = 30  # so that many short chats keep other writers waiting no longer than one long one
 
 OnBatch = Callable[[int], Awaitable[None]]  # gets how many bytes of the file are done
 
@@ -103,35 +104,50 @@ class Capture:
     ) -> None:
         resumable = bookmark and not client.was_rewritten(bookmark.stamp, stamp)
         batches = client.read(path, bookmark.position if bookmark and resumable else None)
-        for batch in _joined(batches) if math.isinf(deadline) else batches:
-            if is_transcript_excluded(client, path, batch.conversation.folder, self._privacy.exclude):
+        for bundle in _bundled(batches) if math.isinf(deadline) else ([batch] for batch in batches):
+            exclude, last = self._privacy.exclude, bundle[-1]
+            kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation.folder, exclude)]
+            if len(kept) < len(bundle):
                 reading.excluded = True
                 if client.one_thread_a_file:
                     return
-                continue
-            await self._store_batch(client, path, batch, stamp if batch.is_last else None, reading)
+            if kept:
+                await self._store_bundle(client, path, kept, stamp if kept[-1].is_last else None, reading)
             if on_batch:
-                await on_batch(batch.bytes_done)
-            if not batch.is_last and time.monotonic() > deadline:
+                await on_batch(last.bytes_done)
+            if not last.is_last and time.monotonic() > deadline:
                 reading.finished = False
                 return
 
-    async def _store_batch(self, client: Client, path: Path, batch: Batch, stamp: str | None, reading: Reading) -> None:
-        store, thread = self._store, None
-        events = await asyncio.to_thread(take_in, store.packer, batch.events, cut_oversized=True)
+    async def _store_bundle(
+        self, client: Client, path: Path, bundle: Sequence[Batch], stamp: str | None, reading: Reading
+    ) -> None:
+        store, last, thread = self._store, bundle[-1], None
+        prepared = await asyncio.to_thread(
+            list, (take_in(store.packer, one.events, cut_oversized=True) for one in bundle)
+        )
         async with store.transaction():
-            conversation, events, barred = await self._less_the_forgotten(client, batch.conversation, events)
-            if conversation.name:
-                thread = await self._thread_for(client, conversation, events)
-                if added := await store.ingest.append(thread, events):
-                    reading.items += len(added)
-                    reading.thread_ids.add(thread.id)
-            if barred:
-                past = await store.threads.lineage(thread) if thread else []
-                reading.forgotten += await store.tombstones.count_missing(barred, (span.thread.id for span in past))
-            thread_id = thread.id if thread else None
-            await store.bookmarks.save(Bookmark(str(path), thread_id, stamp, batch.position, batch.unreadable))
-        reading.changed, reading.unreadable = True, batch.unreadable
+            for batch, events in zip(bundle, prepared, strict=True):
+                thread = await self._store_events(client, batch.conversation, events, reading)
+            await store.bookmarks.save(
+                Bookmark(str(path), thread.id if thread else None, stamp, last.position, last.unreadable)
+            )
+        reading.changed, reading.unreadable = True, last.unreadable
+
+    async def _store_events(
+        self, client: Client, conversation: Conversation, events: list[Prepared], reading: Reading
+    ) -> Thread | None:
+        store, thread = self._store, None
+        conversation, events, barred = await self._less_the_forgotten(client, conversation, events)
+        if conversation.name:
+            thread = await self._thread_for(client, conversation, events)
+            if added := await store.ingest.append(thread, events):
+                reading.items += len(added)
+                reading.thread_ids.add(thread.id)
+        if barred:
+            past = await store.threads.lineage(thread) if thread else []
+            reading.forgotten += await store.tombstones.count_missing(barred, (span.thread.id for span in past))
+        return thread
 
     async def _less_the_forgotten(
         self, client: Client, conversation: Conversation, events: list[Prepared]
@@ -203,22 +219,25 @@ class Capture:
             await self._link(thread, parent, Parent(parent.name, "fork"))
 
 
-def _joined(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _bundled(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
     """Readers start with small batches, to meet a deadline. With none, fewer commits are quicker."""
-    held, start = None, 0
+    held: list[Batch] = []
+    events = start = 0
     try:
         for batch in batches:
-            if held and held.conversation.name == batch.conversation.name:
-                conversation = replace(batch.conversation, title=batch.conversation.title or held.conversation.title)
-                batch = replace(batch, conversation=conversation, events=held.events + batch.events)
-            elif held:
+            is_same_thread = held and held[-1].conversation.name == batch.conversation.name
+            held.append(_joined(held.pop(), batch) if is_same_thread else batch)
+            events += len(batch.events) + _EVENTS_A_BATCH_COSTS
+            if events >= _BUNDLED_EVENTS or batch.bytes_done - start >= _BUNDLED_BYTES:
                 yield held
-            held = batch
-            if len(batch.events) >= _JOINED_EVENTS or batch.bytes_done - start >= _JOINED_BYTES:
-                yield batch
-                held, start = None, batch.bytes_done
+                held, events, start = [], 0, batch.bytes_done
     except UNREADABLE_FILE:
         yield from [held] if held else ()  # what came before the damage
         raise
     if held:
         yield held
+
+
+def _joined(earlier: Batch, later: Batch) -> Batch:
+    conversation = replace(later.conversation, title=later.conversation.title or earlier.conversation.title)
+    return replace(later, conversation=conversation, events=earlier.events + later.events)
