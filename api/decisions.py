@@ -62,7 +62,7 @@ async def decide(
             by_user=by_user,
         )
         ledger = await call.service.recollection.ledger(call.lineage)
-        entry = ledger.apply(await call.store.decisions.add(decision))
+        entry = ledger.apply(await call.store.decisions.add(ledger.fully_named(decision)))
         thread.updated_at = max(thread.updated_at, decision.at)
         if thread.mode != "followed":
             thread.title = thread.title or title_from(entry.name)

@@ -125,7 +125,7 @@ class Thread:
         size = self._context_window
         if size and call.thread and call.thread.mode == "fed" and call.thread.context_window != size:
             async with call.writing() as thread:  # it was begun with another model
-                thread.context_window = size
+                thread.resize(size)
                 await call.store.threads.save(thread)
         return call
 

@@ -219,8 +219,10 @@ class _Plan:
             cut = decision
             words = (decision.text, decision.source_words or "")
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
-                cut = replace(cut, text="", source_words=None)
+                # A constraint with no wording would fall back on the one that it superseded.
+                is_wording = decision.text and decision.kind == "update_constraint"
+                cut = replace(cut, text="[forgotten]" if is_wording else "", source_words=None)
             if compares and self.quotes.overlap(decision.target):
-                cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"))
+                cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
             if cut != decision and decision not in taken:
                 self.removal.cut_decisions.append(cut)

@@ -38,6 +38,19 @@ async def _window_start(call: Call, thread: Thread) -> int:
     return windows[-1].after_item if windows else 0
 
 
+def _story_so_far(summary: Item | None, facts: HintFacts) -> str | None:
+    """A window that ended in a reset left no summary, and its checkpoint is all that tells what it did."""
+    thread, checkpoint = facts.thread, facts.checkpoint
+    parts = [summary.text] if summary else []
+    if summary and (summary.thread_id, summary.window) == (thread.id, thread.window):
+        return summary.text
+    if summary:
+        parts.append("[More work followed, which is not shown. What is listed above as pending may be done.]")
+    if checkpoint and (not summary or checkpoint.at > summary.at):
+        parts.append(f"The agent's latest checkpoint:\n{facts.checkpoint_text}")
+    return "\n\n".join(parts) or None
+
+
 async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: int) -> tuple[str, str]:
     """A summary that takes at most a third of `room` tokens, and a remark if the endpoint failed."""
     settings, count = call.service.settings.summariser, call.service.tokens.count
@@ -47,11 +60,10 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
 
         spoken = Selection(after=await _window_start(call, thread), kinds=("message", "call", "result"), echoes=False)
         latest = await call.store.items.select(call.lineage[:1], spoken, limit=_MOST_ITEMS, newest_first=True)
-        previous = turns.previous_summary
         try:
             summary = await summarise(
                 latest[::-1],
-                previous=previous.text if previous else None,
+                previous=_story_so_far(turns.previous_summary, facts),
                 ledger="\n".join(f"{label}: {one_line(text)}" for label, text in map(describe, facts.ledger.entries())),
                 max_tokens=limit,
                 settings=settings,

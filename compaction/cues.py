@@ -68,6 +68,13 @@ def cue_strength(text: str) -> int:
     return max((spot.strength for spot in _spots(text, _sentences(text))), default=0)
 
 
+def rules_in(text: str) -> list[str]:
+    """The sentences that plainly lay down a rule."""
+    sentences = _sentences(text)
+    rules = (spot for spot in _spots(text, sentences) if (spot.cue, spot.strength) == (Cue.STANDING_INSTRUCTION, CLEAR))
+    return [text[sentences[spot.sentence].start : sentences[spot.sentence].end] for spot in rules]
+
+
 def cue_excerpt(text: str, limit: int) -> str:
     """Up to `limit` characters, verbatim: the sentences with cues, clearest first, then their neighbours."""
     if len(text) <= limit:

@@ -9,12 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..storage.errors import RethreadError
-from ..storage.records import Cue, Decision, DecisionKind, Item
+from ..storage.records import Decision, DecisionKind, Item
 from .words import holds, stems
 
 Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"]
 
-_CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
+CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
 _CANDIDATES_SHOWN = 12
 _NOTICES_SHOWN = 3
 _NOTICES: dict[DecisionKind, str] = {
@@ -72,7 +72,7 @@ def reference(decision: Decision) -> str:
 class Ledger:
     def __init__(self, decisions: Iterable[Decision] = ()) -> None:
         self._entries: dict[tuple[bool, frozenset[str]], Entry] = {}
-        self.cited: dict[int, Cue] = {}  # for each message, which of its cues an event has dealt with
+        self.cited: dict[int, list[Decision]] = {}  # by the id of the message that they cite
         for decision in decisions:
             # An event that was sound when recorded can lose its footing to a rewind.
             with suppress(RethreadError):
@@ -81,6 +81,13 @@ class Ledger:
     def entries(self, *statuses: Status) -> list[Entry]:
         """Latest change first."""
         return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
+
+    def fully_named(self, decision: Decision) -> Decision:
+        """As it is stored, so that replaying it never depends on what else is recorded."""
+        if (entry := self._entry_for(decision)) is None:
+            return decision
+        is_short = stems(decision.target) < stems(entry.name)
+        return replace(decision, target=entry.name, short_name=decision.target if is_short else "")
 
     def apply(self, decision: Decision) -> Entry:
         """The entry after this event, or a refusal that leaves the ledger as it was."""
@@ -96,8 +103,7 @@ class Ledger:
         self._entries[key] = entry = replace(entry, status=status, events=(*entry.events, decision))
         # Naming a goal does not deal with a reversal that stands in the same message.
         if decision.source_item and decision.kind != "add_goal":
-            cue = Cue.STANDING_INSTRUCTION if decision.kind == "update_constraint" else Cue.REVERSAL
-            self.cited[decision.source_item] = self.cited.get(decision.source_item, cue) | cue
+            self.cited.setdefault(decision.source_item, []).append(decision)
         return entry
 
     def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
@@ -119,13 +125,14 @@ class Ledger:
         return sorted(found, key=lambda event: list(_NOTICES).index(event.kind))
 
     def _telling_words(self, entry: Entry, event: Decision) -> frozenset[str]:
-        """Those of the event's own target, which may be a short name, unless another goal has them too."""
-        words, name = stems(event.target), stems(entry.name)
+        """Those of the event's short name, unless it is a single word or another goal has them too."""
+        short = stems(event.short_name)
         others = (other for other in self._entries.values() if other is not entry and not other.is_constraint)
-        return name if words == name or any(words <= stems(other.name) for other in others) else words
+        is_telling = len(short) > 1 and not any(short <= stems(other.name) for other in others)
+        return short if is_telling else stems(entry.name)
 
     def _entry_for(self, decision: Decision) -> Entry | None:
-        is_constraint, words = decision.kind in _CONSTRAINT_KINDS, stems(decision.target)
+        is_constraint, words = decision.kind in CONSTRAINT_KINDS, stems(decision.target)
         if not words:
             subject = "That" if decision.by_user else "`target`"
             raise RethreadError(f'{subject} must be a short name with a word in it, such as "redis cache".')
@@ -151,7 +158,7 @@ class Ledger:
             state = f"is {entry.status} by now" if entry else "is no longer recorded"
             raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
         if entry is None:
-            is_constraint = decision.kind in _CONSTRAINT_KINDS
+            is_constraint = decision.kind in CONSTRAINT_KINDS
             peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
             noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")
             raise RethreadError(
@@ -176,7 +183,12 @@ class Ledger:
             words = stems(decision.target)
             for cancelled in self.entries("cancelled"):
                 name = stems(cancelled.name)
-                renames = words < name or holds(f"{decision.target}\n{decision.text}", name)
+                renames = words < name or holds(decision.target, name)
+                if not renames and len(name) > 1 and not _has_source(decision) and holds(decision.text, name):
+                    raise RethreadError(
+                        f"`text` speaks of {cancelled.name!r}, which is cancelled ({reference(cancelled.latest)}). "
+                        "If this is other work, give the user's message as `source`, or leave those words out."
+                    )
                 by_same_message = decision.source_item and decision.source_item == cancelled.latest.source_item
                 if renames and not by_same_message and not _cites_later_message(decision, cancelled):
                     raise RethreadError(
@@ -186,14 +198,20 @@ class Ledger:
                     )
 
 
+def _has_source(decision: Decision) -> bool:
+    return bool(decision.source_item or decision.source_words or decision.by_user)
+
+
 def _overrules(decision: Decision, entry: Entry) -> bool:
     if decision.kind == "update_constraint" and entry.status == "binding":
         # New wording can lift a rule as surely as dropping it, unless it rests on the same message.
-        sources = {(event.source_item, event.source_words) for event in entry.events} - {(None, None)}
-        is_users = bool(sources) or any(event.by_user for event in entry.events)
-        latest = entry.latest.source_item, entry.latest.source_words
-        has_same_source = latest in sources and (decision.source_item, decision.source_words) == latest
-        return is_users and not has_same_source and decision.text not in ("", entry.description)
+        latest = next(filter(_has_source, reversed(entry.events)), None)
+        if latest is None or decision.text in ("", entry.description):
+            return False
+        return latest.by_user or (decision.source_item, decision.source_words) != (
+            latest.source_item,
+            latest.source_words,
+        )
     return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
 
 

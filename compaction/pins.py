@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from ..storage.records import Cue, Decision, Item
-from .cues import GAP
+from .cues import GAP, rules_in
 from .gist import gist_of
-from .ledger import Entry, Ledger
+from .ledger import CONSTRAINT_KINDS, Entry, Ledger
 from .text import ELLIPSIS, inert
 from .words import held, holds, stems
 
@@ -47,10 +47,16 @@ def still_pinned(newest_first: Iterable[Pin], ledger: Ledger) -> list[Pin]:
 
 
 def _is_dealt_with(pin: Pin, ledger: Ledger) -> bool:
-    """A message that plainly holds both a reversal and a rule needs an event for each."""
-    if not (cues := ledger.cited.get(pin.item.id)):
-        return False
-    return cues == PINNED or not (pin.is_clear and PINNED in Cue(pin.item.cues))
+    """An event about a goal leaves a plain rule beside it pinned, and one about a rule a plain reversal."""
+    events = ledger.cited.get(pin.item.id, [])
+    if not events or not pin.is_clear:
+        return bool(events)
+    if pin.is_reversal and all(event.kind == "update_constraint" for event in events):
+        return not pin.item.cues & Cue.STANDING_INSTRUCTION
+    if not pin.item.cues & Cue.STANDING_INSTRUCTION or any(event.kind in CONSTRAINT_KINDS for event in events):
+        return True
+    # "Don't do the export" reads as a rule, but only calls off the goal that it names.
+    return all(any(held(rule, stems(event.target)) for event in events) for rule in rules_in(pin.excerpt))
 
 
 def worth_tracing(newest_first: Sequence[Pin], ledger: Ledger) -> list[Pin]:

@@ -102,8 +102,8 @@ class Forgetting:
         await write(f"DELETE FROM decisions WHERE id {_IN}", as_json(one.id for one in removal.decisions))
         await self._cut_notes(removal.cut_notes)
         await self._db.write_many(
-            "UPDATE decisions SET target = ?, text = ?, source_words = ? WHERE id = ?",
-            [(one.target, one.text, one.source_words, one.id) for one in removal.cut_decisions],
+            "UPDATE decisions SET target = ?, text = ?, source_words = ?, short_name = ? WHERE id = ?",
+            [(one.target, one.text, one.source_words, one.short_name, one.id) for one in removal.cut_decisions],
         )
         for thread in removal.titled:
             request = await self.first_request(thread.id)

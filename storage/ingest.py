@@ -166,7 +166,7 @@ def _inherit(thread: Thread, item_id: int, holder_id: int, window: int) -> None:
 
 
 def _note_usage(thread: Thread, usage: Usage, item_id: int, window: int, added: Sequence[Item]) -> None:
-    thread.context_window = usage.context_window or thread.context_window
+    thread.resize(usage.context_window)
     if usage.tokens is not None and window >= thread.window:
         thread.reported_tokens = usage.tokens
         thread.counted_tokens, thread.counted_through = 0, item_id

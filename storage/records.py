@@ -75,6 +75,13 @@ class Thread(Struct):
     warnings_given: int = 0  # in this window: the reminder, then the last call
     hinted_window: int = 1  # the latest window that a hook gave the hint to; the first needs none
 
+    def resize(self, context_window: int | None) -> None:
+        """A larger window will fill anew, and needs its warnings again."""
+        if context_window:
+            if context_window > (self.context_window or context_window):
+                self.warnings_given = 0
+            self.context_window = context_window
+
 
 class Span(Struct, frozen=True):
     """The part of one thread that belongs to a thread's past."""
@@ -195,6 +202,7 @@ class Decision(Struct, frozen=True):
     after_item: int = 0  # the newest item in the store when this was recorded
     source_item: int | None = None
     source_words: str | None = None  # the model's report of the user's words, where none are stored
+    short_name: str = ""  # as the target was given, if that was only a part of its name
     by_user: bool = False  # entered by the user in person, not by a model
 
 

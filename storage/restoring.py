@@ -247,6 +247,7 @@ class Restorer:
             after_item=self._after(place, line.after_item),
             source_item=source,
             source_words=line.source_words and clean(line.source_words)[0],
+            short_name=clean(line.short_name)[0],
             by_user=line.by_user,
         )
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND at = ?"

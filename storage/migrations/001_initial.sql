@@ -105,6 +105,7 @@ CREATE TABLE decisions (
     after_item INTEGER NOT NULL,
     source_item INTEGER,
     source_words TEXT,
+    short_name TEXT NOT NULL,
     by_user INTEGER NOT NULL
 );
 CREATE INDEX decisions_by_thread ON decisions (thread_id);

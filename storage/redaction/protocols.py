@@ -22,7 +22,7 @@ _USER_INFO = (
 _DATABASE = r"(?:postgres(?:ql)?|mysql|mariadb|mssql|mongodb|rediss?|amqps?|smtps?|clickhouse)(?:\+\w+)?\Z"
 _DATABASE_USER_INFO = (
     r"""[^\s:/?#@"'`<>\\\[]{0,256}:(?!\d+[?#,/])"""
-    r"""(?P<password>(?:(?![?&;]\w+=|://)[^\s"'`<>\\]){1,256})@[\w\[${]"""
+    r"""(?P<password>(?:(?![?&;]\w+=|://|[,|;][\w.+-]*+@[\w-]+\.)[^\s"'`<>\\]){1,256})@[\w\[${]"""
 )
 _USER_OPTION = rf"""[ =]?{QUOTE}?[^\s:"'\\]{{0,128}}:(?P<password>[^\s"'`\\]{{1,256}})"""
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""

@@ -44,7 +44,7 @@ _EXPRESSION = r"[&*!@]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*"
 _TYPE_NAME = r"[A-Z]\w*(?:PrivateKey|PublicKey|Token|Types?|Hash\d?|Str|String|Bytes)|(?:\w+\.)+[A-Z]\w*(?:Key|Token)"
 
 _STAND_IN = r"\b(?:your|example|placeholder|dummy|fake|mock|sample|here|change(?:me)?|replace|insert|todo)\b"
-_IN_A_MESSAGE = r"\b(?:passwords?|passphrase|required|invalid|missing|must|not set|characters|length|min|max)\b"
+_IN_A_MESSAGE = r"\b(?:passwords?|passphrase|required|invalid|not set|characters|m(?:in|ax) length|is missing)\b"
 # A value made of these alone describes a secret, or a type, and is none.
 _PLAIN_WORD = r"""(?x:\b(?:
     pass(?:word|wort|wd|phrase)?|pwd?|(?:my)?(?:secrets?|token|(?:api)?key)|api|access|auth|bearer|jwt|db|id

@@ -202,6 +202,23 @@ def use_endpoint(monkeypatch, endpoint):
         monkeypatch.setenv(f"RETHREAD_SUMMARISER_{key.upper()}", str(getattr(settings, key)))
 
 
+async def test_after_a_reset_the_endpoint_is_told_what_the_last_summary_does_not_know(monkeypatch):
+    with fake_endpoint("openai", replies=["Second summary."]) as endpoint:
+        use_endpoint(monkeypatch, endpoint)
+        async with connect(thread="t") as agent:
+            for ending in ({"summary": "Pending: the migration."}, {"note": "The migration is done."}, {}):
+                await agent.say("Go on.", "I will.")
+                await agent.compact(**ending)
+    assert re.search("(?s)Pending: the migration.*not shown.*The migration is done", str(endpoint.prompts[0]))
+
+
+async def test_a_window_that_is_made_larger_has_its_warnings_again():
+    async with connect(thread="t") as agent:
+        for size in (10_000, 200_000):
+            full = {"messages": [user("Go on.")], "context_window": size, "used_tokens": size * 91 // 100}
+            assert "about to end" in await agent.append_history(**full)
+
+
 async def test_the_endpoint_gets_this_window_and_the_last_summary_and_progress_is_reported(monkeypatch):
     steps = []
 

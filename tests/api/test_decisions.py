@@ -157,3 +157,15 @@ async def test_a_thread_and_its_continuation_each_cancel_work_that_others_see_as
         await first.record_decision(kind="cancel_goal", target="Kafka bridge")
         await second.record_decision(kind="cancel_goal", target="PDF report")
         assert (await first.given(thread="third").read_history(id=plan)).count("CANCELLED") == 2
+
+
+async def test_finishing_a_goal_leaves_the_rule_that_came_with_it_pinned():
+    async with connect(thread="t") as agent:
+        texts = ["Hello.", "Fix the login. Never touch the API.", "Don't do the logo.", "Add a footer. " * 5]
+        _, login, logo, _ = await agent.feed(*({"role": "user", "content": text} for text in texts))
+        for kind in ("add_goal", "complete_goal"):
+            await agent.record_decision(kind=kind, target="login", source=login)
+        await agent.record_decision(kind="cancel_goal", target="logo", source=logo)
+        hint = await agent.thread_hint()
+        assert "Never touch the API" in hint
+        assert "Don't do the logo" not in hint

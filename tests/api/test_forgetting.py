@@ -413,3 +413,18 @@ async def test_an_import_counts_what_it_leaves_out_but_not_what_is_still_stored(
     await forget_now(items=(await id_of(store, SECRET),))
     assert "Plenty of room" in await texts(store)
     assert "Left out 1 item " in rethread("import", shutil.copy(session.path, home)).stdout
+
+
+async def test_forgetting_a_message_neither_revives_a_goal_nor_loosens_a_rule():
+    async with connect(thread="t") as agent:
+        goal = "migrate the Acme customer billing records to Postgres"
+        request, _, tightening = await agent.say(f"Please {goal}.", "I will.", "No more deploys at all.")
+        await agent.record_decision(kind="add_goal", target=goal, source=request)
+        await agent.record_decision(kind="cancel_goal", target="Postgres migration")
+        await agent.record_decision(kind="update_constraint", target="deploys", text="freely")
+        await agent.record_decision(kind="update_constraint", target="deploys", text="never", source=tightening)
+        await forget_now(items=[request, tightening])
+        ledger = await agent.list_history(role="decision")
+    assert [line.partition(" (")[0] for line in ledger.splitlines()[1:]] == ["constraint", "CANCELLED, do not resume"]
+    assert "freely" not in ledger
+    assert "Postgres" not in ledger

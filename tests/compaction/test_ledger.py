@@ -19,7 +19,7 @@ def event(kind, target="kafka migration", source=None, **fields):
 def ledger_after(*events):
     ledger = Ledger()
     for decision in events:
-        ledger.apply(decision)
+        ledger.apply(ledger.fully_named(decision))
     return ledger
 
 
@@ -140,6 +140,12 @@ def test_a_short_name_marks_texts_too_unless_another_goal_shares_it():
     assert found.target == "quarterly PDF report"
     ledger = ledger_after(*cancelled, event("add_goal", "weekly PDF report"))
     assert ledger.called_off_in("Next, the weekly PDF report.") == []
+    assert ledger_after(cancelled[0], event("cancel_goal", "report")).called_off_in("Read the bug report.") == []
+
+
+def test_a_goal_that_the_user_asked_for_may_say_what_it_replaces():
+    successor = event("add_goal", "queue", source=5, text="In place of the Kafka migration")
+    assert ledger_after(event("cancel_goal", after_item=9), successor).entries("active")
 
 
 @pytest.mark.parametrize("again", [{"target": "KafkaMigration"}, {"target": "queue", "text": "Migrate to Kafka"}])

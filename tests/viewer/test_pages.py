@@ -178,6 +178,14 @@ async def test_cancelling_and_restoring_a_goal_count_as_the_users_word(page):
     await expect(page.get_by_role("region", name="Ended")).to_contain_text("dark theme")
 
 
+async def test_the_ledger_of_a_continued_thread_leads_to_the_one_that_the_agent_reads(page):
+    await compacted_thread()
+    await use_tool("sequel", "thread_hint", continue_from="cart")
+    await visit(page, "ledger?thread=cart")
+    await page.locator("p.caveat").get_by_role("link").click()
+    await expect(page).to_have_url(re.compile("ledger.thread=sequel"))
+
+
 async def test_stored_markup_stays_text_on_every_page(page):
     await compacted_thread(MARKUP)
     for address in ("?limit=5", "search?q=onerror", *THREAD_PAGES, "item?id=3", "notes?thread=cart&view=changes"):

@@ -1,6 +1,6 @@
 // Goals and constraints. What the user does here counts as the user's word.
 
-import { refresh } from "./address.js";
+import { addressOf, refresh } from "./address.js";
 import { get, post } from "./api.js";
 import { h } from "./dom.js";
 import { threadHeader } from "./thread.js";
@@ -46,6 +46,7 @@ export async function ledgerPage(query) {
       h("section", { class: "group", "aria-label": title }, h("h2", {}, title), h("ul", { class: "card rows" }, rows))
     );
   });
+  const continuations = outline.children.filter((child) => child.relation === "continued");
   return [
     threadHeader(outline, "ledger"),
     h(
@@ -53,11 +54,23 @@ export async function ledgerPage(query) {
       { class: "remark" },
       "Cancelling or restoring here counts as your word. The agent sees it in its next hint, and beside what it looks up.",
     ),
+    continuations.length > 0 &&
+      h(
+        "p",
+        { class: "caveat" },
+        "A thread that continues this one has its own ledger from then on. To reach the agent there, open ",
+        continuations.map((child, place) => [place > 0 && " or ", ledgerLink(child)]),
+        ".",
+      ),
     entries.length
       ? groups
       : empty("Nothing is recorded", "The agent records goals and constraints with `record_decision`."),
     cancelForm(decide),
   ];
+}
+
+function ledgerLink({ name, short_name }) {
+  return h("a", { href: addressOf("ledger", { thread: name }) }, short_name);
 }
 
 function entryRow({ name, status, description, events }, decide) {
