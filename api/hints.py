@@ -68,7 +68,7 @@ async def _continue(call: Call, name: str) -> None:
             raise RethreadError(f"{name!r} descends from this thread. Pass it as `thread` to read it.")
         thread.parent_id, thread.relation = earlier.id, "continued"
         thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), time.time()
-        thread.title = thread.title or earlier.title
+        thread.title = earlier.title or thread.title  # its own is only the request to continue
         thread.updated_at = max(thread.updated_at, thread.branched_at)
         await threads.save(thread)
         call.lineage = await threads.lineage(thread)

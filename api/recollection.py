@@ -55,6 +55,7 @@ class Recollection:
         if checkpoint := next((note for note in facts.other_notes if note.thread_id in own_ids), None):
             facts.other_notes.remove(checkpoint)
             facts.checkpoint, facts.checkpoint_text = checkpoint, await store.notes.text(checkpoint)
+            facts.checkpoint_is_rewound = await store.items.was_rewound_at(checkpoint.thread_id, checkpoint.at)
         said = Selection(role="assistant", kinds=("message",), rewound=False, min_size=1)
         facts.last_words = await self._one(own, said)
         await self._add_working_state(facts, own)
@@ -119,6 +120,8 @@ class Recollection:
             if last.role in ("system", "developer", "user"):
                 before = last.id
             elif request := await self._one([span], user_messages(before=last.id)):
+                if answer := await self._store.items.answer_before_notice(span.thread.id, request.id, last.id):
+                    return answer
                 before = request.id
             else:
                 return 0

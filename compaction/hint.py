@@ -46,6 +46,7 @@ class HintFacts(Struct, kw_only=True):
     reversals: dict[int, Pin] = {}  # by the id of the request that each likely takes back
     checkpoint: Note | None = None
     checkpoint_text: str = ""
+    checkpoint_is_rewound: bool = False
     other_notes: list[Note] = []
     last_words: Item | None = None
     last_item: int | None = None
@@ -200,6 +201,8 @@ def _checkpoint_section(facts: HintFacts) -> Section:
         text = both_ends(facts.checkpoint_text, HINT_BYTES)
         newer = any(request.item.at > note.at for request in facts.requests if request.place == "latest")
         since = facts.reversed_since(at=note.at) or (", before the latest message" if newer else "")
+        if facts.checkpoint_is_rewound:
+            since = ", from a turn that the user REWOUND"
         label = f"{inert(note.path)} ({age(note.at)}, window {note.window}{since}{facts.flag(text, at=note.at)}): "
         lines.append(Line(label, text, least=150, usual=1600, tail_share=0.4))
     return Section("Checkpoint ", lines, 600, "read_note()")

@@ -29,13 +29,20 @@ class Decisions:
         return dict(rows)
 
     async def of(self, past: Sequence[Span]) -> list[Decision]:
-        """Events in order, less those that rest on a message which was rewound or left behind."""
+        """Events in order, less those that rest on a message which was rewound or left behind.
+
+        A goal that was added or completed with no message cited rests on the turn in which that happened.
+        """
         decisions: list[Decision] = []
         for span in reversed(past):
             rows = await self._db.rows(
                 f"""SELECT {columns(Decision)} FROM decisions WHERE thread_id = ?1 AND at <= ?2
                 AND NOT EXISTS (
                     SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)
+                ) AND NOT (
+                    kind IN ('add_goal', 'complete_goal') AND source_item IS NULL AND NOT by_user AND coalesce((
+                        SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1
+                    ), 0)
                 ) ORDER BY id""",
                 span.thread.id,
                 span.until,

@@ -84,6 +84,28 @@ class Items:
         )
         return [Item(*row) for row in rows]
 
+    async def answer_before_notice(self, thread_id: int, after: int, before: int) -> int | None:
+        """Within these ids, an assistant's last words of a turn, where the client's own text began the next."""
+        return await self._db.value(
+            """SELECT said.id FROM (
+                SELECT id FROM items WHERE thread_id = ?1 AND role = 'system' AND kind = 'context'
+                AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT 200
+            ) AS notice
+            JOIN items AS said ON said.id = (SELECT max(id) FROM items WHERE thread_id = ?1 AND id < notice.id)
+            WHERE said.role = 'assistant' AND said.kind = 'message' AND NOT said.rewound LIMIT 1""",
+            thread_id,
+            after,
+            before,
+        )
+
+    async def was_rewound_at(self, thread_id: int, at: float) -> bool:
+        """Whether the turn that was under way at that time has since been rewound."""
+        sql = """SELECT coalesce(
+                (SELECT at FROM items WHERE thread_id = ?1 AND id > undone.id ORDER BY id LIMIT 1) >= ?2, 1
+            ) FROM items AS undone INDEXED BY items_rewound WHERE thread_id = ?1 AND rewound AND at <= ?2
+            ORDER BY id DESC LIMIT 1"""
+        return bool((row := await self._db.look_up(sql, thread_id, at)) and row[0])
+
     async def extents(self, thread_id: int, first: int = 1, last: int = LARGEST_ID) -> list[WindowExtent]:
         """The windows that hold items, oldest first. Only the first item of each is read; the rest is in the index."""
         rows = await self._db.rows(

@@ -71,6 +71,7 @@ CREATE TABLE items (
 CREATE INDEX items_by_thread ON items (thread_id);
 CREATE INDEX items_by_key ON items (key) WHERE key IS NOT NULL;
 CREATE INDEX items_by_role ON items (thread_id, role, kind);
+CREATE INDEX items_rewound ON items (thread_id) WHERE rewound;
 CREATE INDEX items_with_cues ON items (thread_id) WHERE cues > 0;
 
 -- One row a version. Its text is the bodies of the versions from `base` to itself.

@@ -1,9 +1,12 @@
+import asyncio
 import random
 import re
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.agents import connect, parse_call, tool_use
+from tests.transcripts import ClaudeSession
 
 PIECES = [
     "word ",
@@ -111,3 +114,40 @@ async def test_an_empty_message_does_not_take_the_place_of_the_latest_one():
     async with connect(thread="t") as agent:
         latest, *_ = await agent.say("Rename the column.", "To what?", "")
         assert f"#{latest} latest" in await agent.thread_hint()
+
+
+async def test_a_request_stays_answered_while_a_turn_that_the_client_began_is_under_way(home):
+    session = ClaudeSession(home)
+    session.user("Which licence does the project have?")
+    session.assistant("MIT.")
+    session.user("<task-notification>The build has ended.</task-notification>")
+    session.tool("Bash", {"command": "cat build.log"}, "ok")
+    async with connect(thread=session.name) as agent:
+        assert "#1 latest, answered" in await agent.thread_hint()
+
+
+async def test_what_was_recorded_in_a_rewound_turn_is_not_shown_as_current(home):
+    session = ClaudeSession(home)
+    branch = session.user("Fix the parser.")["uuid"]
+    async with connect(thread=session.name) as agent:
+        await agent.record_decision(kind="add_goal", target="parser fix")
+        session.user("Port it to Haskell.")
+        await agent.record_decision(kind="add_goal", target="Haskell port")
+        await agent.write_note(path="checkpoint.md", text="Half ported.")
+        await asyncio.sleep(0.01)
+        session.leaf = branch
+        session.user("Add a test.", timestamp=datetime.now(UTC).isoformat())
+        await asyncio.sleep(0.01)
+        hint = await agent.thread_hint()
+        assert ("parser fix" in hint, "Haskell" in hint, "REWOUND" in hint) == (True, False, True)
+        await agent.write_note(path="checkpoint.md", text="Writing the test.")
+        assert "REWOUND" not in await agent.thread_hint()
+
+
+async def test_a_thread_that_takes_over_a_task_takes_its_title(home):
+    session = ClaudeSession(home)
+    session.user("Continue my last task.")
+    async with connect(thread="earlier") as agent:
+        await agent.say("Move the orders database.")
+        await agent.given(thread=session.name).thread_hint(continue_from="earlier")
+        assert (await agent.list_history(scope="all")).count("Move the orders database.") == 2
