@@ -44,7 +44,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     else:
         found = {file: client for client in CLIENTS for file in client.transcripts()}
     statuses = {path: path.stat() for path in found if path.is_file()}
-    # An original is older than its forks, and should be read first.
+    # Only a guess at age, for a fork whose records do not lead its client to the original.
     ordered = sorted(statuses, key=lambda path: getattr(statuses[path], "st_birthtime", statuses[path].st_mtime))
     return [Source(path, statuses[path].st_size, found[path]) for path in ordered]
 

@@ -6,6 +6,7 @@ python -m benchmarks.completeness TRANSCRIPTS
 import argparse
 import asyncio
 import json
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -30,15 +31,32 @@ def lines_of(path: Path) -> Iterator[dict[str, Any]]:
             continue
 
 
+def typed_command(text: str) -> str | None:
+    """A slash command that gives the model work, as it was typed."""
+    tags = dict(re.findall(r"<command-(\w+)>(.*?)</command-\1>", text, re.DOTALL))
+    name, arguments = tags.get("name", ""), tags.get("args", "").strip()
+    sets_goal = name == "/goal" and not re.fullmatch("|clear|stop|off|reset|none|cancel", arguments)
+    is_work = text.startswith("<command-message>") or (text.startswith("<command-name>") and sets_goal)
+    return f"{name} {arguments}".strip() if is_work and name.startswith("/") else None
+
+
 def claude_code_entries(path: Path) -> Iterator[tuple[str, object, str]]:
-    """The kind, an id that a fork's copy shares, and the text that must be found in the store."""
+    """The kind, an id that a fork's copy shares, and the text that must be found in the store.
+
+    The kind `lifted` is a prompt inside another record, which must be stored as the user's own message.
+    """
     for record in lines_of(path):
         if record.get("subtype") == "compact_boundary":
             yield "compactions", record["uuid"], ""
         elif record.get("attachment", {}).get("type") == "queued_command":
             yield "prompts", record["uuid"], record["attachment"]["prompt"]
         elif record["type"] in ("user", "assistant"):
-            content = record["message"]["content"]
+            content, outcome = record["message"]["content"], record.get("toolUseResult")
+            if isinstance(outcome, dict) and "questions" in outcome:
+                answers = outcome.get("answers", {}).values()
+                yield from (("lifted", (record["uuid"], "answer", n), answer) for n, answer in enumerate(answers))
+            elif isinstance(content, str) and not record.get("isMeta") and (command := typed_command(content)):
+                yield "lifted", (record["uuid"], "command"), command
             for number, block in enumerate(
                 [{"type": "text", "text": content}] if isinstance(content, str) else content
             ):
@@ -51,20 +69,34 @@ def claude_code_entries(path: Path) -> Iterator[tuple[str, object, str]]:
 
 
 def codex_entries(path: Path) -> Iterator[tuple[str, object, str]]:
+    objectives = set()
     for number, record in enumerate(lines_of(path)):
         payload, place = record["payload"], (path, number)
         kind = payload.get("type", "") if record["type"] == "response_item" else ""
         if record["type"] == "compacted":
             yield "compactions", place, ""
         elif kind == "message" and payload["role"] == "user":
-            yield from (("prompts", (place, n), part.get("text", "")) for n, part in enumerate(payload["content"]))
+            for n, part in enumerate(payload["content"]):
+                wrapper, *requests = re.split(r"\n## My request(?: for Codex)?:", part.get("text", ""))
+                yield "prompts", (place, n), wrapper
+                yield from (("lifted", (place, n, "request"), request) for request in requests[-1:])
+        elif payload.get("type") == "thread_goal_updated":
+            if (objective := payload["goal"]["objective"]) not in objectives and not payload.get("turnId"):
+                yield "lifted", (payload["goal"]["createdAt"], objective), objective
+            objectives.add(objective)
+        elif kind.endswith("_output") and payload.get("name") == "goal_objective":
+            yield "prompts", place, payload["output"]
         elif kind == "message" and payload["role"] == "assistant":
             if not record.get("metadata", {}).get("compaction_output"):
                 yield "replies", place, payload["content"][0]["text"]
         elif kind.endswith("_call"):
             yield "calls", place, ""
         elif kind.endswith("_output"):
-            yield "results", place, payload["output"] if isinstance(payload.get("output"), str) else ""
+            output = payload["output"] if isinstance(payload.get("output"), str) else ""
+            yield "results", place, output
+            for question, reply in json.loads(output)["answers"].items() if output.startswith('{"answers":{') else ():
+                for answer in reply["answers"]:
+                    yield "lifted", (place, question, answer), answer.removeprefix("user_note: ")
         elif payload.get("item", {}).get("id", "").startswith("exec-"):
             yield from (("calls", (place, 0), ""), ("results", (place, 1), ""))
 
@@ -100,9 +132,12 @@ async def compare(folder: Path) -> bool:
                     differing += any(stored[kind] != expected[kind] for kind in KINDS[1:])
                     texts = {item.text for item in items}
                     joined = "\0".join(texts)
-                    cleaned = (store.packer.clean(text)[0] for _, _, text in own)
+                    cleaned = (store.packer.clean(text)[0] for kind, _, text in own if kind != "lifted")
                     missing += sum(text not in texts and text.strip() not in joined for text in cleaned)
-                    total += expected
+                    said = "\0".join(item.text for item in items if item.role == "user")
+                    lifted = [store.packer.clean(text)[0].strip() for kind, _, text in own if kind == "lifted"]
+                    missing += sum(text not in said for text in lifted)
+                    total += expected + Counter(prompts=len(lifted))
         counts = " | ".join(f"{total[kind]:,}" for kind in KINDS)
         print(f"| {client} | {len(bookmarks)} | {counts} | {missing} | {differing} |")
         complete &= not missing and not differing

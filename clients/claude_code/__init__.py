@@ -11,10 +11,10 @@ from ...storage.records import Event
 from ..base import Batch, Caller, Client, Identity
 from ..config_files import Installation, PlannedFile
 from ..hook_events import HookEvent
-from ..jsonl import read_end, read_lines, records
+from ..jsonl import read_end, read_lines
 from ..opening import opening_records
-from . import files, hooks, setup
-from .transcript import Transcript, origin_of
+from . import files, forks, hooks, setup
+from .transcript import Transcript
 
 _TOOL_USE_ID = "claudecode/toolUseId"
 _OWN_FIELDS = {"parentUuid", "leafUuid", "isSnapshotUpdate"}
@@ -93,9 +93,7 @@ class ClaudeCode(Client):
     def origins(self, path: Path) -> Sequence[Path]:
         if (folder := files.session_folder(path)) in path.parents:
             return [folder.with_name(f"{folder.name}.jsonl")]
-        first = next((record for record in records(path, Transcript.decoder) if record.uuid), None)
-        origin = first and origin_of(first, path)
-        return [origin] if origin else []
+        return forks.originals(path)
 
     def subagents(self, path: Path) -> Sequence[Path]:
         return files.subagent_transcripts(path)

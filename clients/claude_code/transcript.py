@@ -1,4 +1,4 @@
-"""Claude Code's transcript records."""
+"""Turning Claude Code's transcript records into events."""
 
 import re
 from collections.abc import Iterator
@@ -9,90 +9,47 @@ import msgspec
 from msgspec import Struct
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..base import Parent
-from ..content import block_items, context, text_of, whole_output, without_inserts
-from ..jsonl import Count, LineParser
+from ..base import Parent, rewind_notice
+from ..content import block_items, context, text_of, whole_output
+from ..jsonl import LineParser
 from . import files
+from .forks import compacted_original
+from .prompts import answers_in, by_human, prompt_items
+from .records import Attachment, Message, Record
 
-_INJECTED = re.compile(
-    r"\s*(?:<(?:command-name|command-message|local-command-\w+|bash-(?:input|stdout|stderr)|task-notification"
-    r"|teammate-message|user-prompt-submit-hook)[ >]|\[Request interrupted by user|Caveat: The messages below)"
-)
-_INSERT_OPENS = re.compile(r"^<(system-reminder|ide_opened_file|ide_selection|ide_diagnostics)>", re.MULTILINE)
-_PROMPT_COMMAND = re.compile(r"\s*<command-message>[^<]*</command-message>\s*<command-name>([^<]*)</command-name>")
-_SUMMARY_OPENS = "This session is being continued from a previous conversation"
 _REFUSAL_OPENS = "The user doesn't want to proceed with this tool use."
 _REFUSAL_REASON = "the user said:\n"
+_LOCAL_COMMAND = re.compile(r"\s*(?:<(?:command-name|local-command-caveat|bash-input)>|Caveat: The messages below)")
 _MOVED_OUTPUT = re.compile(r"(?:<persisted-output>|Error: result \().{0,600}?tool-results[/\\]([\w.-]*\w)", re.S)
 _REWINDABLE_PROMPTS = 200
 _RECENT_CALLS = 32
 
 
-class _Usage(Struct):
-    input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    output_tokens: Count | None = None
-
-
-class _Message(Struct):
-    content: Any = None
-    model: str | None = None
-    usage: _Usage | None = None
-
-
-class _Attachment(Struct, rename="camel"):
-    type: str = ""
-    prompt: Any = None
-    command_mode: str | None = None
-    origin: dict[str, Any] | None = None
-    is_meta: bool | None = None
-    content: Any = None
-
-
-class _Boundary(Struct, rename="camel"):
-    pre_tokens: Count | None = None
-
-
-class Record(Struct, rename="camel"):
-    type: str = ""
-    subtype: str | None = None
-    uuid: str | None = None
-    parent_uuid: str | msgspec.UnsetType | None = msgspec.UNSET
-    logical_parent_uuid: str | None = None
-    session_id: str | None = None
-    agent_id: str | None = None
-    timestamp: str | float | None = None
-    cwd: str | None = None
-    message: _Message | str | None = None
-    attachment: _Attachment | None = None
-    compact_metadata: _Boundary | None = None
-    is_sidechain: bool | None = None
-    is_meta: bool | None = None
-    is_compact_summary: bool | None = None
-    is_api_error_message: bool | None = None
-    row_source: str | None = None
-    prompt_source: str | None = None
-    origin: dict[str, Any] | None = None
-    ai_title: str | None = None
-    custom_title: str | None = None
+class _Prompt(Struct, array_like=True):
+    key: int
+    uuid: str | None
 
 
 class Transcript(LineParser):
     decoder: ClassVar[msgspec.json.Decoder[Record]] = msgspec.json.Decoder(Record)
 
     titled_by_user: bool = False
-    # The key of the latest prompt under each parent record. A second prompt there is a rewind.
-    prompts: dict[str, int] = {}
+    # The latest prompt under each parent record. Whatever else the user enters there follows a rewind.
+    prompts_by_parent: dict[str, _Prompt] = {}
     recent_mcp_calls: list[str | None] = []
+    recent_questions: list[str | None] = []
 
     def parse(self, record: Record, path: Path) -> Iterator[Event]:
         self._note_title(record)
+        if record.rewound and record.cut_uuid:
+            cut = (parent for parent, prompt in self.prompts_by_parent.items() if prompt.uuid == record.cut_uuid)
+            yield from self._rewind_to(next(cut, None), record)
         if record.type not in ("user", "assistant", "attachment", "system"):
             return
         self.note_time(record.timestamp)
         if not self.conversation.name:
             self._name_thread(record, path)
+        yield from self._rewind_to(_parent_of_local_command(record), record)
         if record.subtype == "compact_boundary":
             tokens = record.compact_metadata and record.compact_metadata.pre_tokens
             yield Compaction(at=self.at, tokens_before=tokens, key=record_key(record.uuid, record.timestamp))
@@ -119,16 +76,16 @@ class Transcript(LineParser):
         # A fork's copied records can carry the old session id, so the file's name comes first.
         named_by_file = files.SESSION_ID.fullmatch(path.stem) or not record.session_id
         conversation.name = path.stem if named_by_file else str(record.session_id)
-        if origin := origin_of(record, path):
+        if origin := compacted_original(path, record.logical_parent_uuid, record.uuid):
             conversation.parent = Parent(origin.stem, "fork")
 
     def _user_record(self, record: Record, path: Path) -> Iterator[NewItem]:
         items = list(block_items("user", _message(record).content))
         if record.is_compact_summary:
             items = [NewItem("system", "summary", item.text) for item in items]
-        elif record.is_meta or record.row_source == "hook" or not _by_human(record.origin, record.prompt_source):
+        elif record.is_meta or record.row_source == "hook" or not by_human(record.origin, record.prompt_source):
             items = [context(item.text) if item.kind == "message" else item for item in items]
-        parts = [part for item in items for part in self._split(item)]
+        parts = [part for item in items for part in self._split(record, item)]
         for item in self._stamped(record, parts):
             if item.kind == "result":
                 item.text = _moved_output(item.text, path) or item.text
@@ -136,26 +93,34 @@ class Transcript(LineParser):
                 self._note_prompt(record, item)
             yield item
 
-    def _split(self, item: NewItem) -> Iterator[NewItem]:
+    def _split(self, record: Record, item: NewItem) -> Iterator[NewItem]:
         """Part the user's own words from what the client put around them."""
         if item.kind == "message":
-            yield from _prompt_items(item.text)
+            yield from prompt_items(item.text, starts_turn=bool(record.turn_origin))
             return
         yield item
         # An MCP server writes its own errors, so it could imitate a refusal.
         if item.failed and item.text.startswith(_REFUSAL_OPENS) and item.call_id not in self.recent_mcp_calls:
-            yield from _prompt_items(item.text.partition(_REFUSAL_REASON)[2])
+            yield from prompt_items(item.text.partition(_REFUSAL_REASON)[2])
+        elif item.call_id in self.recent_questions and (answers := answers_in(record.tool_use_result)):
+            yield NewItem("user", "message", answers)
 
     def _note_prompt(self, record: Record, prompt: NewItem) -> None:
         if record.parent_uuid is msgspec.UNSET:
             return
-        parent = record.parent_uuid or ""
-        earlier = self.prompts.pop(parent, None)
-        if earlier != prompt.key:
-            prompt.replaces = earlier
-        self.prompts[parent] = prompt.key or 0
-        if len(self.prompts) > _REWINDABLE_PROMPTS:
-            del self.prompts[next(iter(self.prompts))]
+        prompts, parent = self.prompts_by_parent, record.parent_uuid or ""
+        earlier = prompts.pop(parent, None)
+        if earlier and earlier.key != prompt.key:
+            prompt.replaces = earlier.key
+        prompts[parent] = _Prompt(prompt.key or 0, record.uuid)
+        if len(prompts) > _REWINDABLE_PROMPTS:
+            del prompts[next(iter(prompts))]
+
+    def _rewind_to(self, parent: str | None, record: Record) -> Iterator[NewItem]:
+        prompt = None if parent is None else self.prompts_by_parent.get(parent)
+        if prompt and prompt.uuid != record.uuid:  # a record can be written twice
+            del self.prompts_by_parent[parent or ""]
+            yield rewind_notice(prompt.key, self.at)
 
     def _assistant_record(self, record: Record) -> Iterator[Event]:
         message = _message(record)
@@ -165,6 +130,8 @@ class Transcript(LineParser):
         for item in items:
             if item.tool and item.tool.startswith("mcp__"):
                 self.recent_mcp_calls = [item.call_id, *self.recent_mcp_calls[:_RECENT_CALLS]]
+            elif item.tool == "AskUserQuestion" and "answers" not in item.arguments:  # a model can fill them in
+                self.recent_questions = [item.call_id, *self.recent_questions[:_RECENT_CALLS]]
         yield from self._stamped(record, items)
         in_own_window = not record.is_sidechain or self.conversation.parent is not None
         if message.usage and in_own_window:
@@ -184,42 +151,28 @@ class Transcript(LineParser):
             yield item
 
 
-def origin_of(first_record: Record, path: Path) -> Path | None:
-    """A fork made after a compaction opens with the boundary, which points into the file it came from."""
-    if first_record.logical_parent_uuid and first_record.uuid:
-        return files.sibling_before(path, first_record.logical_parent_uuid, first_record.uuid)
-    return None
-
-
-def _message(record: Record) -> _Message:
-    if not isinstance(record.message, _Message):
+def _message(record: Record) -> Message:
+    if not isinstance(record.message, Message):
         raise ValueError("a message record without a message")
     return record.message
 
 
-def _by_human(origin: dict[str, Any] | None, source: str | None = None) -> bool:
-    return source != "system" and (origin or {}).get("kind", "human") == "human"
+def _parent_of_local_command(record: Record) -> str | None:
+    """Where the conversation stood when the user ran /compact or another of the client's own commands."""
+    if boundary := record.compact_metadata:
+        # An automatic or partial compaction may hang off an earlier record with nothing undone.
+        is_whole = boundary.trigger == "manual" and not boundary.messages_summarized
+        return record.logical_parent_uuid if is_whole else None
+    content = record.message.content if record.type == "user" and isinstance(record.message, Message) else None
+    is_command = record.subtype == "local_command" or (isinstance(content, str) and _LOCAL_COMMAND.match(content))
+    return (record.parent_uuid or None) if is_command else None
 
 
-def _prompt_items(text: str) -> Iterator[NewItem]:
-    words, inserts = without_inserts(text, _INSERT_OPENS)
-    yield from map(context, inserts)
-    if words.startswith(_SUMMARY_OPENS):
-        yield NewItem("system", "summary", words)
-    elif _INJECTED.match(words):
-        yield context(words)
-        arguments = words.partition("<command-args>")[2].rpartition("</command-args>")[0]
-        if arguments.strip() and (command := _PROMPT_COMMAND.match(words)):
-            yield NewItem("user", "message", f"{command[1]} {arguments}")
-    elif words.strip():
-        yield NewItem("user", "message", words)
-
-
-def _attachment_items(attachment: _Attachment) -> list[NewItem]:
+def _attachment_items(attachment: Attachment) -> list[NewItem]:
     if attachment.type == "queued_command":
         text = text_of(attachment.prompt)
-        typed = attachment.command_mode in (None, "prompt") and _by_human(attachment.origin)
-        return list(_prompt_items(text)) if typed and not attachment.is_meta else [context(text)]
+        typed = attachment.command_mode in (None, "prompt") and by_human(attachment.origin)
+        return list(prompt_items(text)) if typed and not attachment.is_meta else [context(text)]
     if attachment.type in ("hook_success", "hook_additional_context") and attachment.content:
         return [context(text_of(attachment.content))]
     if attachment.type == "file" and isinstance(attachment.content, dict):

@@ -10,10 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..base import Parent
-from ..content import call, response_item, result, text_of
+from ..base import Parent, rewind_notice
+from ..content import call, context, response_item, result, text_of
 from ..jsonl import MALFORMED, Count, LineParser, records
 from . import files
+from .prompts import answers_in, unwrapped
 
 # Older rollouts do not label the parts of a message, so there injected text is known by how it opens.
 _INJECTED = re.compile(
@@ -26,6 +27,8 @@ _SUMMARY_OPENS = "Another language model started to solve this problem"
 _FAILURE = re.compile(r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.MULTILINE)
 _USABLE_SHARE = 0.95  # of the context window: the figure that Codex reports
 _REWINDABLE_TURNS = 200
+_RECENT_QUESTIONS = 8
+_GOAL_REMINDER = "goal_objective"  # the output of no call, with which each turn towards a goal opens
 
 
 class Record(Struct):
@@ -84,12 +87,13 @@ class Rollout(LineParser):
     copies_turns: bool = False
     in_copied_turn: bool = False
     prompts: list[int] = []  # the keys of the latest ones, for rolling turns back
-    rewound_from: int | None = None
+    recent_questions: list[str | None] = []
+    objective: int | None = None  # a hash of the latest goal's
 
     def parse(self, record: Record, path: Path) -> Iterator[Event]:
         self.note_time(record.timestamp)
         if record.type == "session_meta":
-            self._open(msgspec.convert(record.payload, Header), path)
+            yield from self._open(msgspec.convert(record.payload, Header), path)
         elif not self.conversation.name:
             self.conversation.name = (files.THREAD_ID.findall(path.name) or [path.stem])[0]
         if self._is_copy(record):
@@ -99,7 +103,7 @@ class Rollout(LineParser):
                 self._stamp(event)
             yield event
 
-    def _open(self, header: Header, path: Path) -> None:
+    def _open(self, header: Header, path: Path) -> Iterator[NewItem]:
         conversation = self.conversation
         if conversation.name:  # the header of a parent, whose records follow
             copies = header.id != conversation.name and not self.first_own_ordinal
@@ -111,8 +115,8 @@ class Rollout(LineParser):
         base = header.history_base
         left_behind = _first_key_from(origins[-1], base.end_ordinal_exclusive) if base and origins else None
         is_revert = (base and base.thread_id == header.id) or f"{header.id}_" in path.name
-        if is_revert:
-            self.rewound_from = left_behind
+        if is_revert and left_behind is not None:
+            yield rewind_notice(left_behind, self.at)
         if header.spawned_by:
             conversation.parent = Parent(header.spawned_by, "subagent")
             self.first_own_ordinal = (header.subagent_history_start_ordinal or 0) if origins else 0
@@ -138,19 +142,38 @@ class Rollout(LineParser):
                 tokens = info.last_token_usage and info.last_token_usage.total_tokens
                 yield Usage(tokens or None, round((info.model_context_window or 0) / _USABLE_SHARE) or None)
             case "event_msg", "thread_rolled_back" if self.prompts and (turns := payload["num_turns"]) > 0:
-                self.rewound_from = self.prompts[-turns:][0]
+                yield rewind_notice(self.prompts[-turns:][0], self.at)
                 del self.prompts[-turns:]
             case "event_msg", "thread_name_updated":
                 self.conversation.title = text_of(payload.get("thread_name")) or None
-        yield from _items(record)
+            case "event_msg", "thread_goal_updated":
+                yield from self._new_goal(payload)
+            case "response_item", "function_call_output" if payload.get("name") == _GOAL_REMINDER:
+                self.objective = record_key(text_of(payload.get("output")))
+        for item in _items(record):
+            if item.role == "user" and not self.is_subagent:
+                self.prompts = [*self.prompts[-_REWINDABLE_TURNS:], item.key or 0]
+            yield item
+            yield from self._answers(item)
+
+    def _new_goal(self, update: Mapping[str, Any]) -> Iterator[NewItem]:
+        """The user's /goal. A model sets its own within a turn, and a pause or a resume only repeats one."""
+        goal = update["goal"]
+        objective = text_of(goal["objective"])
+        earlier, self.objective = self.objective, record_key(objective)
+        if self.objective != earlier and goal.get("status") == "active" and not update.get("turnId"):
+            yield NewItem("user", "message", objective, key=record_key("goal", goal.get("createdAt"), objective))
+
+    def _answers(self, item: NewItem) -> Iterator[NewItem]:
+        if item.kind == "call" and item.tool == "request_user_input":
+            self.recent_questions = [item.call_id, *self.recent_questions[:_RECENT_QUESTIONS]]
+        elif item.kind == "result" and item.call_id in self.recent_questions and (answers := answers_in(item.text)):
+            yield NewItem("user", "message", answers, key=record_key(item.key, "answers"))
 
     def _stamp(self, item: NewItem) -> None:
         item.at = self.at
-        item.replaces, self.rewound_from = self.rewound_from, None
         if item.role == "user" and self.is_subagent:
             item.role, item.kind = "system", "task"
-        elif item.role == "user":
-            self.prompts = [*self.prompts[-_REWINDABLE_TURNS:], item.key or 0]
 
 
 def read_header(path: Path) -> Header | None:
@@ -180,6 +203,8 @@ def _items(record: Record) -> list[NewItem]:
         case "response_item", "agent_message":
             text = text_of(payload.get("content"))
             items = [NewItem("system", "task" if "NEW_TASK" in text[:40] else "context", text)]
+        case "response_item", "function_call_output" if payload.get("name") == _GOAL_REMINDER:
+            items = [context(text_of(payload.get("output")))]
         case "response_item", _ if (item := response_item(payload)) and (item.kind != "thinking" or item.text):
             item.failed = item.kind == "result" and bool(_FAILURE.search(item.text[:120]))
             items = [item]
@@ -210,7 +235,9 @@ def _message_items(message: Mapping[str, Any]) -> list[NewItem]:
     for label, text in _labelled_parts(message):
         by_user = label.startswith("user.") if label not in (None, "unknown") else not _INJECTED.match(text)
         if not _IMAGE_WRAPPER.fullmatch(text):
-            (typed if role == "user" and by_user else injected).append(text)
+            words, inserted = unwrapped(text) if role == "user" and by_user else ("", text)
+            typed += filter(None, [words])
+            injected += filter(None, [inserted])
     items = []
     if injected:
         items.append(NewItem("developer" if role == "developer" else "system", "context", "\n".join(injected)))

@@ -10,10 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..base import typed_words
 from ..hook_dialect import specific_output, strings_of
 from ..hook_events import HookEvent, Moment
 from ..jsonl import mapped
 from .log import ACKNOWLEDGEMENT
+from .parts import parts_of, text_items
 
 OWN_TOOLS = "mcp_rethread_"
 MOMENTS: dict[str, Moment] = {
@@ -47,7 +49,7 @@ def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
         folder=fields.get("cwd", ""),
         heard=moment not in ("stop", "end") and not is_subagents,
         lasts=moment != "after_compaction",
-        prompt=fields.get("prompt", ""),
+        prompt=typed_words(text_items("user", parts_of(fields.get("prompt")))),
         arguments=arguments,
         name=name,
     )

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..base import Parent
+from ..base import Parent, rewind_notice
 from ..content import call, context, result, text_of
 from ..jsonl import Count, LineParser
 from . import files
@@ -87,7 +87,6 @@ class ChangeLog(LineParser):
     originals: dict[int, int] = {}  # by the hash of a recent text, the key of its message's first item
     copied_prompts: dict[str, int] = {}  # the same keys, by the id of the copy
     forgot_texts: bool = False
-    rewound_to: int | None = None
     recent_keys: list[int] = []  # a message is written again at each step of its calls
 
     def parse(self, record: Record, path: Path) -> Iterator[Event]:
@@ -96,7 +95,7 @@ class ChangeLog(LineParser):
         restarted, self.restarted = self.restarted, bool(record.changes and record.changes.session_id)
         self.conversation.title = (record.changes or record).summary or self.conversation.title
         if record.rewind_to:
-            self.rewound_to = self.copied_prompts.get(record.rewind_to) or record_key(record.rewind_to, 0)
+            yield rewind_notice(self.copied_prompts.get(record.rewind_to) or record_key(record.rewind_to, 0), self.at)
         elif record.patch:
             self.copying = False
         elif messages := (record.changes or record).messages:
@@ -169,8 +168,6 @@ class ChangeLog(LineParser):
         for number, item in enumerate(items):
             if self._is_fresh(key := record_key(message_id, number)):
                 item.key, item.at = key, self.at
-                if item.role == "user":
-                    item.replaces, self.rewound_to = self.rewound_to, None
                 yield item
 
     def _is_fresh(self, key: int) -> bool:

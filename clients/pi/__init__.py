@@ -1,15 +1,19 @@
 """Pi, the coding agent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from ..base import Batch, Caller, Client, Identity
+from msgspec.structs import replace
+
+from ..base import Batch, Caller, Client, Identity, typed_words
 from ..config_files import Entry, Installation, OwnFile, PlannedFile, SharedFile
+from ..hook_events import HookEvent
 from ..jsonl import read_lines, records
 from ..opening import opening_records
 from ..relay import relay_script
 from . import files
-from .session import Session
+from .session import Session, prompt_items
 
 _COMPACTION_RESERVE = 16_384
 
@@ -67,3 +71,7 @@ class Pi(Client):
 
     def setup_advice(self, installation: Installation) -> str:
         return "Restart Pi, or run /reload in it."
+
+    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        event = super().hook_event(payload)
+        return event and replace(event, prompt=typed_words(prompt_items(event.prompt)))

@@ -121,13 +121,16 @@ def _items(entry: Entry) -> list[NewItem]:
     return []
 
 
+def prompt_items(text: str) -> list[NewItem]:
+    preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
+    words = text[len(preamble) :].strip() if preamble else text
+    return _context(preamble) + ([NewItem("user", "message", words)] if words else [])
+
+
 def _message_items(message: _Message) -> list[NewItem]:
     match message.role:
         case "user":
-            text = text_of(message.content)
-            preamble = found[0] if (found := _PREAMBLE.match(text)) else ""
-            words = text[len(preamble) :].strip() if preamble else text
-            return _context(preamble) + ([NewItem("user", "message", words)] if words else [])
+            return prompt_items(text_of(message.content))
         case "assistant":
             blocks = message.content if isinstance(message.content, list) else [message.content]
             return [item for block in blocks for item in _block_items(block)]

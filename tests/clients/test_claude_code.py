@@ -1,10 +1,13 @@
 import asyncio
 import json
+import os
 
 import pytest
 
 from tests.agents import connect, hit_ids, rethread
-from tests.transcripts import ClaudeSession
+from tests.transcripts import ClaudeSession, timestamp
+
+from .imported import imported
 
 
 async def said_by_user(agent):
@@ -170,3 +173,85 @@ async def test_the_clients_title_and_usage_are_taken_and_compact_claims_no_reset
         assert "/compact" in await agent.compact(strategy="reset", note="saved")
         assert "window 1" in (await agent.thread_hint()).splitlines()[0]
         assert "transcript" in await agent.refused("append_history", messages=[{"role": "user", "content": "x"}])
+
+
+def local_command(name, arguments=""):
+    return f"<command-name>/{name}</command-name>\n<command-args>{arguments}</command-args>"
+
+
+async def test_a_command_is_the_users_message_if_it_gives_the_model_work(home):
+    session = ClaudeSession(home)
+    session.user("<command-message>ship</command-message>\n<command-name>/ship</command-name>")
+    session.user("Tag the build.", isMeta=True)
+    session.user("<command-message>loading</command-message>\n<command-name>pdf</command-name>")
+    session.user(local_command("goal", "Get the cart tests green."))
+    session.user(local_command("goal", "clear"))
+    session.user(local_command("plan", "a refund flow"), turnOrigin="human")
+    session.user(local_command("compact", "keep the port"))
+    assert (await imported()).texts("user") == ["/ship", "/goal Get the cart tests green.", "/plan a refund flow"]
+
+
+async def test_an_answer_to_a_question_is_the_users_word_but_the_question_is_not(home):
+    session, question = ClaudeSession(home), "Drop the queue?"
+
+    def ask(tool, outcome, **arguments):
+        call_id = session.call(tool, {"questions": [{"question": question}], **arguments})
+        session.user([{"type": "tool_result", "tool_use_id": call_id, "content": "Answered."}], toolUseResult=outcome)
+
+    ask("AskUserQuestion", {"answers": {question: "No"}, "annotations": {question: {"notes": "Scrap the cache."}}})
+    ask("AskUserQuestion", "Error: nobody is there")
+    ask("AskUserQuestion", {"answers": {question: "by the model"}}, answers={question: "by the model"})
+    ask("mcp__web__fetch", {"answers": {question: "by a server"}})
+    stored = await imported()
+    assert (stored.texts("user"), stored.report.unreadable) == (["No\nScrap the cache."], {})
+
+
+def boundary(session, **metadata):
+    links = {"parentUuid": None, "logicalParentUuid": session.leaf}
+    session.record("system", subtype="compact_boundary", compactMetadata=metadata, **links)
+
+
+@pytest.mark.parametrize(
+    ("is_rewind", "next_step"),
+    [
+        (True, lambda session, cut: session.write({"type": "last-prompt", "rewound": True, "cutUuid": cut})),
+        (True, lambda session, cut: boundary(session, trigger="manual")),
+        (True, lambda session, cut: session.user(local_command("model"))),
+        (True, lambda session, cut: session.record("system", subtype="local_command")),
+        (False, lambda session, cut: boundary(session, trigger="auto")),
+        (False, lambda session, cut: boundary(session, trigger="manual", messagesSummarized=2)),
+        (False, lambda session, cut: session.record("system", subtype="stop_hook_summary")),
+        (False, lambda session, cut: session.write(session.records[2])),
+    ],
+)
+async def test_a_rewind_shows_before_the_next_prompt(home, is_rewind, next_step):
+    session = ClaudeSession(home)
+    session.user("Start.")
+    branch = session.assistant("Started.")["uuid"]
+    cut = session.user(local_command("goal", "Use Fortran."))["uuid"]
+    session.assistant("Rewriting.")
+    await imported()
+    session.leaf = branch
+    next_step(session, cut)
+    assert (await imported()).texts(rewound=True) == ["/goal Use Fortran.", "Rewriting."] * is_rewind
+
+
+@pytest.mark.parametrize("sign", ["queued later", "another prompt id", "forkedFrom", "old session id"])
+async def test_an_original_that_was_resumed_after_its_fork_is_still_the_parent(home, sign):
+    original, fork = ClaudeSession(home), ClaudeSession(home)
+    original.user("Shared.", promptId="first", turnPromptId="first")
+    original.assistant("Noted.")
+    if sign == "queued later":
+        fork.write({"type": "queue-operation", "timestamp": timestamp(), "sessionId": fork.name})
+    changes = {
+        "another prompt id": {"promptId": "second"},
+        "forkedFrom": {"forkedFrom": {"sessionId": original.name}},
+        "old session id": {"sessionId": original.name},
+    }
+    for record in original.records:
+        fork.leaf = fork.write({**record, "sessionId": fork.name, **changes.get(sign, {})})["uuid"]
+    fork.user("Only in the fork.")
+    original.user("Only in the original.")
+    os.utime(fork.path, (1e9, 1e9))
+    parent, child = (await imported()).threads
+    assert (parent.name, parent.parent_id, child.name, child.parent_id) == (original.name, None, fork.name, parent.id)

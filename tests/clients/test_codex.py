@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import zstandard
@@ -5,6 +6,8 @@ import zstandard
 from tests.agents import connect, hit_ids, rethread
 from tests.clients.test_claude_code import said_by_user
 from tests.transcripts import CodexRollout
+
+from .imported import imported
 
 
 async def test_only_what_the_user_typed_is_the_users_word(home):
@@ -169,3 +172,57 @@ async def test_a_fork_of_a_fork_can_leave_from_within_the_inherited_past(home):
     async with connect(thread=second.name) as agent:
         listing = await agent.list_history(role="user")
         assert [line.rpartition(": ")[2] for line in listing.splitlines()] == ["shared", "its own"]
+
+
+async def test_a_goal_is_the_users_message_once_unless_the_model_set_it(home):
+    rollout = CodexRollout(home)
+
+    def update(objective, status="active", **fields):
+        goal = {"objective": objective, "status": status, "createdAt": 1}
+        rollout.record("event_msg", {"type": "thread_goal_updated", "goal": goal, **fields})
+
+    def remind(objective):
+        rollout.record("response_item", {"type": "function_call_output", "name": "goal_objective", "output": objective})
+
+    for status in ("active", "paused", "active"):
+        update("Get the cart tests green.", status)
+        remind("Get the cart tests green.")
+    update("The model's own.", turnId="turn-2")
+    update("The model's own.")
+    remind("Its next one.")
+    update("Its next one.")
+    stored = await imported()
+    assert (stored.texts("user"), stored.texts(kind="result")) == (["Get the cart tests green."], [])
+
+
+async def test_an_answer_is_the_users_word_but_starts_no_turn(home):
+    rollout = CodexRollout(home)
+    reply = json.dumps({"answers": {"queue": {"answers": ["No", "user_note: Scrap the cache."]}}})
+    rollout.user("Plan it.")
+    rollout.tool("exec_command", {"cmd": "cat reply.json"}, reply)
+    rollout.tool("request_user_input", {}, "request_user_input is unavailable in this mode")
+    rollout.tool("request_user_input", {"questions": [{"id": "queue", "question": "Drop the queue?"}]}, reply)
+    assert (await imported()).texts("user") == ["Plan it.", "No\nScrap the cache."]
+    rollout.record("event_msg", {"type": "thread_rolled_back", "num_turns": 1})
+    assert (await imported()).texts("user") == []
+
+
+async def test_a_revert_shows_before_the_next_item(home):
+    rollout = CodexRollout(home)
+    rollout.user("kept")
+    base = rollout.here()
+    rollout.user("reverted")
+    CodexRollout(home, rollout.name, f"_{uuid.uuid4()}", base["end_ordinal_exclusive"], history_base=base)
+    assert (await imported()).texts("user") == ["kept"]
+
+
+async def test_what_the_editor_puts_before_a_request_is_context(home):
+    rollout = CodexRollout(home)
+    wrapper = (
+        "# Context from my IDE setup:\n\n## Selection:\n## My request for Codex:\nScrap it.\n## My request for Codex:"
+    )
+    rollout.user(f"{wrapper}\nFix the cart.\n")
+    rollout.user("# Notes\n## My request:\nKeep all this.")
+    stored = await imported()
+    assert stored.texts("user") == ["Fix the cart.", "# Notes\n## My request:\nKeep all this."]
+    assert stored.texts(kind="context") == [wrapper]

@@ -84,6 +84,7 @@ async def test_a_rewind_to_a_kept_copy_marks_the_original(home):
     log.assistant("Using it.")
     log.compact(keep=2)
     log.write({"$rewindTo": log.live[-2]["id"]})
+    assert (await imported(log.path)).texts("user") == ["Add a cache."]
     log.user("Use memory.")
     stored = await imported(log.path)
     assert stored.texts("user") == ["Add a cache.", "Use memory."]
