@@ -50,6 +50,7 @@ class Ingest:
                 item_id, _, number = earlier
                 _inherit(thread, *earlier)
             else:
+                is_first = not thread.last_item
                 item = _place(thread, event, next_id + len(added))
                 item_id, number = item.id, item.window
                 added.append(item)
@@ -59,6 +60,10 @@ class Ingest:
                     rewinds.append((first[0], item.id))
                     if first[1] == thread.parent_id:
                         thread.parent_last_item = first[0] - 1
+                if is_first:
+                    await self._date_fork(thread, item.at)
+        if not thread.last_item:
+            await self._date_fork(thread, None)
         await self.name_results(thread.id, added)
         await self._db.write_many(insert_statement("items", Item), map(astuple, added))
         for first_id, replacement_id in rewinds:
@@ -115,6 +120,13 @@ class Ingest:
             return {}
         return {window.key: window for span in past for window in await self._threads.windows(span.thread)}
 
+    async def _date_fork(self, thread: Thread, first_own_at: float | None) -> None:
+        """A fork from an earlier message left its parent before the next one, however much later it was made."""
+        if thread.relation == "fork":
+            sql = "SELECT at FROM items WHERE thread_id = ? AND id > ? ORDER BY id LIMIT 1"
+            left_behind = await self._db.row(sql, thread.parent_id, thread.parent_last_item) or ()
+            thread.branched_at = min(filter(None, (thread.branched_at, first_own_at, *left_behind)), default=None)
+
     async def _open_window(self, thread: Thread, compaction: Compaction) -> Window:
         thread.window += 1
         tokens_before = compaction.tokens_before or thread.reported_tokens
@@ -149,8 +161,6 @@ class Ingest:
 def _place(thread: Thread, packed: Packed, item_id: int) -> Item:
     item = packed.item
     item.id, item.thread_id, item.window = item_id, thread.id, thread.window
-    if thread.relation == "fork" and thread.branched_at is None:
-        thread.branched_at = item.at
     thread.last_item = item_id
     thread.size += item.size
     thread.updated_at = max(thread.updated_at, item.at)
@@ -161,7 +171,8 @@ def _place(thread: Thread, packed: Packed, item_id: int) -> Item:
 def _inherit(thread: Thread, item_id: int, holder_id: int, window: int) -> None:
     """A fork opens with copies of its parent's records: the last of them is where it left the parent."""
     if thread.relation == "fork" and not thread.last_item and holder_id == thread.parent_id:
-        thread.parent_last_item = max(thread.parent_last_item or 0, item_id)
+        if item_id > (thread.parent_last_item or 0):
+            thread.parent_last_item, thread.branched_at = item_id, None
         thread.window = max(thread.window, window)
 
 
