@@ -24,8 +24,7 @@ _EARLIER = r"(?:old|original|previous|earlier|first|last)\b"
 _ANOTHER_TIME = r"(?:(?:the )?next (?:sprint|week|month|quarter|release|version|pr)|v\d|phase \w+|the backlog)\b"
 _ALWAYS = (
     r"(?<!if\s)(?:every(?:thing|where)?|any(?:thing|where|\s?time)?|each|all(?! (?:the|these|those|of th|good|\d))|"
-    r"whatever|"
-    r"whenever|always|throughout|new \w+s|as (?:you|we) \w+|(?:in|on|for) this (?:repo\w*|project|codebase))\b"
+    r"whatever|whenever|always|throughout|new \w+s|as (?:you|we) \w+|(?:in|on|for) this (?:repo\w*|project|codebase))\b"
 )
 _NOT = r"(?:don't|do not)"
 _REQUEST = r"(?:(?:can|could|would) (?:you|we|u)|let's|please|(?:we|you) should)"
@@ -57,9 +56,9 @@ ENGLISH = Language(
             Cue.REVERSAL,
             CLEAR,
             commands={
-                "cancel": rf"(?:cancel|abort|forget|disregard|discard|nix|axe){_OBJECT}|"
+                "cancel": rf"(?:cancel|forget|disregard|discard|nix|axe){_OBJECT}|"
                 rf"(?:scrap|scratch|ditch|abandon|abort|belay|give up on|call off|throw {_WORDS}(?:away|out))\b|"
-                rf"(?:bin|strike|lose|retract|withdraw|shut down|wind down){_OBJECT}|enough (?:with|of)\b|"
+                rf"(?:bin|strike|lose|retract|withdraw|wind down){_OBJECT}|enough (?:with|of)\b|"
                 rf"(?:rip|tear) {_WORDS}(?:out|down)\b|(?:do|live|go) without\b|leave out\b|"
                 rf"(?:cross|take|pull) {_WORDS}(?:off (?:the|your|our) (?:list|todo|plan)|out(?: again)?{_END})",
                 "cancel, with an everyday verb": rf"(?:drop|skip|kill|cut|ignore|strike) (?:"
@@ -67,8 +66,6 @@ ENGLISH = Language(
                 rf"(?:drop|skip) the (?!{_WORDS}(?:table|column|index|database))",
                 "never mind, unless it names Node's version manager": r"nvm(?![/.]\w|:| (?:use|install|"
                 r"ls|list|alias|is|was|says|fails|can't|doesn't)\b)\b",
-                "put aside": rf"(?:stash|downgrade|uncomment){_OBJECT}|go back{_END}|get rid of (?:{_THAT}|em)|"
-                rf"(?:delete|remove|strip|pull) (?:it|that|them)\b|scale {_WORDS}back\b",
                 "halt": rf"(?:stop|halt|quit)(?:{_END}| {_THAT}| work)",
                 "defer": rf"(?:park|pause|defer|table){_OBJECT}|(?:postpone|shelve|punt|hold off|put a pin)\b|"
                 rf"(?:push|move|bump|do|leave|save) {_WORDS}(?:to|in|for) {_ANOTHER_TIME}|"
@@ -76,13 +73,14 @@ ENGLISH = Language(
                 rf"back burner|(?:for|until|till) (?:another|a follow|a separate|next|after|tomorrow))|"
                 rf"not (?:right )?now{_END}",
                 "undo": rf"(?:undo|revert|roll back|rollback|back out|unwind){_OBJECT}|revert\b|"
-                rf"(?:roll|put|change|switch|set|move) {_WORDS}back\b|(?:go|switch) back to\b|"
+                rf"(?:roll|put|change|switch|set|move) {_WORDS}back\b|(?:go|switch) back(?: to\b|{_END})|"
                 rf"back {_THAT} out|(?:restore|return to|reopen|recover) {_WORDS}{_EARLIER}|"
-                r"(?:add|bring|get|pin|bump|fold|merge|turn|take|pull|walk|"
-                rf"dial) (?!an? ){_WORDS}back\b(?! (?:to me|to work|button|end))|"
+                r"(?:add|bring|get|pin|bump|fold|merge|turn|take|pull|walk|dial|scale) "
+                rf"(?!an? ){_WORDS}back\b(?! (?:to me|to work|button|end))|"
                 rf"(?:turn|switch|flip) {_WORDS}(?:off|on) again|reverse (?:it|that){_END}|"
                 r"(?:reinstate|re-enable|rewind|un-\w+|uninstall|unpublish|unmerge|ctrl.z|git reset to)\b",
-                "take out what was just made": rf"(?:remove|delete) {_WORDS}(?<!try\s)again{_END}",
+                "take out what was just made": rf"(?:remove|delete) {_WORDS}(?<!try\s)again{_END}|"
+                rf"get rid of (?:{_THAT}|em)|(?:delete|remove|strip) (?:it|that|them)\b",
                 "replace": rf"(?:use|go with|try|do|make (?:it|this|that)|switch to) .{{0,80}}?"
                 r"(?:\binstead\b|rather than)|(?:instead of|rather than) .{1,80}?(?:,|\b(?:let's|use)\b)|"
                 r"start (?:over|again)|"

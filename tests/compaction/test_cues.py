@@ -85,6 +85,7 @@ def test_one_message_can_hold_both_cues():
         "no errors in the console",
         "I get a 403 whenever I upload",
         "add a back button",
+        "shut down the server and stash the changes",
         "每次切到后台就白屏",
         "为什么不用队列了？",
     ],
