@@ -21,13 +21,13 @@ _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 def check_path(path: str) -> str:
     """Paths are virtual, so `/plan.md`, `./plan.md` and `plan.md` are one note."""
     cleaned = path.strip().replace("\\", "/").removeprefix("./").removeprefix("/")
+    if not cleaned.isprintable() or byte_length(cleaned) > MOST_PATH_BYTES:
+        raise RethreadError(f"A note's path must be printable and at most {MOST_PATH_BYTES} bytes. Choose another.")
     if any(part in ("", ".", "..") for part in cleaned.split("/")):
         raise RethreadError(
             f'{path[:80]!r} is not a note path: no part of it may be empty, "." or "..". '
             'Use one such as "checkpoint.md" or "research/api.md".'
         )
-    if not cleaned.isprintable() or byte_length(cleaned) > MOST_PATH_BYTES:
-        raise RethreadError(f"A note's path must be printable and at most {MOST_PATH_BYTES} bytes. Choose another.")
     return cleaned
 
 
