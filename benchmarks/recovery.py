@@ -11,7 +11,7 @@ for the latest words that the assistant and the user wrote before the cut.
 
 The calls after a real compaction were made by a model that had the client's summary, which favours that
 summary; those after a regular cut, by one that still had everything. Codex encrypts its summaries.
-The hint was tuned on every second transcript, and the others are reported apart.
+The hint's weights were tuned on every second transcript, and the others are reported apart.
 """
 
 import asyncio
