@@ -144,9 +144,10 @@ class Capture:
             if added := await store.ingest.append(thread, events):
                 reading.items += len(added)
                 reading.thread_ids.add(thread.id)
-        if barred:
+        if barred:  # one that was stored before its bar was raised has stayed, and is not left out
             past = await store.threads.lineage(thread) if thread else []
-            reading.forgotten += await store.tombstones.count_missing(barred, (span.thread.id for span in past))
+            held = await store.ingest.held(past, [item.key for item in barred])
+            reading.forgotten += sum(item.key not in held for item in barred)
         return thread
 
     async def _less_the_forgotten(

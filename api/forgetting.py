@@ -46,7 +46,7 @@ async def preview(service: Service, target: Target, *, with_text: bool = True) -
     place = "" if target.project is None else f", of the project {target.project}"
     lines = [f"To be forgotten: {counted or 'old versions of notes'}{place}{period}."]
     lines += [*_listed([*items.values(), *removal.threads], with_text), *_traces(removal)]
-    if staying := await _staying(service, target, list(items.values()), removal, quotes):
+    if staying := await _staying(service, target, threads, list(items.values()), removal, quotes):
         lines += ["These hold some of the same words, and stay unless you forget them too:"]
         lines += _listed(staying, with_text)
     gone = {thread.id for thread in removal.threads}
@@ -128,11 +128,11 @@ def _traces(removal: Removal) -> Iterator[str]:
 
 
 async def _staying(
-    service: Service, target: Target, items: Sequence[Item], removal: Removal, quotes: Quotes
+    service: Service, target: Target, stored: Sequence[Thread], items: Sequence[Item], removal: Removal, quotes: Quotes
 ) -> list[Item | str]:
     """Other people's words are not ours to cut, but whoever forgets a secret wants to know who repeated it."""
     store, going = service.store, {*removal.items, *removal.quoting_items}
-    threads = {thread.id: thread for thread in await store.threads.all()}
+    threads = {thread.id: thread for thread in stored}
     sources = [(item.thread_id, item.head(MAX_QUERY_CHARACTERS)) for item in items[:_MOST_SHOWN]]
     if target.note is not None:
         sources += [(note.thread_id, await store.notes.text(note)) for note in removal.notes[-_MOST_SHOWN:]]

@@ -13,6 +13,7 @@ from .call import Call
 _MOST_TOKENS = 4000
 _DIGEST_BYTES = 5000
 _MOST_ITEMS = 200_000
+_GAP_NOTICE = "[More work followed, which is not shown. What is listed above as pending may be done.]"
 
 
 async def latest_summary(call: Call) -> Item | None:
@@ -41,11 +42,9 @@ async def _window_start(call: Call, thread: Thread) -> int:
 def _story_so_far(summary: Item | None, facts: HintFacts) -> str | None:
     """A window that ended in a reset left no summary, and its checkpoint is all that tells what it did."""
     thread, checkpoint = facts.thread, facts.checkpoint
-    parts = [summary.text] if summary else []
     if summary and (summary.thread_id, summary.window) == (thread.id, thread.window):
         return summary.text
-    if summary:
-        parts.append("[More work followed, which is not shown. What is listed above as pending may be done.]")
+    parts = [summary.text, _GAP_NOTICE] if summary else []
     if checkpoint and (not summary or checkpoint.at > summary.at):
         parts.append(f"The agent's latest checkpoint:\n{facts.checkpoint_text}")
     return "\n\n".join(parts) or None

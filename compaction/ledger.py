@@ -208,10 +208,8 @@ def _overrules(decision: Decision, entry: Entry) -> bool:
         latest = next(filter(_has_source, reversed(entry.events)), None)
         if latest is None or decision.text in ("", entry.description):
             return False
-        return latest.by_user or (decision.source_item, decision.source_words) != (
-            latest.source_item,
-            latest.source_words,
-        )
+        cites_the_same = decision.source_item == latest.source_item and decision.source_words == latest.source_words
+        return latest.by_user or not cites_the_same
     return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
 
 

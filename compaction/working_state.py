@@ -49,12 +49,9 @@ def working_state(latest_first: Sequence[GistRow], project: str) -> WorkingState
             continue
         gist = read_gist(stored)
         if gist.names:
+            source_weight = _OUTPUT_WEIGHT if kind in ("result", "context") else 1
             # One name among many, as in a listing, says less than one that stands alone.
-            weight = (
-                (_OUTPUT_WEIGHT if kind in ("result", "context") else 1)
-                / (age + _HALF_WORTH_AGE)
-                / len(gist.names) ** 0.5
-            )
+            weight = source_weight / (age + _HALF_WORTH_AGE) / len(gist.names) ** 0.5
             for name in gist.names:
                 worth[name] = worth.get(name, 0) + weight
         if gist.failed:

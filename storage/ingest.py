@@ -26,7 +26,7 @@ class Ingest:
         `thread` must have been read in the current transaction. It is updated and saved.
         """
         past = await self._threads.lineage(thread)
-        known = await self._known_items(past, events)
+        known = await self.held(past, _keys_named(events))
         known_windows = await self._known_windows(past, events)
         added: list[Item] = []
         next_id = await self._items.newest_id() + 1
@@ -100,10 +100,8 @@ class Ingest:
     async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
         await self._db.write("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", thread.id, key, digest, first, last)
 
-    async def _known_items(self, past: Sequence[Span], events: Sequence[Prepared]) -> dict[int, tuple[int, int, int]]:
-        """The id, thread and window of each stored item that these events repeat or replace."""
-        packed = [event for event in events if isinstance(event, Packed)]
-        keys = [key for event in packed for key in (event.item.key, event.replaces) if key is not None]
+    async def held(self, past: Sequence[Span], keys: Sequence[int | None]) -> dict[int, tuple[int, int, int]]:
+        """For each key that these threads hold, the id, thread and window of its item."""
         if not keys:
             return {}
         rows = await self._db.rows(
@@ -156,6 +154,12 @@ class Ingest:
                 )
                 if call:
                     item.tool, item.echo = call[0], item.echo or call[1]
+
+
+def _keys_named(events: Sequence[Prepared]) -> list[int]:
+    """Of the items that these events may repeat or replace."""
+    packed = (event for event in events if isinstance(event, Packed))
+    return [key for event in packed for key in (event.item.key, event.replaces) if key is not None]
 
 
 def _place(thread: Thread, packed: Packed, item_id: int) -> Item:

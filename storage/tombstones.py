@@ -106,18 +106,6 @@ class Tombstones:
         found = await self.among(key for pair in keys for key in pair)
         return [item for item, pair in zip(items, keys, strict=True) if any(key in found for key in pair)]
 
-    async def count_missing(self, items: Sequence[Item], thread_ids: Iterable[int]) -> int:
-        """How many of these none of the threads holds. One that was stored before a bar was raised has stayed."""
-        rows = await self._db.rows(
-            """SELECT items.key FROM json_each(?) AS wanted
-            CROSS JOIN items INDEXED BY items_by_key ON items.key = wanted.value
-            WHERE thread_id IN (SELECT value FROM json_each(?))""",
-            as_json(item.key for item in items),
-            as_json(thread_ids),
-        )
-        held = {key for (key,) in rows}
-        return sum(item.key not in held for item in items)
-
     async def sift(
         self,
         owner: str,
