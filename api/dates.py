@@ -7,27 +7,33 @@ from datetime import date, datetime, timedelta
 from ..clients.jsonl import seconds
 from ..storage.errors import RethreadError
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "mo": 30 * 86400, "y": 365 * 86400}
-_AGO = re.compile(
-    r"(?:last |past |-)?(\d{1,6}(?:\.\d+)?|an?|) ?"
-    r"(mo(?=nth|\b)|[smhdwy])(?:ec|econd|in|inute|r|our|ay|k|eek|nth|ear)?s?(?: ago)?"
-)
+_SPELLINGS = {
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3600: "h hr hrs hour hours",
+    86400: "d day days",
+    7 * 86400: "w wk wks week weeks",
+    30 * 86400: "mo mos month months",
+    365 * 86400: "y yr yrs year years",
+}
+_UNITS = {unit: length for length, units in _SPELLINGS.items() for unit in units.split()}
+_AGO = re.compile(rf"(?:last |past |-)?(?P<count>\d{{1,6}}(?:\.\d+)?|an?|) ?(?P<unit>{'|'.join(_UNITS)})(?: ago)?")
+_TIMESTAMP = re.compile(r"\d{9,}(\.\d+)?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
 def parse_date(name: str, given: str | float | None) -> float | None:
     """Seconds since the epoch. A parameter named until takes in the whole of the day, month or minute given."""
-    text = " ".join(str("" if given is None else given).lower().split())
-    if not text:
+    if not (text := _tidied(given)):
         return None
-    if re.fullmatch(r"\d{9,}(\.\d+)?", text) and (at := seconds(float(text))):
+    if _TIMESTAMP.fullmatch(text) and (at := seconds(float(text))):
         return at
     if text == "now":
         return time.time()
     if ago := _AGO.fullmatch(text):
-        return time.time() - (float(ago[1]) if ago[1][:1].isdigit() else 1) * _UNITS[ago[2]]
-    if re.fullmatch(r"\d{1,3}", text):  # dateutil would make 60 the year 2060
+        return time.time() - (float(ago["count"]) if ago["count"][:1].isdigit() else 1) * _UNITS[ago["unit"]]
+    if re.fullmatch(r"\d{1,5}", text) and not 1970 <= int(text) <= date.today().year + 1:  # dateutil would see a year
         raise RethreadError(f"`{name}` is {text!r}, which is not a date. For so many days, write {text}d.")
     if text in _DAYS_BACK:
         text = (date.today() - timedelta(days=_DAYS_BACK[text])).isoformat()
@@ -44,10 +50,37 @@ def parse_date(name: str, given: str | float | None) -> float | None:
         ) from None
 
 
+def parse_cutoff(name: str, given: str) -> float:
+    """For a command that destroys: only a moment that is past, and that can be read in one way alone."""
+    text = _tidied(given)
+    advice = 'Give a date such as "2026-01-31", or an age such as "90d".'
+    if (at := parse_date(name, text)) is None:
+        raise RethreadError(f"{name} is empty. {advice}")
+    if ago := _AGO.fullmatch(text):
+        if not ago["count"]:
+            raise RethreadError(f"{name} {text} could be an age or a period of the calendar. {advice}")
+        if ago["unit"] == "m":
+            count = ago["count"]
+            raise RethreadError(f"{name} {text} could be minutes or months. Write {count}min or {count}mo.")
+    elif text not in ("now", *_DAYS_BACK) and not _TIMESTAMP.fullmatch(text):
+        if len(text) == 4 or not re.search(r"(?<!\d)(?:19|20)\d\d", re.sub(r"\d:\d\d\S*", "", text)):
+            raise RethreadError(f"{name} {text[:40]} needs a month, and a year in four digits. {advice}")
+    if at > time.time():
+        raise RethreadError(f"{name} {text[:40]} is in the future, so it would take everything. {advice}")
+    return at
+
+
+def _tidied(given: str | float | None) -> str:
+    return " ".join(str("" if given is None else given).lower().split())
+
+
 def _calendar_date(text: str, to_end: bool) -> float:
     from dateutil import parser
 
-    start = parser.parse(text, default=datetime(date.today().year, 1, 1), tzinfos=_known_zone)
+    new_year = datetime(date.today().year, 1, 1)
+    start = parser.parse(text, default=new_year, tzinfos=_known_zone)
+    if start != parser.parse(text, default=new_year, tzinfos=_known_zone, yearfirst=True):
+        raise RethreadError(f"{text[:40]!r} could be year first or year last. Write it as YYYY-MM-DD.")
     end = parser.parse(text, default=datetime(date.today().year, 12, 31, 23, 59, 59, 999999), tzinfos=_known_zone)
     names_year = start.year == parser.parse(text, default=datetime(2000, 1, 1), tzinfos=_known_zone).year
     if not names_year and not re.search(r"JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC", text):

@@ -1,7 +1,6 @@
 """The part of the store that `forget` or `export` is about."""
 
 import math
-import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,7 +9,7 @@ from ..clients import client_named
 from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Thread
 from ..storage.store import Store
-from .dates import parse_date
+from .dates import parse_cutoff
 from .notes import check_path
 from .prefixes import thread_by_prefix
 from .projects import project_of
@@ -56,7 +55,7 @@ async def choose(
         owner=owner,
         project=None if folder is None else _project(folder, threads, widens),
         thread=None if thread is None else await _thread(store, thread, owner, threads),
-        before=None if before is None else _date(before),
+        before=None if before is None else parse_cutoff("--before", before),
     )
 
 
@@ -96,11 +95,3 @@ def _project(folder: Path, threads: list[Thread], widens: bool) -> str:
     named = str(folder.resolve())
     storable = named.encode(errors="replace").decode()
     return stored.get(folder) or stored.get(Path(storable)) or (project_around(named) if widens else storable)
-
-
-def _date(given: str) -> float:
-    if age := re.fullmatch(r"([\d.]+) ?m(?: ago)?", given.strip().lower()):
-        raise RethreadError(f"--before {given} could be minutes or months. Write {age[1]}min or {age[1]}mo.")
-    if (at := parse_date("--before", given)) is None:
-        raise RethreadError('--before is empty. Give a date such as "2027-01-31", or an age such as "90d".')
-    return at

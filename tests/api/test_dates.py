@@ -1,9 +1,10 @@
+import calendar
 import time
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from rethread.api.dates import parse_date
+from rethread.api.dates import parse_cutoff, parse_date
 from rethread.storage.errors import RethreadError
 
 
@@ -51,9 +52,43 @@ def test_yesterday_and_a_month_are_whole_periods():
         ("soon", "not a date"),
         ("5", "not a date"),
         ("60", "write 60d"),
+        ("3650", "write 3650d"),
+        ("25-12-31", "year first or year last"),
+        ("251231", "year first or year last"),
+        ("3 ms", "not a date"),
         ("2026-03-25 10:00 CST", "not a date"),
     ],
 )
 def test_an_ambiguous_date_is_refused_with_the_cause(text, cause):
     with pytest.raises(RethreadError, match=cause):
         parse_date("since", text)
+
+
+@pytest.mark.parametrize("month", range(1, 13))
+def test_a_month_is_never_taken_for_a_unit_of_time(month):
+    latest = max(day for year in (0, 1) if (day := datetime(date.today().year - year, month, 15)) <= datetime.now())
+    for name in (calendar.month_name[month], calendar.month_abbr[month]):
+        assert parse_date("since", f"15 {name}") == parse_date("since", f"{name} 15") == latest.timestamp()
+        assert datetime.fromtimestamp(parse_date("until", name)).month == month
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["15 May", "1 Dec", "May", "3650", "2024", "25-12-31", "3/25/24", "14:00", "d", "last year", "3m", "4102444800"],
+)
+def test_a_cutoff_that_is_ambiguous_or_not_past_is_refused(text):
+    with pytest.raises(RethreadError, match=r"[Ww]rite|Give"):
+        parse_cutoff("--before", text)
+
+
+def test_a_cutoff_may_be_today_but_not_tomorrow():
+    assert parse_cutoff("--before", date.today().isoformat()) == parse_date("since", "today")
+    with pytest.raises(RethreadError, match="in the future"):
+        parse_cutoff("--before", (date.today() + timedelta(days=1)).isoformat())
+
+
+@pytest.mark.parametrize(
+    "text", ["15 May 2024", "2024-05", "20240515", "2024-05-15T10:00:00Z", "1715767200", "90d", "a year ago", "now"]
+)
+def test_a_clear_cutoff_means_what_it_does_in_a_search(text):
+    assert parse_cutoff("--before", text) == pytest.approx(parse_date("since", text), abs=30)

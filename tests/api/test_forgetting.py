@@ -218,6 +218,7 @@ async def test_a_project_goes_with_its_transcripts_that_were_never_imported(home
         ("--project", "no-such-folder", "holds nothing of that"),
         ("--before", "60", "write 60d"),
         ("--before", "3m", "3min or 3mo"),
+        ("--before", "15 May", "a year in four digits"),
     ],
 )
 async def test_a_slip_in_an_option_forgets_nothing(home, store, tmp_path, option, slip, answer):
@@ -230,9 +231,9 @@ async def test_a_slip_in_an_option_forgets_nothing(home, store, tmp_path, option
 
 
 async def test_the_preview_says_which_moment_was_understood(home):
-    CodexRollout(home).user("Plant beans")
+    ClaudeSession(home).user("Plant beans", timestamp="2024-03-01T10:00:00Z")
     await import_all()
-    assert "from before 2999-03-05 00:00." in rethread("forget", "--before", "5 March 2999", "--dry-run").stdout
+    assert "from before 2024-03-05 00:00." in rethread("forget", "--before", "5 March 2024", "--dry-run").stdout
 
 
 async def test_before_a_date_takes_the_old_part_of_a_thread_and_of_a_note(home, store):
