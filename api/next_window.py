@@ -16,7 +16,7 @@ from ..storage.items import Selection
 from ..storage.records import Dialect, Item
 from ..storage.threads import inherited
 from .call import Call
-from .intake import SUMMARY_MARK
+from .own_text import SUMMARY_MARK
 from .recollection import user_messages
 
 _UNKNOWN_ROOM = 100_000  # tokens, where nobody has said how large the window is

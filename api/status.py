@@ -9,7 +9,7 @@ from ..compaction.truncation import MOST_CHARACTERS_A_TOKEN, Count
 from ..storage.items import Selection
 from ..storage.records import Item, Note, Span, Thread
 from .call import Call
-from .intake import REMINDER_MARK
+from .own_text import REMINDER_MARK
 from .replies import without_thread
 
 _ITEMS_AT_ONCE = 2000

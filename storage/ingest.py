@@ -1,5 +1,6 @@
 """Appending events to a thread: the one place where items and windows are written."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 
@@ -12,6 +13,7 @@ from .records import Abandoned, Compaction, Item, Span, Thread, Usage, Window, i
 from .threads import Threads
 
 _FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
+_RUNS_COMMANDS = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
 
 
 class Ingest:
@@ -153,7 +155,8 @@ class Ingest:
                     item.call_id,
                 )
                 if call:
-                    item.tool, item.echo = call[0], item.echo or call[1]
+                    # Output that merely opens like a reply of ours may go on with another program's.
+                    item.tool, item.echo = call[0], call[1] or (item.echo and not _RUNS_COMMANDS.search(call[0] or ""))
 
 
 def _keys_named(events: Sequence[Prepared]) -> list[int]:
