@@ -63,7 +63,8 @@ def parse_cutoff(name: str, given: str) -> float:
             count = ago["count"]
             raise RethreadError(f"{name} {text} could be minutes or months. Write {count}min or {count}mo.")
     elif text not in ("now", *_DAYS_BACK) and not _TIMESTAMP.fullmatch(text):
-        if len(text) == 4 or not re.search(r"(?<!\d)(?:19|20)\d\d", re.sub(r"\d:\d\d\S*", "", text)):
+        without_time = re.sub(r"\d:\d\d\S*", "", text)
+        if len(text) == 4 or not re.search(r"(?<!\d)(?:19|20)\d\d", without_time):
             raise RethreadError(f"{name} {text[:40]} needs a month, and a year in four digits. {advice}")
     if at > time.time():
         raise RethreadError(f"{name} {text[:40]} is in the future, so it would take everything. {advice}")

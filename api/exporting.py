@@ -53,7 +53,7 @@ def export_to(path: Path, store: Store, target: Target, spans: Sequence[Span], f
     if path.resolve().is_relative_to(store.folder.resolve()):
         raise RethreadError("That is inside the store, where `forget` would miss it. Export to another folder.")
     try:
-        with replacing(path) as draft:
+        with replacing(path, store.folder) as draft:
             if format == "backup":
                 back_up(store.database.path, draft)
             else:

@@ -12,6 +12,7 @@ from ..storage.search.index import MAX_QUERY_CHARACTERS
 from ..storage.search.query import Search
 from ..storage.store import Store
 from .browsing import no_such_item
+from .leftovers import wiping
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal
 from .replies import item_heading, plural, thread_line, when
@@ -24,7 +25,7 @@ _PREVIEW_BYTES = 80
 _SHORT_TEXT = 200  # characters; of so few, any run of words is worth a mention
 
 
-async def preview(service: Service, target: Target, *, with_text: bool = True) -> str | None:
+async def preview(service: Service, target: Target, quotes: Quotes, *, with_text: bool = True) -> str | None:
     """What `forget` would do; None if the store holds nothing of the target.
 
     Leave the text out unless the user is to be asked: an agent's shell output would carry it back into the store.
@@ -34,7 +35,7 @@ async def preview(service: Service, target: Target, *, with_text: bool = True) -
     if missing := [item_id for item_id in target.items if item_id not in items]:
         raise no_such_item(missing[0])
     await catch_up(service, target)
-    removal, quotes = await plan_removal(store, target)
+    removal = await plan_removal(store, target, quotes)
     notes = {(note.thread_id, note.path) for note in removal.notes}
     counts = {"thread": removal.threads, "item": removal.items, "note": notes, "decision": removal.decisions}
     threads = await store.threads.all()
@@ -57,31 +58,11 @@ async def preview(service: Service, target: Target, *, with_text: bool = True) -
     return "\n".join(lines)
 
 
-async def forget(service: Service, target: Target) -> None:
+async def forget(service: Service, target: Target, quotes: Quotes | None = None) -> None:
+    """Given the preview's quotes, it keeps other writers waiting far less."""
     await catch_up(service, target)  # or the turns not yet stored would arrive afterwards
-    async with service.store.transaction():
-        removal, _ = await plan_removal(service.store, target)
-        await service.store.forgetting.remove(removal)
-    await wipe_files(service)
-
-
-async def wipe_files(service: Service) -> bool:
-    """Clear what removed rows left in the store's files, and say whether that was due."""
-    forgetting = service.store.forgetting
-    if not (generation := await forgetting.unwiped()):
-        return False
-    try:
-        try:
-            await forgetting.wipe()
-        finally:
-            await service.index.update()  # a new one, for the new generation
-        await forgetting.delete_old_indexes()
-    except RethreadError as error:
-        raise RethreadError(
-            f"It is out of reach, but may still be in the store's files. {error} Then run `rethread forget` to finish."
-        ) from error
-    await forgetting.mark_wiped(generation)
-    return True
+    async with wiping(service.store, service.index), service.store.transaction():
+        await service.store.forgetting.remove(await plan_removal(service.store, target, quotes or Quotes()))
 
 
 async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[Thread]) -> None:

@@ -15,21 +15,27 @@ _SHORTEST_CLEAR_TEXT = 12
 
 class Quotes:
     def __init__(self) -> None:
-        self._weights: defaultdict[int, dict[int, int]] = defaultdict(dict)  # by the run's length, then its hash
+        self._added: set[int] = set()
+        self._runs: set[int] = set()
+        self._short_texts: defaultdict[int, dict[int, int]] = defaultdict(dict)  # weights, by length and then hash
 
     def add(self, text: str) -> None:
+        """Adding a text again costs next to nothing."""
+        if hash(text) in self._added:
+            return
+        self._added.add(hash(text))
         words = fold(text).split()
-        runs = self._weights[_RUN_WORDS]
-        runs |= dict.fromkeys(set(_runs(words, _RUN_WORDS)) - runs.keys(), 1)
+        self._runs.update(_runs(words, _RUN_WORDS))
         if len(words) < _RUN_WORDS + CLEAR - 1 and (length := len(" ".join(words))) >= _SHORTEST_TEXT:
-            self._weights[len(words)][hash(tuple(words))] = CLEAR if length >= _SHORTEST_CLEAR_TEXT else 1
+            self._short_texts[len(words)][hash(tuple(words))] = CLEAR if length >= _SHORTEST_CLEAR_TEXT else 1
 
     def overlap(self, text: str) -> int:
         """0 if the text shares no run of words with those added."""
         words = fold(text).split()
-        return sum(
-            weights[run] for length, weights in self._weights.items() for run in weights.keys() & _runs(words, length)
-        )
+        shared = dict.fromkeys(self._runs.intersection(_runs(words, _RUN_WORDS)), 1)
+        for length, weights in self._short_texts.items():
+            shared |= {run: weights[run] for run in _runs(words, length) if run in weights}
+        return sum(shared.values())
 
 
 def _runs(words: Sequence[str], length: int) -> Iterator[int]:

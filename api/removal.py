@@ -21,9 +21,9 @@ _CITED_THREAD = re.compile(r'thread[= ]\\?"([^"\\\n]+)|^(?:thread|continue_from)
 _SHORTEST_COPY_BYTES = 20  # a shorter item, said twice, is no copy
 
 
-async def plan_removal(store: Store, target: Target) -> tuple[Removal, Quotes]:
-    """The removal, and a way to know quotations of the text that it takes."""
-    plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()})
+async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
+    """Adds the text that goes to `quotes`. That is most of the work, which a second plan with them is spared."""
+    plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()}, quotes)
     if target.items:
         await plan.take_items(target.items)
     elif target.thread and target.note is not None:
@@ -31,13 +31,13 @@ async def plan_removal(store: Store, target: Target) -> tuple[Removal, Quotes]:
     else:
         await plan.take_scope(target)
     await plan.take_traces()
-    return plan.removal, plan.quotes
+    return plan.removal
 
 
 class _Plan:
-    def __init__(self, store: Store, threads: dict[int, Thread]) -> None:
+    def __init__(self, store: Store, threads: dict[int, Thread], quotes: Quotes) -> None:
         self.removal = Removal()
-        self.quotes = Quotes()
+        self.quotes = quotes
         self._store = store
         self._rows = store.forgetting
         self._threads = threads
@@ -45,7 +45,8 @@ class _Plan:
         for thread in threads.values():
             self._children[thread.parent_id].append(thread)
         self._since: dict[int, float] = {}  # for each thread that loses something, the time of the earliest
-        self._note_texts: defaultdict[str, list[tuple[Note, str]]] = defaultdict(list)
+        # By path, and then by thread and base version: the parts that were appended to one another.
+        self._note_texts: defaultdict[str, dict[tuple[int, int], list[str]]] = defaultdict(dict)
         # The text of a whole scope is too much to compare, so there every nearby reply counts as a quotation.
         self._is_scope = False
 
@@ -126,23 +127,28 @@ class _Plan:
 
     def _take_note_part(self, note: Note, part: str) -> None:
         self._loses(note.thread_id, note.at)
-        self._note_texts[note.path].append((note, part))
+        self._note_texts[note.path].setdefault((note.thread_id, note.base), []).append(part)
         self.quotes.add(part)
 
     def _descendants(self, ids: Iterable[int]) -> set[int]:
         """These threads, and all that came from them."""
-        found = list(ids)
-        for thread_id in found:
-            found += (child.id for child in self._children[thread_id])
-        return set(found)
+        found = set(ids)
+        for thread_id in (queue := list(found)):
+            children = {child.id for child in self._children[thread_id]} - found
+            found |= children
+            queue += children
+        return found
 
     def _heirs(self) -> dict[int, float]:
         """Each thread that has had the text in its window, and since when."""
         since = dict(self._since)
         for thread_id in (queue := list(since)):
             for child in self._children[thread_id]:
-                if child.relation in ("fork", "continued") and (child.branched_at or math.inf) >= since[thread_id]:
-                    since[child.id] = min(since[thread_id], since.get(child.id, math.inf))
+                inherits = (
+                    child.relation in ("fork", "continued") and (child.branched_at or math.inf) >= since[thread_id]
+                )
+                if inherits and since[thread_id] < since.get(child.id, math.inf):
+                    since[child.id] = since[thread_id]
                     queue.append(child.id)
         return since
 
@@ -202,12 +208,8 @@ class _Plan:
         taken = {*self.removal.notes, *self.removal.cut_notes}
         for note, part in await self._rows.note_parts(family) if self._note_texts else ():
             if note.version == 1 and note not in taken:
-                texts: defaultdict[tuple[int, int], str] = defaultdict(str)
-                copied = 0
-                for original, added in self._note_texts.get(note.path, ()):
-                    text = texts[original.thread_id, original.base] = texts[original.thread_id, original.base] + added
-                    copied = max(copied, len(text) * part.startswith(text))
-                if copied:
+                texts = self._note_texts.get(note.path, {}).values()
+                if copied := max((_length_copied(parts, part) for parts in texts), default=0):
                     self.removal.cut_notes[note] = part[copied:]
 
     async def _cut_decisions(self, family: set[int]) -> None:
@@ -226,3 +228,13 @@ class _Plan:
                 cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
             if cut != decision and decision not in taken:
                 self.removal.cut_decisions.append(cut)
+
+
+def _length_copied(parts: Iterable[str], text: str) -> int:
+    """How much of the text's start is the first of these parts, joined."""
+    length = 0
+    for part in parts:
+        if not text.startswith(part, length):
+            break
+        length += len(part)
+    return length

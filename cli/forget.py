@@ -41,28 +41,33 @@ async def forget(
     earlier, are not touched.
     """
     from ..api import forgetting
+    from ..api.drafts import delete_abandoned_drafts
+    from ..api.leftovers import finish_wipe
+    from ..api.quotes import Quotes
     from ..api.service import open_service
     from ..api.targets import choose
 
     async with open_service() as service:
+        if not dry_run:
+            delete_abandoned_drafts(service.store.folder)
+        was_unfinished = not dry_run and await finish_wipe(service.store, service.index)
         if not ids and thread is None and folder is None and before is None and note is None:
-            if dry_run or not await forgetting.wipe_files(service):
+            if not was_unfinished:
                 raise click.UsageError("Say what to forget: item ids, --thread, --project or --before.")
             click.echo("Finished clearing the store's files.")
             return
         target = await choose(
             service.store, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner
         )
-        if not dry_run:
-            await forgetting.wipe_files(service)  # after a run that was cut short
-        preview = await forgetting.preview(service, target, with_text=dry_run or not yes)
+        quotes = Quotes()
+        preview = await forgetting.preview(service, target, quotes, with_text=dry_run or not yes)
         click.echo(visible(preview or "The store holds nothing of that, so nothing was forgotten."))
         if dry_run or not preview:
             return
         if not yes and not _confirmed():
             raise click.ClickException("Nothing was forgotten." + " Pass --yes to go ahead." * (not sys.stdin.isatty()))
         remark("Rewriting the store and its search index.")
-        await forgetting.forget(service, target)
+        await forgetting.forget(service, target, quotes)
     click.echo("Forgotten. The clients' own transcripts, and earlier exports and backups, were not touched.")
 
 

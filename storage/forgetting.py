@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from msgspec import Struct
@@ -132,18 +133,15 @@ class Forgetting:
             await self._tombstones.add(course_of(steps, is_answered=any(role == "assistant" for *_, role in rows)))
 
     async def _cut_notes(self, parts: dict[Note, str]) -> None:
-        for note, text in parts.items():
-            data = text.encode()
-            before = unpack(await self._db.value("SELECT body FROM notes WHERE id = ?", note.id)).encode()
-            await self._db.write("UPDATE notes SET body = ? WHERE id = ?", pack(data), note.id)
-            await self._db.write(
-                "UPDATE notes SET size = size - ? WHERE thread_id = ? AND path = ? AND base = ? AND version >= ?",
-                len(before) - len(data),
-                note.thread_id,
-                note.path,
-                note.base,
-                note.version,
-            )
+        bodies = [(pack(text.encode()), note.id) for note, text in parts.items()]
+        await self._db.write_many("UPDATE notes SET body = ? WHERE id = ?", bodies)
+        # A version's size includes the parts that it was appended to.
+        sizes, changed = Counter[tuple[int, str, int]](), []
+        for note, part in await self.note_parts({note.thread_id for note in parts}):
+            sizes[note.thread_id, note.path, note.base] += len(part.encode())
+            if (size := sizes[note.thread_id, note.path, note.base]) != note.size:
+                changed.append((size, note.id))
+        await self._db.write_many("UPDATE notes SET size = ? WHERE id = ?", changed)
 
     async def unwiped(self) -> str | None:
         """The store's generation, if a removal has not yet been followed through."""
@@ -151,7 +149,11 @@ class Forgetting:
 
     async def wipe(self) -> None:
         """Rewrite the file, since moving rows leaves copies that `secure_delete` misses, and empty the WAL."""
+        await self._empty_log()  # if a reader stands in the way, the rewrite would be in vain
         await self._db.maintain("VACUUM")
+        await self._empty_log()
+
+    async def _empty_log(self) -> None:
         [(is_busy, *_)] = await self._db.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
         if is_busy:
             raise RethreadError("A program is in the middle of reading the store, such as an export. Let it end.")

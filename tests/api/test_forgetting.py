@@ -9,8 +9,9 @@ import tantivy
 
 from rethread.api.call import Call
 from rethread.api.compacting import start_window
-from rethread.api.forgetting import forget, preview, wipe_files
+from rethread.api.forgetting import forget, preview
 from rethread.api.importing import find_sources, import_sources
+from rethread.api.leftovers import is_wipe_due
 from rethread.api.quotes import CLEAR, Quotes
 from rethread.api.service import open_service
 from rethread.api.settings import Settings
@@ -42,8 +43,8 @@ def traces(home, word=WORD):
 async def forget_now(**chosen):
     async with open_service() as service:
         target = await choose(service.store, **chosen)
-        said = await preview(service, target)
-        await forget(service, target)
+        said = await preview(service, target, quotes := Quotes())
+        await forget(service, target, quotes)
         return said
 
 
@@ -300,15 +301,14 @@ async def test_a_summary_that_was_being_written_is_not_stored(home):
 async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(home):
     async with connect(thread="t") as agent:
         await agent.say(SECRET)
+    async with open_service(patience=0.05) as service:
         with closing(sqlite3.connect(home / "store" / "rethread.db")) as reader:
             reader.executescript("BEGIN; SELECT count(*) FROM items;")
-            async with open_service(patience=0.05) as service:
-                with pytest.raises(RethreadError, match="may still be in the store's files"):
-                    await forget(service, await choose(service.store, thread="t"))
+            with pytest.raises(RethreadError, match="may still be in the store's files"):
+                await forget(service, await choose(service.store, thread="t"))
         assert "Finished" in rethread("forget").stdout
         assert traces(home) == []
-    async with open_service() as service:
-        assert not await wipe_files(service)
+        assert not await is_wipe_due(service.store)
 
 
 async def test_a_name_that_several_owners_use_needs_the_owner_and_takes_only_theirs(store):
