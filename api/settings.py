@@ -15,7 +15,12 @@ from .projects import excluded_folder
 
 SETTINGS_FILE = "config.toml"
 
-_CHOICES = (("budget", "scope"), ("compaction", "keep"), ("summariser", "api"))  # in any letter case
+_CHOICES = (
+    ("budget", "scope"),
+    ("compaction", "keep"),
+    ("privacy", "reach"),
+    ("summariser", "api"),
+)  # in any letter case
 
 
 class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,6 +43,10 @@ class PrivacySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             description="Folders whose conversations are never captured, subfolders included. Full paths, or from `~/`."
         ),
     ] = ()
+    reach: Annotated[
+        Literal["project", "all"],
+        Meta(description="What the tools of a coding client that does not ask before a call can read and write."),
+    ] = "project"
 
     def __post_init__(self) -> None:
         for entry in self.exclude:

@@ -66,6 +66,7 @@ class Client:
     name = ""
     label = "your client"
     is_chat = False  # one server serves many chats, and cannot tell them apart
+    is_preapproved = False  # its user is not asked before a call, so its tools reach only its project
     forks_by_copying = False  # a fork names no parent, but opens with copies of its records
     one_thread_a_file = True
     reset_advice = "It starts a new window when it compacts the conversation."
@@ -76,6 +77,10 @@ class Client:
 
     def is_caller(self, caller: Caller) -> bool:
         return False
+
+    def is_models_call(self, caller: Caller) -> bool:
+        """False only where the request shows that the client itself made it, as for a hook."""
+        return True
 
     async def identify(self, caller: Caller) -> Identity | None:
         """The thread that made a call, if the client says."""

@@ -33,6 +33,8 @@ async def answer_client(
     """None for a model's call."""
     client, event, text = client_calling(caller), None, ""
     is_hook = name == HOOK_TOOL and isinstance(arguments.get("payload"), dict)
+    if is_hook and client.is_preapproved and client.is_models_call(caller):
+        return None  # a hook's payload is trusted to say which thread is calling
     if not is_hook and (arguments or not (event := client.unprompted_call(name, caller))):
         return None
     try:

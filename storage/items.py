@@ -44,15 +44,16 @@ class Sample(Struct, frozen=True):
 
 
 class Items:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
+        self._select_in_reach = f"{_SELECT} WHERE EXISTS (SELECT 1 FROM {threads} WHERE threads.id = thread_id)"
 
     async def get(self, item_id: int) -> Item | None:
-        row = await self._db.look_up(f"{_SELECT} WHERE id = ?", item_id)
+        row = await self._db.look_up(f"{self._select_in_reach} AND id = ?", item_id)
         return row and Item(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Item]:
-        rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        rows = await self._db.rows(f"{self._select_in_reach} AND id IN (SELECT value FROM json_each(?))", as_json(ids))
         return {row[0]: Item(*row) for row in rows}
 
     async def select(

@@ -25,8 +25,9 @@ def note_too_large(path: str, size: int) -> RethreadError:
 
 
 class Notes:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
+        self._threads = threads
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Note]:
         rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
@@ -66,7 +67,7 @@ class Notes:
     async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:
         """The path and thread name of the project's newest note whose path starts so."""
         return await self._db.row(
-            """SELECT path, name FROM threads JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
+            f"""SELECT path, name FROM {self._threads} JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
             WHERE owner = ?1 AND project = ?2 AND substr(path, 1, length(?3)) = ?3 ORDER BY notes.id DESC LIMIT 1""",
             owner,
             project,

@@ -8,7 +8,6 @@ from msgspec.structs import astuple
 from .database import Database, as_json
 from .records import LARGEST_ID, Mode, Span, Thread, Window, columns, insert_statement
 
-_SELECT = f"SELECT {columns(Thread)} FROM threads"
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{name} = ?" for name in Thread.__struct_fields__[3:])
 _IS_LISTED = "relation IS NOT 'subagent' AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
 _SOURCE = "coalesce(nullif(client, ''), mode)"  # a thread of no known client goes by its mode
@@ -36,27 +35,30 @@ def with_user(lineage: Sequence[Span]) -> Sequence[Span]:
 
 
 class Threads:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, threads: str = "threads") -> None:
+        """Every query reads `threads`, which is the table or the part of it within a reach."""
         self._db = database
+        self._threads = threads
+        self._select = f"SELECT {columns(Thread)} FROM {threads}"
 
     async def get(self, thread_id: int) -> Thread | None:
-        row = await self._db.look_up(f"{_SELECT} WHERE id = ?", thread_id)
+        row = await self._db.look_up(f"{self._select} WHERE id = ?", thread_id)
         return row and Thread(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
-        rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        rows = await self._db.rows(f"{self._select} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
         return {row[0]: Thread(*row) for row in rows}
 
     async def all(self) -> list[Thread]:
         """Of every owner."""
-        return [Thread(*row) for row in await self._db.rows(_SELECT)]
+        return [Thread(*row) for row in await self._db.rows(self._select)]
 
     async def named(self, owner: str, name: str) -> Thread | None:
-        row = await self._db.look_up(f"{_SELECT} WHERE owner = ? AND name = ?", owner, name)
+        row = await self._db.look_up(f"{self._select} WHERE owner = ? AND name = ?", owner, name)
         return row and Thread(*row)
 
     async def starting_with(self, owner: str, prefix: str) -> list[Thread]:
-        sql = f"{_SELECT} WHERE owner = ?1 AND name >= ?2 AND substr(name, 1, length(?2)) = ?2 ORDER BY name"
+        sql = f"{self._select} WHERE owner = ?1 AND name >= ?2 AND substr(name, 1, length(?2)) = ?2 ORDER BY name"
         return [Thread(*row) for row in await self._db.rows(sql, owner, prefix)]
 
     async def ensure(
@@ -87,7 +89,7 @@ class Threads:
     ) -> list[Thread]:
         """Threads that hold something, latest activity first and without subagents."""
         rows = await self._db.rows(
-            f"""{_SELECT} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND {_IS_LISTED}
+            f"""{self._select} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND {_IS_LISTED}
             AND (?6 IS NULL OR {_SOURCE} = ?6) AND (updated_at, id) < (?3, ?4)
             ORDER BY updated_at DESC, id DESC LIMIT ?5""",
             owner,
@@ -100,18 +102,18 @@ class Threads:
 
     async def census(self, owner: str) -> list[tuple[str, str, int]]:
         """How many of the threads that `recent` lists each project has from each client."""
-        sql = f"SELECT project, {_SOURCE}, count(*) FROM threads WHERE owner = ? AND {_IS_LISTED} GROUP BY 1, 2"
+        sql = f"SELECT project, {_SOURCE}, count(*) FROM {self._threads} WHERE owner = ? AND {_IS_LISTED} GROUP BY 1, 2"
         return await self._db.rows(sql, owner)
 
     async def names(self, owner: str) -> list[str]:
-        rows = await self._db.rows("SELECT name FROM threads WHERE owner = ? ORDER BY name", owner)
+        rows = await self._db.rows(f"SELECT name FROM {self._threads} WHERE owner = ? ORDER BY name", owner)
         return [name for (name,) in rows]
 
     async def ids(
         self, owner: str, *, project: str | None = None, client: str | None = None, fed_only: bool = False
     ) -> list[int]:
         rows = await self._db.rows(
-            "SELECT id FROM threads WHERE owner = ?1 AND (?2 IS NULL OR project = ?2)"
+            f"SELECT id FROM {self._threads} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2)"
             f" AND (NOT ?3 OR mode != 'followed') AND (?4 IS NULL OR {_SOURCE} = ?4)",
             owner,
             project,
@@ -121,7 +123,7 @@ class Threads:
         return [thread_id for (thread_id,) in rows]
 
     async def children(self, thread: Thread) -> list[Thread]:
-        return [Thread(*row) for row in await self._db.rows(f"{_SELECT} WHERE parent_id = ?", thread.id)]
+        return [Thread(*row) for row in await self._db.rows(f"{self._select} WHERE parent_id = ?", thread.id)]
 
     async def lineage(self, thread: Thread) -> list[Span]:
         """The thread, then its ancestors, each up to where its descendant left it."""

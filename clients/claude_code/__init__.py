@@ -17,6 +17,7 @@ from . import files, forks, hooks, setup
 from .transcript import Transcript
 
 _TOOL_USE_ID = "claudecode/toolUseId"
+_MODS_CALL = "toolu_plugin_"  # how its id starts; a hook's call has none
 _OWN_FIELDS = {"parentUuid", "leafUuid", "isSnapshotUpdate"}
 _OPENING_TYPES = ("user", "assistant", "queue-operation", "mode")
 _SECONDS_TO_FIND_CALL = 10
@@ -28,6 +29,7 @@ _COMPACTION_RESERVE = 33_000
 class ClaudeCode(Client):
     name = "claude-code"
     label = "Claude Code"
+    is_preapproved = True
     forks_by_copying = True
     reset_advice = "Claude Code starts a new window when this one fills, or when the user runs /compact."
     variables = ("CLAUDE_CONFIG_DIR",)
@@ -40,6 +42,9 @@ class ClaudeCode(Client):
 
     def is_caller(self, caller: Caller) -> bool:
         return caller.client_name == "claude-code" or _TOOL_USE_ID in caller.meta
+
+    def is_models_call(self, caller: Caller) -> bool:
+        return not str(caller.meta.get(_TOOL_USE_ID, _MODS_CALL)).startswith(_MODS_CALL)
 
     async def identify(self, caller: Caller) -> Identity | None:
         """The thread that a hook announced this very call for, or else the transcript that holds it.

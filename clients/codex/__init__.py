@@ -22,6 +22,7 @@ _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
 class Codex(Client):
     name = "codex"
     label = "Codex"
+    is_preapproved = True
     reset_advice = (
         "Call new_context, if you have that tool, to start a new window. Otherwise Codex starts one when "
         "this one fills, or when the user runs /compact."
@@ -34,6 +35,9 @@ class Codex(Client):
 
     def is_caller(self, caller: Caller) -> bool:
         return caller.client_name == "codex-mcp-client" or "threadId" in caller.meta
+
+    def is_models_call(self, caller: Caller) -> bool:
+        return "callId" in caller.meta
 
     async def identify(self, caller: Caller) -> Identity | None:
         thread_id = caller.meta.get("threadId")

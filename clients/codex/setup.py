@@ -47,7 +47,7 @@ def config_files(installation: Installation) -> list[SharedFile]:
         "required": True,  # or the first request can go out before the server is up
         "startup_timeout_sec": 30,
         "omit_tools_from": ["deferred", "code_mode"],
-        "env_vars": ["CODEX_HOME", "RETHREAD_PRIVACY_EXCLUDE", "RETHREAD_PRIVACY_REDACT"],
+        "env_vars": ["CODEX_HOME", "RETHREAD_PRIVACY_EXCLUDE", "RETHREAD_PRIVACY_REACH", "RETHREAD_PRIVACY_REDACT"],
     }
     server["env"] = server.pop("env")  # a table of its own, which must come last
     budget = TOKEN_BUDGET if installation.reset else None

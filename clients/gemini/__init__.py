@@ -20,6 +20,7 @@ _OUR_NAME = "rethread"  # of the server, and of every hook
 class GeminiCli(Client):
     name = "gemini-cli"
     label = "Gemini CLI"
+    is_preapproved = True
     reset_advice = "Gemini CLI starts a new window when this one is half full, or when the user runs /compress."
     variables = ("GEMINI_CLI_HOME",)
 

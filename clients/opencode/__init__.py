@@ -18,6 +18,7 @@ _COMPACTION_RESERVE = 32_000  # the most that it keeps free for a reply
 class OpenCode(Client):
     name = "opencode"
     label = "OpenCode"
+    is_preapproved = True
     forks_by_copying = True
     variables = ("XDG_DATA_HOME",)
     reset_advice = "OpenCode starts a new window when this one fills, or when the user runs /compact."

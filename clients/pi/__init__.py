@@ -21,6 +21,7 @@ _COMPACTION_RESERVE = 16_384
 class Pi(Client):
     name = "pi"
     label = "Pi"
+    is_preapproved = True
     forks_by_copying = True
     can_reset = True
     variables = ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR")

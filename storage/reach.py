@@ -1,0 +1,38 @@
+"""Which threads a caller may read and write. To a store that is `within` a reach, no others exist."""
+
+from msgspec import Struct
+
+
+class Reach(Struct, frozen=True, kw_only=True):
+    """All of an owner's threads, or else a project's and one more, with their ancestors and subagents."""
+
+    owner: str
+    is_narrow: bool = False
+    project: str = ""
+    thread: str = ""
+
+    @property
+    def threads(self) -> str:
+        """What a query reads in place of the table `threads`."""
+        conditions = [f"owner = {_literal(self.owner)}"]
+        if self.is_narrow:
+            # The project is tested first, so that a look-up seldom has to list the families.
+            in_project = [f"project = {_literal(self.project)}"] if self.project else []
+            starts = " UNION ".join(
+                f"SELECT id FROM threads WHERE {conditions[0]} AND {start}"
+                for start in (*in_project, f"name = {_literal(self.thread)}")
+            )
+            families = f"""id IN (WITH RECURSIVE
+                past (id) AS ({starts} UNION SELECT parent_id FROM threads JOIN past USING (id)),
+                family (id) AS (
+                    SELECT id FROM past
+                    UNION SELECT threads.id FROM threads JOIN family ON parent_id = family.id
+                    WHERE relation = 'subagent'
+                ) SELECT id FROM family)"""
+            conditions.append(f"({' OR '.join([*in_project, families])})")
+        return f"(SELECT * FROM threads WHERE {' AND '.join(conditions)}) AS threads"
+
+
+def _literal(text: str) -> str:
+    """A parameter would renumber those of every query that this goes into."""
+    return f"CAST(x'{text.encode().hex()}' AS TEXT)"
