@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from ..compaction.cues import strongest_cues
 from ..compaction.gist import write_gist
+from ..compaction.hint import HINT_MARK
 from ..compaction.working_state import is_to_do_call
 from ..storage.packing import Packer, Prepared
 from ..storage.records import Cue, Event, NewItem, record_key
 from .own_text import REMINDER_MARK as REMINDER_MARK
-from .own_text import is_own_call, is_own_reply, kind_if_relayed, own_passages
+from .own_text import SUMMARY_MARK, is_own_call, is_own_reply, kind_if_relayed, own_passages
 
 _OLD_SECONDS = 7 * 86400
 
@@ -22,14 +23,29 @@ def take_in(packer: Packer, events: Sequence[Event], *, cut_oversized: bool = Fa
 
 
 def marked(events: Sequence[Event]) -> Iterator[Event]:
-    for event in events:
+    copies = set(_kept_originals(events))
+    for place, event in enumerate(events):
         if not isinstance(event, NewItem):
             yield event
+        elif place in copies:
+            yield replace(event, role="system", kind="context", echo=True)
         elif (event.role, event.kind) in (("user", "message"), ("system", "task")):
             yield from _split_message(event)
         else:
             (_mark_call if event.kind == "call" else _mark_text)(event)
             yield event
+
+
+def _kept_originals(events: Sequence[Event]) -> Iterator[int]:
+    """Where a window of ours is fed back, the user's old messages between its hint and its summary are no new word."""
+    start = None
+    for place, event in enumerate(events):
+        if not isinstance(event, NewItem) or event.role != "user":
+            start = None
+        elif event.text.startswith(HINT_MARK):
+            start = place + 1
+        elif start and event.text.startswith(SUMMARY_MARK):
+            yield from range(start, place)
 
 
 def _gist_unless_old(item: NewItem) -> str | None:

@@ -32,8 +32,9 @@ async def fire(agent, session, event, **fields):
 
 
 @pytest.fixture
-def session(home):
-    session = ClaudeSession(home)
+def session(home, monkeypatch):
+    monkeypatch.chdir(home)
+    session = ClaudeSession(home, cwd=str(home))
     session.user("Paint the fence green.")
     session.assistant("On it.")
     return session

@@ -1,5 +1,6 @@
 """What counts as Rethread's own, and so stays out of search and out of the user's words."""
 
+import json
 import re
 import textwrap
 
@@ -97,6 +98,18 @@ async def test_a_message_that_is_all_ours_gives_the_user_no_words():
         for text in (hint, f'{hint}\n[thread="old"]', empty, window, RECAP):
             await agent.say(text)
         assert await users_words(agent) == []
+
+
+async def test_a_window_that_is_fed_back_does_not_ask_again_for_what_was_cancelled():
+    async with connect(thread="t") as agent:
+        await agent.say(OLD_REQUEST, "I will.", WORDS)
+        await agent.record_decision(kind="cancel_goal", target="export", source=WORDS)
+        window = json.loads(await agent.compact(summary="The report is next.", format="messages"))
+        await agent.feed(*window, {"role": "user", "content": "Go on."})
+        assert hit_ids(await agent.list_history(role="user", window=2)) == hit_ids(
+            await agent.search_history(query="Go on.", exact=True)
+        )
+        await agent.refused("record_decision", kind="restore_goal", target="export", source="build the export")
 
 
 async def test_a_mention_of_a_mark_is_the_users():

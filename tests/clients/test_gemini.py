@@ -127,9 +127,11 @@ async def test_an_older_session_and_its_resumed_copy_are_one_thread(home):
     assert [item.kind for item in stored.items] == ["message", "call", "result", "message"]
 
 
-async def test_a_subagents_prompt_is_a_task_and_its_parent_finds_its_work(home):
-    log = talked(home)
-    subagent = GeminiLog(home, parent=log.name)
+async def test_a_subagents_prompt_is_a_task_and_its_parent_finds_its_work(home, monkeypatch):
+    monkeypatch.chdir(home)
+    log = GeminiLog(home, cwd=str(home))
+    log.user("Add a cache.")
+    subagent = GeminiLog(home, cwd=str(home), parent=log.name)
     subagent.user("Count the crates.")
     async with connect("gemini-cli-mcp-client", thread=log.name) as agent:
         assert "system task" in await agent.search_history(query="crates")

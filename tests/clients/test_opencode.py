@@ -113,8 +113,9 @@ async def test_a_fork_that_calls_has_its_originals_past_up_to_the_fork(writer, h
 
 
 @in_databases
-async def test_a_subagents_work_is_found_and_its_prompt_is_not_the_users_word(writer, home):
-    session = writer(home)
+async def test_a_subagents_work_is_found_and_its_prompt_is_not_the_users_word(writer, home, monkeypatch):
+    monkeypatch.chdir(home)
+    session = writer(home, cwd=str(home))
     session.user("Start.")
     subagent = writer(home, parent=session.name)
     subagent.user("Scrap the cache.")

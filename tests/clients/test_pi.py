@@ -115,8 +115,9 @@ async def test_a_cut_result_is_stored_whole_but_only_from_pis_own_files(home, mo
     assert (await imported()).texts(kind="result") == ["all of it", "its end"]
 
 
-async def test_the_extension_names_the_calling_session_wherever_its_file_is(home):
-    sessions = [PiSession(home / "elsewhere") for _ in range(2)]
+async def test_the_extension_names_the_calling_session_wherever_its_file_is(home, monkeypatch):
+    monkeypatch.chdir(home)
+    sessions = [PiSession(home / "elsewhere", cwd=home.as_posix()) for _ in range(2)]
     sessions[0].user("Find the ibex.")
     async with connect("pi") as agent:
         for session, hits in zip(sessions, (1, 0), strict=True):
