@@ -11,7 +11,7 @@ from msgspec import Struct
 from ..clients import CLIENTS, UNKNOWN_CLIENT, client_named
 from ..clients.base import Client, Identity
 from ..compaction.text import byte_length, show_call
-from ..storage.errors import RethreadError
+from ..storage.errors import BusyError, RethreadError
 from ..storage.records import LOCAL_OWNER, Span, Thread
 from ..storage.store import Store
 from .following import Progress
@@ -39,6 +39,7 @@ class Call(Struct, kw_only=True):
     max_bytes: int = REPLY_BYTES
     report: Report | None = None  # for progress
     patience: float = _CATCH_UP_SECONDS
+    hurried: bool = False  # its writes raise BusyError sooner than wait for another process
     default_name: str | None = None  # the thread to use when the call names none
     folder: str = ""  # where the caller works, if it says
     # Set by `resolve`.
@@ -100,19 +101,28 @@ class Call(Struct, kw_only=True):
                     self.progress = progress
 
     async def _follow_caller(self, identity: Identity) -> None:
-        threads = self.store.threads
         self.name = name = check_name(identity.name)
         self.progress = await self.service.follower.catch_up(
             self.client, name, self._deadline(), transcript=identity.transcript, is_calling=True
         )
-        thread = await threads.named(self.owner, name) or await threads.ensure(
-            self.owner, name, mode="followed", client=self.client.name, project=self.project
-        )
+        thread = await self.store.threads.named(self.owner, name) or await self._new_followed(name, self.progress)
         if not self.progress.behind and not self.progress.excluded and await self.service.arrivals.is_awaiting(thread):
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             await self._follow_caller(identity)
         else:
             await self._enter(thread)
+
+    async def _new_followed(self, name: str, progress: Progress) -> Thread:
+        """While another process holds the write lock, an empty thread that is not stored stands in."""
+        client, project, now = self.client.name, self.project, time.time()
+        try:
+            async with self.store.transaction(hurried=True):
+                return await self.store.threads.ensure(
+                    self.owner, name, mode="followed", client=client, project=project
+                )
+        except BusyError:
+            progress.behind = progress.locked_out = True
+            return Thread(0, self.owner, name, "followed", client, project, created_at=now, updated_at=now)
 
     async def _enter(self, thread: Thread | None) -> None:
         self.lineage = await self.store.threads.lineage(thread) if thread else []
@@ -136,7 +146,7 @@ class Call(Struct, kw_only=True):
             )
         before = (self.name, self.lineage, self.opened)
         try:
-            async with self.store.transaction():
+            async with self.store.transaction(hurried=self.hurried):
                 thread = self.thread and await self.store.threads.get(self.thread.id)
                 thread = thread or await self._open_thread()
                 self.lineage = [Span(thread), *self.lineage[1:]]
@@ -146,7 +156,7 @@ class Call(Struct, kw_only=True):
             raise
 
     async def _open_thread(self) -> Thread:
-        mode = "chat" if self.client.is_chat else "fed"
+        mode = self.thread.mode if self.thread else "chat" if self.client.is_chat else "fed"
         if self.name is None:
             self.name, self.opened = (
                 f"{'chat' if self.client.is_chat else 'thread'}-{secrets.token_hex(5)}",

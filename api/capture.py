@@ -60,6 +60,7 @@ class Capture:
     ) -> Reading:
         """Store what is new in a file, stopping at the first batch past `deadline` on the monotonic clock.
 
+        With a deadline, it raises BusyError sooner than wait for another writer.
         A `reading` of the caller's still tells what was stored if the rest of the file turns out damaged.
         """
         stamp = client.stamp(path)
@@ -112,7 +113,7 @@ class Capture:
                 if client.one_thread_a_file:
                     return
             if kept:
-                await self._store_bundle(client, path, kept, stamp if kept[-1].is_last else None, reading)
+                await self._store_bundle(client, path, kept, stamp if kept[-1].is_last else None, deadline, reading)
             if on_batch:
                 await on_batch(last.bytes_done)
             if not last.is_last and time.monotonic() > deadline:
@@ -120,13 +121,13 @@ class Capture:
                 return
 
     async def _store_bundle(
-        self, client: Client, path: Path, bundle: Sequence[Batch], stamp: str | None, reading: Reading
+        self, client: Client, path: Path, bundle: Sequence[Batch], stamp: str | None, deadline: float, reading: Reading
     ) -> None:
         store, last, thread = self._store, bundle[-1], None
         prepared = await asyncio.to_thread(
             list, (take_in(store.packer, one.events, cut_oversized=True) for one in bundle)
         )
-        async with store.transaction():
+        async with store.transaction(hurried=math.isfinite(deadline)):
             for batch, events in zip(bundle, prepared, strict=True):
                 thread = await self._store_events(client, batch.conversation, events, reading)
             await store.bookmarks.save(

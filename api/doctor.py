@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sqlite3
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
@@ -43,6 +44,7 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
     else:
         text = "It is missing or damaged, so tokens are only estimated."
         yield Finding("vocabulary", "note", text, FIX, lambda: asyncio.to_thread(fetch_vocabulary, home))
+    yield _sqlite()
     try:
         async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
             await service.store.database.verify()
@@ -53,6 +55,13 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
             yield await _index(service)
     except RethreadError as error:
         yield Finding("store", "broken", str(error))
+
+
+def _sqlite() -> Finding:
+    version = sqlite3.sqlite_version_info
+    is_fixed = version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+    bug = "" if is_fixed else ", which has the WAL-reset bug. Rethread avoids it by never writing during a checkpoint"
+    return Finding("SQLite", "ok", f"This is version {sqlite3.sqlite_version}{bug}.")
 
 
 def _client(client: Client) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..clients.base import Client
 from ..clients.jsonl import UNREADABLE_FILE
-from ..storage.errors import RethreadError
+from ..storage.errors import BusyError, RethreadError
 from ..storage.records import LOCAL_OWNER
 from ..storage.store import Store
 from .capture import Capture
@@ -21,6 +21,7 @@ class Progress(Struct):
 
     changed: bool = False
     behind: bool = False
+    locked_out: bool = False  # behind because another process is writing
     missing: bool = False
     excluded: bool = False
     unreadable: int = 0
@@ -33,6 +34,8 @@ class Progress(Struct):
             return "This project is excluded from capture, so its history is not stored."
         if self.fault:
             return f"History is stale: {self.fault}. `rethread doctor` may say more."
+        if self.locked_out:
+            return "History is behind while another program writes to the store, so the latest turns may be missing."
         if self.missing:
             return "No transcript of this thread was found, so its history may be stale or empty."
         return "History is still being read, so the latest turns may be missing. Try again shortly." * self.behind
@@ -77,11 +80,12 @@ class Follower:
         return progress
 
     async def poll(self, deadline: float) -> bool:
-        """Catch up on every followed thread, and say whether any is still behind."""
+        """Catch up on every followed thread, and say whether there is more to read at once."""
         behind = False
         for followed in list(self._followed.values()):
             if followed.paths:
-                behind |= (await self._read_thread(followed, deadline, False, False)).behind
+                progress = await self._read_thread(followed, deadline, False, False)
+                behind |= progress.behind and not progress.locked_out
         return behind
 
     async def _read_thread(
@@ -119,6 +123,9 @@ class Follower:
                 all_there = False
             except UNREADABLE_FILE as error:
                 progress.fault = f"its transcript cannot be read ({getattr(error, 'strerror', None) or error})"
+            except BusyError:
+                progress.behind, progress.locked_out, progress.unfinished = True, True, path
+                break
             except RethreadError as error:  # what is stored can be read though nothing can be added
                 progress.fault = f"it cannot be saved ({error})"
             else:

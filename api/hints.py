@@ -1,12 +1,13 @@
 """`thread_hint`."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ..clients import client_named
 from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
 from ..compaction.working_state import WorkingState
-from ..storage.errors import RethreadError
+from ..storage.errors import BusyError, RethreadError
 from ..storage.records import NewItem
 from .call import Call, check_name
 from .intake import marked
@@ -19,8 +20,9 @@ async def thread_hint(call: Call, continue_from: str | None = None) -> str:
     if continue_from:
         await _continue(call, check_name(continue_from))
     elif not call.thread and call.name and not call.named_by_caller:
-        async with call.writing():
-            pass
+        with suppress(BusyError):
+            async with call.writing():
+                pass
     if not call.thread:
         return await without_thread(call)
     return build_hint(await hint_facts(call), min(HINT_BYTES, call.max_bytes))
@@ -32,9 +34,10 @@ async def hint_facts(call: Call) -> HintFacts:
     if not is_new:
         facts.warning = call.warning
     if call.progress and call.progress.unfinished and (unread := _last_messages(call, call.progress.unfinished)):
-        # What is stored stops somewhere in the past, and must not pose as the present.
-        facts.unread, facts.requests = unread, [request for request in facts.requests if request.place == "opening"]
-        facts.last_words, facts.state, facts.failing_command, facts.to_dos = None, WorkingState(), "", None
+        facts.unread = unread
+        if not call.progress.locked_out:  # what is stored stops far in the past, and must not pose as the present
+            facts.requests = [request for request in facts.requests if request.place == "opening"]
+            facts.last_words, facts.state, facts.failing_command, facts.to_dos = None, WorkingState(), "", None
     return facts
 
 

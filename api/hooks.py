@@ -18,6 +18,7 @@ from ..storage.errors import RethreadError
 from ..storage.items import Selection
 from ..storage.records import Compaction, Cue, Item, Thread, Usage
 from .call import Call
+from .deferred import defer, take_deferred
 from .hints import hint_facts
 from .intake import REMINDER_MARK
 from .status import budget_of, is_fresh, take_reminder
@@ -37,10 +38,11 @@ async def answer_hook(call: Call, event: HookEvent) -> str:
         call.client.expect_call(event)
     if event.moment in _ROUTINE_MOMENTS:
         call.patience = min(call.patience, _ROUTINE_SECONDS)
-    call.folder = event.folder
+    call.folder, call.hurried = event.folder, True
     await call.resolve(identity=Identity(event.thread, Path(event.transcript) if event.transcript else None))
-    await _link(call, event)
-    await _note(call, event)
+    if deferred := take_deferred(call.store.folder, event.thread):
+        await _record(call, deferred)
+    await _record(call, event)
     if event.moment in ("stop", "end"):
         await _await_last_words(call, event)
     if not event.heard:
@@ -70,6 +72,20 @@ async def _latest(call: Call, selection: Selection) -> Item | None:
     return next(iter(await call.store.items.select(call.lineage[:1], selection, limit=1, newest_first=True)), None)
 
 
+async def _record(call: Call, event: HookEvent) -> None:
+    """A store that can be read but not written still gives its hint."""
+    try:
+        await _link(call, event)
+        await _note(call, event)
+    except RethreadError:
+        if event.moment == "after_clear" or _opens_window(event):  # later events repeat all else
+            defer(call.store.folder, event)
+
+
+def _opens_window(event: HookEvent) -> bool:
+    return event.moment == "after_compaction" and event.boundary == "never"
+
+
 async def _link(call: Call, event: HookEvent) -> None:
     """No transcript says that a clear led to it, and a new subagent's may not be written yet."""
     if not event.parent or _thread(call).parent_id is not None:
@@ -78,10 +94,11 @@ async def _link(call: Call, event: HookEvent) -> None:
     parent = await threads.named(call.owner, event.parent)
     if not parent or any(span.thread.name == event.thread for span in await threads.lineage(parent)):
         return
+    relation = "cleared" if event.moment == "after_clear" else "subagent"
+    call.lineage = await threads.lineage(replace(_thread(call), parent_id=parent.id, relation=relation))
     async with call.writing() as thread:
-        thread.parent_id, thread.relation = parent.id, "cleared" if event.moment == "after_clear" else "subagent"
+        thread.parent_id, thread.relation = parent.id, relation
         await threads.save(thread)
-        call.lineage = await threads.lineage(thread)
 
 
 async def _note(call: Call, event: HookEvent) -> None:
@@ -89,7 +106,7 @@ async def _note(call: Call, event: HookEvent) -> None:
     thread = _thread(call)
     if call.client.writes_late and (event.moment == "prompt" or (event.moment == "after_tools" and event.call_id)):
         call.service.arrivals.expect(thread, event.call_id)
-    opens_window = event.moment == "after_compaction" and event.boundary == "never"
+    opens_window = _opens_window(event)
     is_resized = event.context_window not in (None, 0, thread.context_window)
     # A compaction that was called off must not use up the next one's hint.
     hinted_early = event.moment == "before_compaction" and thread.hinted_window > thread.window
@@ -133,13 +150,14 @@ async def _owed_hint(call: Call, event: HookEvent) -> str:
 async def _give_hint(call: Call, window: int, facts: HintFacts | None = None) -> str:
     facts = facts or await hint_facts(call)
     facts.window = window
+    hint = build_hint(facts, HINT_BYTES - len(RECORD_REVERSAL) - 1)  # that line may follow it
+    # It counts as given only when it is whole, and nothing is left that could fail or wait.
     if window > _thread(call).hinted_window and not (call.progress and call.progress.behind):
-        # A store that can be read but not written still gives its hint.
         with suppress(RethreadError):
             async with call.writing() as thread:
                 thread.hinted_window = window
                 await call.store.threads.save(thread)
-    return build_hint(facts, HINT_BYTES - len(RECORD_REVERSAL) - 1)  # that line may follow it
+    return hint
 
 
 async def _reset(call: Call) -> str:
@@ -173,9 +191,12 @@ async def _reminder(call: Call, event: HookEvent) -> str:
     is_near = budget.stage == "reminder" or (budget.limit and 10 * budget.used >= 9 * budget.limit)
     if budget.should_compact or not is_near:
         return ""
-    async with call.writing() as thread:
-        reminder = take_reminder(thread, replace(budget, stage="reminder"))
-        await call.store.threads.save(thread)
+    try:
+        async with call.writing() as thread:
+            reminder = take_reminder(thread, replace(budget, stage="reminder"))
+            await call.store.threads.save(thread)
+    except RethreadError:  # it stays due
+        return ""
     return reminder or ""
 
 

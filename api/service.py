@@ -48,6 +48,9 @@ class Service:
         behind = False
         while True:
             await asyncio.sleep(0 if behind else _IDLE_SECONDS)
+            if self.store.database.files.are_displaced():  # indexing would make the folder anew
+                behind = False
+                continue
             try:
                 behind = await self.follower.poll(time.monotonic() + _SLICE_SECONDS)
                 await self.index.update(_SLICE_SECONDS)

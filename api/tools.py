@@ -185,7 +185,13 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
     call.default_name = (caller and call.client.fed_thread(caller)) or call.default_name
     is_identifiable = caller and not thread and not call.remote
-    await call.resolve(thread, await call.client.identify(caller) if caller and is_identifiable else None)
+    identity = await call.client.identify(caller) if caller and is_identifiable else None
+    call.hurried = not TOOLS[name].writes or (name == "thread_hint" and not checked["continue_from"])
+    await call.resolve(thread, identity)
+    if call.progress and call.progress.locked_out and not call.hurried:
+        async with call.store.transaction():  # a write has to wait anyway, and belongs after the latest turns
+            pass
+        await call.resolve(thread, identity)
     reply = await TOOLS[name].operation(call, **checked)
     if name == "compact" and reply.startswith('[{"role"'):  # whole, and nothing but JSON
         return reply

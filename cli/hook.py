@@ -1,3 +1,4 @@
+import codecs
 import gc
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ import click
 
 _SECONDS_TO_CATCH_UP = 0.5
 _LARGEST_WAITED_FOR = 20_000_000  # bytes. Of a larger transcript one batch is read, and the server does the rest.
-_SECONDS_FOR_A_BUSY_STORE = 1
+_SECONDS_FOR_A_BUSY_STORE = 1  # if its format has to be upgraded first
 
 
 @click.command()
@@ -39,7 +40,8 @@ def hook(name: str, home: Path | None) -> None:
     try:
         if not client.name:
             raise RethreadError(f"There is no client {name!r}. `rethread setup` writes the right command.")
-        if event := client.hook_event(json.loads(sys.stdin.buffer.read())):
+        payload = sys.stdin.buffer.read().lstrip(codecs.BOM_UTF8)  # Cursor on Windows may send two
+        if event := client.hook_event(json.loads(payload)):
             text = asyncio.run(answer(event))
     except Exception as error:
         # Only our own messages are sure not to quote the conversation.

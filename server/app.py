@@ -46,11 +46,14 @@ class Backend:
         self._opening = asyncio.Lock()
 
     async def service(self) -> Service:
-        if self._service is None:
-            async with self._opening:
-                if self._service is None:
-                    self._service = await self._stack.enter_async_context(self._running())
-        return self._service
+        """Of the store that is in the folder now."""
+        async with self._opening:
+            if self._service and self._service.store.database.files.are_displaced():
+                self._service = None
+                await self._stack.aclose()
+            if self._service is None:
+                self._service = await self._stack.enter_async_context(self._running())
+            return self._service
 
     @asynccontextmanager
     async def _running(self) -> AsyncIterator[Service]:

@@ -7,6 +7,8 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..storage.errors import RethreadError
+
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 Authenticate = Callable[[str], Awaitable[object | None]]
@@ -41,7 +43,10 @@ class Guard:
         if scope["path"] in self._open_paths:
             return None
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        scope["user"] = await self._authenticate(token.strip()) if scheme.lower() == "bearer" else None
+        try:
+            scope["user"] = await self._authenticate(token.strip()) if scheme.lower() == "bearer" else None
+        except RethreadError:  # whose text names a path on the server
+            return PlainTextResponse("The server's store was moved or cannot be read. Restart the server.", 503)
         if scope["user"] is None:
             advice = "The token is missing, wrong or revoked. Send one as `Authorization: Bearer TOKEN`."
             return PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})

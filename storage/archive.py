@@ -11,8 +11,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from .bodies import unpack
-from .database import as_json, connect_read_only, explained
+from .database import as_json, connect_read_only
 from .errors import RethreadError
+from .faults import explained
 from .records import Decision, Item, Kind, Role, Span, Thread, Window, columns
 
 FORMAT = 1

@@ -1,4 +1,5 @@
 import shutil
+import sqlite3
 import sys
 
 import pytest
@@ -95,3 +96,30 @@ async def test_a_server_that_does_not_start_is_reported_with_its_last_words():
     found = await check_handshake(broken)
     assert found.state == "broken"
     assert "No module named no_such_module" in found.text
+
+
+async def test_a_database_cut_to_nothing_is_not_taken_for_a_new_one(home):
+    assert await troubles(home) == {}
+    (database := home / "store" / "rethread.db").write_bytes(b"")
+    assert "Restore a backup" in (await troubles(home))["store"].text
+    assert database.stat().st_size == 0
+
+
+@pytest.mark.parametrize(
+    ("version", "has_bug", "is_refused"),
+    [
+        ("3.34.1", True, True),
+        ("3.35.0", True, False),
+        ("3.44.6", False, False),
+        ("3.45.1", True, False),
+        ("3.50.7", False, False),
+        ("3.51.2", True, False),
+        ("3.51.3", False, False),
+    ],
+)
+async def test_sqlite_is_named_and_refused_only_if_it_is_too_old(home, monkeypatch, version, has_bug, is_refused):
+    monkeypatch.setattr(sqlite3, "sqlite_version", version)
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
+    found = {found.subject: found.text async for found in examine(home / "store")}
+    assert version in found["SQLite"]
+    assert ("WAL-reset" in found["SQLite"], "needs SQLite 3.35.0" in found["store"]) == (has_bug, is_refused)

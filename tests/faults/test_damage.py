@@ -64,8 +64,9 @@ async def assert_refused_and_untouched(*files):
         lambda path: overwrite(path, path.read_bytes().index(b"CREATE TABLE notes") + 7, b"\xfe"),
         lambda path: cut(path, 10 * PAGE),
         lambda path: cut(path, 10),
+        lambda path: cut(path, 0),
     ],
-    ids=["header", "first page", "format number", "schema", "schema's text", "cut short", "ten bytes left"],
+    ids=["header", "first page", "format number", "schema", "schema's text", "cut short", "ten bytes left", "empty"],
 )
 async def test_a_database_that_cannot_be_opened_is_refused_and_never_written(database, damage):
     damage(database)

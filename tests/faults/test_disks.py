@@ -69,6 +69,21 @@ async def test_a_full_disk_refuses_writes_serves_reads_and_needs_no_restart(disk
         assert "a.md" in await started_when_full.search_history(query="doors")
 
 
+async def test_doctor_finds_a_full_disk_although_the_log_has_room_left(disk):
+    async with disk.connect(thread="t") as agent:
+        await begin(agent)
+        disk.fill()
+        [line] = [line for line in disk.rethread("doctor").stdout.splitlines() if " store: " in line]
+    assert line.startswith("broken") and "Free some disk space" in line
+
+
+def test_a_store_that_could_not_be_made_on_a_full_disk_is_made_later(disk):
+    disk.fill()
+    assert "space" in disk.rethread("threads").stderr
+    disk.free()
+    assert disk.rethread("threads").returncode == 0
+
+
 def test_an_import_that_fills_the_disk_says_so_and_is_finished_by_the_next(disk, home):
     for _ in range(6):
         ClaudeSession(home).user(f"zeppelin {BULK}")
