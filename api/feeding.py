@@ -1,6 +1,7 @@
 """`append_history`."""
 
 import asyncio
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Annotated, Any
@@ -8,12 +9,13 @@ from typing import Annotated, Any
 from annotated_types import Interval
 from msgspec import Struct
 
-from ..clients.messages import dialect_of, read_messages
+from ..clients.message_writing import dialect_after
+from ..clients.messages import read_messages
+from ..clients.tool_outputs import Output, outputs_in
 from ..compaction.budget import SMALLEST_WINDOW, Budget
-from ..compaction.truncation import cut_middle
 from ..storage.errors import RethreadError
 from ..storage.packing import Packed, Prepared
-from ..storage.records import Item, Thread, Usage, record_key
+from ..storage.records import Compaction, Item, NewItem, Thread, Usage, record_key
 from .call import Call
 from .intake import take_in
 from .projects import is_excluded
@@ -32,7 +34,6 @@ class Fed(Struct, frozen=True):
     budget: Budget
     reminder: str | None = None
     repeated: bool = False
-    shortened: list[str | None] = []  # for each tool result, how it should enter the window if not whole
 
 
 async def append_history(
@@ -57,7 +58,10 @@ async def feed(
     *,
     shorten_results: bool = False,
 ) -> Fed:
-    """Store a batch whole or not at all. `used_tokens` is the window's total with this batch in it."""
+    """Store a batch whole or not at all. `used_tokens` is the window's total with this batch in it.
+
+    `shorten_results` cuts overlong tool outputs in `messages` themselves.
+    """
     _check(call, messages)
     new = read_messages(messages)
     try:
@@ -67,8 +71,9 @@ async def feed(
     items = [event.item for event in events if isinstance(event, Packed)]
     digest = record_key(*((item.role, item.tool, item.body) for item in items)) if key else 0
     count, limit = call.service.tokens.count, call.service.settings.compaction.tool_output_tokens
+    outputs = _stored_outputs(messages, new, items) if shorten_results else []
     # Counted before the transaction, which other processes wait for.
-    tokens = await count_items(items, count, cap=limit if shorten_results else None) if used_tokens is None else 0
+    tokens = await _count_in_window(call, events, [item for _, item in outputs]) if used_tokens is None else 0
     async with call.writing() as thread:
         earlier = await call.store.ingest.batch(thread, record_key(key)) if key else None
         if earlier and earlier[0] != digest:
@@ -80,17 +85,39 @@ async def feed(
             for item_id, item in enumerate(items, start=earlier[1]):
                 item.id = item_id
         else:
-            thread.dialect = dialect_of(messages) or thread.dialect
+            thread.dialect = dialect_after(thread.dialect, messages)
             await _append(call, thread, [*events, Usage(used_tokens, context_window)], items, tokens, used_tokens)
             if key:
                 await call.store.ingest.remember_batch(thread, record_key(key), digest, items[0].id, items[-1].id)
         budget = await budget_of(call, thread)
         reminder = take_reminder(thread, budget)
         await call.store.threads.save(thread)
-    results = [item for item in items if shorten_results and item.kind == "result"]
-    cuts = [cut_middle(item.text, item.id, limit, count) if item.size > limit else item.text for item in results]
-    shortened = [None if cut == item.text else cut for item, cut in zip(results, cuts, strict=True)]
-    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier), shortened)
+    for output, item in outputs:
+        output.shorten(item, limit, count, lambda text: call.store.packer.clean(text)[0])
+    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier))
+
+
+def _stored_outputs(
+    messages: Sequence[Any], new: Sequence[NewItem | Compaction], items: Sequence[Item]
+) -> list[tuple[Output, Item]]:
+    """Matched by their whole text, so that no output can be replaced by a cut of another."""
+    stored: dict[tuple[str | None, str], deque[Item]] = defaultdict(deque)
+    for read, item in zip((event for event in new if isinstance(event, NewItem)), items, strict=True):
+        if read.kind == "result":
+            stored[read.call_id, read.text].append(item)
+    outputs = (output for message in messages for output in outputs_in(message))
+    return [
+        (output, same.popleft()) for output in outputs if (same := stored[output.result.call_id, output.result.text])
+    ]
+
+
+async def _count_in_window(call: Call, events: Sequence[Prepared], may_be_cut: Sequence[Item]) -> int:
+    """The tokens of what follows the batch's last compaction, as it enters the window."""
+    count, limit = call.service.tokens.count, call.service.settings.compaction.tool_output_tokens
+    latest = takewhile(lambda event: not isinstance(event, Compaction), reversed(events))
+    items, capped = [event.item for event in latest if isinstance(event, Packed)], set(map(id, may_be_cut))
+    whole = await count_items((item for item in items if id(item) not in capped), count)
+    return whole + await count_items((item for item in items if id(item) in capped), count, cap=limit)
 
 
 def _check(call: Call, messages: Sequence[Any]) -> None:
@@ -116,7 +143,7 @@ async def _append(
     if thread.prefix_tokens is None and not thread.last_item:
         opening = takewhile(lambda item: item.role in ("system", "developer"), items)
         thread.prefix_tokens = await count_items(opening, call.service.tokens.count) or None
-    all_counted = thread.counted_through == thread.last_item
+    all_counted = thread.counted_through == thread.last_item or any(isinstance(e, Compaction) for e in events)
     await call.store.ingest.append(thread, events)
     if used_tokens is None and all_counted:
         thread.counted_tokens, thread.counted_through = thread.counted_tokens + tokens, thread.last_item

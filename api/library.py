@@ -9,10 +9,10 @@ from typing import Any, get_args
 
 from msgspec import Struct
 
-from ..clients.messages import Message, replace_results
+from ..clients.messages import Message, as_dicts
 from ..compaction.budget import Budget, assess
 from ..storage.errors import RethreadError
-from ..storage.records import Dialect
+from ..storage.records import Api
 from .call import Call, check_name
 from .compacting import Strategy, start_window
 from .feeding import feed
@@ -47,12 +47,12 @@ class Window(Struct, frozen=True):
 
     @property
     def system(self) -> str:
-        """The system and developer messages as one text, for Anthropic's `system` parameter."""
+        """The system and developer messages as one text, for Anthropic's `system` or Gemini's `system_instruction`."""
         return "\n\n".join(message["content"] for message in self.messages if _instructs(message))
 
     @property
     def conversation(self) -> list[Message]:
-        """The other messages, for Anthropic's `messages` parameter."""
+        """The other messages, for Anthropic's `messages` or Gemini's `contents`."""
         return [message for message in self.messages if not _instructs(message)]
 
 
@@ -75,13 +75,15 @@ class Thread:
         if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
             raise RethreadError("`messages` must be a list of messages. Nothing was saved.")
         checked = TOOLS["append_history"].check({"messages": [], "key": key, "used_tokens": used_tokens})
-        messages = [_as_dict(message) for message in messages]
+        try:
+            messages = as_dicts(list(messages))
+        except (ValueError, RecursionError) as error:  # such as an Ollama image whose file is gone
+            raise RethreadError(f"A message cannot be turned into JSON ({error}). Nothing was saved.") from error
         call = await self._call()
         fed = await feed(
             call, messages, checked["key"], checked["used_tokens"], self._context_window, shorten_results=True
         )
-        shown = replace_results(messages, fed.shortened) if any(fed.shortened) else messages
-        return Appended(shown, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
+        return Appended(messages, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
 
     async def budget(self) -> Budget:
         """Tokens `used` and `remaining`, and whether you `should_compact`."""
@@ -101,10 +103,10 @@ class Thread:
         window = await start_window(call, checked["strategy"], checked["note"], checked["summary"])
         return Window(window.messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
 
-    def tools(self, api: Dialect = "openai") -> list[dict[str, Any]]:
+    def tools(self, api: Api = "openai") -> list[dict[str, Any]]:
         """The recovery tools, as that API wants them declared."""
-        if api not in get_args(Dialect):
-            raise RethreadError(f"`api` must be one of {', '.join(get_args(Dialect))}, not {api!r}.")
+        if api not in get_args(Api):
+            raise RethreadError(f"`api` must be one of {', '.join(get_args(Api))}, not {api!r}.")
         return [_declaration(name, api) for name in RECOVERY_TOOLS]
 
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
@@ -148,15 +150,6 @@ class Rethread:
         return Thread(self._service, checked["thread"] or "", checked["context_window"])
 
 
-def _as_dict(message: Any) -> Any:
-    """The OpenAI and Anthropic SDKs hand out pydantic models, as messages and as content blocks."""
-    if hasattr(message, "model_dump"):
-        return message.model_dump(exclude_none=True)
-    if isinstance(message, dict) and isinstance(message.get("content"), list):
-        return {**message, "content": [_as_dict(block) for block in message["content"]]}
-    return message
-
-
 def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) and arguments.strip() else arguments or {}
@@ -167,11 +160,13 @@ def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
     return parsed
 
 
-def _declaration(name: str, api: Dialect) -> dict[str, Any]:
+def _declaration(name: str, api: Api) -> dict[str, Any]:
     tool = TOOLS[name]
     described = {"name": name, "description": tool.description}
     if api == "anthropic":
         return {**described, "input_schema": tool.schema}
+    if api == "gemini":
+        return {"function_declarations": [{**described, "parameters_json_schema": tool.schema}]}
     function = {**described, "parameters": tool.schema}
     return {
         "type": "function",

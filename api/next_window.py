@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ..clients.messages import Message, write_messages
+from ..clients.message_writing import text_message, write_messages
+from ..clients.messages import Message
 from ..compaction.budget import MESSAGE_OVERHEAD, Budget
 from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
 from ..compaction.ledger import flag_summary
@@ -40,10 +41,13 @@ class NextWindow(Struct, kw_only=True):
 
     @property
     def messages(self) -> list[Message]:
-        summary = [{"role": "user", "content": self.summary}] if self.summary else []
+        hint = text_message("user", self.hint, self.dialect)
+        summary = [text_message("user", self.summary, self.dialect)] if self.summary else []
         originals = write_messages(self.originals, self.dialect)
-        rest = [*originals, *summary] if self.originals_first else [*summary, *originals]
-        return [*write_messages(self.instructions, None), {"role": "user", "content": self.hint}, *rest]
+        # Some APIs refuse a request that ends on the assistant's words.
+        ends_on_assistant = bool(originals) and originals[-1].get("role") in ("assistant", "model")
+        rest = [*originals, *summary] if self.originals_first or ends_on_assistant else [*summary, *originals]
+        return [*write_messages(self.instructions, None), hint, *rest]
 
 
 class Room(Struct, frozen=True):

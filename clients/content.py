@@ -13,12 +13,14 @@ from ..storage.records import NewItem, Role
 _TEXT_FIELDS = ("text", "refusal", "thinking")
 _IMAGES = {"image", "image_url", "input_image", "computer_screenshot"}
 _BINARIES = {"audio", "input_audio", "document", "file", "input_file", "resource", "container_upload"}
-_PAYLOAD_FIELDS = {"source", "data", "blob", "file_data"}
+_PAYLOAD_FIELDS = {"source", "data", "blob", "file_data", "audio_url"}
 _REFERENCE_FIELDS = {"type", "filename", "mimeType", "file_id", "file_url", "url"}
 # Where a call that the API ran itself holds what it was given, and what came of it.
 _HOSTED_FIELDS = ("code", "queries", "revised_prompt", "output", "outputs", "results", "error")
-_OPAQUE = {"encrypted_content", "redacted_thinking"}
+_OPAQUE = {"encrypted_content", "encrypted_stdout", "redacted_thinking"}
+_NOTICES = {"tool_addition", "tool_removal", "mcp_tool_listing", "fallback"}  # which nobody said
 _DATA_URL = re.compile(r"data:([\w.+/-]{1,60})[;,]")
+_SOURCE_FIELDS = {"type", "title", "url", "source", "content", "retrieved_at", "citations", "cache_control"}
 _LONGEST_NAME = 200
 
 
@@ -31,8 +33,10 @@ def text_of(content: Any) -> str:
     if not isinstance(content, dict):
         return "" if content is None else msgspec.json.encode(content).decode()
     kind = str(content.get("type"))
-    if kind in _IMAGES or (kind in _BINARIES and _is_attachment(kind, content)):
+    if _is_attachment(kind, content):
         return _attachment(kind, content)
+    if kind in ("web_fetch_result", "search_result") and content.keys() <= _SOURCE_FIELDS:
+        return text_of([content.get(name) for name in ("title", "url", "source", "content")])
     if kind in _OPAQUE:
         return "[encrypted content]"
     for name in _TEXT_FIELDS:
@@ -42,15 +46,37 @@ def text_of(content: Any) -> str:
     return msgspec.json.encode(readable).decode()
 
 
+def blocks_in(content: Any) -> list[dict[str, Any]]:
+    return [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
+
+
+def has_no_text(block: Mapping[str, Any]) -> bool:
+    """Whether the API takes something from this block that `text_of` cannot give it."""
+    kind = str(block.get("type"))
+    if kind in ("tool_reference", "browser_state"):
+        return True
+    return _is_attachment(kind, block) and not _attached_text(_attached(kind, block))
+
+
 def _is_attachment(kind: str, block: Mapping[str, Any]) -> bool:
     """As against a tool's own record that happens to have the type "file" or "document"."""
+    if kind not in _BINARIES:
+        return kind in _IMAGES
     return kind in block or not _PAYLOAD_FIELDS.isdisjoint(block) or block.keys() <= _REFERENCE_FIELDS
 
 
+def _attached(kind: str, block: Mapping[str, Any]) -> dict[str, Any]:
+    inner = block.get("source") or block.get(kind) or block.get("image_url") or block.get("audio_url")
+    return {**block, **(inner if isinstance(inner, dict) else {"url": inner})}
+
+
+def _attached_text(fields: Mapping[str, Any]) -> Any:
+    return fields.get({"text": "data", "content": "content"}.get(str(fields.get("type")), "text"))
+
+
 def _attachment(kind: str, block: Mapping[str, Any]) -> str:
-    inner = block.get("source") or block.get(kind) or block.get("image_url")
-    fields = {**block, **(inner if isinstance(inner, dict) else {"url": inner})}
-    if plain := fields.get("data") if fields.get("type") == "text" else fields.get("text"):
+    fields = _attached(kind, block)
+    if plain := _attached_text(fields):
         return text_of(plain)
     data = str(next(filter(None, map(fields.get, ("data", "blob", "file_data", "url"))), ""))
     data_url = _DATA_URL.match(data)
@@ -126,7 +152,7 @@ def block_items(role: Role, content: Any) -> Iterator[NewItem]:
         if text := text_of(plain):
             yield NewItem(role, "message", text)
         plain = []
-        if item.kind != "thinking" or item.text:
+        if item.kind not in ("thinking", "summary") or item.text:
             yield item
     if text := text_of(plain):
         yield NewItem(role, "message", text)
@@ -140,7 +166,9 @@ def _special_block(block: Mapping[str, Any]) -> NewItem | None:
         return result(block.get("content"), block.get("tool_use_id"), failed=block.get("is_error"))
     if kind.endswith("thinking"):
         return NewItem("assistant", "thinking", text_of(block.get("thinking")))
-    return None
+    if kind == "compaction":
+        return NewItem("system", "summary", text_of(block.get("content")))
+    return context(text_of(block)) if kind in _NOTICES else None
 
 
 def response_item(entry: Mapping[str, Any]) -> NewItem | None:
@@ -148,7 +176,7 @@ def response_item(entry: Mapping[str, Any]) -> NewItem | None:
     kind = str(entry.get("type"))
     if kind == "reasoning":
         return NewItem("assistant", "thinking", text_of([entry.get("summary"), entry.get("content")]))
-    if kind.endswith("_call"):
+    if kind.endswith("_call") or kind == "program":
         tool = "__".join(filter(None, (entry.get("namespace"), entry.get("name"))))
         fields = ("arguments", "input", "action", "operation")
         given = parse_arguments(next((entry[name] for name in fields if name in entry), {}))
@@ -156,5 +184,13 @@ def response_item(entry: Mapping[str, Any]) -> NewItem | None:
             given = {"arguments": given, **hosted} if given else hosted
         return call(tool or kind.removesuffix("_call"), given, entry.get("call_id"))
     if kind.endswith("_output"):
-        return result(entry.get("output", entry.get("tools")), entry.get("call_id"))
+        output = next((entry[name] for name in ("output", "result", "tools") if name in entry), None)
+        if kind == "shell_call_output" and isinstance(output, list):
+            output = [[ran.get("stdout"), ran.get("stderr"), _ending(ran.get("outcome") or {})] for ran in output]
+        call_id = entry.get("call_id", entry.get("id") if kind == "local_shell_call_output" else None)
+        return result(output, call_id, tool=entry.get("name"))
     return None
+
+
+def _ending(outcome: Mapping[str, Any]) -> str:
+    return f"Exit code {outcome['exit_code']}" if "exit_code" in outcome else text_of(outcome.get("type"))

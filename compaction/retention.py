@@ -1,7 +1,7 @@
 """Which original items the next window keeps."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -18,11 +18,14 @@ _CALL_OVERHEAD = 24  # its id, name and JSON
 _SHORTEST_RESTATED = 500  # bytes: two short rules can differ in one word, and both hold
 _NUMBER = re.compile(r"\d+")  # such as the time, which a loop states afresh each turn
 
+_Address = tuple[int, str]  # how a result finds its call: by id (0), by tool (1) or by place (2)
+
 
 class Kept(Struct, frozen=True):
     item: Item
     text: str
     tokens: int
+    call: Item | None = None  # that a result answers
 
 
 def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
@@ -65,12 +68,13 @@ def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Led
     """The latest whole exchanges that fit; or, if the last one alone is too long, its latest steps."""
     kept: list[Kept] = []
     whole_exchanges = 0  # how many of `kept`, counted from the end, make whole exchanges
-    for step in reversed(list(_steps(items))):
+    results_of = _pair_results(items)
+    calls_of = {results_of[item.id].id: item for item in items if item.id in results_of}
+    for step in reversed(list(_steps(items, results_of))):
         results = sum(item.kind == "result" for item in step)
         limit = min(result_limit, budget // (results + 1)) if not kept else result_limit
-        calls = {item.call_id: item for item in step if item.kind == "call"}
         entries = [
-            _keep(item, limit if item.kind == "result" else budget, ledger, count, calls.get(item.call_id))
+            _keep(item, limit if item.kind == "result" else budget, ledger, count, calls_of.get(item.id))
             for item in step
         ]
         tokens = sum(entry.tokens for entry in entries)
@@ -84,15 +88,39 @@ def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Led
     return kept
 
 
-def _steps(items: Sequence[Item]) -> Iterator[list[Item]]:
+def _pair_results(items: Sequence[Item]) -> dict[int, Item]:
+    """Each call's result, by the call's item id.
+
+    A result that has no call id goes by its tool's name, or else by its place. That is only certain where
+    there are as many such results as calls, so the others stay unpaired.
+    """
+    groups: list[tuple[_Address, list[Item], list[Item]]] = []
+    answers: dict[_Address, list[Item]] = {}  # to the latest calls at each address
+    for _, run in groupby(items, key=lambda item: item.role):
+        calls: dict[_Address, list[Item]] = {}
+        for item in run:
+            if item.kind == "call":
+                for address in _addresses(item):
+                    calls.setdefault(address, []).append(item)
+            elif item.kind == "result":
+                answers.get(_addresses(item)[0], []).append(item)
+        answers |= {address: [] for address in calls}
+        groups += [(address, made, answers[address]) for address, made in calls.items()]
+    results_of: dict[int, Item] = {}
+    for (rank, _), made, results in sorted(groups, key=lambda group: group[0]):
+        waiting = [call.id for call in made if call.id not in results_of]
+        if len(waiting) == len(results) or (rank == 0 and len(waiting) == 1):
+            results_of.update(zip(waiting, results, strict=False))
+    return results_of
+
+
+def _addresses(item: Item) -> list[_Address]:
+    """The surest first."""
+    return [(rank, name) for rank, name in enumerate((item.call_id, item.tool, "any")) if name]
+
+
+def _steps(items: Sequence[Item], results: Mapping[int, Item]) -> Iterator[list[Item]]:
     """A user's message, or what the assistant said and called with the results. No call lacks its result."""
-    results: dict[int, Item] = {}
-    waiting: dict[str, int] = {}
-    for item in items:
-        if item.kind == "call" and item.call_id:
-            waiting[item.call_id] = item.id
-        elif item.kind == "result" and item.call_id in waiting:
-            results[waiting.pop(item.call_id)] = item
     for role, run in groupby(items, key=lambda item: item.role):
         said = [item for item in run if item.id in results or (item.kind == "message" and item.text.strip())]
         if role == "user":
@@ -114,4 +142,4 @@ def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | Non
     notice = notice and f"\n{notice}"
     count = cache(count)  # most texts stay whole, and are then counted once
     text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice
-    return Kept(item, text, count(text) + MESSAGE_OVERHEAD)
+    return Kept(item, text, count(text) + MESSAGE_OVERHEAD, call)

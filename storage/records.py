@@ -19,7 +19,8 @@ Role = Literal["user", "assistant", "tool", "system", "developer"]
 Kind = Literal["message", "thinking", "call", "result", "task", "summary", "hint", "context"]
 Mode = Literal["followed", "fed", "chat"]
 Relation = Literal["subagent", "fork", "continued", "cleared"]
-Dialect = Literal["openai", "responses", "anthropic"]
+Api = Literal["openai", "responses", "anthropic", "gemini", "ollama"]
+Dialect = Api | Literal["text"]  # `text`: the API would refuse calls that are rebuilt from items
 DecisionKind = Literal[
     "add_goal",
     "complete_goal",
@@ -66,7 +67,7 @@ class Thread(Struct):
     size: int = 0  # bytes of all items so far: a clock that runs as the window fills
     window_start: int = 0  # `size` when this window opened
     last_item: int = 0
-    dialect: Dialect | None = None  # the shape in which tool calls were fed
+    dialect: Dialect | None = None  # the shape in which kept originals go back
     context_window: int | None = None
     reported_tokens: int | None = None  # the client's last total in this window
     counted_tokens: int = 0  # our count of what followed that total, up to `counted_through`

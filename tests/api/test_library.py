@@ -5,7 +5,7 @@ import sys
 from datetime import datetime
 
 import pytest
-from pydantic import BaseModel
+from anthropic.types import TextBlock
 
 from rethread.api import Rethread, RethreadError
 from tests.agents import parse_call, tool_use
@@ -39,15 +39,10 @@ async def test_long_tool_output_loses_its_middle_on_entry_and_the_marker_reads_i
 
 
 async def test_an_sdks_message_objects_are_taken_and_a_window_splits_for_anthropic():
-    class Block(BaseModel):
-        type: str = "text"
-        text: str
-        citations: None = None
-
     async with Rethread.open() as rethread:
         thread = rethread.thread("t")
         await thread.append([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi."}])
-        appended = await thread.append([{"role": "assistant", "content": [Block(text="Hello.")]}])
+        appended = await thread.append([{"role": "assistant", "content": [TextBlock(type="text", text="Hello.")]}])
         assert appended.messages[0]["content"] == [{"type": "text", "text": "Hello."}]
         window = await thread.compact("reset")
     assert (window.number, window.system) == (2, "Be brief.")
