@@ -9,7 +9,6 @@ from ..storage.places import place_key
 from ..storage.records import NewItem, record_key
 from .base import Batch, Client, Conversation
 from .content import context, result, without_inserts
-from .gemini.parts import part_items, parts_of
 from .jsonl import seconds
 from .messages import read_message
 from .opening import is_json_lines, opening_records, opening_values
@@ -111,8 +110,6 @@ class _Thread:
 
     def _read(self, message: Any) -> list[NewItem]:
         role, content = str(message.get("role")).lower(), message.get("content")
-        if "parts" in message and content is None:
-            return list(part_items("user" if role in ("user", "function") else "assistant", parts_of(message["parts"])))
         if role == "exit":  # mini-swe-agent's last word
             return [context(content)] if content else []
         if ids := message.get("tool_call_ids"):
