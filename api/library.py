@@ -76,14 +76,14 @@ class Thread:
             raise RethreadError("`messages` must be a list of messages. Nothing was saved.")
         checked = TOOLS["append_history"].check({"messages": [], "key": key, "used_tokens": used_tokens})
         try:
-            messages = as_dicts(list(messages))
+            copies = as_dicts(list(messages))
         except (ValueError, RecursionError) as error:  # such as an Ollama image whose file is gone
             raise RethreadError(f"A message cannot be turned into JSON ({error}). Nothing was saved.") from error
         call = await self._call()
         fed = await feed(
-            call, messages, checked["key"], checked["used_tokens"], self._context_window, shorten_results=True
+            call, copies, checked["key"], checked["used_tokens"], self._context_window, shorten_results=True
         )
-        return Appended(messages, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
+        return Appended(copies, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact)
 
     async def budget(self) -> Budget:
         """Tokens `used` and `remaining`, and whether you `should_compact`."""
