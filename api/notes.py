@@ -11,10 +11,10 @@ from .arguments import Offset, Positive
 from .call import Call
 from .caveats import Caveats
 from .replies import paged, plural, without_thread
+from .split_secrets import redact_seam
 
 MOST_PATH_BYTES = 200
 
-_SEAM_CHARACTERS = 4000
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
@@ -35,20 +35,16 @@ async def write_note(call: Call, path: str, text: str, append: bool = False) -> 
     path, redactions_in_path = call.store.packer.clean(check_path(path))
     text, redactions = clean_note(call, path, text)
     async with call.writing() as thread:
-        if append and (joined := await _joined_without_secrets(call, path, text)):
-            text, redactions, append = joined[0], redactions + joined[1], False
+        text, completed, removal = await redact_seam(call, path, text) if append else (text, 0, None)
+        if removal:
+            await call.store.forgetting.remove(removal)
+            thread = await call.store.threads.get(thread.id) or thread
         note = await save_note(call, thread, path, text, append=append)
-    return saved(note, redactions + redactions_in_path)
+    if removal:
+        from .leftovers import finish_wipe_if_possible  # which loads too much for a hook
 
-
-async def _joined_without_secrets(call: Call, path: str, text: str) -> tuple[str, int] | None:
-    """The whole note and its redactions, if appending this text would complete a secret."""
-    notes, clean = call.store.notes, call.store.packer.clean
-    note = await notes.find(call.lineage, path)
-    if note and clean(await notes.tail(note, _SEAM_CHARACTERS) + text[:_SEAM_CHARACTERS])[1]:
-        whole, redactions = clean(await notes.text(note) + text)
-        return (whole, redactions) if redactions else None
-    return None
+        await finish_wipe_if_possible(call.store, call.service.index)
+    return saved(note, redactions + completed + redactions_in_path)
 
 
 def clean_note(call: Call, path: str, text: str) -> tuple[str, int]:

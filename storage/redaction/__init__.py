@@ -1,5 +1,5 @@
 """Replacing the secrets in a text with markers, and leaving all else word for word."""
 
-from .scan import redact, redact_value
+from .scan import redact, redact_across, redact_value
 
-__all__ = ["redact", "redact_value"]
+__all__ = ["redact", "redact_across", "redact_value"]

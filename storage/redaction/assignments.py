@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from .logins import password_at
 from .names import VARIANT, Secrecy, secrecy_of
 from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
 from .values import JUDGED, Setting, is_secret, is_seed, looks_generated
 
-_CUES = "password passwd passphrase pass pwd secret token key keys credential credentials auth _pat psk phrase mnemonic"
+_CUES = (
+    "password passwd passphrase pass pwd _pw secret token key keys credential credentials auth _pat psk phrase mnemonic"
+)
 
 # Blank space, with the line numbers that a file reader prints.
 _BLANK = rf"(?:{NEWLINE}(?: *\d+(?:[\t→]|\\t))?|[ \t]){{1,40}}"
 _TYPE = r"(?:: ?&?(?:str|[Ss]tring|SecretStr|Optional\[str\]|str \| None)| string)"
-_SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|:(?![:-])|：)"
+_SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|(?<=[A-Z])=(?=~)|:(?![:-])|：)"
 
 # What joins a name to its value. The name of the last group that matches says which way.
 _LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) (?:
@@ -28,7 +31,7 @@ _LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) 
     | (?P<element>  > (?-x:{_BLANK})? (?=[^<\s]{{1,{JUDGED}}}+ (?-x:{_BLANK})? </) )
     | (?P<words>    [ ](?:is[ ]\w{{1,12}}[ ])?for[ ]\S{{1,60}}(?::|[ ]is)[ ] | [ ](?:is|to):?[ ]
                   | `?[ ]{{1,40}}\|[ ] | [ ]--body[ ] | [ ]{{1,8}} )
-) (?=[^\s]{{4}}|{QUOTE})"""
+) (?=[^\s]{{4}}|{QUOTE}|(?:(?<=[A-Z]=)|(?<=word:[ ]))\w{{1,3}}[ ]\w)"""
 # As in `password=password`, which code is full of.
 _ONLY_NAMES = rf"(?>(?:{_CUES.replace(' ', '|')}|cookie(?=[=:]))\b[=:]?){{1,16}}+(?:[\s,)]|\Z)"
 
@@ -43,6 +46,21 @@ _REST_OF_LINE = rf"({_TO_SPACE}+)([ \t]{{0,40}}(?:\Z|{NEWLINE}| #))?"
 # Bare words with spaces are mostly a command or prose. These are an app password's groups, and a phrase's words.
 _GROUPS = r"[A-Za-z0-9]{4}(?: [A-Za-z0-9]{4}){3,7}"
 _PHRASE = r"[a-z]{1,16}(?: [a-z0-9]{1,16}){3,24}"
+_WORDS = rf"{_TO_SPACE}++(?: (?![#(]){_TO_SPACE}++){{1,11}}+(?=[ \t]{{0,40}}(?:\Z|{NEWLINE})| [#(]|{QUOTE}\Z)"
+# What follows a variable that is set for one command.
+_COMMAND = r"""(?x) \S+;[ ] | .*[ ](?:[-&|<>$~]|\S*(?:[/=_]|\w\.\w)) | \S+[ ](?:
+    npm|npx|pnpm|yarn|bun|node|deno|python\d?|pytest|uvx?|poetry|pip|flask|uvicorn|gunicorn|alembic|go|cargo|make|just|task
+    |java|mvn|gradle|dotnet|php|ruby|rails|rake|bundle|mix|perl|(?:ba|z)?sh|sudo|env|exec|time(?:out)?|nohup|echo|git|curl
+    |docker(?:-compose)?|podman|kubectl|helm|terraform|ansible\S*|ssh\w*|restic|borg|psql|pg\w+|(?:create|drop)(?:db|user)
+    |mysql\w*|mariadb\S*|mongo\w*|\w+-cli|sqlcmd
+)\b"""
+_PROSE_OR_CODE = (
+    r"(?i)\b(?:the|an?|to|of|for|and|or|if|in|is|as|be|not?|with|from|that|must|too|str(?:ing)?|new|await)\b"
+    r"|[(\[{<|=,;:]|\.\Z"
+)
+# `PASS` is also a test's verdict, with a count, a word or a colour for its value.
+_VERDICT = rf"(?i){QUOTE}?+(?:[\d./%]+(?:[\s,;]|\Z|{QUOTE}|{NEWLINE})|pass|ok|succe|green|\\|\x1b|\$\(|\[[a-z ]+\])"
+_MIXED = rf"(?={QUOTE}?[^\s\"']{{0,40}}[A-Za-z]){QUOTE}?[^\s\"']{{0,40}}[\d!#%&*+?@^|~]"
 _VALUE_ENDS = rf"(?=[ \t]{{0,40}}(?:\Z|{NEWLINE}|{QUOTE}| #))"
 _CALL = r"[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)"
 _MEMBER_OR_CALL = rf"[a-z_]+(?:\.[A-Za-z_]+\d?)+\W*\Z|{_CALL}"
@@ -83,6 +101,11 @@ def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
     if not (name := _name_ending(before(text, link.end("variant"), 120))):
         return
     position = link.end()
+    if name.secrecy is not Secrecy.PASSWORD and name.text.lower().endswith("pass"):
+        if _is_short_for_password(text, position, name.text, link["sign"] or ""):
+            name = name._replace(secrecy=Secrecy.PASSWORD)
+        elif name.text == "PASS":
+            return
     match link.lastgroup:
         case "sign":
             yield from _after_sign(text, position, name, link["sign"])
@@ -112,11 +135,34 @@ def _name_ending(text: str) -> _Name | None:
         return _Name(name, lead, Secrecy.POSSIBLE)
     if name.lower() == "pwd" and lead.endswith(";"):
         return _Name(name, lead, Secrecy.PASSWORD)
-    # `PASS` opens the lines of a test report, and `/etc/passwd` those of grep.
-    if name == "PASS" or (name == "passwd" and lead.endswith("/")):
+    if name == "passwd" and lead.endswith("/"):  # as grep opens a line
         return None
     secrecy = secrecy_of(name)
     return _Name(name, lead, secrecy) if secrecy else None
+
+
+def _is_short_for_password(text: str, position: int, name: str, sign: str) -> bool:
+    is_assigned = sign == "=" or (sign and regex(QUOTE).match(text, position))
+    if not is_assigned or regex(_VERDICT).match(text, position):
+        return False
+    return (name, sign) == ("PASS", "=") or regex(_MIXED).match(text, position) is not None
+
+
+def _spaced_password(text: str, position: int, name: _Name, sign: str) -> Secret | None:
+    """Bare words with spaces, if they are neither a command, nor prose, nor code."""
+    is_variable = name.text.isupper() and sign == "="
+    is_phrase = (is_variable and name.text.endswith(("PHRASE", "MNEMONIC"))) or is_seed(text, position)
+    found = regex((_PHRASE if is_phrase else _GROUPS) + _VALUE_ENDS).match(text, position)
+    if found and is_secret(found[0], name.secrecy, Setting.CONFIG if is_variable else Setting.STRING):
+        return Secret(*found.span(), name.secrecy.kind)
+    found = regex(_WORDS).match(text, position, position + JUDGED)
+    if not found or not regex(_LINE_START).search(name.lead) or regex(_COMMAND).match(found[0]):
+        return None
+    is_plain = not regex(r"\d|[!@#$%]").search(found[0])
+    is_label = is_plain and not (found[0].islower() and found[0].count(" ") > 1)
+    if sign != "=" and (is_label or regex(_PROSE_OR_CODE).search(found[0])):
+        return None
+    return Secret(*found.span(), name.secrecy.kind) if is_secret(found[0], name.secrecy, Setting.CONFIG) else None
 
 
 def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Secret]:
@@ -126,18 +172,16 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
     if regex(rf"[bru]?{QUOTE}").match(text, position):
         yield from value_at(text, position, name.secrecy, Setting.CONFIG if is_variable else Setting.STRING)
         return
-    if name.secrecy in (Secrecy.PASSWORD, Secrecy.SEED):
-        is_phrase = (is_variable and name.text.endswith(("PHRASE", "MNEMONIC"))) or is_seed(text, position)
-        spaced = regex((_PHRASE if is_phrase else _GROUPS) + _VALUE_ENDS).match(text, position)
-        if spaced and is_secret(spaced[0], name.secrecy, Setting.CONFIG if is_variable else Setting.STRING):
-            yield Secret(*spaced.span(), name.secrecy.kind)
-            return
+    if name.secrecy in (Secrecy.PASSWORD, Secrecy.SEED) and (spaced := _spaced_password(text, position, name, sign)):
+        yield spaced
+        return
     rest = regex(_REST_OF_LINE).match(text, position, position + JUDGED)
     if not rest:
         return
     value = rest[1]
     fills_line = rest[2] is not None and regex(_LINE_START).search(name.lead) is not None
-    if fills_line and name.secrecy is Secrecy.PASSWORD and looks_generated(value):
+    is_shell_word = is_variable and name.secrecy is Secrecy.PASSWORD and not regex(r"[;&,]\w{3,}=").search(value)
+    if (fills_line or is_shell_word) and name.secrecy is Secrecy.PASSWORD and looks_generated(value, shortest=10):
         yield Secret(*rest.span(1), name.secrecy.kind)
     if regex(_LOOKUP if is_variable else _MEMBER_OR_CALL).match(value):
         return
@@ -150,13 +194,13 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
         is_yaml = fills_line and sign.startswith(": ") and name.secrecy is Secrecy.PASSWORD
         is_literal = is_yaml and regex(r"[a-z-]+").fullmatch(value) is not None
     setting = Setting.CONFIG if is_literal else Setting.CODE
-    yield from value_at(text, position, name.secrecy, setting, _TO_SPACE if fills_line else _TO_PUNCTUATION)
+    run = _TO_SPACE if fills_line or (is_shell_word and is_literal) else _TO_PUNCTUATION
+    yield from value_at(text, position, name.secrecy, setting, run)
 
 
 def _after_words(text: str, position: int, name: _Name, words: str) -> Iterator[Secret]:
     """Mostly prose, so the value must say more for itself."""
     is_command = name.text.startswith(("--", "-store", "-keypass")) or name.text == "requirepass" or "--" in words
-    is_sql = text.startswith("'", position) and name.lead.lower().endswith(("with ", "login ", "encrypted "))
     if "|" in words and not regex(r"\| (?:`|[A-Za-z]{1,20} )?\Z").search(name.lead[-24:]):
         return  # a union of types, not a row of a table
     if (
@@ -165,7 +209,9 @@ def _after_words(text: str, position: int, name: _Name, words: str) -> Iterator[
         and regex(_SPACED_SETTING).search(name.lead)
     ):
         yield from value_at(text, position, name.secrecy, Setting.CONFIG)
-    elif is_command or is_sql:
+    elif is_command:
+        if name.secrecy is Secrecy.PASSWORD and regex(_MIXED).match(text, position):
+            yield from password_at(text, position)
         yield from value_at(text, position, name.secrecy, Setting.CODE)
     elif words.strip() or name.secrecy is not Secrecy.POSSIBLE:
         yield from _in_prose(text, position, name.secrecy if " is" in words else Secrecy.POSSIBLE)

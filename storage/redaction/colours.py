@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from .rules import COLOUR, Secret, regex
 
-CUES = ("\x1b[", "\\u001b[")
+
+def may_be_coloured(text: str) -> bool:
+    return "\x1b" in text or ("\\" in text and "\\u001" in text)  # one character is found much faster
 
 
 def without_colours(text: str) -> str:

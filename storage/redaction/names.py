@@ -33,7 +33,7 @@ _ENDINGS = (
     ),
     (
         Secrecy.PASSWORD,
-        r"pass ?(?:word|wd|phrase)|\w pwd|(?:db|smtp|mail|sql|redis|admin|user|ftp|ssh|auth|require|store|key) ?pass"
+        r"pass ?(?:word|wd|phrase)|\w pwd?|(?:db|smtp|mail|sql|redis|admin|user|ftp|ssh|auth|require|store|key) ?pass"
         r"|\bpsk|(?:seed|recovery) phrase",
     ),
     (

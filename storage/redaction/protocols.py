@@ -1,12 +1,12 @@
-"""Credentials at their fixed places in URLs, HTTP headers, SQL and the commands that log in."""
+"""Credentials at their fixed places in URLs, HTTP headers and the commands that send them."""
 
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from .assignments import value_at
+from .logins import follows
 from .names import Secrecy
-from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex, starts_word
+from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex
 from .values import Setting, is_secret, looks_random
 
 HEADERS = ("authorization", "cookie")
@@ -22,13 +22,12 @@ _USER_INFO = (
 _DATABASE = r"(?:postgres(?:ql)?|mysql|mariadb|mssql|mongodb|rediss?|amqps?|smtps?|clickhouse)(?:\+\w+)?\Z"
 _DATABASE_USER_INFO = (
     r"""[^\s:/?#@"'`<>\\\[]{0,256}:(?!\d+[?#,/])"""
-    r"""(?P<password>(?:(?![?&;]\w+=|://|[,|;][\w.+-]*+@[\w-]+\.)[^\s"'`<>\\]){1,256})@[\w\[${]"""
+    r"""(?P<password>(?:(?![?&;]\w+=|://|</|[,|;][\w.+-]*+@[\w-]+\.)[^\s"'`\\]){1,256})@[\w\[${]"""
 )
 _USER_OPTION = rf"""[ =]?{QUOTE}?[^\s:"'\\]{{0,128}}:(?P<password>[^\s"'`\\]{{1,256}})"""
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""
 _COOKIE_ATTRIBUTES = ("domain", "expires", "max-age", "path", "samesite")
 _LONGEST_WEB_KEY = 4000
-_COMMAND_END = r"\n(?<!\\\n)(?<!\\\r\n)| && | \| |; (?![\w-]+=)"
 
 
 def _find_in_url(text: str, start: int, end: int) -> Iterator[Secret]:
@@ -131,33 +130,17 @@ def _cookies_at(text: str, position: int) -> Iterator[Secret]:
         position = cookie.end()
 
 
-def _follows(command: str, text: str, position: int) -> bool:
-    lead, named = before(text, position, 400), regex(rf"(?:{command})(?:\.exe)?(?: |\Z)")
-    return bool(named.search(lead) and named.search(regex(_COMMAND_END).split(lead)[-1]))
-
-
 def _find_user_option(text: str, start: int, end: int) -> Iterator[Secret]:
     found = regex(_USER_OPTION).match(text, end)
-    if not found or not _follows("curl", text, start):
+    if not found or not follows("curl", text, start):
         return
     if is_secret(found["password"], Secrecy.PASSWORD, Setting.CONFIG):
         yield Secret(*found.span("password"), "password")
 
 
-def _find_option(command: str, text: str, start: int, end: int) -> Iterator[Secret]:
-    """Options such as `-p`, which take a password in some commands only."""
-    if text[start:end].islower() and _follows(command, text, start):
-        yield from value_at(text, end, Secrecy.PASSWORD, Setting.CONFIG)
-
-
 def _find_cookie_option(text: str, start: int, end: int) -> Iterator[Secret]:
-    if (quote := regex(QUOTE + "?").match(text, end)) and _follows("curl", text, start):
+    if (quote := regex(QUOTE + "?").match(text, end)) and follows("curl", text, start):
         yield from _cookies_at(text, quote.end())
-
-
-def _find_identified_by(text: str, start: int, end: int) -> Iterator[Secret]:
-    if starts_word(text, start) and text.startswith("'", end) and "@" in before(text, start, 40):
-        yield from value_at(text, end, Secrecy.PASSWORD, Setting.STRING)
 
 
 FINDERS: dict[str, Finder] = {
@@ -187,8 +170,4 @@ FINDERS: dict[str, Finder] = {
     " -u": _find_user_option,
     " --user": _find_user_option,
     " --proxy-user": _find_user_option,
-    " -p": partial(_find_option, "mysql(?:dump|admin)?|mariadb"),
-    " -p ": partial(_find_option, r"sshpass(?= *\Z)|(?:docker|podman|az|oc) login|mongosh"),
-    " -a ": partial(_find_option, "redis-cli"),
-    "identified by ": _find_identified_by,
 }

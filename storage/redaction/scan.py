@@ -1,15 +1,16 @@
 """One pass over a text finds the cues, such as `ghp_` or `password`. Patterns run only at those."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
-
-from . import assignments, colours, private_keys, protocols, providers
-from .names import secrecy_of
-from .rules import Finder, Secret
-from .values import Setting, is_secret
+from . import assignments, colours, logins, private_keys, protocols, providers
+from .cues import CueSearch, search_for
+from .names import Secrecy, secrecy_of
+from .rules import Finder, Secret, before, regex
+from .values import Setting, is_secret, looks_random
 
 _STRETCH = 1 << 16  # cues are listed a stretch at a time, which bounds their memory
 _LONGEST_CUE = 64
@@ -38,11 +39,38 @@ def redact_value(value: Any) -> Any:
     return _redact_member("", value)
 
 
+def redact_across(parts: Sequence[str]) -> tuple[list[str], list[list[str]]]:
+    """The parts of one text, with each secret's marker where it starts, and the pieces of each secret."""
+    text = "".join(parts)
+    secrets = deque(_merge([*find_secrets(text), *_rest_of_secret(text, len(text) - len(parts[-1]))]))
+    cleaned: list[str] = []
+    pieces: dict[Secret, list[str]] = {secret: [] for secret in secrets}
+    for start, end in pairwise(accumulate(map(len, parts), initial=0)):
+        kept, position = [], start
+        while secrets and (secret := secrets[0]).start < end:
+            if secret.start >= start:
+                kept += text[position : secret.start], secret.kind and _marker(secret.kind)
+            position = min(secret.end, end)
+            pieces[secret].append(text[max(secret.start, start) : position])
+            if secret.end > end:
+                break
+            secrets.popleft()
+        cleaned.append("".join([*kept, text[position:end]]))
+    return cleaned, list(pieces.values())
+
+
+def _rest_of_secret(text: str, seam: int) -> Iterator[Secret]:
+    """What carries straight on from a secret that was already known for one. It needs no marker, so has no kind."""
+    if regex(r"\[redacted: [\w ]+\]\Z").search(before(text, seam, 40)):
+        rest = regex(r"""[^\s"'`A-Za-z]*+[A-Za-z][^\s"'`]*""").match(text, seam, seam + _FURTHEST_READ)
+        if rest and (is_secret(rest[0], Secrecy.PASSWORD, Setting.CODE) or looks_random(rest[0])):
+            yield Secret(*rest.span(), "")
+
+
 def find_secrets(text: str, *, is_stripped: bool = False) -> list[Secret]:
     """The secrets in order, none overlapping another."""
-    cues, finders = _cues()
+    search, finders = _cues()
     found: list[Secret] = []
-    is_coloured = False
     covered = range(0)
     matches = []
     for offset in range(0, len(text), _STRETCH):
@@ -50,17 +78,17 @@ def find_secrets(text: str, *, is_stripped: bool = False) -> list[Secret]:
             continue
         # One byte for each character, so positions carry over.
         folded = text[offset : offset + _STRETCH + _LONGEST_CUE].encode("ascii", "replace").lower()
-        matches = cues.find_matches_as_indexes(folded, overlapping=True)
-        for cue, start, end in matches:
-            if (finder := finders[cue]) is None:
-                is_coloured = True
-            elif start < _STRETCH and offset + start not in covered:
-                for secret in finder(text, offset + start, offset + end):
-                    found.append(secret)
-                    covered = range(secret.start + 1, secret.end)
+        matches = search(folded)
+        for start, end, cue in matches:
+            if start < _STRETCH and offset + start not in covered:
+                for finder in finders[cue]:
+                    for secret in finder(text, offset + start, offset + end):
+                        found.append(secret)
+                        covered = range(secret.start + 1, secret.end)
     if not text.isascii():
         found += assignments.find_after_other_scripts(text)
-    if is_coloured and not is_stripped:  # a code may part two words as well as split one, so both readings count
+    # A code may part two words as well as split one, so both readings count.
+    if not is_stripped and colours.may_be_coloured(text):
         found += colours.placed_among_colours(find_secrets(colours.without_colours(text), is_stripped=True), text)
     return _merge(found) if found else found
 
@@ -72,11 +100,12 @@ def _repeats(text: str, offset: int, clean_from: int) -> bool:
 
 
 @cache
-def _cues() -> tuple[BytesAhoCorasick, list[Finder | None]]:
-    finders = assignments.FINDERS | protocols.FINDERS | private_keys.FINDERS | providers.FINDERS
-    finders = finders | dict.fromkeys(colours.CUES, None)
-    cues = [cue.encode() for cue in finders]
-    return BytesAhoCorasick(cues, implementation=Implementation.DFA), list(finders.values())
+def _cues() -> tuple[CueSearch, list[list[Finder]]]:
+    finders: dict[str, list[Finder]] = {}
+    for module in (assignments, logins, protocols, private_keys, providers):
+        for cue, finder in module.FINDERS.items():
+            finders.setdefault(cue, []).append(finder)
+    return search_for([cue.encode() for cue in finders]), list(finders.values())
 
 
 def _merge(secrets: list[Secret]) -> list[Secret]:

@@ -11,6 +11,7 @@ JUDGED = 200  # how much of a value is read before it is known to be a secret
 class Setting(Enum):
     """Where a value stands."""
 
+    LOGIN = auto()  # where nothing but a password can, as in SQL's IDENTIFIED BY
     CONFIG = auto()  # an environment variable, flag or URL, where all is literal
     STRING = auto()  # between quotes in code or JSON
     CODE = auto()  # bare, so perhaps a variable, a type or prose
@@ -30,9 +31,17 @@ _REFERENCE = r"""(?x)
     | [\w./-]+\.(?:pem|key|json|txt|ya?ml|p12|env)\Z                # a file
     | [\^~]?v?\d+\.\d+[\w.-]{0,10}\Z | (?:required|nullable)\|      # a version, or a form's rules
 """
+# All of a value that stands for a password, or a part that no password would have.
+_PLACEHOLDER = r"""(?x)
+      \A["'\\]* (?: \$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*\d?|\d|env:\w+)(?:(?:->|\.)\w+)* | [A-Z]+(?:_[A-Z0-9]+)+
+        | %[sLv] | %\(\w+\)s | %\w+% | __\w+__ | [:@&][a-z_]+ | --?[a-z-]+ | <[\w-]+>? | \[[\w=-]+\]? | [$\#]?\{[\w.]*\}
+    ) ["'\\),.]*\Z
+    | \$\{\w+[.\[(] .* \} | \A\$\((?:[a-z]+\Z|[a-z]+[ ]|\w+\)) | \A\{[a-z_.]{3,}[\[(] | \A\$?\{\{\Z
+    | \A["'\\]*+[ ]?(?:\+|\.|\|\|)[ ]?[$\w][\w.()\[\]]*[ ]?(?:\+|\.|\|\|)[ ]?["'\\]*\Z | \A["']?\s
+"""
 _MASKED = (
     r"(?i:redacted|x{6}|\A[x_-]+\Z|[_-]x{3,}\b)|\*\*\*|\.\.\.|…|••"
-    r"|\$\{\w+[}:]|\{\{[ .\w]|\{[a-z_.]{3,}\}|<[a-z_ -]{3,}>"
+    r"|\$\{\w+[}:]|\{\{(?:[ .]|[a-z_]{3}|\w+\}\})|\{[a-z_.]{3,}\}|<[a-z_ -]{3,}>"
 )
 _LONG_RUN = r"[A-Za-z0-9+/]{8,}"
 _UUID_OR_WALLET = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-fA-F]{40}"
@@ -64,7 +73,13 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
         return True
     if secrecy is Secrecy.SEED:
         return False
-    if len(value) < _SHORTEST[secrecy] or regex(_REFERENCE).match(value) or regex(_MASKED).search(value):
+    if len(value) < _SHORTEST[secrecy] or regex(_MASKED).search(value):
+        return False
+    if setting is Setting.LOGIN:
+        return looks_generated(value, shortest=8) or not (regex(_PLACEHOLDER).search(value) or _only_describes(value))
+    if secrecy is Secrecy.PASSWORD and setting is not Setting.CODE and looks_generated(value, shortest=8):
+        return True
+    if regex(_REFERENCE).match(value):
         return False
     if setting is Setting.CODE and _is_code(value, secrecy):
         return False
@@ -74,11 +89,10 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
         return is_random and _fits(r"[\w+/=.~:|%!@#-]+", value) and not _fits(_UUID_OR_WALLET, value)
     if is_random:
         return True
-    words = " ".join(words_of(value)).lower()
-    if regex(_STAND_IN).search(words) or _fits(f"(?>{_PLAIN_WORD} ?)*", words):
+    if _only_describes(value):
         return False
     if is_phrase:
-        return _is_pass_phrase(value, words, secrecy, setting)
+        return _is_pass_phrase(value, secrecy, setting)
     if setting is Setting.CONFIG:
         return secrecy is Secrecy.PASSWORD or not value.isdigit()
     if secrecy is Secrecy.PASSWORD and setting is Setting.STRING and value.isascii():
@@ -92,8 +106,14 @@ def is_seed(text: str, position: int = 0) -> bool:
     return seed is not None and len(set(seed[0].split())) > 8
 
 
-def _is_pass_phrase(value: str, words: str, secrecy: Secrecy, setting: Setting) -> bool:
+def _only_describes(value: str) -> bool:
+    words = " ".join(words_of(value)).lower()
+    return bool(regex(_STAND_IN).search(words)) or _fits(f"(?>{_PLAIN_WORD} ?)*", words)
+
+
+def _is_pass_phrase(value: str, secrecy: Secrecy, setting: Setting) -> bool:
     """Rather than a label or a message."""
+    words = " ".join(words_of(value)).lower()
     if secrecy is Secrecy.PASSWORD and (setting is Setting.CONFIG or (value.islower() and value[-1].isdigit())):
         return _fits(r"\w[\w !#$%&'*+,.?@^-]+", value) and not regex(_IN_A_MESSAGE).search(words)
     may_be_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
@@ -114,12 +134,13 @@ def looks_random(value: str) -> bool:
     return regex(r"[b-df-hj-np-tv-xz]{8}|[0-9a-f]{16}|\d[a-z]+\d+[a-z]+\d").search(longest) is not None
 
 
-def looks_generated(value: str) -> bool:
+def looks_generated(value: str, *, shortest: int) -> bool:
     """Whether it is a password manager's mix of letters and punctuation, which can resemble code."""
-    if not 12 <= len(value) <= 64 or value.islower() or value.isupper() or regex(_REFERENCE).match(value):
+    if not shortest <= len(value) <= 64 or value.islower() or value.isupper() or " " in value:
         return False
     pieces = words_of(value)
-    return len(pieces) >= 5 and sum(map(len, pieces)) < 2.5 * len(pieces) and not regex(_MASKED).search(value)
+    is_scrambled = len(pieces) >= shortest // 2 - 1 and sum(map(len, pieces)) < 2.5 * len(pieces)
+    return is_scrambled and not regex(_PLACEHOLDER).search(value) and not regex(_MASKED).search(value)
 
 
 def _is_more_than_words(value: str) -> bool:

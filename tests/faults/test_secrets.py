@@ -6,6 +6,7 @@ import random
 import sqlite3
 import string
 from contextlib import closing
+from itertools import pairwise
 
 import pytest
 import zstandard
@@ -15,6 +16,7 @@ from rethread.api import Rethread
 from rethread.storage.redaction import redact
 from rethread.storage.search.folder import open_index
 from tests.agents import COMMAND, Agent, connect, hit_ids, tool_use
+from tests.api.test_forgetting import traces
 from tests.clients.imported import imported
 from tests.clients.test_contract import FORMATS
 from tests.fake_endpoints import Fault, fake_endpoint
@@ -150,6 +152,27 @@ async def test_every_write_of_a_note_says_when_it_redacted(home):
         assert "2 secrets redacted" in await agent.compact(note=key, summary=key)
         assert "1 secret redacted" in await agent.given(rollout.meta).compact(note=key)
         assert not hit_ids(await agent.search_history(query="marlin", exact=True))
+
+
+@pytest.mark.parametrize("appender", ["first", "heir"])
+@pytest.mark.parametrize("cuts", [(14,), (9, 18), (28,)], ids=["in two", "in three", "after it was known"])
+async def test_no_piece_of_a_secret_that_was_split_over_appends_is_kept(home, appender, cuts):
+    key = "ghp_" + "zq7xw3kv9jm2pl5tn8rb4hd6fc1gs0yu7ae3"
+    first, *others = (key[start:end] for start, end in pairwise([0, *cuts, None]))
+    async with connect() as agent:
+        writer, later = agent.given(thread="first"), agent.given(thread=appender)
+        arguments = {"path": "a.md", "text": f"Use {first}"}
+        await writer.feed(*tool_use("c1", "write_note", arguments, await writer.write_note(**arguments)))
+        await writer.compact(strategy="reset")
+        await writer.search_history(query="use")
+        if appender == "heir":
+            await later.thread_hint(continue_from="first")
+        for piece in others:
+            said = await later.write_note(path="a.md", text=piece, append=True)
+        assert "1 secret redacted" in said
+        assert "32 bytes" in await later.write_note(path="a.md", text=" now", append=True)
+        assert (await later.read_note(path="a.md")).endswith("\nUse [redacted: github token] now")
+        assert [found for piece in (first, *others) for found in traces(home, piece.removeprefix("ghp_"))] == []
 
 
 async def test_arguments_that_are_not_plain_json_lose_their_secrets_too(home):

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rethread.storage.redaction import redact, redact_value
+from rethread.storage.redaction import assignments, logins, protocols, providers, redact, redact_value
+from rethread.storage.redaction.cues import slow_search_for
 
 ALNUM = string.ascii_letters + string.digits
 URLSAFE = ALNUM + "-_"
@@ -121,6 +122,13 @@ Server=db;UID=bob;PWD=§;Encrypt=yes
 machine example.org login bob password §
 CREATE USER 'bob'@'%' IDENTIFIED BY '§';
 alter user bob with password '§';
+CREATE USER bob IDENTIFIED BY §;
+ALTER USER bob IDENTIFIED BY "§" ACCOUNT UNLOCK;
+PASS=§
+USER=bob PASS="§" ./run
+APP_PASS=§
+DB_PW=§
+auth: { user: "bob", pass: "§" }
 my password is §
 """
 
@@ -170,6 +178,20 @@ SERVER_AUTH = "1.3.6.1.5.5.7.3.1"
 STORAGE_KEY = "app_v2_ui_x1"
 --- PASS: TestV2Parser3 (0.01s)
 PWD=/data2
+PASS=1204 FAIL=3
+PASS=$((PASS+1))
+PASS="\\033[0;32m"
+PASS = "passed"
+each row is identified by 'name1'
+CREATE USER a IDENTIFIED BY '${{DB_PASSWORD}}';
+run("ALTER ROLE a PASSWORD '" + pw + "'")
+ALTER ROLE a PASSWORD '%s'
+mysql -p"$MYSQL_PWD" -P 3306
+mysql -p$(cat /run/db) shop
+mysql -p<password> shop
+password: cannot be left blank
+Password: Permission denied
+password = first if ready else second2
 /etc/passwd:root:x:0:0
 the password is base64-encoded
 --password string   the password to use
@@ -261,6 +283,63 @@ def test_a_plain_word_is_a_password_where_it_cannot_be_code(place):
     assert_only_the_secret_goes(place, "marlin")
 
 
+SYMBOLS = ALNUM + string.punctuation
+SQL = """
+CREATE USER a IDENTIFIED BY §;
+create user if not exists 'a'@'%'¶  identified with caching_sha2_password by §;
+ALTER USER a IDENTIFIED VIA ed25519 USING PASSWORD(§);
+GRANT ALL ON shop.* TO a IDENTIFIED BY § WITH GRANT OPTION;
+ALTER ROLE a PASSWORD §;
+CREATE ROLE a LOGIN CREATEDB PASSWORD § CONNECTION LIMIT 5;
+psql -c "alter user a with encrypted password §"
+CREATE LOGIN a WITH PASSWORD = N§;
+SET PASSWORD FOR 'a'@'%' = §;
+CREATE USER MAPPING FOR a SERVER b OPTIONS (user 'a', password §);
+CHANGE MASTER TO MASTER_PASSWORD=§, MASTER_PORT=3306;
+"""
+COMMANDS = """
+mysql -u root -p§ shop
+mariadb-dump -p§
+mysqldump --password=§ shop
+sshpass -p § ssh host
+sqlcmd -S db -U sa -P § -Q go
+redis-cli -a § ping
+ldapsearch -x -w § -b dc=example
+7z a -p§ out.7z
+openssl enc -pass pass:§ -in a
+"""
+
+
+def random_passwords(alphabet):
+    """Each has a digit and both cases, as the rules of most services demand."""
+    passwords = (noise(8 + seed % 17, alphabet, seed) for seed in range(300))
+    return [one for one in passwords if all(any(map(test, one)) for test in (str.isdigit, str.islower, str.isupper))]
+
+
+@pytest.mark.parametrize("place", cases(SQL))
+def test_a_password_in_sql_goes_whole_whatever_symbols_it_holds(place):
+    for password in random_passwords(SYMBOLS):
+        statement = place.replace("§", "'{}'".format(password.replace("'", "''")))
+        assert redact(statement)[0] == place.replace("§", "'[redacted: password]'")
+    assert_only_the_secret_goes(place.replace("§", "'§'"), "blue (horse) staple")
+
+
+@pytest.mark.parametrize("place", cases(COMMANDS))
+def test_a_password_in_a_command_goes_whole_whatever_symbols_it_holds(place):
+    for password in random_passwords(SYMBOLS.replace("'", "")):
+        assert redact(place.replace("§", f"'{password}'"))[0] == place.replace("§", "'[redacted: password]'")
+    for password in random_passwords(ALNUM + "!#$%&()*+,-./:<=>?@[]^_{|}~"):
+        assert_only_the_secret_goes(place, password)
+
+
+def test_the_search_that_needs_no_compiler_finds_the_same_cues():
+    fast = pytest.importorskip("daachorse").DoubleArrayAhoCorasick
+    cues = [cue.encode() for cue in assignments.FINDERS | logins.FINDERS | protocols.FINDERS | providers.FINDERS]
+    pieces = [*cues, *(cue[:2] for cue in cues), *(cue[2:] for cue in cues)]
+    text = b"".join(random.Random(0).choices(pieces, k=5_000))
+    assert slow_search_for(cues)(text) == fast(cues).find_overlapping(text)
+
+
 def test_a_quoted_password_goes_whole_whatever_it_holds():
     assert redact(r'password = "k9\"w;x"') == ('password = "[redacted: password]"', 1)
     assert_only_the_secret_goes('DB_PASSWORD="§"', "blue horse staple")
@@ -286,6 +365,13 @@ SEED = "legal winner sample year wave sausage worth secret useful change thank y
         ("EMAIL_HOST_PASSWORD=§", "qzvk wmxp rtnb hjdl"),
         ("  password: § # for mail", "qzvk wmxp rtnb hjdl"),
         ("DB_PASSWORD=§ npm run start", PASSWORD),
+        ("DB_PASSWORD=§ psql shop", PASSWORD),
+        ("DB_PASSWORD=§ deploy --now", PASSWORD),
+        ("DB_PASSWORD=§", "correct horse battery staple"),
+        ("export DB_PASSWORD=§ # for now", "My dog is Rex 9!"),
+        ("PASS=§", "blue horse"),
+        ("  password: §", "correct horse battery staple"),
+        ("password = §", "Blue Horse 42"),
         ("GPG_PASSPHRASE=§", "blue horse is my staple"),
         ('DB_PASSWORD="§"', "my long pass phrase 9"),
         ('DB_PASSWORD="§"', "The dog, Rex, is 9."),
