@@ -18,6 +18,8 @@ from ..compaction.text import age
 from ..compaction.tokens import fetch_vocabulary, has_vocabulary
 from ..storage.errors import RethreadError
 from ..storage.records import Bookmark, NewItem
+from .drafts import abandoned_drafts, delete_abandoned_drafts
+from .leftovers import finish_wipe, is_wipe_due
 from .replies import plural
 from .service import Service, open_service
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
@@ -49,6 +51,8 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
         async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
             await service.store.database.verify()
             yield Finding("store", "ok", f"{service.store.database.path} is sound and writable.")
+            async for finding in _leftovers(service):
+                yield finding
             for client in configurable_clients():
                 async for finding in _capture(service, client):
                     yield finding
@@ -62,6 +66,16 @@ def _sqlite() -> Finding:
     is_fixed = version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
     bug = "" if is_fixed else ", which has the WAL-reset bug. Rethread avoids it by never writing during a checkpoint"
     return Finding("SQLite", "ok", f"This is version {sqlite3.sqlite_version}{bug}.")
+
+
+async def _leftovers(service: Service) -> AsyncIterator[Finding]:
+    store = service.store
+    if await is_wipe_due(store):
+        text = "It was cut short, so what it removed may still be in the store's files."
+        yield Finding("forget", "broken", text, FIX, lambda: finish_wipe(store, service.index))
+    if drafts := abandoned_drafts(store.folder):
+        text = f"It was cut short, and left a copy of the history in {drafts[0]}."
+        yield Finding("export", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))
 
 
 def _client(client: Client) -> Iterator[Finding]:

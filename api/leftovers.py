@@ -49,11 +49,11 @@ async def finish_wipe(store: Store, index: "SearchIndex") -> bool:
 async def finish_wipe_if_possible(store: Store, index: "SearchIndex") -> bool:
     """Gives way to a long reader, since nobody asked for it. Says whether that leaves nothing to try again."""
     try:
-        if await store.forgetting.unwiped():
+        if not store.database.files.are_displaced() and await store.forgetting.unwiped():
             async with open_store(store.folder, patience=_SECONDS_FOR_A_READER) as impatient:
                 await finish_wipe(impatient, index)
-    except (RethreadError, OSError) as error:
-        logging.getLogger(__name__).warning("Forgotten text may still be on the disk: %s", type(error).__name__)
+    except Exception as error:  # its text could quote stored content
+        logging.getLogger(__name__).debug("Clearing the store's files failed: %s", type(error).__name__)
         return False
     return True
 

@@ -43,8 +43,18 @@ class Service:
 
         return SearchIndex(self.store)
 
-    async def keep_up(self) -> NoReturn:
-        """Follow transcripts and index between calls, so that a call seldom has to."""
+    async def keep_up(self) -> None:
+        """A server's work between calls, until it is cancelled."""
+        await asyncio.gather(self._follow(), self._clear())
+
+    async def _clear(self) -> NoReturn:
+        await asyncio.sleep(_IDLE_SECONDS)  # so that the first call waits for no import
+        from .leftovers import keep_clear
+
+        await keep_clear(self.store, self.index)
+
+    async def _follow(self) -> NoReturn:
+        """Follow transcripts and index, so that a call seldom has to."""
         behind = False
         while True:
             await asyncio.sleep(0 if behind else _IDLE_SECONDS)
