@@ -1,88 +1,67 @@
-"""Telling whether a text speaks of something, whatever the words' order and endings."""
+"""The words that carry a text's meaning. They are cut and stemmed as search does it."""
 
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 
-import Stemmer
+from ..storage.search.english import stemmed
+from ..storage.search.words import fold, split_humps, symbol_names
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # in these scripts each character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+[+#]{{0,2}}")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_FILLERS = re.compile(
-    "a|an|and|are|as|at|be|by|can|do|for|from|i|in|is|it|its|let|me|my|of|on|or|our|please|s|so|t|that|the"
-    "|this|to|us|we|with|you|[的了吧把这那个]",
-    re.IGNORECASE,
+_FILLERS = frozenset(
+    """a an and are as at be by can do for from i in is it its let me my of on or our please s so t that the
+    this to us we with you 的 了 吧 把 这 那 个""".split()  # noqa: SIM905
 )
-_LONGEST_WORD = 120
+# As in "plan A" and "US migration", which are not "a plan" and "migration".
+_CAPITALS = re.compile(r"(?<![A-Za-z])(?:[A-Z]{2,}|(?<=.)(?<![.:*-] )A|a(?=\W*$))(?![A-Za-z])")
+_ARROW = re.compile("-+>|=>|→")
 
 
-@cache
-def _stemmer() -> Stemmer.Stemmer:
-    return Stemmer.Stemmer("english")
+def words_of(text: str) -> list[str]:
+    """The stems in order. A word that carries no meaning stands in brackets, as in `(the)`."""
+    words = fold(_ARROW.sub(" to ", text)).split()
+    names = () if text.isupper() else {name.lower() for name in _CAPITALS.findall(text)}
+    letters = {name[0]: name for name in symbol_names(text)}
+    return [
+        f"({word})" if word in _FILLERS and word not in names else letters.get(word, stem)
+        for word, stem in zip(words, stemmed(words), strict=True)
+    ]
+
+
+def is_filler(word: str) -> bool:
+    return word[0] == "("
 
 
 @lru_cache(maxsize=1024)
+def ordered_stems(phrase: str) -> tuple[str, ...]:
+    """Those of the words that carry the phrase's meaning, each once."""
+    words = words_of(phrase)
+    return tuple(dict.fromkeys([word for word in words if not is_filler(word)] or words))
+
+
 def stems(phrase: str) -> frozenset[str]:
-    """The words that carry a phrase's meaning."""
-    words = _WORD.findall(_undotted(phrase))
+    return frozenset(ordered_stems(phrase))
 
-    def is_name(word: str) -> bool:
-        """As in "plan A" and "US migration", which are not "a plan" and "migration"."""
-        return (word in "Aa" and word == words[-1]) or (len(word) > 1 and word.isupper() and not phrase.isupper())
 
-    meant = [word for word in words if not _FILLERS.fullmatch(word) or is_name(word)]
-    return frozenset(_stemmer().stemWords([word.lower() for word in meant or words]))
+def readings(text: str) -> list[list[str]]:
+    """The text's words and, if it has camelCase names, the same with those taken apart."""
+    return [words_of(reading) for reading in dict.fromkeys((text, split_humps(text)))]
+
+
+@lru_cache(maxsize=64)
+def all_words(text: str) -> frozenset[str]:
+    return frozenset().union(*readings(text))
 
 
 def holds(text: str, wanted: frozenset[str]) -> bool:
     """Whether each stem is that of some word in the text, or of a part of a camelCase name."""
-    text, lowered = _with_lowered(text)
-    return bool(wanted) and all(_holds_stem(text, lowered, stem) for stem in wanted)
+    return bool(wanted) and wanted <= all_words(text)
 
 
-def held(text: str, wanted: frozenset[str]) -> set[str]:
+def held(text: str, wanted: frozenset[str]) -> frozenset[str]:
     """Those of the stems that the text holds."""
-    text, lowered = _with_lowered(text)
-    return {stem for stem in wanted if _holds_stem(text, lowered, stem)}
+    return wanted & all_words(text)
 
 
 def quotes(text: str, phrase: str) -> bool:
     """Whether the phrase's words stand whole and in a row in the text, whatever their case and punctuation."""
-    text, words = text.casefold(), _WORD.findall(phrase.casefold())
-    if not words or not all(word in text for word in words):
-        return False
-    return f" {' '.join(words)} " in f" {' '.join(_WORD.findall(text))} "
-
-
-def _undotted(text: str) -> str:
-    """This is the one letter that grows in lower case, which would shift every offset."""
-    return text.replace("İ", "I")
-
-
-def _with_lowered(text: str) -> tuple[str, str]:
-    return (text := _undotted(text)), text.lower()
-
-
-def _root(stem: str) -> str:
-    """How every word with this stem begins. The stemmer rewrites endings, as of "dry", "dying" and "ability"."""
-    if len(stem) > 2 and stem[-1] in "eily":
-        return stem[:-2] if stem.endswith("ie") else stem[:-1]
-    return stem
-
-
-def _holds_stem(text: str, lowered: str, stem: str) -> bool:
-    root = _root(stem)
-    if not stem[0].isascii():
-        return root in lowered
-    if stem == "a":
-        return bool(re.search(r"(?<![A-Za-z])A(?![A-Za-z])", text))
-    start = -1
-    while (start := lowered.find(root, start + 1)) >= 0:
-        before = text[start - 1 : start] if start else ""
-        if before.isascii() and before.isalnum() and not (before.islower() and text[start].isupper()):
-            continue
-        word = _WORD.match(text, start, start + _LONGEST_WORD)
-        forms = [word[0].lower(), _HUMP.split(word[0], 1)[0].lower()] if word else []
-        if stem in _stemmer().stemWords(forms):
-            return True
-    return False
+    words = fold(phrase).split()
+    return bool(words) and f" {' '.join(words)} " in f" {' '.join(fold(text).split())} "

@@ -1,8 +1,7 @@
-"""What ranked search knows of English."""
+"""What search and the ledger know of English."""
 
-import threading
-
-import Stemmer
+from collections.abc import Callable
+from functools import cache
 
 STOP_WORDS = frozenset(
     """a about after again all also am an and any are as at be because been before being both but by can could
@@ -24,26 +23,26 @@ _ENDINGS = """s es e ed ing ings ly er ers ion ions ation ations ment ments ness
     ize ized ic ate ated ates ating""".split()  # noqa: SIM905
 
 
-class _Stemmers(threading.local):
-    """A stemmer is unsafe to share between threads."""
+@cache
+def _stemmer() -> Callable[[str], list[str]]:
+    from tantivy import Filter, TextAnalyzerBuilder, Tokenizer  # most hooks stem nothing
 
-    def __init__(self) -> None:
-        self.english = Stemmer.Stemmer("english", 0)
+    return TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build().analyze
 
 
-_stemmers = _Stemmers()
+def stemmed(words: list[str]) -> list[str]:
+    """The stem of each word of a folded text."""
+    return _stemmer()(" ".join(words))
 
 
 def inflections(word: str) -> set[str]:
     """Spellings with the same stem, many of them no real word. The index itself is unstemmed."""
     if not (word.isascii() and word.isalpha() and len(word) > 1):
         return {word}
-    stemmer = _stemmers.english
-    family = _FAMILIES.get(word) or _FAMILIES.get(stemmer.stemWord(word)) or [word]
-    stem = stemmer.stemWord(family[0])
+    family = _FAMILIES.get(word) or _FAMILIES.get(stemmed([word])[0]) or [word]
+    [stem] = stemmed(family[:1])
     guesses = [stem, *(stem + ending for ending in _ENDINGS)]
     guesses += (stem + ending for ending in ("ely", "ement", f"{stem[-1]}ed", f"{stem[-1]}ing"))
     if stem.endswith("i"):
         guesses += f"{stem[:-1]}y", f"{stem[:-1]}ying"
-    stems = stemmer.stemWords(guesses)
-    return {word, *family, *(guess for guess, found in zip(guesses, stems, strict=True) if found == stem)}
+    return {word, *family, *(guess for guess, found in zip(guesses, stemmed(guesses), strict=True) if found == stem)}

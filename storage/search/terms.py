@@ -12,7 +12,7 @@ from tantivy import Query
 from .english import STOP_WORDS, inflections
 from .schema import phrase, term
 from .scope import Scope
-from .words import fold, is_unspaced, symbol_names
+from .words import fold, is_unspaced, split_humps, symbol_names
 
 _MOST_TERMS = 32
 _MOST_GUESSES = 3
@@ -20,7 +20,6 @@ _MOST_MISSING = 4
 _OTHER_FORM = 0.8
 _GUESS = 0.5
 _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z0-9]*+)++")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 class Term(Struct, frozen=True):
@@ -45,7 +44,7 @@ def terms_of(scope: Scope) -> list[Term]:
         forms.pop(name[0], None)
         forms[name] = {name}
     for name in _CAMEL_CASE.findall(text):
-        forms.get(name.lower(), set()).add(_HUMP.sub(" ", name).lower())
+        forms.get(name.lower(), set()).add(split_humps(name).lower())
     for run in (*pairwise(words), words, *(fold(chunk).split() for chunk in text.split() if "_" in chunk)):
         if len(run) > 1 and searcher.doc_freq("words", joined := "".join(run)):
             for word in run:

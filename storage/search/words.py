@@ -25,6 +25,7 @@ _UNSPACED = re.compile(
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]")
 # Each apart, and with its symbol first, because `re` is only quick to find a fixed beginning.
 _NAME_ENDINGS = {"#": re.compile(r"#(?<=\b[A-Za-z]#)"), "+": re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)")}
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _STROKED = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
 
@@ -70,6 +71,11 @@ def symbol_names(text: str) -> list[str]:
     """Names such as C++ and F#, which folding leaves a bare letter. They are indexed as further words."""
     found = (match for symbol, ending in _NAME_ENDINGS.items() if symbol in text for match in ending.finditer(text))
     return [text[match.start() - 1 : match.end()].lower() for match in found]
+
+
+def split_humps(text: str) -> str:
+    """With the parts of camelCase names set apart."""
+    return _HUMP.sub(" ", text)
 
 
 def indexed_words(passage: str) -> str:
