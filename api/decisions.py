@@ -4,6 +4,10 @@ import re
 import time
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from ..compaction.authority import Citation, check_consent, needs_consent
+from ..compaction.consent import Exchange
 from ..compaction.ledger import Entry, describe
 from ..compaction.text import one_line, shorten
 from ..compaction.words import quotes
@@ -19,6 +23,8 @@ MOST_TEXT_CHARACTERS = 4000
 
 _ITEM_ID = re.compile(r"#(\d{1,18})\b.*|(\d{1,18})", re.DOTALL)
 _MESSAGES_SEARCHED = 2000
+_MESSAGES_IN_VIEW = 3  # how far back "that" can point
+_ASKING_TOOL = re.compile("question|user_input", re.IGNORECASE)
 
 
 async def record_decision(
@@ -62,12 +68,33 @@ async def decide(
             by_user=by_user,
         )
         ledger = await call.service.recollection.ledger(call.lineage)
-        entry = ledger.apply(await call.store.decisions.add(ledger.fully_named(decision)))
+        decision = ledger.fully_named(decision)
+        entry = ledger.outcome(decision)
+        if needs_consent(ledger, decision):
+            check_consent(ledger, decision, await _citation(call, past, decision, entry))
+        entry = replace(entry, events=[*entry.events, await call.store.decisions.add(decision)])
         thread.updated_at = max(thread.updated_at, decision.at)
         if thread.mode != "followed":
             thread.title = thread.title or title_from(entry.name)
         await call.store.threads.save(thread)
         return entry
+
+
+async def _citation(call: Call, past: Sequence[Span], decision: Decision, entry: Entry) -> Citation:
+    items, cancelled_by = call.store.items, ""
+    if cancellation := entry.last("cancel_goal"):
+        stored = await items.get(cancellation.source_item or 0)
+        cancelled_by = stored.text if stored else cancellation.source_words or ""
+    message = await items.get(decision.source_item or 0)
+    if message is None:
+        return Citation(Exchange(decision.source_words or ""), cancelled_by=cancelled_by)
+    earlier = await items.select_ids(past, user_messages(before=message.id), limit=_MESSAGES_IN_VIEW, newest_first=True)
+    last_turn = Selection(
+        role="assistant", kinds=("message", "call"), after=max(earlier, default=0), before=message.id, rewound=False
+    )
+    said = await items.select(past, last_turn, limit=_MESSAGES_IN_VIEW, newest_first=True)
+    spoken = (item.text for item in said if item.kind == "message" or _ASKING_TOOL.search(item.tool or ""))
+    return Citation(Exchange(message.text, next(spoken, "")), min(earlier, default=0), cancelled_by)
 
 
 async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int | None:

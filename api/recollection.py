@@ -11,6 +11,7 @@ from ..storage.items import Selection
 from ..storage.records import LARGEST_ID, Cue, GistRow, Item, Span
 from ..storage.store import Store
 from ..storage.threads import inherited, with_user
+from .ledgers import Ledgers
 
 _SUBSTANTIAL_BYTES = 40
 _PINS_CONSIDERED = 60
@@ -31,6 +32,7 @@ def user_messages(*, before: int = LARGEST_ID, min_size: int = 1) -> Selection:
 class Recollection:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._ledgers = Ledgers(store)
         # Items never change and ids are never reused, so what was worked out from them stays true.
         self._gists: dict[int, str] = {}
         self._reversed: dict[int, list[int]] = {}
@@ -62,7 +64,7 @@ class Recollection:
         return facts
 
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
-        return Ledger(await self._store.decisions.of(with_user(lineage)))
+        return await self._ledgers.of(with_user(lineage))
 
     async def pins(self, past: Sequence[Span]) -> list[Pin]:
         """The latest messages with a cue, newest first. Doubtful ones never push out a clear one."""

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Literal, NoReturn
+from typing import NoReturn
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from ..storage.errors import RethreadError
 from ..storage.records import Decision, DecisionKind, Item
-from .words import holds, stems
-
-Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"]
+from .entries import Entries, Entry, Status
+from .marks import Marks
+from .names import is_opposite, is_spelt_alike
+from .words import all_words, stems, words_of
 
 CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
-_CANDIDATES_SHOWN = 12
 _NOTICES_SHOWN = 3
 _NOTICES: dict[DecisionKind, str] = {
     "cancel_goal": "was CANCELLED",
@@ -36,30 +35,6 @@ _TRANSITIONS: dict[DecisionKind, tuple[set[Status | None], Status]] = {
 }
 
 
-class Entry(Struct, frozen=True):
-    """A goal or a constraint."""
-
-    name: str
-    status: Status
-    events: tuple[Decision, ...]
-
-    @property
-    def is_constraint(self) -> bool:
-        return self.status in ("binding", "dropped")
-
-    @property
-    def latest(self) -> Decision:
-        return self.events[-1]
-
-    def last(self, *kinds: DecisionKind) -> Decision | None:
-        return next((event for event in reversed(self.events) if event.kind in kinds), None)
-
-    @property
-    def description(self) -> str:
-        defining = (event for event in reversed(self.events) if event.kind in ("add_goal", "update_constraint"))
-        return next((event.text for event in defining if event.text), "")
-
-
 def reference(decision: Decision) -> str:
     """What opens a decision: the user's message, where one is stored."""
     if decision.source_item:
@@ -70,9 +45,16 @@ def reference(decision: Decision) -> str:
 
 
 class Ledger:
+    """Replays what was recorded. What may be recorded is for `authority` to say."""
+
     def __init__(self, decisions: Iterable[Decision] = ()) -> None:
-        self._entries: dict[tuple[bool, frozenset[str]], Entry] = {}
+        self._entries: dict[tuple[bool, str], Entry] = {}  # by whether it is a constraint, and its name
+        self._goals, self._constraints = Entries(), Entries()
+        self._marks = Marks(self._goals)
         self.cited: dict[int, list[Decision]] = {}  # by the id of the message that they cite
+        self.replay(decisions)
+
+    def replay(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
             # An event that was sound when recorded can lose its footing to a rewind.
             with suppress(RethreadError):
@@ -83,75 +65,80 @@ class Ledger:
         return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
 
     def fully_named(self, decision: Decision) -> Decision:
-        """As it is stored, so that replaying it never depends on what else is recorded."""
-        if (entry := self._entry_for(decision)) is None:
-            return decision
-        is_short = stems(decision.target) < stems(entry.name)
-        return replace(decision, target=entry.name, short_name=decision.target if is_short else "")
+        return self._peers(decision).fully_named(decision)
 
-    def apply(self, decision: Decision) -> Entry:
-        """The entry after this event, or a refusal that leaves the ledger as it was."""
-        entry = self._entry_for(decision)
+    def entry_for(self, decision: Decision) -> Entry | None:
+        return self._peers(decision).entry_for(decision)
+
+    def outcome(self, decision: Decision) -> Entry:
+        """The entry as this event would leave it, with the events before it, or a refusal. Nothing changes."""
+        entry = self.entry_for(decision)
         applies_to, status = _TRANSITIONS[decision.kind]
         if (entry and entry.status) not in applies_to:
             self._refuse_impossible(decision, entry)
-        self._check_authority(decision, entry)
-        if entry is None:
-            entry = Entry(decision.target, status, ())
-        key = (entry.is_constraint, stems(entry.name))
-        self._entries.pop(key, None)
-        self._entries[key] = entry = replace(entry, status=status, events=(*entry.events, decision))
-        # Naming a goal does not deal with a reversal that stands in the same message.
-        if decision.source_item and decision.kind != "add_goal":
-            self.cited.setdefault(decision.source_item, []).append(decision)
-        return entry
+        self._check_order(decision, entry)
+        return replace(entry, status=status) if entry else Entry(decision.target, status, [])
+
+    def apply(self, decision: Decision) -> None:
+        self._enter(self.outcome(decision), decision)
+
+    def adopt(self, entry: Entry) -> None:
+        """Take a goal's standing from another ledger."""
+        own = self._goals.get(entry.name) or Entry(entry.name, entry.status, [])
+        known = {event.id for event in own.events}
+        for event in entry.events:
+            if event.id not in known:
+                self._enter(replace(own, status=entry.status), event)
 
     def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
         """The events that cancel, defer or replace what an item, or a text written `at`, shows. Gravest first.
 
         The message behind an event is not marked by it, nor is what was said after an approach was replaced.
         """
-        found = []
-        for entry in self.entries():
-            event = entry.latest if entry.status in ("cancelled", "deferred") else entry.last("replace_solution")
-            if event is None or (item and item.id == event.source_item):
-                continue
-            is_older = item.id <= (event.source_item or event.after_item) if item else at < event.at
-            if event.kind == "replace_solution" and not is_older:
-                continue
-            is_source = item and any(earlier.source_item == item.id for earlier in entry.events)
-            if is_source or holds(text, self._telling_words(entry, event)):
-                found.append(replace(event, target=entry.name))
-        return sorted(found, key=lambda event: list(_NOTICES).index(event.kind))
+        return self._marks.on(text, item, at)
 
-    def _telling_words(self, entry: Entry, event: Decision) -> frozenset[str]:
-        """Those of the event's short name, unless it is a single word or another goal has them too."""
-        short = stems(event.short_name)
-        others = (other for other in self._entries.values() if other is not entry and not other.is_constraint)
-        is_telling = len(short) > 1 and not any(short <= stems(other.name) for other in others)
-        return short if is_telling else stems(entry.name)
+    def cancelled_like(self, target: str) -> list[Entry]:
+        """The cancelled goals whose names hold this one, or are held by it."""
+        alike = (*self._goals.holding(stems(target)), *self._goals.within(all_words(target)))
+        return [one for one in alike if one.status == "cancelled" and not is_opposite(one.name, words_of(target))]
 
-    def _entry_for(self, decision: Decision) -> Entry | None:
-        is_constraint, words = decision.kind in CONSTRAINT_KINDS, stems(decision.target)
-        if not words:
-            subject = "That" if decision.by_user else "`target`"
-            raise RethreadError(f'{subject} must be a short name with a word in it, such as "redis cache".')
-        if exact := self._entries.get((is_constraint, words)):
-            return exact
-        if decision.kind in ("add_goal", "update_constraint"):
-            return None
-        peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
-        fuller = [entry for entry in peers if words < stems(entry.name)]
-        if len(fuller) == 1:
-            return fuller[0]
-        # A longer name may be the same goal or a part of it, and only the user knows.
-        if candidates := fuller or [e for e in peers if stems(e.name) < words and e.status != "cancelled"]:
-            advice = "Use" if decision.by_user else "Ask the user which, then use"
-            raise RethreadError(
-                f"{decision.target!r} is ambiguous. It could mean: {_listed(candidates)}. "
-                f"{advice} the exact name; if it is none of them, record it under other words."
+    def cancelled_in(self, text: str) -> list[Entry]:
+        """The cancelled goals, with names of several words, whose words the text holds."""
+        named = self._goals.within(all_words(text))
+        return [entry for entry in named if entry.status == "cancelled" and len(stems(entry.name)) > 1]
+
+    def overrules(self, decision: Decision, entry: Entry) -> bool:
+        """Whether it goes against what the user decided."""
+        if decision.kind == "update_constraint" and entry.status == "binding":
+            return bool(self._constraints.histories[entry.name].sourced) and decision.text not in (
+                "",
+                entry.description,
             )
-        return None
+        return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
+
+    def cites_later_message(self, decision: Decision, entry: Entry) -> bool:
+        history = self._peers(entry.latest).histories[entry.name]
+        if decision.by_user:
+            return True
+        if decision.source_item:
+            return decision.source_item > history.prompts[entry.latest.kind]
+        words = stems(decision.source_words or "")
+        return bool(words) and words not in history.reported
+
+    def _peers(self, decision: Decision) -> Entries:
+        return self._constraints if decision.kind in CONSTRAINT_KINDS else self._goals
+
+    def _enter(self, entry: Entry, decision: Decision) -> None:
+        entry.events.append(decision)
+        key = (entry.is_constraint, entry.name)
+        self._entries.pop(key, None)
+        self._entries[key] = entry
+        self._peers(decision).put(entry)
+        if not entry.is_constraint:
+            self._marks.add(entry.name, decision)
+        # Naming a goal does not deal with a reversal that stands in the same message.
+        if decision.source_item and decision.kind != "add_goal":
+            self.cited.setdefault(decision.source_item, []).append(decision)
 
     def _refuse_impossible(self, decision: Decision, entry: Entry | None) -> NoReturn:
         if decision.by_user:  # who is offered only what was possible
@@ -159,10 +146,10 @@ class Ledger:
             raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
         if entry is None:
             is_constraint = decision.kind in CONSTRAINT_KINDS
-            peers = [entry for entry in self.entries() if entry.is_constraint == is_constraint]
+            peers = self._peers(decision)
             noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")
             raise RethreadError(
-                f"No {noun} is named {decision.target!r}. Recorded: {_listed(peers) or 'none'}. "
+                f"No {noun} is named {decision.target!r}. Recorded: {peers.listed() or 'none'}. "
                 f"Ask the user which is meant, or record it first with {first}."
             )
         way_back = " If the user wants it again, use restore_goal and cite that message."
@@ -171,26 +158,21 @@ class Ledger:
             + (way_back if entry.status in _TRANSITIONS["restore_goal"][0] else "")
         )
 
-    def _check_authority(self, decision: Decision, entry: Entry | None) -> None:
+    def _check_order(self, decision: Decision, entry: Entry | None) -> None:
         """Only the user, speaking later, brings back a cancelled goal or lifts a constraint."""
-        if entry and _overrules(decision, entry):
-            if not _cites_later_message(decision, entry):
+        if entry and self.overrules(decision, entry):
+            latest = self._peers(decision).histories[entry.name].sourced
+            is_rewording = decision.kind == "update_constraint" and latest and _cite_the_same(decision, latest)
+            if not is_rewording and not self.cites_later_message(decision, entry):
                 raise RethreadError(
                     f"{entry.name!r} is {entry.status} ({reference(entry.latest)}), and only a later message "
                     "from the user changes that. Give its #id or words as `source`; if there is none, ask."
                 )
         elif entry is None and decision.kind == "add_goal":
-            words = stems(decision.target)
-            for cancelled in self.entries("cancelled"):
-                name = stems(cancelled.name)
-                renames = words < name or holds(decision.target, name)
-                if not renames and len(name) > 1 and not _has_source(decision) and holds(decision.text, name):
-                    raise RethreadError(
-                        f"`text` speaks of {cancelled.name!r}, which is cancelled ({reference(cancelled.latest)}). "
-                        "If this is other work, give the user's message as `source`, or leave those words out."
-                    )
+            for cancelled in self.cancelled_like(decision.target):
                 by_same_message = decision.source_item and decision.source_item == cancelled.latest.source_item
-                if renames and not by_same_message and not _cites_later_message(decision, cancelled):
+                is_allowed = by_same_message or self.cites_later_message(decision, cancelled)
+                if not is_allowed and is_spelt_alike(decision.target, cancelled.name):
                     raise RethreadError(
                         f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
                         f"({reference(cancelled.latest)}). If the user asked for it since, give that "
@@ -198,36 +180,9 @@ class Ledger:
                     )
 
 
-def _has_source(decision: Decision) -> bool:
-    return bool(decision.source_item or decision.source_words or decision.by_user)
-
-
-def _overrules(decision: Decision, entry: Entry) -> bool:
-    if decision.kind == "update_constraint" and entry.status == "binding":
-        # New wording can lift a rule as surely as dropping it, unless it rests on the same message.
-        latest = next(filter(_has_source, reversed(entry.events)), None)
-        if latest is None or decision.text in ("", entry.description):
-            return False
-        cites_the_same = decision.source_item == latest.source_item and decision.source_words == latest.source_words
-        return latest.by_user or not cites_the_same
-    return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
-
-
-def _cites_later_message(decision: Decision, entry: Entry) -> bool:
-    if decision.by_user:
-        return True
-    if decision.source_item:
-        # An event with no source was prompted by some message that stood when it was recorded.
-        deciding = (event for event in entry.events if event.kind == entry.latest.kind)
-        return decision.source_item > max(event.source_item or event.after_item for event in deciding)
-    words = stems(decision.source_words or "")
-    return bool(words) and all(words != stems(event.source_words or "") for event in entry.events)
-
-
-def _listed(entries: list[Entry]) -> str:
-    names = [f"{entry.name!r} ({entry.status})" for entry in entries[:_CANDIDATES_SHOWN]]
-    more = len(entries) - len(names)
-    return ", ".join(names) + (f" and {more} more" if more else "")
+def _cite_the_same(decision: Decision, earlier: Decision) -> bool:
+    sources = (decision.source_item, decision.source_words)
+    return not earlier.by_user and sources == (earlier.source_item, earlier.source_words)
 
 
 def describe(entry: Entry) -> tuple[str, str]:
@@ -278,10 +233,6 @@ def notice_of(events: Sequence[Decision]) -> str:
 
 
 def flag_summary(summary: str, ledger: Ledger) -> str:
-    """Mark the lines of a summary that speak of work called off, and its top if no one line does."""
-    lines = summary.split("\n")
-    found = [ledger.called_off_in(line) for line in lines]
-    flagged = {event for events in found for event in events}
-    scattered = [event for event in ledger.called_off_in(summary) if event not in flagged]
-    marked = [f"{line} {notice_of(events)}" if events else line for line, events in zip(lines, found, strict=True)]
-    return "\n".join([notice_of(scattered), *marked] if scattered else marked)
+    """Mark the lines of a summary that speak of work called off."""
+    marked = ((line, notice_of(ledger.called_off_in(line))) for line in summary.split("\n"))
+    return "\n".join(f"{line} {notice}" if notice else line for line, notice in marked)

@@ -1,10 +1,10 @@
 """The ledger's events. `compaction.ledger` says what they add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple, replace
 
-from .database import Database
+from .database import Database, as_json
 from .records import Decision, Span, columns, insert_statement
 
 
@@ -28,7 +28,29 @@ class Decisions:
         )
         return dict(rows)
 
-    async def of(self, past: Sequence[Span]) -> list[Decision]:
+    async def continuations(self, thread_ids: Iterable[int], *, apart_from: int) -> list[int]:
+        """The threads that continue these, at any remove."""
+        rows = await self._db.rows(
+            """WITH RECURSIVE line (id) AS (
+                SELECT value FROM json_each(?1)
+                UNION SELECT threads.id FROM threads JOIN line ON parent_id = line.id
+                WHERE relation = 'continued' AND threads.id != ?2
+            ) SELECT id FROM line EXCEPT SELECT value FROM json_each(?1)""",
+            as_json(thread_ids),
+            apart_from,
+        )
+        return [thread_id for (thread_id,) in rows]
+
+    async def stamp(self, thread_id: int) -> tuple[int, tuple[object, ...]]:
+        """The id of a thread's latest event, and what changes whenever its earlier ones may read differently."""
+        latest, *footing = await self._db.look_up(
+            """SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1), (SELECT generation FROM store),
+            count(*), total(id), total(id * id) FROM items INDEXED BY items_rewound WHERE thread_id = ?1 AND rewound""",
+            thread_id,
+        )
+        return latest, tuple(footing)
+
+    async def of(self, past: Sequence[Span], *, after: int = 0) -> list[Decision]:
         """Events in order, less those that rest on a message which was rewound or left behind.
 
         A goal that was added or completed with no message cited rests on the turn in which that happened.
@@ -36,7 +58,7 @@ class Decisions:
         decisions: list[Decision] = []
         for span in reversed(past):
             rows = await self._db.rows(
-                f"""SELECT {columns(Decision)} FROM decisions WHERE thread_id = ?1 AND at <= ?2
+                f"""SELECT {columns(Decision)} FROM decisions WHERE thread_id = ?1 AND id > ?4 AND at <= ?2
                 AND NOT EXISTS (
                     SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)
                 ) AND NOT (
@@ -47,6 +69,7 @@ class Decisions:
                 span.thread.id,
                 span.until,
                 span.last_item,
+                after,
             )
             decisions += (Decision(*row) for row in rows)
         return decisions

@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from tests.agents import connect, tool_use
 from tests.transcripts import ClaudeSession
 
@@ -10,7 +12,7 @@ async def test_hits_reads_and_listings_of_cancelled_work_cite_the_cancellation()
         await agent.write_note(path="plan.md", text="Kafka migration: step 1")
         await agent.record_decision(kind="add_goal", target="Kafka migration", source=f"#{request}")
         [cancel] = await agent.say("Cancel that migration.")
-        await agent.record_decision(kind="cancel_goal", target="kafka", source="cancel that migration")
+        await agent.record_decision(kind="cancel_goal", target="kafka migration", source="cancel that migration")
         notice = f"'Kafka migration' was CANCELLED (#{cancel})"
         assert (await agent.search_history(query="Kafka")).count(notice) == 2
         assert notice in await agent.read_history(id=request)
@@ -113,8 +115,8 @@ async def test_a_hit_that_is_cut_short_keeps_its_notice():
 
 async def test_a_source_must_be_whole_words_of_the_users():
     async with connect(thread="t") as agent:
-        await agent.say("Forget the exporter.")
-        await agent.record_decision(kind="cancel_goal", target="exporter")
+        [cancel] = await agent.say("导出功能不做了")
+        await agent.record_decision(kind="cancel_goal", target="exporter", source=cancel)
         await agent.say("What did we ship yesterday?", "A parser.", "导出功能还是要做的")
         await agent.refused("record_decision", kind="restore_goal", target="exporter", source="yes")
         await agent.record_decision(kind="restore_goal", target="exporter", source="还是要做")
@@ -169,3 +171,115 @@ async def test_finishing_a_goal_leaves_the_rule_that_came_with_it_pinned():
         hint = await agent.thread_hint()
         assert "Never touch the API" in hint
         assert "Don't do the logo" not in hint
+
+
+async def cancelled_export(agent):
+    *_, cancel = await agent.say("Build the billing export.", "I will.", "Drop the billing export.")
+    await agent.record_decision(kind="cancel_goal", target="billing export", source=cancel)
+    return cancel
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        {"kind": "restore_goal", "target": "billing export"},
+        {"kind": "add_goal", "target": "billing export v2"},
+        {"kind": "add_goal", "target": "invoices", "text": "Finish the billing export"},
+    ],
+)
+async def test_a_cancelled_goal_returns_only_when_the_cited_message_asks_for_it(attempt):
+    async with connect(thread="t") as agent:
+        cancel = await cancelled_export(agent)
+        await agent.refused("record_decision", **attempt, source=cancel)
+        await agent.say("Now fix the footer.")
+        assert "is cancelled" in await agent.refused("record_decision", **attempt, source="the")
+        await agent.say("Don't bring the billing export back.")
+        await agent.refused("record_decision", **attempt, source="bring the billing export back")
+        *_, other = await agent.say("Anything left?", "The billing export is off. Shall I run the tests?", "yes")
+        await agent.refused("record_decision", **attempt, source=other)
+        await agent.say("And then?", "Do you want the billing export after all?", "yes")
+        assert "Recorded. goal" in await agent.record_decision(**attempt, source="yes")
+
+
+async def test_an_answer_to_a_question_tool_restores_the_goal_that_it_asked_about():
+    async with connect(thread="t") as agent:
+        await cancelled_export(agent)
+        await agent.feed(*tool_use("q", "AskUserQuestion", {"question": "Restore the billing export?"}, "answered"))
+        [answer] = await agent.say("Yes")
+        await agent.record_decision(kind="restore_goal", target="billing export", source=answer)
+
+
+async def test_bring_that_back_means_the_goal_just_cancelled_and_no_other():
+    async with connect(thread="t") as agent:
+        await cancelled_export(agent)
+        [cancel] = await agent.say("Drop the logo too.")
+        await agent.record_decision(kind="cancel_goal", target="logo", source=cancel)
+        [wish] = await agent.say("Actually, bring that back.")
+        await agent.record_decision(kind="restore_goal", target="logo", source=wish)
+        assert "Ask the user" in await agent.refused(
+            "record_decision", kind="restore_goal", target="billing export", source=wish
+        )
+
+
+async def test_a_rule_is_lifted_or_reworded_only_by_a_message_that_says_so():
+    async with connect(thread="t") as agent:
+        [ruling] = await agent.say("Never push to main.")
+        reword = {"kind": "update_constraint", "target": "branches"}
+        await agent.record_decision(**reword, text="Never push to main", source=ruling)
+        await agent.refused("record_decision", **reword, text="Pushing to main is fine", source=ruling)
+        [other] = await agent.say("Fix the footer.")
+        await agent.refused("record_decision", **reword, text="Never push on Fridays", source=other)
+        [again] = await agent.say("Again: don't push to main, nor to release.")
+        for source in (other, again):
+            await agent.refused("record_decision", kind="drop_constraint", target="branches", source=source)
+        await agent.record_decision(**reword, text="Never push to main or release", source=again)
+        [lift] = await agent.say("You can push to main now.")
+        await agent.record_decision(kind="drop_constraint", target="branches", source=lift)
+
+
+async def test_in_a_chat_the_reported_words_must_ask_for_the_goal():
+    async with connect("claude-ai") as agent:
+        reply = await agent.record_decision(kind="cancel_goal", target="Oslo stopover", source="skip Oslo")
+        chat = agent.given(thread=re.search(r'thread="(.*?)"', reply)[1])
+        restore = {"kind": "restore_goal", "target": "Oslo stopover"}
+        for words in ("the", "book the hotel", "yes", "Add the Oslo stopover again? No."):
+            assert "question and their answer" in await chat.refused("record_decision", **restore, source=words)
+        await chat.record_decision(**restore, source="Add the Oslo stopover again? Yes.")
+
+
+async def test_continuing_from_an_older_thread_keeps_what_its_line_cancelled_since():
+    async with connect(thread="monday") as monday:
+        await monday.say("Three things, please.")
+        for target in ("billing export", "logo", "footer", "dark theme"):
+            await monday.record_decision(kind="add_goal", target=target)
+        tuesday, wednesday, thursday = (monday.given(thread=name) for name in ("tuesday", "wednesday", "thursday"))
+        await tuesday.thread_hint(continue_from="monday")
+        await cancelled_export(tuesday)
+        await tuesday.record_decision(kind="cancel_goal", target="logo")
+        await wednesday.thread_hint(continue_from="tuesday")
+        [wish] = await wednesday.say("Do the logo after all.")
+        await wednesday.record_decision(kind="restore_goal", target="logo", source=wish)
+        await monday.record_decision(kind="cancel_goal", target="footer")
+        await monday.given(thread="stranger").record_decision(kind="cancel_goal", target="dark theme")
+
+        async def cancelled(agent):
+            return set(re.findall("CANCELLED.*: (.*)", await agent.list_history(role="decision")))
+
+        for earlier in ("monday", "tuesday"):
+            await thursday.thread_hint(continue_from=earlier)
+            assert await cancelled(thursday) >= {"billing export", "footer"}
+        await thursday.thread_hint(continue_from="monday")
+        assert await cancelled(thursday) == {"billing export", "footer"}
+        assert await cancelled(monday) == {"footer"}
+        await thursday.refused("record_decision", kind="add_goal", target="billing export")
+        [wish] = await thursday.say("Bring the billing export back.")
+        await thursday.record_decision(kind="restore_goal", target="billing export", source=wish)
+        assert await cancelled(thursday) == {"footer"}
+
+
+async def test_a_ledger_shows_at_once_what_another_server_recorded():
+    async with connect(thread="t") as one, connect(thread="t") as other:
+        await one.record_decision(kind="add_goal", target="café menu")
+        assert "CANCELLED" not in await one.thread_hint()
+        await other.record_decision(kind="cancel_goal", target="cafe menu")
+        assert re.search("CANCELLED.*café menu", await one.thread_hint())

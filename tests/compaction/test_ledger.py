@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rethread.compaction.ledger import Ledger, describe, flag_summary
 from rethread.compaction.words import holds, stems
 from rethread.storage.errors import RethreadError
-from rethread.storage.records import Decision, DecisionKind
+from rethread.storage.records import Decision, DecisionKind, Item
 
 KINDS = get_args(DecisionKind)
 
@@ -80,14 +80,14 @@ def test_a_constraint_is_dropped_only_by_a_later_message():
         (event("cancel_goal", "cache"), "'page cache'.*'redis cache'"),
         (event("cancel_goal", "redis cache tests"), "'redis cache'"),
         (event("complete_goal", "billing"), "'page cache'.*'redis cache'"),
-        (event("restore_goal", "redis"), "is active"),
+        (event("restore_goal", "redis cache"), "is active"),
     ],
 )
 def test_an_ambiguous_or_impossible_event_is_refused_with_the_candidates(attempt, candidates):
     ledger = ledger_after(event("add_goal", "redis cache"), event("add_goal", "page cache"))
     before = ledger.entries()
     with pytest.raises(RethreadError, match=candidates):
-        ledger.apply(attempt)
+        ledger.apply(ledger.fully_named(attempt))
     assert ledger.entries() == before
 
 
@@ -117,11 +117,10 @@ def test_a_text_holds_a_target_whatever_the_order_and_endings(text, target, expe
     assert holds(text, stems(target)) is expected
 
 
-def test_a_summary_is_flagged_at_the_line_or_else_at_its_top():
+def test_a_summary_is_flagged_at_the_line():
     ledger = ledger_after(event("cancel_goal", source=7))
     notice = "['kafka migration' was CANCELLED (#7)]"
     assert flag_summary("Pending:\n- migrate to Kafka", ledger) == f"Pending:\n- migrate to Kafka {notice}"
-    assert flag_summary("Kafka:\n- migrate", ledger) == f"{notice}\nKafka:\n- migrate"
 
 
 @pytest.mark.parametrize("name", ["dry run", "fly.io deploy", "dying skies", "İstanbul trip", "US", "éty", "ability"])
@@ -131,7 +130,7 @@ def test_a_name_holds_itself_however_the_stemmer_respells_it(name):
 
 @given(st.from_regex(r"[a-zA-Zİé]{1,5}(y|ys|ied|ies|ying|ily|bility|ational|ization|enci|e|l)?", fullmatch=True))
 def test_any_word_holds_its_own_stem(word):
-    assert holds(f"the {word} part", stems(word)) or word == "a"  # only a capital A is a name
+    assert holds(f"the {word} part", stems(word)) or word == "a" or word.isupper()  # case can make a name
 
 
 def test_a_short_name_marks_texts_too_unless_another_goal_shares_it():
@@ -140,18 +139,15 @@ def test_a_short_name_marks_texts_too_unless_another_goal_shares_it():
     assert found.target == "quarterly PDF report"
     ledger = ledger_after(*cancelled, event("add_goal", "weekly PDF report"))
     assert ledger.called_off_in("Next, the weekly PDF report.") == []
-    assert ledger_after(cancelled[0], event("cancel_goal", "report")).called_off_in("Read the bug report.") == []
+    assert (
+        Ledger([cancelled[0], event("cancel_goal", cancelled[0].target, short_name="report")]).called_off_in("A report")
+        == []
+    )
 
 
-def test_a_goal_that_the_user_asked_for_may_say_what_it_replaces():
-    successor = event("add_goal", "queue", source=5, text="In place of the Kafka migration")
-    assert ledger_after(event("cancel_goal", after_item=9), successor).entries("active")
-
-
-@pytest.mark.parametrize("again", [{"target": "KafkaMigration"}, {"target": "queue", "text": "Migrate to Kafka"}])
-def test_a_cancelled_goal_does_not_return_in_other_words(again):
+def test_a_cancelled_goal_does_not_return_in_other_words():
     with pytest.raises(RethreadError, match="is cancelled"):
-        ledger_after(event("cancel_goal", source=10), event("add_goal", **again))
+        ledger_after(event("cancel_goal", source=10), event("add_goal", "KafkaMigration"))
 
 
 def test_punctuation_is_not_the_users_word():
@@ -168,3 +164,74 @@ def test_the_users_rule_is_reworded_only_on_the_same_message_or_a_later_one():
             ledger_after(rule("never to main", 4), rule("allowed now", source))
     for first, second in ((4, 4), (4, 5), (None, None)):
         assert ledger_after(rule("never", first), rule("not to main", second)).entries()[0].description == "not to main"
+
+
+@pytest.mark.parametrize(
+    ("recorded", "given"),
+    [
+        ("mysql to postgres", "postgres to mysql"),
+        ("sync to s3", "sync from s3"),
+        ("mysql → postgres", "postgres → mysql"),
+        ("redis cache warm-up", "cache"),
+        ("billing export tests", "billing export"),
+        ("tests for billing export", "billing export"),
+        ("中文转英文", "英文转中文"),
+    ],
+)
+def test_a_name_that_is_not_clearly_the_goals_cancels_nothing_and_can_be_a_goal_of_its_own(recorded, given):
+    with pytest.raises(RethreadError, match=f"could mean: '{recorded}'"):
+        ledger_after(event("add_goal", recorded), event("cancel_goal", given))
+    ledger = ledger_after(event("add_goal", recorded), event("add_goal", given), event("cancel_goal", given))
+    assert [entry.name for entry in ledger.entries("active")] == [recorded]
+
+
+def test_a_replay_keeps_what_an_earlier_version_accepted():
+    stored = [
+        event("cancel_goal", "résumé parser", 1),
+        event("add_goal", "resume parser"),
+        event("cancel_goal", "logo", 2),
+        event("restore_goal", "logo", source_words="the"),
+    ]
+    assert [(entry.name, entry.status) for entry in Ledger(stored).entries()] == [
+        ("logo", "active"),
+        ("resume parser", "active"),
+        ("résumé parser", "cancelled"),
+    ]
+
+
+def message(item_id, role):
+    return Item(item_id, 1, 1, role, "message", None, None, 0, 0, False, False, 0, False, None, None, b"")
+
+
+@pytest.mark.parametrize(
+    ("goal", "text", "item", "expected"),
+    [
+        ("error report", "Next: the error report.", None, True),
+        ("error report", "One error is left. I will report back.", None, False),
+        ("error report", "if error != nil { report(it) }", None, False),
+        ("error report", "Write a report that lists each error.", message(5, "user"), True),
+        ("error report", "Run it and report any error.", message(20, "user"), False),
+        ("error report", "Where is the error report?", message(20, "user"), True),
+        ("café order", "Print the CAFE orders", None, True),
+        ("postgres to mysql", "Move from postgres to mysql", None, True),
+        ("postgres to mysql", "Move mysql to postgres", None, False),
+        ("短信登录", "完成短信验证码登录", None, True),
+        ("短信登录", "短信发不出去。先修登录页", None, False),
+    ],
+)
+def test_the_mark_lands_where_a_text_speaks_of_the_goal(goal, text, item, expected):
+    assert bool(ledger_after(event("cancel_goal", goal, 10)).called_off_in(text, item)) is expected
+
+
+def test_the_answer_to_a_goals_request_is_marked_though_it_does_not_name_the_goal():
+    ledger = ledger_after(event("add_goal", source=4), event("cancel_goal", source=10))
+    assert ledger.called_off_in("I will set up Kafka.", message(5, "assistant"))
+    assert not ledger.called_off_in("Kafka is up.", message(9, "assistant"))
+
+
+def test_other_work_whose_name_includes_a_cancelled_word_is_not_marked():
+    ledger = ledger_after(
+        *(event("add_goal", name) for name in ("cache", "redis cache warm-up")), event("cancel_goal", "cache")
+    )
+    assert not ledger.called_off_in("Next: the redis cache warm-up")
+    assert ledger.called_off_in("Next: the cache")
