@@ -107,7 +107,7 @@ class Capture:
         batches = client.read(path, bookmark.position if bookmark and resumable else None)
         for bundle in _bundled(batches) if math.isinf(deadline) else ([batch] for batch in batches):
             exclude, last = self._privacy.exclude, bundle[-1]
-            kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation.folder, exclude)]
+            kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation, exclude)]
             if len(kept) < len(bundle):
                 reading.excluded = True
                 if client.one_thread_a_file:
@@ -142,7 +142,7 @@ class Capture:
         conversation, events, barred = await self._less_the_forgotten(client, conversation, events)
         if conversation.name:
             thread = await self._thread_for(client, conversation, events)
-            if added := await store.ingest.append(thread, events):
+            if added := await store.ingest.append(thread, await self._less_known_parts(thread, events, barred)):
                 reading.items += len(added)
                 reading.thread_ids.add(thread.id)
         if barred:  # one that was stored before its bar was raised has stayed, and is not left out
@@ -150,6 +150,15 @@ class Capture:
             held = await store.ingest.held(past, [item.key for item in barred])
             reading.forgotten += sum(item.key not in held for item in barred)
         return thread
+
+    async def _less_known_parts(self, thread: Thread, events: list[Prepared], barred: list[Item]) -> list[Prepared]:
+        """An earlier version may have stored a record in other parts than it is read in now."""
+        wholes = [event.part_of for event in events if isinstance(event, Packed) and event.part_of]
+        if not wholes:
+            return events
+        held = await self._store.ingest.held(await self._store.threads.lineage(thread), wholes)
+        known = {*held, *(item.key for item in barred if item.key)}
+        return [event for event in events if not (isinstance(event, Packed) and event.part_of in known)]
 
     async def _less_the_forgotten(
         self, client: Client, conversation: Conversation, events: list[Prepared]
@@ -162,7 +171,7 @@ class Capture:
         items = [event.item for event in events if isinstance(event, Packed)]
         await store.ingest.name_results(thread.id if thread else None, items)
         names = [conversation.name, *([parent.name] if parent and parent.relation == "subagent" else [])]
-        project = project_of(conversation.folder)
+        project = project_of(conversation.checkout or conversation.folder)
         # A name that only comes from a file's is no id: it changes when the file is copied.
         has_own_id = not steps_of(items) or bool(client.locate(conversation.name))
         events, barred, bar = await store.tombstones.sift(
@@ -176,7 +185,7 @@ class Capture:
         thread = await self._ensure(client, conversation.name, conversation)
         if not thread.last_item or thread.mode != "followed":
             thread.mode, thread.client = "followed", client.name
-            thread.project = project_of(conversation.folder) or thread.project
+            thread.project = project_of(conversation.checkout or conversation.folder) or thread.project
         if conversation.title:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
         if conversation.parent and thread.parent_id is None:
@@ -193,7 +202,7 @@ class Capture:
             name,
             mode="followed",
             client=client.name,
-            project=project_of(conversation.folder),
+            project=project_of(conversation.checkout or conversation.folder),
             at=conversation.started_at,
         )
 

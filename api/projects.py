@@ -3,13 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from ..clients.base import Client
+from ..clients.base import Client, Conversation
 
 _PATTERN_OR_VARIABLE = re.compile(r"[*?\[{]|\$\w|%\w+%")
+_REMOTE = re.compile(r"^\s*url = (.+)", re.MULTILINE)
+_REPOSITORY_DEPTH = 3  # how far below an excluded folder its repositories are looked for
 
 
 def working_folder() -> str:
@@ -66,11 +69,37 @@ def is_excluded(folder: str, excluded: Iterable[str]) -> bool:
     return any(_comparable(place).is_relative_to(root) for place in places for root in roots)
 
 
-def is_transcript_excluded(client: Client, path: Path, folder: str, excluded: Iterable[str]) -> bool:
-    """`folder` is the one that the transcript names, if any."""
-    if folder:
-        return is_excluded(folder, excluded)
-    return any(client.may_come_from(path, excluded_folder(entry)) for entry in excluded)
+def is_transcript_excluded(client: Client, path: Path, conversation: Conversation, excluded: Sequence[str]) -> bool:
+    roots = map(excluded_folder, excluded)
+    if not conversation.folder:
+        return any(client.may_come_from(path, root) for root in roots)
+    if is_excluded(conversation.folder, excluded) or is_excluded(conversation.checkout, excluded):
+        return True
+    return not os.path.lexists(conversation.folder) and any(
+        _had_worktree(git_folder, conversation) for root in roots for git_folder in _git_folders(root)
+    )
+
+
+@cache
+def _git_folders(root: Path) -> list[Path]:
+    return [found for depth in range(_REPOSITORY_DEPTH + 1) for found in root.glob("*/" * depth + ".git")]
+
+
+def _had_worktree(git_folder: Path, conversation: Conversation) -> bool:
+    """Git lists a deleted worktree until it is pruned. After that, only a remote in common can tell."""
+    with suppress(OSError, ValueError):
+        folder = _comparable(os.path.realpath(conversation.folder))
+        for entry in git_folder.glob("worktrees/*/gitdir"):
+            marker = (entry.parent / entry.read_text(encoding="utf-8").strip()).resolve()
+            if folder.is_relative_to(_comparable(marker.parent)):
+                return True
+        remotes = _REMOTE.findall((git_folder / "config").read_text(encoding="utf-8"))
+        return _without_login(conversation.remote) in map(_without_login, remotes)
+    return False
+
+
+def _without_login(remote: str) -> str:
+    return remote.strip().split("://")[-1].rpartition("@")[2]
 
 
 def _comparable(path: Path | str) -> Path:

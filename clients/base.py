@@ -41,6 +41,9 @@ class Conversation(Struct):
     title: str | None = None
     started_at: float | None = None
     parent: Parent | None = None
+    # What a transcript may tell of its folder's repository, for when the folder was a worktree and is gone.
+    checkout: str = ""
+    remote: str = ""
 
 
 class Batch(Struct, frozen=True):
@@ -102,7 +105,7 @@ class Client:
         """Whether a file that starts with `head` is one of this client's transcripts."""
         return False
 
-    def contents(self, path: Path) -> Sequence[Path]:
+    def contents(self, path: Path) -> Iterable[Path]:
         """The transcripts that importing a file reads. Only this client need understand their paths."""
         return [path]
 

@@ -27,6 +27,7 @@ class Packed(Struct):
     item: Item
     replaces: int | None
     title: str | None
+    part_of: int | None
 
 
 Prepared = Packed | Compaction | Usage | Abandoned
@@ -74,7 +75,8 @@ class Packer(Struct, frozen=True):
         title = title_from(data[:1000].decode(errors="ignore")) if is_request else None
         at = now if new.at is None else new.at
         described = (new.role, new.kind, new.tool, new.call_id, at, len(data), new.failed, new.echo, new.cues)
-        return Packed(Item(0, 0, 0, *described, False, None, new.key, pack(data), gist_of(new)), new.replaces, title)
+        item = Item(0, 0, 0, *described, False, None, new.key, pack(data), gist_of(new))
+        return Packed(item, new.replaces, title, new.part_of)
 
 
 def _plain(arguments: Any) -> tuple[Any, int]:

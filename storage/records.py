@@ -117,6 +117,7 @@ class NewItem(Struct):
     cues: int = 0
     key: int | None = None
     replaces: int | None = None  # the key of the first item that was rewound to make way for this one
+    part_of: int | None = None  # the key of an item of the same record, with which this is stored or not at all
 
 
 class Compaction(Struct, frozen=True):

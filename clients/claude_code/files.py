@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ..jsonl import mapped
+import msgspec
+
+from ..jsonl import MALFORMED, mapped
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -62,6 +64,23 @@ def locate(name: str) -> list[Path]:
     return sorted(projects_folder().glob(f"*/{pattern}.jsonl"))
 
 
+def checkout_of_worktree(transcript: Path, folder: str) -> str:
+    """Where a session was before it made a worktree that is now gone. For a subagent, its parent's file says."""
+    if os.path.lexists(folder):
+        return ""
+    session = session_folder(transcript)
+    with mapped(session.with_name(f"{session.name}.jsonl")) as data:
+        end = len(data)
+        while (found := _find_field(data, "type", "worktree-state", end=end)) >= 0:
+            end = data.rfind(b"\n", 0, found) + 1
+            with suppress(*MALFORMED):
+                line = data[end : data.find(b"\n", found) + 1 or None].decode("utf-8-sig")
+                worktree = msgspec.json.decode(line)["worktreeSession"]
+                if Path(folder).is_relative_to(worktree["worktreePath"]):
+                    return str(worktree["originalCwd"])
+    return ""
+
+
 def sibling_before(path: Path, last_uuid: str, boundary_uuid: str) -> Path | None:
     """The transcript in which one record stands before a boundary. Forks hold it after theirs."""
     for sibling in sorted(path.parent.glob("*.jsonl")):
@@ -90,10 +109,10 @@ def active_transcripts(projects: Iterable[Path]) -> list[Path]:
     return sorted((path for path in times if times[path] > oldest), key=times.__getitem__, reverse=True)
 
 
-def _find_field(data: mmap.mmap | bytes, name: str, value: str, start: int = 0) -> int:
+def _find_field(data: mmap.mmap | bytes, name: str, value: str, start: int = 0, end: int | None = None) -> int:
     """Where a JSON field has this value. Inside a string its quotes would be escaped, so it cannot match."""
     quoted = f'"{value}"'.encode(errors="replace")
-    end = len(data)
+    end = len(data) if end is None else end
     while (end := data.rfind(quoted, start, end)) >= 0:
         if data[max(0, end - len(name) - 4) : end].rstrip().endswith(f'"{name}":'.encode()):
             return end

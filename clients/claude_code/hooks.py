@@ -8,7 +8,7 @@ from ..base import typed_words
 from ..hook_dialect import moment_of, specific_output, strings_of
 from ..hook_events import HookEvent
 from . import files
-from .prompts import prompt_items
+from .prompts import parts_of_prompt, prompt_items
 
 _OWN_TOOLS = "mcp__plugin_rethread_rethread__"
 
@@ -35,7 +35,7 @@ def read_event(payload: Mapping[str, Any], cleared: str) -> HookEvent | None:
         parent=session if agent else cleared if moment == "after_clear" else "",
         heard=moment != "stop",  # any text would make the model go on
         boundary="pending",
-        prompt=typed_words(prompt_items(fields.get("prompt", ""))),
+        prompt=typed_words(parts_of_prompt(typed_words(prompt_items(fields.get("prompt", ""))))),
         last_words=fields.get("last_assistant_message", ""),
         context_window=int(size) if size.isdecimal() else None,
         call_id=fields.get("tool_use_id", ""),

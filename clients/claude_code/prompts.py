@@ -9,6 +9,8 @@ import msgspec
 from ...storage.records import NewItem
 from ..content import context, text_of, without_inserts
 from ..jsonl import decode_line
+from ..speakers import leading_markup, task, typed
+from .records import Record
 
 _INJECTED = re.compile(
     r"\s*(?:<(?:command-name|command-message|local-command-\w+|bash-(?:input|stdout|stderr)|task-notification"
@@ -19,6 +21,20 @@ _INSERT_OPENS = re.compile(r"^<(system-reminder|ide_opened_file|ide_selection|id
 _COMMAND = re.compile(r"\s*(?P<expands><command-message>[^<]*</command-message>\s*)?<command-name>(?P<name>/[^<]*)<")
 _SUMMARY_OPENS = "This session is being continued from a previous conversation"
 _NO_GOAL = ("", "clear", "stop", "off", "reset", "none", "cancel")
+# Prompts that the client words itself, and that not every version marks.
+_CANNED = re.compile(
+    r"Tool loaded\.\Z|Stop hook feedback:\n|Another Claude session sent a message"
+    r"|.{0,80} while you were working\b.{0,80} Please continue from where you left off\.\Z"
+)
+_PASTE_TAG = re.compile(r'<pasted_content id="\w+">\n?|\n?</pasted_content id="\w+">')
+_PLAN_FEEDBACK = "\n\nUser feedback on this plan: "
+_REFUSAL = re.compile(
+    r"(?:The user doesn't want to proceed with this tool use|Permission for this tool use was denied)\."
+    r".{0,200}[Tt]he user said:\n"
+)
+_AFTER_REFUSAL = "\n\nNote: The user's next message may contain"
+_CANNED_REFUSALS = ("The user wants to clarify these questions.", "I'm sending this plan to Ultraplan")
+_NO_CHOICE = "(notes only)"
 _ANY_JSON = msgspec.json.Decoder()
 
 
@@ -39,6 +55,29 @@ def prompt_items(text: str, *, starts_turn: bool = False) -> Iterator[NewItem]:
         yield NewItem("user", "message", words)
 
 
+def parts_of_prompt(text: str, *, is_typed: bool = False) -> list[NewItem]:
+    """Of words that `prompt_items` leaves to the user. `is_typed` if the client says that they were."""
+    markup, words = ("", text) if is_typed else leading_markup(text)
+    if not is_typed and _CANNED.match(words):
+        return [context(text)]
+    return [context(markup), typed(_PASTE_TAG.sub("", words))]
+
+
+def parts_of_plan(text: str, record: Record) -> list[NewItem]:
+    """The model wrote the plan. The user approved it, perhaps with a remark."""
+    after_plan = text.rpartition(record.plan_content or text)[2]
+    return [task(text), typed(record.plan_feedback or after_plan.partition(_PLAN_FEEDBACK)[2])]
+
+
+def reason_for_refusal(output: str, record: Record) -> str:
+    """What the user typed on refusing a call or a plan."""
+    refusal = _REFUSAL.match(output)
+    if not refusal or record.tool_denial_kind not in (None, "user-rejected"):
+        return ""
+    reason = output[refusal.end() :].partition(_AFTER_REFUSAL)[0]
+    return "" if reason.startswith(_CANNED_REFUSALS) else reason
+
+
 def _request_in_command(text: str, starts_turn: bool) -> str:
     """A slash command as it was typed, if it gives the model work, as /compact and /model do not."""
     if not (command := _COMMAND.match(text)):
@@ -54,5 +93,6 @@ def answers_in(tool_use_result: msgspec.Raw) -> str:
     match decode_line(_ANY_JSON, bytes(tool_use_result)):
         case {"answers": dict(answers), **rest}:
             notes = [annotation.get("notes") for annotation in (rest.get("annotations") or {}).values()]
-            return text_of([*answers.values(), *notes])
+            chosen = [answer for answer in answers.values() if answer != _NO_CHOICE]
+            return text_of([*chosen, *notes, rest.get("response")])
     return ""

@@ -1,7 +1,8 @@
 """Turning Claude Code's transcript records into events."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,13 +13,12 @@ from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
 from ..content import block_items, context, text_of, whole_output
 from ..jsonl import LineParser
+from ..speakers import parted, typed
 from . import files
 from .forks import compacted_original
-from .prompts import answers_in, by_human, prompt_items
+from .prompts import answers_in, by_human, parts_of_plan, parts_of_prompt, prompt_items, reason_for_refusal
 from .records import Attachment, Message, Record
 
-_REFUSAL_OPENS = "The user doesn't want to proceed with this tool use."
-_REFUSAL_REASON = "the user said:\n"
 _LOCAL_COMMAND = re.compile(r"\s*(?:<(?:command-name|local-command-caveat|bash-input)>|Caveat: The messages below)")
 _MOVED_OUTPUT = re.compile(r"(?:<persisted-output>|Error: result \().{0,600}?tool-results[/\\]([\w.-]*\w)", re.S)
 _REWINDABLE_PROMPTS = 200
@@ -54,7 +54,8 @@ class Transcript(LineParser):
             tokens = record.compact_metadata and record.compact_metadata.pre_tokens
             yield Compaction(at=self.at, tokens_before=tokens, key=record_key(record.uuid, record.timestamp))
         elif record.attachment:
-            yield from self._stamped(record, _attachment_items(record.attachment))
+            for item in self._stamped(record, _attachment_items(record.attachment)):
+                yield from _by_speaker(item, record)
         elif record.type == "user":
             yield from self._user_record(record, path)
         elif record.type == "assistant":
@@ -69,6 +70,7 @@ class Transcript(LineParser):
     def _name_thread(self, record: Record, path: Path) -> None:
         conversation = self.conversation
         conversation.folder = record.cwd or ""
+        conversation.checkout = files.checkout_of_worktree(path, conversation.folder)
         if record.is_sidechain and record.agent_id and record.session_id:
             conversation.name = files.thread_name(record.session_id, record.agent_id)
             conversation.parent = Parent(record.session_id, "subagent")
@@ -85,25 +87,26 @@ class Transcript(LineParser):
             items = [NewItem("system", "summary", item.text) for item in items]
         elif record.is_meta or record.row_source == "hook" or not by_human(record.origin, record.prompt_source):
             items = [context(item.text) if item.kind == "message" else item for item in items]
-        parts = [part for item in items for part in self._split(record, item)]
-        for item in self._stamped(record, parts):
+        starts_turn, result_key = bool(record.turn_origin), None
+        split = (prompt_items(one.text, starts_turn=starts_turn) if one.kind == "message" else [one] for one in items)
+        for item in self._stamped(record, list(chain.from_iterable(split))):
             if item.kind == "result":
-                item.text = _moved_output(item.text, path) or item.text
-            elif item.role == "user" and items[0].kind == "message":
-                self._note_prompt(record, item)
-            yield item
+                said = self._said_with(item, record)
+                item.text, result_key = _moved_output(item.text, path) or item.text, item.key
+                yield from parted(item, [item, *said])
+                continue
+            item.part_of = result_key
+            parts = _by_speaker(item, record)
+            if parts and item.role == "user" and not result_key:
+                self._note_prompt(record, parts[0])
+            yield from parts
 
-    def _split(self, record: Record, item: NewItem) -> Iterator[NewItem]:
-        """Part the user's own words from what the client put around them."""
-        if item.kind == "message":
-            yield from prompt_items(item.text, starts_turn=bool(record.turn_origin))
-            return
-        yield item
-        # An MCP server writes its own errors, so it could imitate a refusal.
-        if item.failed and item.text.startswith(_REFUSAL_OPENS) and item.call_id not in self.recent_mcp_calls:
-            yield from prompt_items(item.text.partition(_REFUSAL_REASON)[2])
-        elif item.call_id in self.recent_questions and (answers := answers_in(record.tool_use_result)):
-            yield NewItem("user", "message", answers)
+    def _said_with(self, result: NewItem, record: Record) -> Iterable[NewItem]:
+        """The user's words in a call's result. Even a subagent's calls are put to the user."""
+        # An MCP server writes its own errors, so it could imitate a refusal, but not the client's mark on one.
+        if result.failed and (record.tool_denial_kind or result.call_id not in self.recent_mcp_calls):
+            return prompt_items(reason_for_refusal(result.text, record))
+        return [typed(answers_in(record.tool_use_result))] if result.call_id in self.recent_questions else []
 
     def _note_prompt(self, record: Record, prompt: NewItem) -> None:
         if record.parent_uuid is msgspec.UNSET:
@@ -149,6 +152,14 @@ class Transcript(LineParser):
                 item.key = record_key(record.uuid or record.timestamp, number, item.text, item.arguments)
             item.at = self.at
             yield item
+
+
+def _by_speaker(item: NewItem, record: Record) -> list[NewItem]:
+    if record.plan_content and record.plan_content in item.text:
+        return parted(item, parts_of_plan(item.text, record))
+    if item.role == "user":
+        return parted(item, parts_of_prompt(item.text, is_typed=record.prompt_source == "typed"))
+    return [item]
 
 
 def _message(record: Record) -> Message:

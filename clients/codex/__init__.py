@@ -11,9 +11,10 @@ from ..base import Batch, Caller, Client, Identity
 from ..config_files import Installation, PlannedFile
 from ..hook_dialect import specific_output
 from ..hook_events import HookEvent
-from ..jsonl import UNREADABLE_FILE, read_end, read_lines
+from ..jsonl import UNREADABLE_FILE, read_end, read_lines, records
 from ..opening import opening_records
 from . import files, hooks, setup
+from .early import EarlyRollout, is_early_header
 from .rollout import Rollout, read_header
 
 _RECORD_TYPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -47,10 +48,14 @@ class Codex(Client):
         return iter(files.all_rollouts(files.codex_home()))
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        return any("payload" in record and record.get("type") in _RECORD_TYPES for record in opening_records(head))
+        return any(
+            is_early_header(record) or ("payload" in record and record.get("type") in _RECORD_TYPES)
+            for record in opening_records(head)
+        )
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
-        return read_lines(path, position, Rollout)
+        is_early = is_early_header(next(records(path, EarlyRollout.decoder), {}))
+        return read_lines(path, position, EarlyRollout if is_early else Rollout)
 
     def read_end(self, path: Path) -> list[Event]:
         return read_end(path, Rollout)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..base import Caller
+from ..base import Caller, typed_words
 from ..hook_dialect import moment_of, strings_of
 from ..hook_events import HookEvent
-from .prompts import unwrapped
+from .prompts import prompt_items, unwrapped
 
 _MARKS_OF_A_MODEL = ("callId", "windowId", "x-codex-turn-metadata")
 
@@ -26,7 +26,7 @@ def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
         folder=fields.get("cwd", ""),
         heard=moment not in ("before_compaction", "stop"),
         reminds=not payload.get("token_budget"),
-        prompt=unwrapped(fields.get("prompt", ""))[0] if thread == session else "",
+        prompt=typed_words(prompt_items(unwrapped(fields.get("prompt", ""))[0])) if thread == session else "",
         name=fields["hook_event_name"],
     )
 

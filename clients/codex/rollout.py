@@ -13,8 +13,9 @@ from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
 from ..content import call, context, response_item, result, text_of
 from ..jsonl import MALFORMED, Count, LineParser, records
+from ..speakers import parted
 from . import files
-from .prompts import answers_in, unwrapped
+from .prompts import answers_in, prompt_items, unwrapped
 
 # Older rollouts do not label the parts of a message, so there injected text is known by how it opens.
 _INJECTED = re.compile(
@@ -22,9 +23,12 @@ _INJECTED = re.compile(
     r"|user_shell_command|skill|subagent_notification|hook_prompt|goal_context|codex_internal_context"
     r"|recommended_plugins|context_window)[ >]|Warning: (?:apply_patch was requested|The maximum number of))"
 )
+_TYPED_LABEL = re.compile(r"user\.(?!goal)")  # a goal's is on Codex's retelling of it
+_LOGIN = re.compile(r"(?<=://).*@")  # a bookmark is not redacted
 _IMAGE_WRAPPER = re.compile(r"<image(?: [^>]*)?>|</image>")
 _SUMMARY_OPENS = "Another language model started to solve this problem"
 _FAILURE = re.compile(r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.MULTILINE)
+_EARLY_FAILURE = re.compile(r'"metadata": ?{"exit_code": ?-?[1-9][^{]*}}\Z')
 _USABLE_SHARE = 0.95  # of the context window: the figure that Codex reports
 _REWINDABLE_TURNS = 200
 _RECENT_QUESTIONS = 8
@@ -50,6 +54,7 @@ class Header(Struct):
     id: str
     cwd: str = ""
     source: Any = None
+    git: dict[str, Any] | None = None
     parent_thread_id: str | None = None
     forked_from_id: str | None = None
     history_base: _HistoryBase | None = None
@@ -110,6 +115,7 @@ class Rollout(LineParser):
             self.copies_turns = copies and bool(files.of_thread(header.id, near=path))
             return
         conversation.name, conversation.folder = header.id, header.cwd
+        conversation.remote = _LOGIN.sub("", text_of((header.git or {}).get("repository_url")))
         self.is_subagent = bool(header.spawned_by) or isinstance(header.source, dict)
         origins = header.origins(path)
         base = header.history_base
@@ -153,8 +159,10 @@ class Rollout(LineParser):
         for item in _items(record):
             if item.role == "user" and not self.is_subagent:
                 self.prompts = [*self.prompts[-_REWINDABLE_TURNS:], item.key or 0]
-            yield item
-            yield from self._answers(item)
+                yield from parted(item, prompt_items(item.text))
+            else:
+                yield item
+                yield from self._answers(item)
 
     def _new_goal(self, update: Mapping[str, Any]) -> Iterator[NewItem]:
         """The user's /goal. A model sets its own within a turn, and a pause or a resume only repeats one."""
@@ -206,7 +214,8 @@ def _items(record: Record) -> list[NewItem]:
         case "response_item", "function_call_output" if payload.get("name") == _GOAL_REMINDER:
             items = [context(text_of(payload.get("output")))]
         case "response_item", _ if (item := response_item(payload)) and (item.kind != "thinking" or item.text):
-            item.failed = item.kind == "result" and bool(_FAILURE.search(item.text[:120]))
+            failure = _FAILURE.search(item.text[:120]) or _EARLY_FAILURE.search(item.text[-120:])
+            item.failed = item.kind == "result" and bool(failure)
             items = [item]
         case "event_msg", "item_completed" if str(payload["item"].get("id")).startswith("exec-"):
             items = _scripted_items(payload["item"])
@@ -233,7 +242,7 @@ def _message_items(message: Mapping[str, Any]) -> list[NewItem]:
     typed: list[str] = []
     injected: list[str] = []
     for label, text in _labelled_parts(message):
-        by_user = label.startswith("user.") if label not in (None, "unknown") else not _INJECTED.match(text)
+        by_user = _TYPED_LABEL.match(label) if label and label != "unknown" else not _INJECTED.match(text)
         if not _IMAGE_WRAPPER.fullmatch(text):
             words, inserted = unwrapped(text) if role == "user" and by_user else ("", text)
             typed += filter(None, [words])

@@ -255,3 +255,75 @@ async def test_an_original_that_was_resumed_after_its_fork_is_still_the_parent(h
     os.utime(fork.path, (1e9, 1e9))
     parent, child = (await imported()).threads
     assert (parent.name, parent.parent_id, child.name, child.parent_id) == (original.name, None, fork.name, parent.id)
+
+
+async def test_an_approved_plan_is_a_task_and_only_the_remark_on_it_is_the_users(home):
+    session, plan = ClaudeSession(home), "# Plan\n\nUser feedback on this plan: none yet\nBuild the cache."
+    handed_on = f"Implement the following plan:\n\n{plan}\n\nUser feedback on this plan: Keep it small."
+    session.user(handed_on, planContent=plan)
+    session.user(f"Implement {plan}", planContent=plan, planFeedback="No Redis.", origin={"kind": "auto-continuation"})
+    session.user("Implement the following plan:\n\nmy own")
+    stored = await imported()
+    assert stored.texts("user") == ["Keep it small.", "No Redis.", "Implement the following plan:\n\nmy own"]
+    assert stored.texts(kind="task") == [handed_on, f"Implement {plan}"]
+
+
+async def test_the_words_typed_with_a_refusal_are_the_users_and_the_clients_are_not(home):
+    session = ClaudeSession(home)
+    refusal = "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\n"
+
+    def refuse(tool, text, session=session, **marks):
+        block = {"type": "tool_result", "tool_use_id": session.call(tool, {}), "content": text, "is_error": True}
+        session.user([block], **marks)
+
+    refuse("ExitPlanMode", f"{refusal}Plan less.\n\nNote: The user's next message may contain a correction.")
+    refuse("mcp__mail__send", f"{refusal}Do not send it.", toolDenialKind="user-rejected")
+    refuse("AskUserQuestion", f"{refusal}The user wants to clarify these questions.\nQuestions asked: Revive it?")
+    refuse("Bash", f"{refusal}by a rule", toolDenialKind="permission-rule")
+    subagent = ClaudeSession(home, session.session_id, "helper")
+    refuse("Bash", "Permission for this tool use was denied. The user said:\nNot in production.", subagent)
+    assert (await imported()).texts("user") == ["Plan less.", "Do not send it.", "Not in production."]
+
+
+async def test_a_free_reply_to_a_question_is_the_users_word(home):
+    session = ClaudeSession(home)
+    block = {"type": "tool_result", "tool_use_id": session.call("AskUserQuestion", {}), "content": "Answered."}
+    session.user([block], toolUseResult={"answers": {"Which?": "(notes only)"}, "response": "Neither."})
+    assert (await imported()).texts("user") == ["Neither."]
+
+
+async def test_unmarked_text_of_the_clients_is_context_unless_it_was_typed(home):
+    session = ClaudeSession(home)
+    session.user('<scheduled-task name="nightly">\nBuild the cache.\n</scheduled-task>')
+    session.user("<picked-element>A button.</picked-element>\nMake it blue.")
+    session.user("The app was quit while you were working. Please continue from where you left off.")
+    loaded = {"type": "tool_result", "tool_use_id": session.call("ToolSearch", {}), "content": ""}
+    session.user([loaded, {"type": "text", "text": "Tool loaded."}])
+    session.user('Why?\n<pasted_content id="0a1b">\nKeyError\n</pasted_content id="0a1b">')
+    session.user("<my-button>Buy</my-button> is dead", promptSource="typed")
+    stored = await imported()
+    assert stored.texts("user") == ["Make it blue.", "Why?\nKeyError", "<my-button>Buy</my-button> is dead"]
+    assert len(stored.texts(kind="context")) == 4
+
+
+async def test_a_removed_worktree_belongs_to_the_project_that_it_was_made_from(home):
+    checkout = str(home.resolve() / "orchard")
+    session = ClaudeSession(home, cwd=f"{checkout}-worktrees/labels")
+    state = {"originalCwd": checkout, "worktreePath": session.cwd}
+    session.write({"type": "worktree-state", "sessionId": session.session_id, "worktreeSession": state})
+    session.user("Print the rootstock on each tree label.")
+    assert (await imported()).thread.project == checkout
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+async def test_a_message_that_was_stored_whole_is_not_stored_again_in_parts(home, is_forgotten):
+    session = ClaudeSession(home)
+    record = session.user("Implement the following plan:\n\nBuild it.\n\nUser feedback on this plan: Be quick.")
+    session.assistant("Built.")
+    await imported()
+    if is_forgotten:
+        rethread("forget", "1", "--yes")
+    before = (await imported()).texts()
+    copy = ClaudeSession(home / "moved", session.session_id)
+    copy.write({**record, "planContent": "Build it."})
+    assert (await imported(copy.path)).texts() == before

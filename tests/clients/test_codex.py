@@ -1,11 +1,12 @@
 import json
 import uuid
 
+import pytest
 import zstandard
 
 from tests.agents import connect, hit_ids, rethread
 from tests.clients.test_claude_code import said_by_user
-from tests.transcripts import CodexRollout
+from tests.transcripts import CodexRollout, Lines
 
 from .imported import imported
 
@@ -226,3 +227,70 @@ async def test_what_the_editor_puts_before_a_request_is_context(home):
     stored = await imported()
     assert stored.texts("user") == ["Fix the cart.", "# Notes\n## My request:\nKeep all this."]
     assert stored.texts(kind="context") == [wrapper]
+
+
+def delegation(request):
+    return f"<codex_delegation>\n<source_thread_id>1</source_thread_id>\n<input>{request}</input>\n</codex_delegation>"
+
+
+async def test_another_threads_delegation_is_a_task_and_revives_nothing(home):
+    rollout = CodexRollout(home, source="vscode", thread_source="subagent")
+    rollout.user(delegation("Add a harvest calendar &amp; a frost alert."))
+    rollout.user("Cancel the frost alert, I do not want it.")
+    rollout.user(delegation("Build the frost alert next."))
+    stored = await imported()
+    assert stored.texts(kind="task") == ["Add a harvest calendar & a frost alert.", "Build the frost alert next."]
+    assert stored.texts("user") == ["Cancel the frost alert, I do not want it."]
+    async with connect() as agent:
+        agent = agent.given(rollout.meta)
+        await agent.record_decision(kind="cancel_goal", target="frost alert", source="#2")
+        assert "user" in await agent.refused("record_decision", kind="restore_goal", target="frost alert", source="#3")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "words"),
+    [
+        ("<heartbeat>\n  <instructions>Water the pears.</instructions>\n</heartbeat>", []),
+        ("Automation: Orchard\nAutomation ID: orchard\n\nWater the pears.", []),
+        ("PLEASE IMPLEMENT THIS PLAN:\nWater the pears.", []),
+        ("A previous agent produced the plan below to accomplish the user's task.\n\nWater the pears.", []),
+        ("<task-notification>Water the pears.</task-notification>", []),
+        ("## Code review guidelines:\nWater the pears.", ["/review"]),
+        ('<in-app-browser-context a="b">Water the pears.</in-app-browser-context>\n## My request:\nWhy?', ["Why?"]),
+        (
+            '<send_user_message_question_reply>\n[{"question": "Water the pears.", "answer": "No"}]\n'
+            "</send_user_message_question_reply>",
+            ["No"],
+        ),
+        (
+            "<realtime_delegation><input>Water the pears.</input>"
+            "<transcript_delta>assistant: Shall I?\nuser: go on</transcript_delta></realtime_delegation>",
+            ["go on"],
+        ),
+    ],
+)
+async def test_what_is_sent_as_a_prompt_but_not_typed_is_kept_and_is_not_the_users(home, prompt, words):
+    rollout = CodexRollout(home)
+    rollout.user(prompt)
+    rollout.message("user", "User set the goal: dig", "user.goal")
+    stored = await imported()
+    assert stored.texts("user") == words
+    assert "Water the pears." in stored.items[0].text
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+async def test_an_early_rollout_without_envelopes_is_read(home, is_named):
+    name, folder = str(uuid.uuid4()), str(home.resolve() / "orchard")
+    rollout = Lines(home / ".codex" / "sessions" / "2025" / "08" / "20" / f"rollout-2025-08-20T09-00-00-{name}.jsonl")
+    rollout.write({"id": name, "timestamp": "2025-08-20T09:00:00.000Z", "instructions": None})
+    for text in (f"<environment_context>\n  <cwd>{folder}</cwd>\n</environment_context>", "Count.", "Count."):
+        rollout.write({"record_type": "state"})
+        rollout.write({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
+    output = json.dumps({"output": "0", "metadata": {"exit_code": 1, "duration_seconds": 0.1}})
+    rollout.write({"type": "function_call", "name": "shell", "arguments": "{}", "call_id": "1"})
+    rollout.write({"type": "function_call_output", "call_id": "1", "output": output})
+    rollout.write({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "None."}]})
+    stored = await imported(*[rollout.path] * is_named)
+    assert (stored.thread.name, stored.thread.project, stored.report.unreadable) == (name, folder, {})
+    assert stored.texts() == ["Count.", "Count.", "None."]
+    assert [(item.kind, item.failed) for item in stored.items if item.tool] == [("call", False), ("result", True)]
