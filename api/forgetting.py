@@ -39,13 +39,13 @@ async def preview(service: Service, target: Target, quotes: Quotes, *, with_text
     notes = {(note.thread_id, note.path) for note in removal.notes}
     counts = {"thread": removal.threads, "item": removal.items, "note": notes, "decision": removal.decisions}
     threads = await store.threads.all()
-    if not any(counts.values()) and not removal.cut_notes:
+    if not any(counts.values()) and not removal.cut_notes and not removal.cut_decisions:
         await _refuse_if_elsewhere(store, target, threads)
         return None
     counted = ", ".join(plural(len(some), noun) for noun, some in counts.items() if some)
     period = "" if target.before is None else f", from before {when(target.before)}"
     place = "" if target.project is None else f", of the project {target.project}"
-    lines = [f"To be forgotten: {counted or 'old versions of notes'}{place}{period}."]
+    lines = [f"To be forgotten: {counted or 'old parts of notes or decisions'}{place}{period}."]
     lines += [*_listed([*items.values(), *removal.threads], with_text), *_traces(removal)]
     if staying := await _staying(service, target, threads, list(items.values()), removal, quotes):
         lines += ["These hold some of the same words, and stay unless you forget them too:"]

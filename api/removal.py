@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..clients import client_named
 from ..storage.forgetting import Removal
-from ..storage.records import Item, Note, Thread
+from ..storage.records import Decision, Item, Note, Thread
 from ..storage.store import Store
 from ..storage.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
 from .quotes import CLEAR, Quotes
@@ -88,9 +88,14 @@ class _Plan:
             elif note.at <= until and part:
                 removal.cut_notes[note] = ""
                 self._take_note_part(note, part)
+        inherited = await self._inherited_targets(ids)
+        gone = {thread.id for thread in removal.threads}
         for decision in await self._rows.decisions(ids):
             if decision.at <= until:
-                removal.decisions.append(decision)
+                if decision.target in inherited and decision.thread_id not in gone:  # or the goal would come back
+                    removal.cut_decisions.append(_without_words(decision))
+                else:
+                    removal.decisions.append(decision)
                 self._loses(decision.thread_id, decision.at)
                 self.quotes.add(f"{decision.target} {decision.text}")
         for thread in removal.threads:
@@ -121,6 +126,15 @@ class _Plan:
         await self._cut_decisions(family)
         for thread in map(self._threads.__getitem__, heirs):
             removal.tombstones[retelling_key(thread.owner, thread.name)] = time.time()
+
+    async def _inherited_targets(self, ids: list[int]) -> set[str]:
+        """The goals and constraints that these threads have from threads outside them."""
+        ancestors: set[int] = set()
+        for thread in map(self._threads.__getitem__, ids):
+            while thread.parent_id is not None and thread.parent_id not in ancestors:
+                ancestors.add(thread.parent_id)
+                thread = self._threads[thread.parent_id]
+        return {decision.target for decision in await self._rows.decisions(ancestors.difference(ids))}
 
     def _loses(self, thread_id: int, at: float) -> None:
         self._since[thread_id] = min(at, self._since.get(thread_id, at))
@@ -214,20 +228,31 @@ class _Plan:
 
     async def _cut_decisions(self, family: set[int]) -> None:
         """The events stay, so that cancelled work stays cancelled, but not their words."""
-        ids, taken = {*self.removal.items, *self.removal.quoting_items}, set(self.removal.decisions)
+        ids = {*self.removal.items, *self.removal.quoting_items}
+        taken = {decision.id for decision in (*self.removal.decisions, *self.removal.cut_decisions)}
         compares = not self._is_scope and not self._note_texts
         names: dict[str, str] = {}
-        for decision in await self._rows.decisions(family):
+        decisions = await self._rows.decisions(family)
+        sources = sorted(ids.intersection(decision.source_item for decision in decisions))
+        rewound = {item.id async for item in self._rows.each_item(sources) if item.rewound}
+        for decision in (decision for decision in decisions if decision.id not in taken):
+            if decision.source_item in rewound:  # without that message, nothing would show that it is void
+                self.removal.decisions.append(decision)
+                continue
             cut = decision
             words = (decision.text, decision.source_words or "")
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
-                # A constraint with no wording would fall back on the one that it superseded.
-                is_wording = decision.text and decision.kind == "update_constraint"
-                cut = replace(cut, text="[forgotten]" if is_wording else "", source_words=None)
+                cut = _without_words(cut)
             if compares and self.quotes.overlap(decision.target):
                 cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
-            if cut != decision and decision not in taken:
+            if cut != decision:
                 self.removal.cut_decisions.append(cut)
+
+
+def _without_words(decision: Decision) -> Decision:
+    # A constraint with no wording would fall back on the one that it superseded.
+    is_wording = decision.text and decision.kind == "update_constraint"
+    return replace(decision, text="[forgotten]" if is_wording else "", source_words=None)
 
 
 def _length_copied(parts: Iterable[str], text: str) -> int:

@@ -52,13 +52,22 @@ class Ledger:
         self._goals, self._constraints = Entries(), Entries()
         self._marks = Marks(self._goals)
         self.cited: dict[int, list[Decision]] = {}  # by the id of the message that they cite
+        self._replayed: set[str] = set()  # the targets of all events, even of those that were refused
         self.replay(decisions)
 
     def replay(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
             # An event that was sound when recorded can lose its footing to a rewind.
             with suppress(RethreadError):
-                self.apply(decision)
+                is_first = decision.target not in self._replayed and not self._peers(decision).get(decision.target)
+                self._replayed.add(decision.target)
+                applies_to, status = _TRANSITIONS[decision.kind]
+                if is_first and None not in applies_to:  # the events before it were forgotten
+                    if decision.kind != "drop_constraint":
+                        self._check_order(replace(decision, kind="add_goal"), None)
+                    self._enter(Entry(decision.target, status, []), decision)
+                else:
+                    self.apply(decision)
 
     def entries(self, *statuses: Status) -> list[Entry]:
         """Latest change first."""
@@ -170,7 +179,8 @@ class Ledger:
                 )
         elif entry is None and decision.kind == "add_goal":
             for cancelled in self.cancelled_like(decision.target):
-                by_same_message = decision.source_item and decision.source_item == cancelled.latest.source_item
+                latest_prompt = self._goals.histories[cancelled.name].prompts["cancel_goal"]
+                by_same_message = decision.source_item == cancelled.latest.source_item == latest_prompt
                 is_allowed = by_same_message or self.cites_later_message(decision, cancelled)
                 if not is_allowed and is_spelt_alike(decision.target, cancelled.name):
                     raise RethreadError(

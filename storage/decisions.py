@@ -7,6 +7,8 @@ from msgspec.structs import astuple, replace
 from .database import Database, as_json
 from .records import Decision, Span, columns, insert_statement
 
+_OPENING = ("add_goal", "update_constraint")
+
 
 class Decisions:
     def __init__(self, database: Database) -> None:
@@ -54,22 +56,27 @@ class Decisions:
         """Events in order, less those that rest on a message which was rewound or left behind.
 
         A goal that was added or completed with no message cited rests on the turn in which that happened.
+        So does what was then decided about a goal or constraint that is left out.
         """
         decisions: list[Decision] = []
+        left_out: set[str] = set()
         for span in reversed(past):
             rows = await self._db.rows(
-                f"""SELECT {columns(Decision)} FROM decisions WHERE thread_id = ?1 AND id > ?4 AND at <= ?2
-                AND NOT EXISTS (
-                    SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)
-                ) AND NOT (
-                    kind IN ('add_goal', 'complete_goal') AND source_item IS NULL AND NOT by_user AND coalesce((
-                        SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1
-                    ), 0)
-                ) ORDER BY id""",
+                f"""SELECT {columns(Decision)},
+                EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
+                (SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1)
+                FROM decisions WHERE thread_id = ?1 AND id > ?4 AND at <= ?2 ORDER BY id""",
                 span.thread.id,
                 span.until,
                 span.last_item,
                 after,
             )
-            decisions += (Decision(*row) for row in rows)
+            for *row, is_source_gone, is_turn_gone in rows:
+                event = Decision(*row)
+                rests_on_turn = event.kind in ("add_goal", "complete_goal") and not (event.source_item or event.by_user)
+                is_dependent = event.target in left_out and event.kind not in (*_OPENING, "cancel_goal")
+                if not (is_source_gone or (is_turn_gone and (rests_on_turn or is_dependent))):
+                    decisions.append(event)
+                elif event.kind in _OPENING:
+                    left_out.add(event.target)
         return decisions

@@ -429,3 +429,51 @@ async def test_forgetting_a_message_neither_revives_a_goal_nor_loosens_a_rule():
     assert [line.partition(" (")[0] for line in ledger.splitlines()[1:]] == ["constraint", "CANCELLED, do not resume"]
     assert "freely" not in ledger
     assert "Postgres" not in ledger
+
+
+@pytest.mark.parametrize("later", ["old", "heir"], ids=["in the same thread", "in a continuation"])
+async def test_decisions_hold_when_the_older_ones_that_they_rest_on_are_forgotten(home, store, later):
+    outcomes = {"complete_goal": "fence", "defer_goal": "shed", "replace_solution": "pond", "cancel_goal": "path"}
+    async with connect() as agent:
+        old, new = agent.given(thread="old"), agent.given(thread=later)
+        for goal in (*outcomes.values(), "untouched"):
+            await old.record_decision(kind="add_goal", target=goal, text=SECRET)
+        await store.database.write("UPDATE decisions SET at = 1700000000")
+        if later == "heir":
+            await new.thread_hint(continue_from="old")
+        for kind, goal in outcomes.items():
+            await new.record_decision(kind=kind, target=goal, text="as agreed today")
+        assert "5 decisions" in await forget_now(before="90d")
+        ledger = await new.list_history(role="decision")
+        assert "done, do not redo" in await new.thread_hint()
+    assert sorted(line.partition(" (")[0] for line in ledger.splitlines()[1:]) == [
+        "CANCELLED, do not resume",
+        "deferred, wait until asked",
+        "done, do not redo",
+        "goal stands, approach replaced",
+    ]
+    assert ledger.count("as agreed today") == 4
+    assert traces(home) == []
+
+
+async def test_forgetting_a_threads_old_part_revives_no_goal_that_it_inherited(home, store):
+    async with connect() as agent:
+        await agent.record_decision(kind="add_goal", target="fence", thread="first")
+        heir = agent.given(thread="heir")
+        await heir.thread_hint(continue_from="first")
+        await heir.record_decision(kind="cancel_goal", target="fence", text=SECRET)
+        await store.database.write("UPDATE decisions SET at = 1700000000")
+        await heir.say("Plant beans")
+        assert "1 decision: the words" in await forget_now(thread="heir", before="90d")
+        assert "CANCELLED" in await heir.list_history(role="decision")
+    assert traces(home) == []
+
+
+async def test_forgetting_a_rewound_message_puts_no_decision_back_in_force(store):
+    async with connect(thread="t") as agent:
+        await agent.record_decision(kind="add_goal", target="fence")
+        [retraction] = await agent.say("Forget the fence")
+        await agent.record_decision(kind="cancel_goal", target="fence", source=retraction)
+        await store.database.write("UPDATE items SET rewound = 1 WHERE id = ?", retraction)
+        await forget_now(items=(retraction,))
+        assert (await agent.list_history(role="decision")).splitlines()[1].startswith("goal (")
