@@ -19,7 +19,9 @@ from ..compaction.tokens import fetch_vocabulary, has_vocabulary
 from ..storage.errors import RethreadError
 from ..storage.records import Bookmark, NewItem
 from .drafts import abandoned_drafts, delete_abandoned_drafts
+from .folders import left_in_app_data, names_for, stores_to_merge
 from .leftovers import finish_wipe, is_wipe_due
+from .merging import merge
 from .replies import plural
 from .service import Service, open_service
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
@@ -53,6 +55,8 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
             yield Finding("store", "ok", f"{service.store.database.path} is sound and writable.")
             async for finding in _leftovers(service):
                 yield finding
+            async for finding in _other_stores(service):
+                yield finding
             for client in configurable_clients():
                 async for finding in _capture(service, client):
                     yield finding
@@ -76,6 +80,17 @@ async def _leftovers(service: Service) -> AsyncIterator[Finding]:
     if drafts := abandoned_drafts(store.folder):
         text = f"It was cut short, and left a copy of the history in {drafts[0]}."
         yield Finding("export", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))
+
+
+async def _other_stores(service: Service) -> AsyncIterator[Finding]:
+    for folder in left_in_app_data(service.store.folder):
+        text = f"{folder} could not be moved out of AppData, where Claude Desktop may see other files than you do."
+        yield Finding("earlier store", "note", text, "Quit every client that uses Rethread, and run this again.")
+    for folder in stores_to_merge(service.store.folder):
+        try:
+            await merge(service, folder)
+        except (RethreadError, OSError) as error:
+            yield Finding("earlier store", "broken", f"{folder} is not merged into this one yet: {error}")
 
 
 def _client(client: Client) -> Iterator[Finding]:
@@ -104,8 +119,8 @@ def _outdated(client: Client, installation: Installation, changes: list[Change])
         apply(changes)
 
     # Pointing a client at another store would cut it off from its history, so that is left to the user.
-    home = json.dumps(str(installation.home), ensure_ascii=False)
-    if any(home in (read_config(planned.path) or "") for planned in client.plan(installation)):
+    homes = [json.dumps(str(home), ensure_ascii=False) for home in names_for(installation.home)]
+    if any(home in (read_config(planned.path) or "") for planned in client.plan(installation) for home in homes):
         paths = ", ".join(str(change.path) for change in changes)
         return Finding(client.label, "broken", f"Its settings are out of date: {paths}.", FIX, repair)
     command = f"rethread setup {client.name}{' --reset' * installation.reset}"

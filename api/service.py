@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -14,9 +14,10 @@ from ..storage.errors import RethreadError
 from ..storage.store import Store, open_store
 from .arrivals import Arrivals
 from .capture import Capture
+from .folders import data_folder, stores_to_merge
 from .following import Follower
 from .recollection import Recollection
-from .settings import Settings, data_folder, load_settings
+from .settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from ..storage.search.index import SearchIndex
@@ -75,7 +76,13 @@ class Service:
 async def open_service(
     folder: Path | None = None, settings: Settings | None = None, *, patience: float = 60
 ) -> AsyncIterator[Service]:
-    folder = folder or data_folder()
+    folder = data_folder(folder)
     settings = settings or load_settings(folder)
     async with open_store(folder, patience=patience, redacts=settings.privacy.redact) as store:
-        yield Service(store, settings)
+        service = Service(store, settings)
+        for other in stores_to_merge(folder):
+            from .merging import merge
+
+            with suppress(RethreadError, OSError):  # it is tried again at the next start, and `doctor` says why
+                await merge(service, other)
+        yield service

@@ -60,14 +60,6 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     privacy: PrivacySettings = field(default_factory=PrivacySettings)
 
 
-def data_folder() -> Path:
-    if chosen := os.environ.get("RETHREAD_HOME"):
-        return Path(chosen).expanduser().absolute()
-    import platformdirs
-
-    return platformdirs.user_data_path("rethread", appauthor=False)
-
-
 def variable_for(table: str, key: str) -> str:
     return f"RETHREAD_{table}_{key}".upper()
 

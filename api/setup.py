@@ -19,7 +19,7 @@ from ..clients.config_files import Installation, OwnFile, PlannedFile
 from ..storage.errors import RethreadError
 from ..storage.redaction import redact
 from .drafts import replacing
-from .settings import data_folder
+from .folders import data_folder
 
 MOST_CONFIG_BYTES = 5_000_000
 

@@ -23,7 +23,9 @@ class ClaudeDesktop(Client):
     is_chat = True
 
     def is_caller(self, caller: Caller) -> bool:
-        return caller.client_name == "claude-ai"
+        """Desktop's chat, a remote connector, or Cowork, which adds the server's name."""
+        name = caller.client_name
+        return name in ("claude-ai", "Anthropic/ClaudeAI") or name.startswith("local-agent-mode")
 
     def is_installed(self) -> bool:
         return config_folder().is_dir()
@@ -41,8 +43,15 @@ class ClaudeDesktop(Client):
 
 
 def config_folder(platform: str = sys.platform) -> Path:
-    # An MSIX install keeps a roaming folder of its own inside its package.
-    packages = Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local") / "Packages"
-    if platform == "win32" and (package := next(packages.glob("Claude_*"), None)):
-        return package / "LocalCache" / "Roaming" / "Claude"
+    if platform == "win32" and (caches := package_caches()):
+        return caches[0] / "Roaming" / "Claude"
     return application_settings(platform) / "Claude"
+
+
+def package_caches() -> list[Path]:
+    """On Windows, where an MSIX install keeps what it and its servers create under AppData."""
+    return [package / "LocalCache" for package in (local_app_data() / "Packages").glob("Claude_*")]
+
+
+def local_app_data() -> Path:
+    return Path(os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local")

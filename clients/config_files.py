@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,6 +25,7 @@ STANDING_INSTRUCTIONS = (
 )
 
 _BOM = "\ufeff"
+_POWERSHELL_QUOTE = "['\u2018-\u201b]"  # curly ones count too
 
 
 class Installation(Struct, frozen=True):
@@ -35,6 +35,7 @@ class Installation(Struct, frozen=True):
     home: Path  # the data folder
     env: Mapping[str, str]  # for the server, since clients pass on little of their own environment
     reset: bool = False
+    platform: str = sys.platform
 
     @property
     def server(self) -> dict[str, Any]:
@@ -44,12 +45,12 @@ class Installation(Struct, frozen=True):
     def hook_command(self, client: str) -> list[str]:
         return [*self.command, "hook", client, "--home", str(self.home)]
 
-    def hook_line(self, client: str, *, powershell: bool = False) -> str:
-        """The same, for a client that hands it to a shell: on Windows, to cmd or to PowerShell."""
-        if powershell and os.name == "nt":
-            words = self.hook_command(client)
-            return "& " + " ".join(word if word.isalpha() else "'" + word.replace("'", "''") + "'" for word in words)
-        return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(self.hook_command(client))
+    def hook_line(self, client: str) -> str:
+        """The same, for a client that hands it to a shell: on Windows, to PowerShell."""
+        if self.platform != "win32":
+            return shlex.join(self.hook_command(client))
+        words = (re.sub(_POWERSHELL_QUOTE, r"\g<0>\g<0>", word) for word in self.hook_command(client))
+        return "& " + " ".join(word if word.isalpha() else f"'{word}'" for word in words)
 
 
 def application_settings(platform: str = sys.platform) -> Path:

@@ -61,7 +61,7 @@ class Cursor(Client):
         return _config_folder().is_dir()
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
-        hook = {"command": installation.hook_line(self.name, powershell=True), "timeout": _HOOK_SECONDS}
+        hook = {"command": installation.hook_line(self.name), "timeout": _HOOK_SECONDS}
         hooks = [Member(("hooks", name), hook) for name in _MOMENTS]
         server = Entry(("mcpServers", "rethread"), installation.server)
         return [

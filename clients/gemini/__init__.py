@@ -56,7 +56,7 @@ class GeminiCli(Client):
         return (files.config_folder() / "installation_id").is_file() or _settings().is_file()
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
-        command = installation.hook_line(self.name, powershell=True)
+        command = installation.hook_line(self.name)
         hook = {"hooks": [{"type": "command", "name": _OUR_NAME, "command": command, "timeout": _HOOK_MILLISECONDS}]}
         ours_only = {"matcher": f"^{hooks.OWN_TOOLS}", **hook}
         members = [Member(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]

@@ -4,13 +4,13 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from ..changes import Changes, Position
 from ..errors import RethreadError
 from .folder import DamageError, Marker, Snapshot, clear_around, damage_noticed, index_path, open_snapshot
-from .writer import Writer, open_writer
+from .writer import Writer
 
 _COMMIT_SECONDS = 1.0  # other processes' searches wait for the next commit
 _POLL_SECONDS = 0.02
@@ -91,7 +91,7 @@ class Upkeep:
                         self._rebuilds = 0
                         raise DamageError("what was written cannot be read back")
                     clear_around(path, keep=snapshot is not None)
-                    with open_writer(path, changes, snapshot.marker if snapshot else Marker()) as writer:
+                    with closing(Writer(path, changes, snapshot.marker if snapshot else Marker())) as writer:
                         if not snapshot:
                             writer.commit()
                         yield writer

@@ -1,7 +1,5 @@
 """Adding what the log holds to the index. The caller holds the lock."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -18,8 +16,9 @@ _HEAP_BYTES = 48_000_000
 
 
 class Writer:
-    def __init__(self, writer: IndexWriter, changes: Changes, marker: Marker) -> None:
-        self._writer = writer
+    def __init__(self, path: Path, changes: Changes, marker: Marker) -> None:
+        self._path = path
+        self._open: IndexWriter | None = None
         self._changes = changes
         self._item_passages = marker.item_passages
         self._threads: dict[int, tuple[str, int]] = {}
@@ -42,6 +41,19 @@ class Writer:
         self._writer.delete_documents_by_term("labels", MARKER)
         self._writer.add_document(document)
         self._writer.commit()
+        self.close()  # a commit starts merges, and on Windows whatever is written beside one can be denied access
+
+    def close(self) -> None:
+        """Drop what is not committed. Without the wait no merge would ever finish."""
+        writer, self._open = self._open, None
+        if writer:
+            writer.wait_merging_threads()
+
+    @property
+    def _writer(self) -> IndexWriter:
+        # Writing through a long-lived `Index` leaks files.
+        self._open = self._open or open_index(self._path).writer(_HEAP_BYTES, 1)
+        return self._open
 
     def _add_item(self, item: Item) -> None:
         thread_id = item.thread_id
@@ -73,14 +85,3 @@ class Writer:
             self._writer.add_document(document)
             count += 1
         return count
-
-
-@contextmanager
-def open_writer(path: Path, changes: Changes, marker: Marker) -> Iterator[Writer]:
-    """What is not committed by the end of the block is dropped."""
-    # Writing through a long-lived `Index` leaks files, and without the wait no merge would ever finish.
-    writer = open_index(path).writer(_HEAP_BYTES, 1)
-    try:
-        yield Writer(writer, changes, marker)
-    finally:
-        writer.wait_merging_threads()

@@ -61,3 +61,10 @@ async def test_notes_are_resources_whatever_their_names(mode):
         for uri in (f"{listed.uri}x", "rethread://notes/nobody/a.md", "other://a"):
             with pytest.raises(MCPError, match="note"):
                 await agent.client.read_resource(uri)
+
+
+@pytest.mark.parametrize("name", [DESKTOP, "Anthropic/ClaudeAI", "local-agent-mode-rethread"])
+async def test_under_each_of_claudes_names_the_server_names_a_chats_thread(name):
+    async with connect(name) as server:
+        assert thread_in(await server.write_note(path="a.md", text="Trip to Porto.")).startswith("chat-")
+        assert "the server names threads" in await server.refused("write_note", thread="main", path="a.md", text="b")

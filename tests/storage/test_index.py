@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from filelock import FileLock
 
-from rethread.api.settings import data_folder
+from rethread.api.folders import data_folder
 from rethread.storage.errors import RethreadError
 from rethread.storage.store import open_store
 from tests.agents import connect, hit_ids
