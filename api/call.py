@@ -5,17 +5,24 @@ import secrets
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import cached_property
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..clients import CLIENTS, UNKNOWN_CLIENT, client_named
 from ..clients.base import Client, Identity
 from ..compaction.text import byte_length, show_call
 from ..storage.errors import BusyError, RethreadError
+from ..storage.reach import Reach
 from ..storage.records import LOCAL_OWNER, Span, Thread
+from ..storage.search.query import Results, Search
 from ..storage.store import Store
 from .following import Progress
 from .projects import project_of, working_folder
+from .reach import ONLY_PROJECT, ONLY_THREAD, project_of_transcript
+from .recollection import Recollection
 from .service import Service
 
 REPLY_BYTES = 10_000
@@ -31,7 +38,9 @@ _SECONDS_BETWEEN_LOOKS = 0.02
 Report = Callable[[int, int, str], Awaitable[None]]
 
 
-class Call(Struct, kw_only=True):
+class Call(Struct, kw_only=True, dict=True):
+    """An operation works through `store`, `search` and `recollection`, which hold only what its caller may reach."""
+
     service: Service
     owner: str = LOCAL_OWNER
     client: Client = UNKNOWN_CLIENT
@@ -41,6 +50,7 @@ class Call(Struct, kw_only=True):
     patience: float = _CATCH_UP_SECONDS
     hurried: bool = False  # its writes raise BusyError sooner than wait for another process
     default_name: str | None = None  # the thread to use when the call names none
+    is_confined: bool = False  # to that thread, its ancestors and its subagents
     folder: str = ""  # where the caller works, if it says
     # Set by `resolve`.
     name: str | None = None
@@ -48,10 +58,27 @@ class Call(Struct, kw_only=True):
     lineage: list[Span] = []  # empty while the thread does not exist
     progress: Progress | None = None
     opened: bool = False
+    is_narrowed: bool = False  # the reply would cover more but for the caller's reach
+
+    @cached_property
+    def reach(self) -> Reach:
+        if self.client.is_preapproved and self.service.settings.privacy.reach == "project":
+            project = project_of(working_folder())
+            return Reach(owner=self.owner, is_narrow=True, project=project, thread=self.default_name or "")
+        return Reach(owner=self.owner, is_narrow=self.is_confined, thread=self.default_name or "")
+
+    @cached_property
+    def store(self) -> Store:
+        return self.service.store.within(self.reach)
 
     @property
-    def store(self) -> Store:
-        return self.service.store
+    def recollection(self) -> Recollection:
+        return self.service.recollection.within(self.store)
+
+    async def search(self, search: Search) -> Results:
+        if self.reach.is_narrow and search.thread_ids is None:
+            search = replace(search, thread_ids=await self.store.threads.ids(self.owner))
+        return await self.service.index.search(search)
 
     @property
     def thread(self) -> Thread | None:
@@ -62,15 +89,21 @@ class Call(Struct, kw_only=True):
         """A chat, or a remote caller, is in no folder of ours."""
         if self.thread:
             return self.thread.project
-        return "" if self.remote or self.client.is_chat else project_of(self.folder or working_folder())
+        if self.remote or self.client.is_chat:
+            return ""
+        return project_of(self.folder) or self.reach.project or project_of(working_folder())
 
     async def resolve(self, name: str | None = None, identity: Identity | None = None) -> None:
-        """Settle on the thread: the one named, else the one the client identified, else the default."""
-        if name and not (identity and identity.name == name):
-            self.name, self.named_by_caller = check_name(name), True
-        elif identity:
+        """Settle on the thread: the one named, else the one the client identified, else the default.
+
+        `identity` moves the reach to that thread's project, so one that a model could have made must pass `admit`.
+        """
+        if identity:
             await self._follow_caller(identity)
-            return
+            if not name or name == identity.name:
+                return
+        if name:
+            self.name, self.named_by_caller = check_name(name), True
         elif self.default_name:
             self.name = check_name(self.default_name)
         if self.name:
@@ -80,7 +113,9 @@ class Call(Struct, kw_only=True):
     async def find(self, name: str) -> tuple[Thread | None, Progress | None]:
         """A thread by name, caught up with its transcript if it has one."""
         thread = await self.store.threads.named(self.owner, name)
-        if self.remote or (thread and thread.mode != "followed"):
+        if thread is None:
+            await self.admit(name)
+        if self.remote or self.owner != LOCAL_OWNER or (thread and thread.mode != "followed"):
             return thread, None
         client = client_named(thread.client) if thread else next((c for c in CLIENTS if c.locate(name)), None)
         if client is None:
@@ -89,6 +124,22 @@ class Call(Struct, kw_only=True):
         if progress.changed or thread is None:
             thread = await self.store.threads.named(self.owner, name)
         return thread, progress
+
+    async def admit(self, name: str, transcript: Path | None = None) -> None:
+        """Refuse a thread unless it is in reach, or will be once it is made or read from its transcript."""
+        reach = self.reach
+        if not reach.is_narrow or name == reach.thread or await self.store.threads.named(self.owner, name):
+            return
+        if reach.project and not await self.service.store.threads.named(self.owner, name):
+            files = [(client, path) for client in CLIENTS for path in client.locate(name)]
+            files += [(self.client, transcript)] if transcript and transcript.exists() else []
+            if all(project_of_transcript(*file) == reach.project for file in files):
+                return
+        raise RethreadError(f"The thread {name!r} is out of reach. {self._widening}")
+
+    @property
+    def _widening(self) -> str:
+        return ONLY_THREAD if self.is_confined else ONLY_PROJECT
 
     async def catch_up_family(self) -> None:
         """Catch up on ancestors and subagents too, for an operation that covers them."""
@@ -105,11 +156,14 @@ class Call(Struct, kw_only=True):
         self.progress = await self.service.follower.catch_up(
             self.client, name, self._deadline(), transcript=identity.transcript, is_calling=True
         )
-        thread = await self.store.threads.named(self.owner, name) or await self._new_followed(name, self.progress)
+        thread = await self.service.store.threads.named(self.owner, name)
+        thread = thread or await self._new_followed(name, self.progress)
         if not self.progress.behind and not self.progress.excluded and await self.service.arrivals.is_awaiting(thread):
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
             await self._follow_caller(identity)
         else:
+            self.reach = replace(self.reach, project=thread.project or self.reach.project, thread=name)
+            self.store = self.service.store.within(self.reach)
             await self._enter(thread)
 
     async def _new_followed(self, name: str, progress: Progress) -> Thread:
@@ -117,7 +171,7 @@ class Call(Struct, kw_only=True):
         client, project, now = self.client.name, self.project, time.time()
         try:
             async with self.store.transaction(hurried=True):
-                return await self.store.threads.ensure(
+                return await self.service.store.threads.ensure(
                     self.owner, name, mode="followed", client=client, project=project
                 )
         except BusyError:
@@ -175,6 +229,8 @@ class Call(Struct, kw_only=True):
             lines.append(f'[Opened a new thread. Pass thread="{self.name}" on every call from now on.]')
         elif self.client.is_chat and self.thread:
             lines.append(f'[thread="{self.name}"]')
+        if self.is_narrowed and self.reach.is_narrow:
+            lines.append(f"[{self._widening}]")
         if self.warning:
             lines.append(f"[{self.warning}]")
         return "".join(f"\n{line}" for line in lines)

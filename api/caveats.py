@@ -67,12 +67,12 @@ class Caveats:
     async def _ledger(self, past: Sequence[Span]) -> Ledger:
         key = _key_of(past)
         if key not in self._ledgers:
-            self._ledgers[key] = await self._call.service.recollection.ledger(past)
+            self._ledgers[key] = await self._call.recollection.ledger(past)
         return self._ledgers[key]
 
     async def _reversal_notice(self, message: Item) -> str:
         """For a request, and for what the assistant said in answer to it."""
-        recollection = self._call.service.recollection
+        recollection = self._call.recollection
         past = await self._lineage(message.thread_id)
         if not past:
             return ""

@@ -67,7 +67,7 @@ async def decide(
             source_words=None if source_item else source or None,
             by_user=by_user,
         )
-        ledger = await call.service.recollection.ledger(call.lineage)
+        ledger = await call.recollection.ledger(call.lineage)
         decision = ledger.fully_named(decision)
         entry = ledger.outcome(decision)
         if needs_consent(ledger, decision):

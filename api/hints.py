@@ -29,7 +29,7 @@ async def thread_hint(call: Call, continue_from: str | None = None) -> str:
 
 
 async def hint_facts(call: Call) -> HintFacts:
-    facts = await call.service.recollection.facts(call.lineage)
+    facts = await call.recollection.facts(call.lineage)
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
     if not is_new:
         facts.warning = call.warning

@@ -20,7 +20,7 @@ from ..storage.records import Compaction, Cue, Item, Thread, Usage
 from .call import Call
 from .deferred import defer, take_deferred
 from .hints import hint_facts
-from .intake import REMINDER_MARK
+from .own_text import REMINDER_MARK
 from .status import budget_of, is_fresh, take_reminder
 
 HOOK_TOOL = "hook"
@@ -90,7 +90,7 @@ async def _link(call: Call, event: HookEvent) -> None:
     """No transcript says that a clear led to it, and a new subagent's may not be written yet."""
     if not event.parent or _thread(call).parent_id is not None:
         return
-    threads = call.store.threads
+    threads = call.service.store.threads  # the parent may work in another project, and is in reach only once linked
     parent = await threads.named(call.owner, event.parent)
     if not parent or any(span.thread.name == event.thread for span in await threads.lineage(parent)):
         return

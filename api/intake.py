@@ -11,7 +11,6 @@ from ..compaction.hint import HINT_MARK
 from ..compaction.working_state import is_to_do_call
 from ..storage.packing import Packer, Prepared
 from ..storage.records import Cue, Event, NewItem, record_key
-from .own_text import REMINDER_MARK as REMINDER_MARK
 from .own_text import SUMMARY_MARK, is_own_call, is_own_reply, kind_if_relayed, own_passages
 
 _OLD_SECONDS = 7 * 86400

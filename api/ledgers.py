@@ -18,23 +18,22 @@ class _Kept(Struct):
 
 
 class Ledgers:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self) -> None:
         self._kept: dict[tuple[object, ...], _Kept] = {}
 
-    async def of(self, past: Sequence[Span]) -> Ledger:
+    async def of(self, store: Store, past: Sequence[Span]) -> Ledger:
         """Callers share it, and must not change it."""
         if not past:
             return Ledger()
-        decisions = self._store.decisions
-        since, line = await self._line(past)
+        decisions = store.decisions
+        since, line = await self._line(store, past)
         latest, footing = await decisions.stamp(past[0].thread.id)
         stamp = [footing, *[await decisions.stamp(span.thread.id) for span in (*past[1:], *line)]]
         key = tuple((span.thread.id, span.last_item, span.until) for span in (*past, *line))
         # Taken out while it is brought up to date, so that two calls never apply the same event.
         kept = self._kept.pop(key, None)
         if kept is None or kept.stamp != stamp:
-            kept = _Kept(await self._inherited(past, since, line), stamp, latest=0)
+            kept = _Kept(await self._inherited(store, past, since, line), stamp, latest=0)
         if kept.latest < latest:
             events = await decisions.of(past[:1], after=kept.latest)
             kept.ledger.replay(event for event in events if event.id <= latest)
@@ -44,7 +43,7 @@ class Ledgers:
             del self._kept[next(iter(self._kept))]
         return kept.ledger
 
-    async def _line(self, past: Sequence[Span]) -> tuple[int, list[Span]]:
+    async def _line(self, store: Store, past: Sequence[Span]) -> tuple[int, list[Span]]:
         """How many spans follow the latest hand-over, and all that its line of threads had done by then."""
         since = next((place for place, span in enumerate(past[:-1], 1) if span.thread.relation == "continued"), 0)
         if not since:
@@ -54,13 +53,13 @@ class Ledgers:
             if child.thread.relation == "continued":  # a fork, by contrast, means to leave its parent's future
                 handed_over.append(span.thread.id)
             line.append(Span(span.thread, until=until) if child.thread.relation == "continued" else span)
-        others = await self._store.decisions.continuations(handed_over, apart_from=past[since - 1].thread.id)
-        threads = await self._store.threads.get_many({*others} - {span.thread.id for span in line})
+        others = await store.decisions.continuations(handed_over, apart_from=past[since - 1].thread.id)
+        threads = await store.threads.get_many({*others} - {span.thread.id for span in line})
         return since, [*line, *(Span(thread, until=until) for thread in threads.values())]
 
-    async def _inherited(self, past: Sequence[Span], since: int, line: Sequence[Span]) -> Ledger:
+    async def _inherited(self, store: Store, past: Sequence[Span], since: int, line: Sequence[Span]) -> Ledger:
         """What the thread starts with. Work that a later thread of its line called off stays so."""
-        decisions = self._store.decisions
+        decisions = store.decisions
         before = await decisions.of(past[since:])
         ledger, seen = Ledger(before), {event.id for event in before}
         everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: (event.at, event.id))

@@ -3,26 +3,30 @@
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from ..clients.messages import Message, as_dicts
 from ..compaction.budget import Budget, assess
 from ..storage.errors import RethreadError
-from ..storage.records import Api
+from ..storage.records import LOCAL_OWNER, Api
 from .call import Call, check_name
 from .compacting import Strategy, start_window
 from .feeding import feed
 from .service import Service, open_service
 from .settings import Settings
 from .status import budget_of
+from .tokens import check_owner
 from .tools import TOOLS, error_text, no_such_tool, run_tool
 
 # The loop, not the model, appends and compacts.
 RECOVERY_TOOLS = tuple(name for name in TOOLS if name not in ("append_history", "compact"))
+
+Reach = Literal["thread", "all"]
 
 
 class Appended(Struct, frozen=True):
@@ -63,8 +67,13 @@ def _instructs(message: Message) -> bool:
 class Thread:
     """One conversation of your agent. It is created by the first write."""
 
-    def __init__(self, service: Service, name: str, context_window: int | None) -> None:
+    def __init__(self, service: Service, name: str, context_window: int | None, owner: str, reach: Reach) -> None:
+        if reach not in get_args(Reach):
+            raise RethreadError(f'`reach` must be "thread" or "all", not {reach!r}.')
         self.name = check_name(name)
+        self._new_call = partial(
+            Call, service=service, owner=check_owner(owner), default_name=self.name, is_confined=reach == "thread"
+        )
         self._service = service
         self._context_window = context_window
 
@@ -111,7 +120,7 @@ class Thread:
 
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
         """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
-        call = Call(service=self._service, default_name=self.name)
+        call = self._new_call()
         try:
             if name not in RECOVERY_TOOLS:
                 raise no_such_tool(name, RECOVERY_TOOLS)
@@ -122,7 +131,7 @@ class Thread:
             return error_text(call, error)
 
     async def _call(self) -> Call:
-        call = Call(service=self._service, default_name=self.name)
+        call = self._new_call()
         await call.resolve()
         size = self._context_window
         if size and call.thread and call.thread.mode == "fed" and call.thread.context_window != size:
@@ -145,9 +154,12 @@ class Rethread:
         async with open_service(Path(folder).expanduser() if folder else None, settings) as service:
             yield cls(service)
 
-    def thread(self, name: str, *, context_window: int | None = None) -> Thread:
+    def thread(
+        self, name: str, *, context_window: int | None = None, owner: str = LOCAL_OWNER, reach: Reach = "thread"
+    ) -> Thread:
+        """Its tools reach itself, its ancestors and its subagents; with `reach="all"`, every thread of `owner`."""
         checked = TOOLS["append_history"].check({"messages": [], "thread": name, "context_window": context_window})
-        return Thread(self._service, checked["thread"] or "", checked["context_window"])
+        return Thread(self._service, checked["thread"] or "", checked["context_window"], owner, reach)
 
 
 def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:

@@ -60,7 +60,7 @@ async def list_history(
     if not (thread := call.thread):
         return await without_thread(call)
     if role == "decision":
-        entries = (await call.service.recollection.ledger(call.lineage)).entries()
+        entries = (await call.recollection.ledger(call.lineage)).entries()
         lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
         heading = "The ledger, latest change first:" if lines else "No decision is recorded."
         return _list_lines(call, heading, lines, limit, cursor, resume)

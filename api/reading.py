@@ -20,8 +20,9 @@ async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
     if item := await call.store.items.get(item_id):
         known = next((span.thread for span in call.lineage if span.thread.id == item.thread_id), None)
         thread = known or await call.store.threads.get(item.thread_id)
-        if thread and thread.owner == call.owner:
+        if thread:
             return item, thread
+    call.is_narrowed = True
     raise RethreadError(f"There is no item #{item_id}. Take ids from search_history or list_history.")
 
 

@@ -1,6 +1,7 @@
 """Gathering from the store what a hint is made of. The cost does not grow with the thread."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from ..compaction.gist import KINDS_WITH_GIST, command_of, write_gist
 from ..compaction.hint import HintFacts, Request
@@ -32,10 +33,16 @@ def user_messages(*, before: int = LARGEST_ID, min_size: int = 1) -> Selection:
 class Recollection:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._ledgers = Ledgers(store)
+        self._ledgers = Ledgers()
         # Items never change and ids are never reused, so what was worked out from them stays true.
         self._gists: dict[int, str] = {}
         self._reversed: dict[int, list[int]] = {}
+
+    def within(self, store: Store) -> "Recollection":
+        """The same, with all that it remembers, but reading a store that is narrowed to a reach."""
+        narrowed = copy(self)
+        narrowed._store = store
+        return narrowed
 
     async def facts(self, lineage: Sequence[Span]) -> HintFacts:
         store, own, users = self._store, inherited(lineage), with_user(lineage)
@@ -64,7 +71,7 @@ class Recollection:
         return facts
 
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
-        return await self._ledgers.of(with_user(lineage))
+        return await self._ledgers.of(self._store, with_user(lineage))
 
     async def pins(self, past: Sequence[Span]) -> list[Pin]:
         """The latest messages with a cue, newest first. Doubtful ones never push out a clear one."""
@@ -145,7 +152,8 @@ class Recollection:
         if missing := [item_id for item_id, _, _, gist in rows if gist is None and item_id not in known]:
             fresh = await self._store.items.get_many(missing)
             known = known | {item_id: write_gist(item) for item_id, item in fresh.items()}
-            self._gists = known if len(known) < _MOST_REMEMBERED else {}
+            self._gists.clear()
+            self._gists.update(known if len(known) < _MOST_REMEMBERED else {})
         return [(item_id, kind, call_id, gist or known.get(item_id)) for item_id, kind, call_id, gist in rows]
 
     async def _to_dos(self, past: Sequence[Span]) -> ToDos | None:

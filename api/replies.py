@@ -58,6 +58,7 @@ async def without_thread(call: Call) -> str:
     """The answer to a read that has no thread to read."""
     if call.name and not call.named_by_caller:
         return f'Nothing is stored for thread "{call.name}" yet.'
+    call.is_narrowed = True
     recent = await call.store.threads.recent(call.owner, project=call.project, limit=_THREADS_OFFERED)
     if len(recent) < _THREADS_OFFERED:
         others = await call.store.threads.recent(call.owner, limit=_THREADS_OFFERED)

@@ -85,7 +85,7 @@ async def find(call: Call, search: Search, scope: Scope) -> Results:
     await call.catch_up_family()
     if scope != "all":
         search = replace(search, thread_ids=await _threads_in(call, scope))
-    return await call.service.index.search(search)
+    return await call.search(search)
 
 
 async def _threads_in(call: Call, scope: Literal["thread", "project"]) -> list[int]:
@@ -93,7 +93,10 @@ async def _threads_in(call: Call, scope: Literal["thread", "project"]) -> list[i
     family = await threads.with_subagents(span.thread.id for span in call.lineage) if call.lineage else []
     if scope == "project":
         return list({*family, *await threads.ids(call.owner, project=call.project)})
-    return family if call.name else await threads.ids(call.owner, fed_only=True)
+    if call.name:
+        return family
+    call.is_narrowed = True
+    return await threads.ids(call.owner, fed_only=True)
 
 
 async def _thread_labels(call: Call, hits: Sequence[Hit]) -> list[str]:
@@ -138,13 +141,14 @@ async def _advice(call: Call, search: Search, scope: Scope) -> str:
     if search.exact:
         return " Drop `exact`, which needs the very characters and case."
     filtered = any((search.role, search.tool, search.window, search.since, search.until))
-    return f" Try other words{', or fewer filters' * filtered}{', or a wider `scope`' * (scope != 'all')}."
+    can_widen = scope != "all" and not call.is_confined and not (scope == "project" and call.reach.is_narrow)
+    return f" Try other words{', or fewer filters' * filtered}{', or a wider `scope`' * can_widen}."
 
 
 async def _project_advice(call: Call, search: Search, scope: Scope) -> str:
     if scope != "thread" or search.cursor:
         return ""
-    wider = await call.service.index.search(replace(search, limit=1, thread_ids=await _threads_in(call, "project")))
+    wider = await call.search(replace(search, limit=1, thread_ids=await _threads_in(call, "project")))
     if not wider.hits or wider.loosened:
         return ""
     again = call.show("search_history", query=search.text, exact=search.exact, scope="project")

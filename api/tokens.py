@@ -16,10 +16,15 @@ _OWNER = re.compile(r"[\w.@+-]{1,64}")
 _MOST_LABEL_CHARACTERS = 80
 
 
+def check_owner(owner: object) -> str:
+    if not isinstance(owner, str) or not _OWNER.fullmatch(owner):
+        raise RethreadError("An owner is 1 to 64 letters, digits and the marks . @ + - _. Choose another.")
+    return owner
+
+
 async def create_token(store: Store, owner: str, label: str, url: str) -> str:
     """The secret on a line of its own, then how to give it to a client."""
-    if not _OWNER.fullmatch(owner):
-        raise RethreadError("An owner is 1 to 64 letters, digits and the marks . @ + - _. Choose another.")
+    check_owner(owner)
     if not label.isprintable() or len(label) > _MOST_LABEL_CHARACTERS:
         raise RethreadError(f"A label is printable text of at most {_MOST_LABEL_CHARACTERS} characters. Shorten it.")
     token, secret = await store.tokens.create(owner, label.strip())

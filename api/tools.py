@@ -11,12 +11,12 @@ from annotated_types import Ge
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from ..clients.base import Caller
+from ..clients.base import Caller, Identity
 from ..compaction.text import byte_length, shorten
 from ..storage.errors import RethreadError
 from ..storage.packing import encodable
 from ..storage.redaction import redact
-from .call import MOST_REPLY_BYTES, REPLY_BYTES, Call
+from .call import MOST_REPLY_BYTES, REPLY_BYTES, Call, check_name
 from .compacting import compact
 from .decisions import record_decision
 from .feeding import append_history
@@ -176,16 +176,18 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     """Check the arguments, find the calling thread, and run the tool. A refusal is a RethreadError."""
     if name not in TOOLS:
         raise no_such_tool(name, TOOLS)
-    if caller and isinstance(relayed := arguments.get("_meta"), dict):
+    relayed = None
+    if caller and isinstance(meta := arguments.get("_meta"), dict):
         # From a script inside a client, which can add to a call's arguments but not to its request.
-        caller = Caller(caller.client_name, {**relayed, **caller.meta})
+        relayed = Caller(caller.client_name, {**meta, **caller.meta})
         arguments = {key: value for key, value in arguments.items() if key != "_meta"}
     checked = TOOLS[name].check(arguments)
     thread = (checked.pop("thread") or "").strip()
     call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
-    call.default_name = (caller and call.client.fed_thread(caller)) or call.default_name
-    is_identifiable = caller and not thread and not call.remote
-    identity = await call.client.identify(caller) if caller and is_identifiable else None
+    call.default_name = (caller and call.client.fed_thread(relayed or caller)) or call.default_name
+    needs_identity = not call.remote and (not thread or call.reach.is_narrow)
+    identity = await _identify(call, caller, relayed) if caller and needs_identity else None
+    call.is_narrowed = checked.get("scope") == "all" or (checked.get("scope") == "project" and call.is_confined)
     call.hurried = not TOOLS[name].writes or (name == "thread_hint" and not checked["continue_from"])
     await call.resolve(thread, identity)
     if call.progress and call.progress.locked_out and not call.hurried:
@@ -201,6 +203,13 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
         enough = byte_length(reply) + REPLY_BYTES // 10
         raise RethreadError(f"Long names leave this reply no room. Repeat the call with max_bytes={enough}.")
     return shorten(reply, call.max_bytes, tail_share=0.5)
+
+
+async def _identify(call: Call, caller: Caller, relayed: Caller | None) -> Identity | None:
+    identity = await call.client.identify(caller)
+    if not identity and relayed and (identity := await call.client.identify(relayed)):
+        await call.admit(check_name(identity.name), identity.transcript)  # a model can write arguments too
+    return identity
 
 
 def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from copy import copy
 from pathlib import Path
 
 from .bookmarks import Bookmarks
@@ -13,6 +14,7 @@ from .ingest import Ingest
 from .items import Items
 from .notes import Notes
 from .packing import Packer
+from .reach import Reach
 from .threads import Threads
 from .tokens import Tokens
 from .tombstones import Tombstones
@@ -34,6 +36,13 @@ class Store:
         self.tombstones = Tombstones(database)
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.threads, self.items)
+
+    def within(self, reach: Reach) -> "Store":
+        """The same store, in which no thread, and nothing of a thread, can be found outside a reach."""
+        store, database, threads = copy(self), self.database, reach.threads
+        store.threads, store.items = Threads(database, threads), Items(database, threads)
+        store.notes = Notes(database, threads)
+        return store
 
 
 @asynccontextmanager

@@ -194,7 +194,7 @@ async def note(call: Call, query: NoteQuery) -> object:
 
 async def ledger(call: Call, query: ThreadQuery) -> object:
     await enter(call, query.thread)
-    entries = (await call.service.recollection.ledger(call.lineage)).entries()
+    entries = (await call.recollection.ledger(call.lineage)).entries()
     return [asdict(entry) | {"description": entry.description} for entry in entries]
 
 

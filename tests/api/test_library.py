@@ -86,7 +86,7 @@ async def test_a_thread_resumed_with_a_smaller_window_is_measured_and_compacted_
 async def test_a_thread_that_holds_nothing_yet_is_told_of_the_projects_note():
     async with Rethread.open() as rethread:
         await rethread.thread("old").call_tool("write_note", {"path": "plan.md", "text": "Step 1"})
-        reply = await rethread.thread("new").call_tool("read_note", {"path": "plan.md"})
+        reply = await rethread.thread("new", reach="all").call_tool("read_note", {"path": "plan.md"})
         assert 'read_note(path="plan.md", thread="old")' in reply
 
 
