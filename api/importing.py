@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..clients import CLIENTS, client_that_wrote
 from ..clients.base import Client
 from ..clients.jsonl import UNREADABLE_FILE
 from ..clients.opening import UnknownFormat
 from ..storage.errors import RethreadError
+from ..storage.records import NewItem
 from .capture import Reading
 from .restoring import is_export, remarks_on, restore
 from .service import Service
@@ -81,21 +83,43 @@ async def import_sources(
                     report.remarks += remarks_on(restored)
                 else:
                     client = source.client or client_that_wrote(source.path)
+                    has_items = False
                     for transcript in client.contents(source.path):
-                        earlier = shown
+                        earlier, was_stored = shown, await _resume_or_restart(service, transcript)
                         readings.append(reading := Reading())
                         readings[-1] = await service.capture.read(
                             client, transcript, on_batch=on_batch, reading=reading
                         )
+                        has_items = has_items or was_stored or _gave_items(client, transcript, readings[-1])
+                    if readings and not has_items and not any(reading.unreadable for reading in readings):
+                        raise UnknownFormat(f"it is in the format of {client.label}, but no message was found in it")
                 _count(report, source, readings)
-            except UnknownFormat as reason:
-                report.unknown[source.path] = str(reason)
-            except UNREADABLE_FILE as error:
-                report.failed[source.path] = getattr(error, "strerror", None) or str(error)
+            except (UnknownFormat, *UNREADABLE_FILE) as error:
+                reasons = report.unknown if isinstance(error, UnknownFormat) else report.failed
+                reasons[source.path] = getattr(error, "strerror", None) or str(error)
                 if any(reading.items or reading.forgotten for reading in readings):
                     _count(report, source, readings)
             advance(source.size - shown)
     return report
+
+
+async def _resume_or_restart(service: Service, transcript: Path) -> bool:
+    """Whether a transcript's thread has items. If not it is read anew: an earlier version may have missed them."""
+    store = service.store
+    bookmark = await store.bookmarks.get(str(transcript))
+    if not bookmark or not bookmark.thread_id or not (thread := await store.threads.get(bookmark.thread_id)):
+        return False
+    if not thread.last_item:
+        async with store.transaction():
+            await store.bookmarks.save(replace(bookmark, stamp=None, position=b""))
+    return bool(thread.last_item)
+
+
+def _gave_items(client: Client, transcript: Path, reading: Reading) -> bool:
+    """Or would have, were they not stored already, forgotten or excluded."""
+    if reading.items or reading.excluded:
+        return True
+    return any(isinstance(event, NewItem) for batch in client.read(transcript, None) for event in batch.events)
 
 
 def _count(report: ImportReport, source: Source, readings: Sequence[Reading]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 HEAD_BYTES = 256_000
 ZIP_OPENS = b"PK\x03\x04"
 
+_ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|BZh\d|\xfd7zXZ|.{257}ustar[ \0][ 0][\x000]", re.DOTALL)
 _MOST_LINES = 200
 _JSON_OPENS = re.compile(rb'(?:\[\s*)?\{\s*"')
 _SURROGATE = re.compile(
@@ -36,6 +37,11 @@ def is_json_lines(head: bytes) -> bool:
     return _opening(head)[1]
 
 
+def is_archive(head: bytes) -> bool:
+    """A zip, or what may be a tar."""
+    return bool(_ARCHIVE.match(head))
+
+
 def why_unknown(head: bytes) -> str:
     """What to say of a file that no reader recognises."""
     text = head.removeprefix(codecs.BOM_UTF8).strip()
@@ -43,8 +49,8 @@ def why_unknown(head: bytes) -> str:
         return "it is empty"
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is UTF-16; save it as UTF-8"
-    if head.startswith(ZIP_OPENS):
-        return "it is a zip without a claude.ai or ChatGPT export in it; unpack it and import the folder"
+    if is_archive(head):
+        return "it is an archive with no claude.ai or ChatGPT chats; if it has others, unpack it and import those"
     if head.startswith(b"SQLite format 3"):
         return "it is a database of no known client; a backup of Rethread's goes in an empty data folder as rethread.db"
     if _JSON_OPENS.match(text) and not _opening(head)[0]:

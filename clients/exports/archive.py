@@ -1,22 +1,18 @@
-"""What the exports share: a list of conversations, alone or in a zip, each a tree of messages."""
+"""What the exports share: a list of conversations, alone or in an archive, each a tree of messages."""
 
-import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct
 
 from ...storage.records import Abandoned, Event, NewItem, record_key
 from ..base import Batch, Client, Conversation
-from ..opening import HEAD_BYTES, ZIP_OPENS, opening_values
-from ..snapshots import DamagedFile, Part, Snapshot, read_snapshot
-
-_LIST_NAME = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$", re.IGNORECASE)
+from ..opening import HEAD_BYTES, is_archive, opening_values
+from ..snapshots import Part, Snapshot, read_snapshot
+from .containers import chat_files
 
 
 class Node(Struct):
@@ -24,6 +20,12 @@ class Node(Struct):
     parent: str | None
     at: float | None
     items: list[NewItem]
+
+    def add(self, item: NewItem, text: str | None = None) -> None:
+        """An item is known by its text as exported. `text` is what to store in its place."""
+        item.key = record_key(self.id, len(self.items), item.text)
+        item.text = item.text if text is None else text
+        self.items.append(item)
 
 
 class Tree(Struct):
@@ -44,8 +46,8 @@ class Export(Client):
         raise NotImplementedError
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        if head.startswith(ZIP_OPENS):
-            with path.open("rb") as file, _lists_in(file) as lists:
+        if is_archive(head):
+            with path.open("rb") as file, chat_files(file) as lists:
                 head = next(filter(opening_values, (inner.read(HEAD_BYTES) for inner in lists)), b"")
         return any(isinstance(value, dict) and self.is_conversation(value) for value in opening_values(head))
 
@@ -61,29 +63,13 @@ class Export(Client):
 
     def _records(self, snapshot: Snapshot) -> Iterator[Any]:
         with snapshot.path.open("rb") as file:
-            is_zip = file.read(len(ZIP_OPENS)) == ZIP_OPENS
-        if not is_zip:
+            head = file.read(HEAD_BYTES)
+        if not is_archive(head):
             yield from snapshot.records(self.decoder)
             return
-        with _lists_in(snapshot.file) as lists:
+        with chat_files(snapshot.file) as lists:
             for file in lists:
                 yield from snapshot.records(self.decoder, file)
-
-
-@contextmanager
-def _lists_in(file: IO[bytes]) -> Iterator[Iterator[IO[bytes]]]:
-    from zipfile import BadZipFile, ZipFile
-
-    def members(archive: ZipFile) -> Iterator[IO[bytes]]:
-        for name in sorted(filter(_LIST_NAME.search, archive.namelist())):
-            with archive.open(name) as member:
-                yield member
-
-    try:
-        with ZipFile(file) as archive:
-            yield members(archive)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise DamagedFile("the zip is damaged, encrypted or only partly downloaded") from error
 
 
 def _events(tree: Tree) -> list[Event]:
@@ -94,11 +80,11 @@ def _events(tree: Tree) -> list[Event]:
     at = tree.conversation.started_at
     for node in _in_reading_order(tree.nodes, live):
         at = node.at or at
-        for number, item in enumerate(node.items):
-            item.at, item.key = at, record_key(node.id, number, item.text)
+        for item in node.items:
+            item.at = at
             items.append(item)
             if node.id not in live:
-                abandoned.append(item.key)
+                abandoned.append(item.key or 0)
     return [*items, Abandoned(abandoned)] if abandoned else items
 
 

@@ -1,5 +1,6 @@
 """ChatGPT's export."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -20,6 +21,9 @@ _TEXT_FIELDS = (
 )
 _SPOKEN = ("text", "multimodal_text")
 _THOUGHT = ("thoughts", "reasoning_recap")
+# Private-use characters mark where the page shows a citation or a widget.
+_MARKER = re.compile("\ue200[^\ue200\ue201]*\ue201|【[^【】]*†[^【】]*】|[\ue200-\ue206]")
+_ENTITY_NAME = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"')
 
 
 class _Author(Struct):
@@ -31,10 +35,18 @@ class _Attachment(Struct):
     name: str | None = None
 
 
+class _Reference(Struct):
+    matched_text: str | None = None
+    alt: str | None = None
+    safe_urls: list[str] | None = None
+
+
 class _Metadata(Struct):
     is_visually_hidden_from_conversation: bool | None = None
     is_user_system_message: bool | None = None
     attachments: list[_Attachment] | None = None
+    content_references: list[_Reference] | None = None
+    user_context_message_data: dict[str, Any] | None = None  # custom instructions
 
 
 class _Message(Struct):
@@ -76,7 +88,9 @@ class ChatGptExport(Export):
         for node in nodes:
             with snapshot.skipping_malformed():
                 if message := _MESSAGE.decode(record.mapping[node.id].message):
-                    node.at, node.items = seconds(message.create_time), list(_items(message, node))
+                    node.at = seconds(message.create_time)
+                    for item in _items(message, node):
+                        node.add(item, _with_sources(item.text, message) if item.role == "assistant" else None)
         name = record.conversation_id or record.id or f"chatgpt-{record.create_time}-{nodes[0].id}"
         return Tree(
             Conversation(name, title=record.title, started_at=seconds(record.create_time)), nodes, record.current_node
@@ -86,6 +100,8 @@ class ChatGptExport(Export):
 def _items(message: _Message, node: Node) -> Iterator[NewItem]:
     content, metadata, role = message.content or {}, message.metadata or _Metadata(), message.author.role
     kind, text = content.get("content_type", "text"), _text(content)
+    if not text.strip():
+        text = text_of(list((metadata.user_context_message_data or {}).values()))
     yield from (context(f"[file: {file.name}]") for file in metadata.attachments or () if file.name)
     if not text.strip():
         return
@@ -102,6 +118,22 @@ def _items(message: _Message, node: Node) -> Iterator[NewItem]:
         yield NewItem("user", "message", text)
     else:
         yield context(text)
+
+
+def _with_sources(text: str, message: _Message) -> str:
+    """Each marker as the words and links that it stands for."""
+    references = {one.matched_text: one for one in (message.metadata or _Metadata()).content_references or ()}
+
+    def spelled_out(marker: re.Match[str]) -> str:
+        if reference := references.get(marker[0]):
+            words = reference.alt or ""
+            links = dict.fromkeys(url.removesuffix("?utm_source=chatgpt.com") for url in reference.safe_urls or ())
+            return " ".join(filter(None, [words, *(f"({link})" for link in links if link not in words)]))
+        if name := _ENTITY_NAME.match(marker[0]):
+            return name[1]
+        return marker[0] if marker[0].startswith("【") else ""
+
+    return _MARKER.sub(spelled_out, text)
 
 
 def _text(content: Any) -> str:

@@ -2,6 +2,7 @@ import json
 
 from tests.agents import rethread
 from tests.clients.samples import ChatGptZip, GeminiJson, OpenAiList
+from tests.transcripts import CodexRollout
 
 
 def written(writer):
@@ -46,3 +47,15 @@ def test_importing_a_backup_says_how_to_restore_it(home):
     rethread("import", written(OpenAiList(home)))
     rethread("export", home / "backup.db")
     assert "in an empty data folder as rethread.db" in rethread("import", home / "backup.db", check=False).stderr
+
+
+def test_a_file_that_gives_nothing_is_named_each_time_but_one_that_is_stored_already_is_not(home):
+    empty, original = CodexRollout(home), CodexRollout(home)
+    empty.record("novel_item", {"text": "Hello."})
+    original.user("Hello.")
+    for _ in range(2):
+        [line] = rethread("import").stderr.splitlines()
+        assert empty.path.name in line
+        assert "no message was found" in line
+    export = written(ChatGptZip(home))
+    assert [rethread("import", export).stderr for _ in range(2)] == ["", ""]

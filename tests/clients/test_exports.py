@@ -1,6 +1,9 @@
+import io
 import json
+import tarfile
 import tracemalloc
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -109,3 +112,101 @@ def test_memory_does_not_grow_with_the_export_and_an_interrupted_reading_resumes
         tracemalloc.stop()
     assert texts == [26_000] * 399
     assert peak < path.stat().st_size / 4
+
+
+async def test_what_claude_ai_adds_to_a_message_is_context(home):
+    export = ClaudeAiExport(home)
+    added = {"type": "injected_prompt_block", "prompt": "Never mention marmalade.", "injection_source": "memory"}
+    export.message("human", {"type": "text", "text": "When do I prune?"}, added, {"type": "novel", "mood": "calm"})
+    stored = await imported(export.path)
+    assert stored.texts("user") == ["When do I prune?"]
+    assert stored.texts("system", "context") == ["Never mention marmalade.", '{"type":"novel","mood":"calm"}']
+
+
+async def test_chatgpts_custom_instructions_of_2023_are_context(home):
+    export = ChatGptExport(home)
+    instructions = {"about_user_message": "I grow medlars.", "about_model_message": "Use litres."}
+    export.message("system", "", metadata={"is_user_system_message": True, "user_context_message_data": instructions})
+    assert (await imported(export.path)).texts("system", "context") == ["I grow medlars.\nUse litres."]
+
+
+async def test_chatgpts_citation_markers_become_links_and_a_newer_export_doubles_nothing(home):
+    export, marker = ChatGptExport(home), "\ue200cite\ue202turn0search1\ue201"
+    export.user(f"What is {marker}?")
+    export.assistant(f'\ue203Plant a \ue200entity\ue202["plant","crab apple"]\ue201.\ue204 {marker}')
+    links = ["https://example.org/apples", "https://example.net/partners"]
+    reference = {"matched_text": marker, "alt": f"([Guide]({links[0]}))", "safe_urls": links}
+    export.messages[-1]["message"]["metadata"] = {"content_references": [reference]}
+    export.save()
+    expected = [f"What is {marker}?", f"Plant a crab apple. ([Guide]({links[0]})) ({links[1]})"]
+    assert (await imported(export.path)).texts() == expected
+    reference["alt"] = "(Another guide)"
+    export.save()
+    assert (await imported(export.path)).texts() == expected
+
+
+def zipped(members):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def tarred(members, compression=""):
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode=f"w:{compression}") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
+
+
+@both
+@pytest.mark.parametrize("pack", [zipped, tarred, *(partial(tarred, compression=c) for c in ("gz", "bz2", "xz"))])
+async def test_archives_within_an_archive_are_read_but_not_the_users_uploads(writer, home, pack):
+    def part(name):
+        return zipped({name: json.dumps(conversations(writer, home, 2)), "upload.zip": b"PK\3\4broken"})
+
+    members = {
+        "User Online Activity/Files__1-files-0001.zip": part("conversations.json"),
+        "User Online Activity/Conversations__1-chatgpt-0001.zip": part("conversations-000.json"),
+        "User Online Activity/Conversations__1-chatgpt-0002.zip": part("conversations-001.json"),
+        "report.html": b"<html>",
+    }
+    (path := home / "download").write_bytes(data := pack(members))
+    stored = await imported(path)
+    assert (len(stored.threads), stored.report.failed) == (4, {})
+    path.write_bytes(data[: 1200 if pack is tarred else len(data) // 2])
+    report = (await imported(path)).report
+    assert list(report.failed | report.unknown) == [path.resolve()]
+
+
+async def test_a_manifest_leads_to_the_downloads_beside_it_and_names_those_that_are_missing(home):
+    names = ["projects-000.zip", "conversations-000.zip", "conversations-001.zip"]
+    listed = [{"filename": name, "export_url": "https://example.org/once"} for name in names]
+    (manifest := home / "manifest.json").write_text(json.dumps({"data_files": listed}), encoding="utf-8")
+    (home / names[1]).write_bytes(zipped({"conversations.json": json.dumps(conversations(ClaudeAiExport, home, 2))}))
+    stored = await imported(manifest)
+    assert stored.report.items == 2
+    assert "not beside it (conversations-001.zip)" in stored.report.unknown[manifest.resolve()]
+    (home / names[2]).write_bytes(zipped({"conversations.json": json.dumps(conversations(ClaudeAiExport, home, 1))}))
+    stored = await imported(manifest)
+    assert (len(stored.threads), stored.report.unknown) == (3, {})
+
+
+@pytest.mark.parametrize("is_zipped", [False, True])
+async def test_a_chat_of_claude_design_is_read(home, is_zipped):
+    blocks = [
+        {"type": "tool_call", "toolCall": {"id": "1", "name": "write_file", "input": {"path": "a"}, "output": "Saved"}},
+        {"type": "user_interjection", "message": {"role": "user", "content": "Greener."}},
+        {"type": "text", "text": "Done."},
+    ]
+    messages = [
+        {"uuid": "1", "role": "user", "content": {"content": "Draw a label.", "attachments": [{"content": "Brief"}]}},
+        {"uuid": "2", "role": "assistant", "content": {"content": "Done.", "contentBlocks": blocks}},
+    ]
+    chat = json.dumps({"uuid": "chat", "title": "Labels", "messages": messages}).encode()
+    (path := home / "download").write_bytes(zipped({"design_chats/chat.json": chat}) if is_zipped else chat)
+    stored = await imported(path)
+    assert [item.kind for item in stored.items] == ["context", "message", "call", "result", "message", "message"]
+    assert (stored.thread.title, stored.texts("user")) == ("Labels", ["Draw a label.", "Greener."])
