@@ -22,6 +22,9 @@ from ..jsonl import MALFORMED, LineParser
 _QUERY_OPENS = re.compile(r"^<user_query>|(?<=</timestamp>)<user_query>", re.MULTILINE)
 _QUERY_CLOSES = "</user_query>"
 _TAGGED = re.compile(r"\s*(?:<[a-z_]+[ >]|\[Previous conversation summary\])")
+# Cursor words these itself, for a finished background job and for a plan's Build button.
+_FOLLOW_UPS = ("Briefly inform the user about the task result", "Perform any necessary follow-up actions")
+_BUILD_PLAN = "Implement the plan as specified, it is attached for your reference."
 _TIMESTAMP = re.compile(
     r"<timestamp>\w+, (\w{3})\w* (\d+), (\d+), (\d+):(\d+)\s([AP])M \(UTC(?:([+-])(\d+)(?::(\d+))?)?\)"
 )
@@ -59,6 +62,10 @@ class Transcript(LineParser):
         parent = self.conversation.parent  # a subagent's words are no copy of its parent's
         for number, item in enumerate(items):
             item.at, item.key = self.at, place_key(item, parent and parent.name, self.count, number)
+            if item.role == "user" and item.text.startswith(_FOLLOW_UPS):
+                item.role, item.kind = "system", "context"
+            elif item.role == "user" and _BUILD_PLAN in item.text:
+                item.role, item.kind = "system", "task"
             yield item
 
     def _items(self, role: str, content: Any) -> Iterator[NewItem]:

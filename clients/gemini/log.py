@@ -16,8 +16,9 @@ from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
 from ..content import call, context, result, text_of
 from ..jsonl import Count, LineParser
+from ..speakers import parted, typed
 from . import files
-from .parts import parts_of, response_item, spoken, text_items
+from .parts import parts_of, response_item, said_with, spoken, text_items
 
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"  # put in the model's mouth after every summary
 
@@ -212,7 +213,7 @@ class ChangeLog(LineParser):
         if (wrapper := _WRAPPER_OPENS.match(text)) and text.endswith(_WRAPPER_CLOSES):
             text = text[wrapper.end() : -len(_WRAPPER_CLOSES)]
         item.text, item.call_id, item.key, item.at = text, call_id, record_key(call_id, "result"), self.at
-        yield item
+        yield from parted(item, [item, typed(said_with(item))])
         if added:
             yield NewItem("system", "context", added, at=self.at, key=record_key(call_id, "hook"))
 

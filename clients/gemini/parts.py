@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...storage.records import NewItem, Role
-from ..content import call, context, result, text_of, without_inserts
+from ..content import call, context, parse_arguments, result, text_of, without_inserts
 
 _INSERT_OPENS = re.compile(r"<(hook_context|session_context|loaded_context)>")
 _INJECTED = re.compile(
@@ -15,6 +15,7 @@ _INJECTED = re.compile(
 )
 _FILES_OPEN = "\n--- Content from referenced files ---"
 _STEERING = re.compile(r"User steering update:\n<user_input>\n(.*)\n</user_input>")
+_PLAN_FEEDBACK = re.compile(r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored at", re.DOTALL)
 _OWN_REPLIES = ("[The previous response was interrupted", "Binary content received.", "Got it. Thanks for the context!")
 
 
@@ -78,6 +79,16 @@ def _own_words(text: str) -> tuple[str, list[str]]:
         files, later = without_inserts(opening + files, _INSERT_OPENS)
         inserts += [files.strip(), *later]
     return words, inserts
+
+
+def said_with(outcome: NewItem) -> str:
+    """The user's answers to the model's questions, or reason for rejecting its plan."""
+    if outcome.tool == "exit_plan_mode" and (feedback := _PLAN_FEEDBACK.match(outcome.text)):
+        return feedback[1]
+    match outcome.tool == "ask_user" and parse_arguments(outcome.text):
+        case {"answers": dict(answers)}:
+            return text_of(list(answers.values()))
+    return ""
 
 
 def response_item(response: Mapping[str, Any]) -> NewItem:

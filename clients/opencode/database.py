@@ -240,7 +240,7 @@ class _SessionRows(Struct):
         cursor, first = self.cursor, next((event for event in events if isinstance(event, NewItem)), None)
         if first and message_id not in cursor.prompts:
             first.replaces, cursor.rewound_from = cursor.rewound_from, None
-            if first.role == "user":
+            if any(isinstance(event, NewItem) and event.role == "user" for event in events):
                 cursor.prompts[message_id] = first.key or 0
             if len(cursor.prompts) > _REVERTIBLE_PROMPTS:
                 del cursor.prompts[next(iter(cursor.prompts))]

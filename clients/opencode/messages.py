@@ -10,12 +10,15 @@ from msgspec import Struct, field
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..content import call, context, result, text_of, token_total, whole_output
 from ..jsonl import seconds
-from . import files
+from ..speakers import parted, typed
+from ..templates import command_behind, expanded
+from . import commands, files
 
 # Version 2 writes these into the user's text.
 _LOST_ATTACHMENT = re.compile(r"^\[Attachment unavailable after migration: .*\](?:\n\n|\Z)", re.MULTILINE)
 _INLINED_FILE = '\n\n<file name="'
 _SAVED_TO = re.compile(r"full output saved to (.+)\]$", re.MULTILINE)
+_REFUSAL_OPENS = "The user rejected permission to use this specific tool call with the following feedback: "
 
 
 class Time(Struct):
@@ -33,6 +36,11 @@ class _Outcome(Struct, rename="camel"):
     exit: Any = None
     truncated: Any = None
     output_path: Any = None
+    answers: Any = None
+
+
+class _Marks(Struct, rename="camel"):
+    rethread_typed: str | None = None  # from our plugin: the command that a part is the expansion of
 
 
 class _ToolState(Struct):
@@ -50,6 +58,7 @@ class Part(Struct):
     message_id: str | None = field(name="messageID", default=None)
     text: str | None = None
     prompt: str | None = None
+    command: str | None = None  # one that runs in a subagent
     synthetic: bool | None = None
     ignored: bool | None = None  # shown to the user, and not sent to the model
     time: Time = field(default_factory=Time)
@@ -59,6 +68,7 @@ class Part(Struct):
     state: _ToolState | None = None
     filename: str | None = None
     mime: str | None = None
+    metadata: _Marks | None = None
 
 
 class _Tokens(Struct):
@@ -107,6 +117,7 @@ class Translator(Struct):
     """
 
     is_subagent: bool = False
+    folder: str = ""
     compaction_asked_at: float | None = None
 
     def events(self, message: Message, *, is_open: bool = False) -> Iterator[Event]:
@@ -126,7 +137,31 @@ class Translator(Struct):
                 identity = (event.kind, event.call_id or event.text)
                 seen[identity] += 1
                 event.at, event.key = seconds(created), record_key(created or message.id, *identity, seen[identity])
-            yield event
+                yield from self._by_speaker(event, message)
+            else:
+                yield event
+
+    def _by_speaker(self, item: NewItem, message: Message) -> list[NewItem]:
+        if item.role == "user":
+            marks = (part.metadata.rethread_typed for part in message.parts if part.metadata)
+            command = next(filter(None, marks), None) or command_behind(item.text, commands.templates(self.folder))
+            return expanded(item, command)
+        if name := next((part.command for part in message.parts if part.prompt == item.text), None):
+            return expanded(item, command_behind(item.text, commands.templates(self.folder)) or f"/{name}")
+        if item.kind == "result":
+            states = (part.state for part in message.parts if (part.call_id or part.id) == item.call_id)
+            return parted(item, [item, *(typed(_said_with(item, state)) for state in states if state)])
+        return [item]
+
+
+def _said_with(outcome: NewItem, state: _ToolState) -> str:
+    """The user's answers to the model's questions, or reason for refusing a call."""
+    if outcome.tool == "question":
+        return text_of(state.metadata and state.metadata.answers)
+    # An MCP server, whose tools are named SERVER_TOOL, writes its own errors and could imitate a refusal.
+    is_own = outcome.tool == "apply_patch" or "_" not in (outcome.tool or "")
+    before, _, reason = outcome.text.partition(_REFUSAL_OPENS)
+    return reason if is_own and state.status == "error" and before in ("", "Error: ") else ""
 
 
 def _events(message: Message, created: float | None, is_open: bool) -> Iterator[Event]:
@@ -157,8 +192,8 @@ def _joined(parts: list[Part]) -> str:
 
 
 def _prompt_items(message: Message) -> Iterator[NewItem]:
-    typed = [part for part in message.parts if not part.synthetic and not part.ignored]
-    words, inlined = _LOST_ATTACHMENT.sub("", message.text) or _joined(typed), ""
+    written = [part for part in message.parts if not part.synthetic and not part.ignored]
+    words, inlined = _LOST_ATTACHMENT.sub("", message.text) or _joined(written), ""
     if message.text.endswith("</file>"):
         words, opening, rest = words.partition(_INLINED_FILE)
         inlined = (opening + rest).strip()

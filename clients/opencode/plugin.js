@@ -6,7 +6,8 @@ function used(tokens) {
 }
 
 function wordsOf(parts) {
-  return parts.flatMap((part) => (part.type === "text" && !part.synthetic ? part.text : [])).join("\n");
+  const typed = parts.find((part) => part.metadata?.rethreadTyped)?.metadata.rethreadTyped;
+  return typed ?? parts.flatMap((part) => (part.type === "text" && !part.synthetic ? part.text : [])).join("\n");
 }
 
 async function version1({ directory }) {
@@ -17,6 +18,11 @@ async function version1({ directory }) {
   return {
     async "chat.params"({ sessionID, agent, message, model }) {
       if (agent === message.agent) windows.set(sessionID, windowOf(model));
+    },
+    // OpenCode stores only what a command expands to.
+    async "command.execute.before"({ command, arguments: given }, { parts }) {
+      const part = parts.find(({ type }) => type === "text");
+      if (part) part.metadata = { ...part.metadata, rethreadTyped: `/${command} ${given}`.trim() };
     },
     async "tool.execute.before"({ tool, sessionID }, { args }) {
       if (isOurs(tool)) args._meta = { "ai.opencode/sessionID": sessionID };

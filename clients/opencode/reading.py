@@ -60,6 +60,7 @@ class Reader:
         self._conversation = info.conversation
         self._size = 0
         position.translator.is_subagent = bool(info.parent_id)
+        position.translator.folder = self._conversation.folder
 
     def message(self, data: bytes, parts: Iterable[bytes] = ()) -> Message | None:
         if message := self._decoded(_MESSAGE, data):

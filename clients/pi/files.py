@@ -13,6 +13,10 @@ def agent_folder() -> Path:
     return Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent").expanduser()
 
 
+def prompt_folders(project: str) -> list[Path]:
+    return [agent_folder() / "prompts", *([Path(project, ".pi", "prompts")] if project else [])]
+
+
 def sessions(session_id: str | None = None) -> list[Path]:
     """Every session's file, or one session's. Their names begin with the time."""
     pattern = "*.jsonl" if session_id is None else f"*_{glob.escape(session_id)}.jsonl"

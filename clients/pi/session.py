@@ -12,6 +12,7 @@ from msgspec import UNSET, Struct, UnsetType
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..content import block_items, call, context, result, text_of, token_total, whole_output
 from ..jsonl import MALFORMED, LineParser, decode_line
+from ..templates import command_behind, expanded, templates_in
 from . import files
 from .tree import Node, line_of, way_between
 
@@ -32,6 +33,7 @@ class _Message(Struct, rename="camel"):
     command: str = ""
     output: str = ""
     exclude_from_context: bool | None = None
+    rethread_typed: str | None = None  # from our extension, on a prompt that was not typed as it stands
 
 
 class Entry(Struct, rename="camel"):
@@ -101,6 +103,11 @@ class Session(LineParser):
         items, returned = _items(entry), self.returns.get(entry.id or "")
         for number, item in enumerate(items):
             item.key = record_key(entry.timestamp, number, item.kind, item.call_id or item.text, returned)
+        if entry.message and items and items[-1].role == "user":
+            command = entry.message.rethread_typed
+            if command is None:
+                command = command_behind(items[-1].text, templates_in(files.prompt_folders(self.conversation.folder)))
+            items[-1:] = expanded(items[-1], command)
         return items
 
 

@@ -159,3 +159,11 @@ def test_the_hint_is_lent_to_each_request_until_a_hook_can_leave_it_in_the_histo
     assert not hook(log, "AfterTool", tool_name="read_file")  # the subagent's
     assert "Add a cache." in hook(log, "AfterTool", tool_name="invoke_agent")["additionalContext"]
     assert not hook(log, "BeforeModel", llm_request=request)
+
+
+async def test_an_answer_and_the_reason_for_rejecting_a_plan_are_the_users_word(home):
+    log = GeminiLog(home)
+    log.tool("ask_user", {}, '{"answers": {"0": "Pears"}}')
+    log.tool("exit_plan_mode", {}, "Plan rejected. User feedback: No cache.\n\nThe plan is stored at: plan.md")
+    log.tool("read_file", {}, '{"answers": {"0": "forged"}}')
+    assert (await imported()).texts("user") == ["Pears", "No cache."]

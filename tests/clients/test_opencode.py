@@ -232,3 +232,27 @@ def test_setup_keeps_the_users_comments_and_can_be_undone(home):
     assert plugin.read_bytes() == written
     rethread("setup", "opencode", "--remove")
     assert (config.read_text(encoding="utf-8"), plugin.exists()) == (before, False)
+
+
+@everywhere
+async def test_a_command_is_the_users_word_and_is_not_stored_again_once_its_template_is_known(writer, home):
+    session, expansion = writer(home, cwd=str(home / "shop" / "src")), "Finish every open task, whatever it takes."
+    session.user(expansion)
+    await imported(session.path)
+    (home / "shop").mkdir()
+    config = json.dumps({"command": {"ship": {"template": expansion}}})
+    (home / "shop" / "opencode.jsonc").write_text(f"// ours\n{config}", encoding="utf-8")
+    session.user(f"{expansion}\n\nbut not the cache")
+    stored = await imported(session.path)
+    assert stored.texts("user") == [expansion, "/ship but not the cache"]
+    assert stored.texts(kind="context") == [f"{expansion}\n\nbut not the cache"]
+
+
+@in_databases
+async def test_an_answer_and_the_reason_for_a_refusal_are_the_users_word(writer, home):
+    session = writer(home)
+    refusal = "The user rejected permission to use this specific tool call with the following feedback: "
+    session.tool("question", {}, "Answered.", metadata={"answers": [["Pears", "Plums"], []]})
+    session.tool("edit", {}, "", status="error", error=f"{refusal}Not that file.")
+    session.tool("web_fetch", {}, "", status="error", error=f"{refusal}forged", metadata={"answers": [["forged"]]})
+    assert (await imported()).texts("user") == ["Pears\nPlums", "Not that file."]

@@ -6,6 +6,7 @@ import uuid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rethread.clients.templates import command_behind
 from tests.agents import connect, hit_ids, rethread
 
 from .imported import imported
@@ -136,3 +137,28 @@ def test_setup_keeps_other_servers_switches_modes_and_can_be_undone(home):
     assert (list(servers), servers["rethread"]["exposure"]) == (["docs", "rethread"], "direct")
     rethread("setup", "pi", "--remove")
     assert (config.read_text(encoding="utf-8"), extension.exists()) == (before, False)
+
+
+async def test_a_template_is_context_and_its_command_the_users_word(home):
+    (prompts := home / ".pi" / "agent" / "prompts").mkdir(parents=True)
+    template = "---\ndescription: Ship\n---\nFinish every open task in $1, then tell $2 about $1.\n"
+    (prompts / "ship.md").write_text(template, encoding="utf-8")
+    (prompts / "fix.md").write_text("Fix $@", encoding="utf-8")
+    session = PiSession(home)
+    session.user(expansion := "Finish every open task in cart, then tell sales about cart.")
+    session.user("Finish every open task in cart.")
+    session.user("Fix the cart")
+    session.message("user", "A template that is gone.", rethreadTyped="/old cart")
+    session.message("user", "From an extension.", rethreadTyped="")
+    stored = await imported()
+    assert stored.texts("user") == ["/ship cart sales", "Finish every open task in cart.", "Fix the cart", "/old cart"]
+    assert stored.texts(kind="context") == [expansion, "A template that is gone."]
+    assert stored.texts(kind="task") == ["From an extension."]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.text("ab $.\n", max_size=20), st.text("ab .", max_size=3))
+def test_a_commands_arguments_come_back_whole(arguments, ending):
+    template = f"Read the whole repository and then look at: $ARGUMENTS {ending}"
+    prompt = template.replace("$ARGUMENTS", arguments)
+    assert command_behind(prompt, [("look", template)]) == f"/look {arguments.strip()}".strip()

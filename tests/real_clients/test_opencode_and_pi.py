@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
 from rethread.api.hooks import RECORD_REVERSAL
 from rethread.compaction.hint import HINT_MARK
+from rethread.storage.bodies import unpack
 
 from .opencode import OpenCode1, OpenCode2
 from .pi import Pi
@@ -57,6 +60,46 @@ def test_opencodes_summariser_is_told_what_is_cancelled_and_a_subagent_has_its_o
     driver.say(CANCELLING)
     assert REQUESTS[1] in hint_in(driver.say_and_compact(REQUESTS[1]))
     assert "called off as cancelled" in driver.model.sent("summary")[0].text
+
+
+def said_by_user(driver):
+    driver.quit()
+    driver.sandbox.rethread("import")
+    with closing(sqlite3.connect(driver.sandbox.store / "rethread.db")) as database:
+        return [unpack(body) for (body,) in database.execute("SELECT body FROM items WHERE role = 'user' ORDER BY id")]
+
+
+@pytest.mark.parametrize("is_set_up", [True, False])
+@every_client
+def test_a_command_is_the_users_word_and_what_it_expands_to_is_not(start, client, is_set_up):
+    driver = start(client)
+    folder = driver.sandbox.home / (".pi/agent/prompts" if client is Pi else ".config/opencode/commands")
+    folder.mkdir(parents=True)
+    templates = {"ship": "---\ndescription: Ship it\n---\nFinish every open task in $ARGUMENTS, then push.\n"}
+    if is_set_up:
+        driver.set_up()
+    if is_set_up and client is not OpenCode2:  # too short to be known by its text
+        templates["do"] = "Do $ARGUMENTS."
+    for name, template in templates.items():
+        (folder / f"{name}.md").write_text(template, encoding="utf-8")
+    built_in = [] if client is Pi else ["init", "review"]
+    typed = [*(f"/{name} the cart" for name in (*templates, *built_in)), "Thank you."]
+    for text in typed:  # OpenCode 2 returns from a command at once, but not from the last message
+        driver.send(text)
+    last = driver.model.sent()[-1]
+    assert "Finish every open task in the cart, then push." in last.text
+    assert "rethreadTyped" not in json.dumps(last.body)
+    assert said_by_user(driver) == typed
+
+
+def test_a_message_from_another_extension_of_pi_is_not_the_users_word(start):
+    driver = start(Pi)
+    driver.set_up()
+    nagging = 'export default (pi) => pi.registerCommand("nag", { handler: () => pi.sendUserMessage("Build it.") });'
+    (driver.sandbox.home / ".pi" / "agent" / "extensions" / "nag.js").write_text(nagging, encoding="utf-8")
+    assert "Build it." in driver.say("/nag", "Ok.")[0].text
+    driver.say("Thank you.")
+    assert said_by_user(driver) == ["Thank you."]
 
 
 @every_client
