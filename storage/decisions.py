@@ -11,8 +11,9 @@ _OPENING = ("add_goal", "update_constraint")
 
 
 class Decisions:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
+        self._threads = threads
 
     async def add(self, decision: Decision) -> Decision:
         insert = insert_statement("decisions", Decision)
@@ -22,8 +23,8 @@ class Decisions:
     async def threads_calling_off(self) -> dict[int, int]:
         """Each thread that called work off, or was continued by one that did, and the latest such thread."""
         rows = await self._db.rows(
-            """WITH RECURSIVE covered (id, holder) AS (
-                SELECT DISTINCT thread_id, thread_id FROM decisions
+            f"""WITH RECURSIVE covered (id, holder) AS (
+                SELECT DISTINCT thread_id, thread_id FROM decisions CROSS JOIN {self._threads} ON threads.id = thread_id
                 WHERE kind IN ('cancel_goal', 'defer_goal', 'replace_solution')
                 UNION SELECT parent_id, holder FROM threads JOIN covered USING (id) WHERE relation = 'continued'
             ) SELECT id, max(holder) FROM covered GROUP BY id"""

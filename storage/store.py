@@ -41,7 +41,7 @@ class Store:
         """The same store, in which no thread, and nothing of a thread, can be found outside a reach."""
         store, database, threads = copy(self), self.database, reach.threads
         store.threads, store.items = Threads(database, threads), Items(database, threads)
-        store.notes = Notes(database, threads)
+        store.notes, store.decisions = Notes(database, threads), Decisions(database, threads)
         return store
 
 

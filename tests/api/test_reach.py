@@ -206,6 +206,18 @@ async def test_a_coding_client_reaches_its_project_and_its_past_wherever_its_ser
         assert "CANCELLED" in await codex.thread_hint(thread="scratch")
 
 
+async def test_a_cancellation_in_reach_is_marked_although_a_later_one_is_out_of_reach(world, monkeypatch):
+    async with connect() as anyone:
+        await anyone.given(thread="plan").say("Build the heron exporter")
+        for name, folder, goal in (("near", world.shop, "heron exporter"), ("far", world.home, "invoices")):
+            monkeypatch.chdir(folder)
+            await anyone.thread_hint(thread=name, continue_from="plan")
+            await anyone.record_decision(thread=name, kind="cancel_goal", target=goal)
+    monkeypatch.chdir(world.shop)
+    async with connect(GEMINI) as agent:
+        assert "CANCELLED" in await agent.search_history(query="heron", scope="project")
+
+
 async def test_a_model_cannot_pose_as_another_projects_thread_by_relayed_meta(world, store):
     before, pi_session = await all_of_theirs(store), world.unread[1]
     claims = {
