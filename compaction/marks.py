@@ -12,6 +12,7 @@ from .words import all_words, stems
 
 _GRAVEST_FIRST = ("cancel_goal", "defer_goal", "replace_solution")
 _ANSWER_WITHIN = 3  # items of its request, which leaves room for thinking
+_ONE_TOPIC = 600  # bytes; a longer message touches on many things
 
 
 class Marks:
@@ -45,7 +46,7 @@ class Marks:
             is_older = item.id <= prompt_of(event) if item else at < event.at
             if event.kind == "replace_solution" and not is_older:
                 continue
-            if name in cited or self._is_shown(entry, event, text, _closeness(item, is_older)):
+            if name in cited or self._is_shown(entry, event, text, _closeness(entry, item, is_older)):
                 found.append(replace(event, target=name))
         return sorted(found, key=lambda event: (_GRAVEST_FIRST.index(event.kind), -event.id))
 
@@ -74,10 +75,19 @@ class Marks:
         return True
 
 
-def _closeness(item: Item | None, is_older: bool) -> Closeness:
-    """A goal's request and plan came before it had a name. What the user asks afterwards is most likely new work."""
-    if item is None or item.kind != "message":
+def _closeness(entry: Entry, item: Item | None, is_older: bool) -> Closeness:
+    """A goal's request and plan came before it had a name. Older items, and later requests, are likely other work."""
+    if item is None:
         return "close"
-    if is_older:
-        return "near"
-    return "phrase" if item.role == "user" else "close"
+    first = entry.events[0]
+    request = first.source_item if first.kind == "add_goal" else None
+    is_short = is_older and item.kind == "message" and item.size <= _ONE_TOPIC
+    if (item.role, item.kind) != ("user", "message"):
+        if request and item.id < request - _ANSWER_WITHIN:
+            return "phrase"
+        return "near" if is_short else "close"
+    if not is_older:
+        return "phrase"
+    if request:
+        return "near" if item.id > request else "close"
+    return "anywhere" if is_short else "near"

@@ -1,6 +1,6 @@
 """What search and the ledger know of English."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 STOP_WORDS = frozenset(
@@ -30,7 +30,7 @@ def _stemmer() -> Callable[[str], list[str]]:
     return TextAnalyzerBuilder(Tokenizer.whitespace()).filter(Filter.stemmer("english")).build().analyze
 
 
-def stemmed(words: list[str]) -> list[str]:
+def stemmed(words: Iterable[str]) -> list[str]:
     """The stem of each word of a folded text."""
     return _stemmer()(" ".join(words))
 
