@@ -1,6 +1,7 @@
 """The part of the store that `forget` or `export` is about."""
 
 import math
+import time
 from pathlib import Path
 
 from msgspec import Struct
@@ -69,12 +70,16 @@ async def threads_in(store: Store, target: Target) -> list[int]:
     )
 
 
-async def catch_up(service: Service, target: Target) -> None:
-    """Read a named thread's transcripts to their ends."""
+async def catch_up(service: Service, target: Target, seconds: float = math.inf) -> str:
+    """Read a named thread's transcripts to their ends, or say why not. Given `seconds`, it waits for no writer."""
     ids = await threads_in(service.store, target) if target.thread else []
+    deadline, warning = time.monotonic() + seconds, ""
     for thread in (await service.store.threads.get_many(ids)).values():
         if thread.mode == "followed":
-            await service.follower.catch_up(client_named(thread.client), thread.name, math.inf, with_subagents=True)
+            client = client_named(thread.client)
+            progress = await service.follower.catch_up(client, thread.name, deadline, with_subagents=True)
+            warning = warning or progress.warning
+    return warning
 
 
 async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:

@@ -11,6 +11,7 @@ from .running import run_async
 if TYPE_CHECKING:
     from ..api.exporting import Format
 
+_SECONDS_TO_CATCH_UP = 600
 _FORMATS: dict[str, "Format"] = {".md": "markdown", ".jsonl": "jsonl", ".db": "backup"}
 
 
@@ -48,7 +49,7 @@ async def export(
     async with open_service() as service:
         store = service.store
         target = await choose(store, thread=thread, folder=folder, owner=owner, widens=True)
-        await catch_up(service, target)
+        remark(await catch_up(service, target, _SECONDS_TO_CATCH_UP))
         spans = await spans_of(store, target)
         if not spans and (folder or owner is not None):
             raise click.ClickException("No thread is stored there. `rethread threads --all` lists them.")

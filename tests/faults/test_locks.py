@@ -83,6 +83,16 @@ async def test_a_hint_that_is_behind_says_so_and_the_whole_one_follows(session, 
         assert await hook("PostToolBatch") == ""
 
 
+@pytest.mark.parametrize("command", [["hint"], ["show", "--items"], ["search", "fence"], ["export"]], ids=" ".join)
+def test_a_command_prints_what_is_stored_and_says_that_it_is_behind(session, home, command):  # noqa: F811
+    rethread("import")
+    with locked(home):
+        session.user("Now oil the hinges.")
+        done = rethread(*command, "--thread", session.name)
+    assert "Paint the fence green." in done.stdout
+    assert BEHIND in done.stdout + done.stderr
+
+
 async def test_a_clear_is_answered_at_once_and_linked_later(session, home, store):  # noqa: F811
     async with connect("claude-code") as agent:
         await fire(agent, session, "SessionEnd", reason="clear")

@@ -50,6 +50,19 @@ async def test_the_first_start_alone_prints_a_token_which_is_neither_logged_nor_
         assert server.stop()[0] == ""
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody move an open file")
+async def test_while_its_folder_is_away_the_server_takes_no_call_and_says_that_it_is_unwell(home, token):
+    with hosted() as server:
+        async with web(token) as http:
+            (home / "store").rename(home / "aside")
+            refusal = await http.post(server.url, json=request("initialize", HELLO), headers=ACCEPT)
+            assert (refusal.status_code, "moved" in refusal.text) == (503, True)
+            assert (await http.get(server.url.replace("/mcp", "/health"))).status_code == 503
+        (home / "aside").rename(home / "store")
+        async with remote(server.url, token) as agent:
+            await agent.write_note(path="a", text="kept", thread="t")
+
+
 async def test_only_the_health_route_is_open_and_every_route_checks_host_and_origin(token):
     with hosted("--allow-host", "Notes.Example:8443") as server:
         health, hello = server.url.replace("/mcp", "/health"), {"json": request("initialize", HELLO)}

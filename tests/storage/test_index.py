@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shutil
 import sqlite3
@@ -12,6 +13,8 @@ from filelock import FileLock
 
 from rethread.api.folders import data_folder
 from rethread.storage.errors import RethreadError
+from rethread.storage.search.folder import Marker
+from rethread.storage.search.writer import Writer
 from rethread.storage.store import open_store
 from tests.agents import connect, hit_ids
 from tests.storage.searching import History
@@ -90,6 +93,17 @@ async def test_a_new_generation_discards_the_old_index_in_every_process(history,
     assert not old.exists()
     assert await other.ids("word") == [kept]
     assert (await other.search("privat")).loosened is None
+
+
+async def test_no_merge_is_left_running_after_a_commit(history, store, tmp_path):
+    (path := tmp_path / "index").mkdir()
+    with store.changes.reading() as changes, closing(Writer(path, changes, Marker())) as writer:
+        for number in range(20):
+            await history.add(f"apple {number}")
+            writer.add_batch()
+            writer.commit()
+            segments = json.loads((path / "meta.json").read_bytes())["segments"]
+            assert len(segments) < 8  # which is how many start a merge
 
 
 async def test_a_database_restored_from_a_backup_is_noticed(home):
