@@ -28,19 +28,19 @@ async def measure(size: int) -> list[str]:
         cells.append(f"{1000 * (time.process_time() - start):.2f} ms")
 
     async with scratch_service() as service:
-        store, ledgers = service.store, Ledgers(service.store)
+        store, ledgers = service.store, Ledgers()
         async with store.transaction():
             thread = await store.threads.ensure(LOCAL_OWNER, "ledger", mode="fed", client="", project="")
             for name in names:
                 await store.decisions.add(Decision(0, thread.id, "add_goal", name))
                 await store.decisions.add(Decision(0, thread.id, "cancel_goal", name))
         with timed():
-            await ledgers.of([Span(thread)])
+            await ledgers.of(store, [Span(thread)])
         with timed():
-            await ledgers.of([Span(thread)])
+            await ledgers.of(store, [Span(thread)])
         await store.decisions.add(Decision(0, thread.id, "add_goal", "one more"))
         with timed():
-            ledger = await ledgers.of([Span(thread)])
+            ledger = await ledgers.of(store, [Span(thread)])
         with timed():
             assert all(map(ledger.called_off_in, lines))
     return cells
