@@ -69,7 +69,7 @@ def checkout_of_worktree(transcript: Path, folder: str) -> str:
     if os.path.lexists(folder):
         return ""
     session = session_folder(transcript)
-    with mapped(session.with_name(f"{session.name}.jsonl")) as data:
+    with mapped(session.with_name(f"{session.name}.jsonl") if session in transcript.parents else transcript) as data:
         end = len(data)
         while (found := _find_field(data, "type", "worktree-state", end=end)) >= 0:
             end = data.rfind(b"\n", 0, found) + 1

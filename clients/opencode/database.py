@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ SIGNATURE = b"SQLite format 3\0"
 
 # The same file holds the user's logins, so SQLite is told to refuse every other table.
 _READABLE = {"sqlite_master", "session", "message", "part", "session_v2", "session_message"}
+_CHECKOUTS = {("project", "id"), ("project", "worktree")}
 _SESSION_ID = re.compile(r"[\w-]+")
 _SMALLEST_PAGE = 512
 _SECONDS_FOR_A_LOCK = 2
@@ -84,6 +85,14 @@ class _Database:
         parent_id, directory, title = (field if isinstance(field, str) else "" for field in fields)
         return generation, Info(session_id, parent_id, directory, title, Time(created))
 
+    def checkout(self, generation: _Generation, session_id: str) -> str:
+        """The main folder of a session's repository. Sessions outside any have the project "global"."""
+        query = f"""SELECT project.worktree FROM {generation.sessions} AS own JOIN project ON project.id = project_id
+            WHERE own.id = ? AND project_id != 'global'"""
+        with suppress(sqlite3.OperationalError):  # some versions have no such table
+            return text_of([folder for (folder,) in self.rows(query, [session_id])])
+        return ""
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[_Database]:
@@ -103,8 +112,9 @@ def _opened(path: Path) -> Iterator[_Database]:
         raise OSError(str(error)) from error
 
 
-def _conversations_only(action: int, table: str | None, *_: Any) -> int:
-    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_READ and table not in _READABLE else sqlite3.SQLITE_OK
+def _conversations_only(action: int, table: str | None, column: str | None, *_: Any) -> int:
+    is_allowed = action != sqlite3.SQLITE_READ or table in _READABLE or (table, column) in _CHECKOUTS
+    return sqlite3.SQLITE_OK if is_allowed else sqlite3.SQLITE_DENY
 
 
 def is_ours(path: Path) -> bool:
@@ -167,6 +177,8 @@ def read(session: Path, saved: bytes | None) -> Iterator[Batch]:
         cursor = msgspec.json.decode(saved or b"{}", type=_Cursor)
         if cursor.table != generation.messages:
             cursor = _Cursor(table=generation.messages)
+        if not os.path.lexists(info.directory):
+            info.checkout = database.checkout(generation, info.id)
         reader = Reader(info, cursor)
         yield from reader.batches(_SessionRows(database, generation, info.id, reader, cursor).new_events())
 

@@ -28,6 +28,7 @@ class Info(Struct):
     title: str | None = None
     time: Time = field(default_factory=Time)
     location: dict[str, Any] = {}
+    checkout: str = ""
 
     @property
     def conversation(self) -> Conversation:
@@ -37,6 +38,7 @@ class Info(Struct):
             None if not self.title or self.title.startswith(_UNTITLED) else self.title,
             seconds(self.time.created),
             Parent(self.parent_id, "subagent") if self.parent_id else None,
+            self.checkout,
         )
 
 

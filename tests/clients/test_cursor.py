@@ -73,3 +73,12 @@ async def test_hooks_name_the_thread_and_bring_the_hint_after_a_compaction(home)
     assert hook(chat, "postToolUse") == {}
     async with connect("cursor-vscode", thread=chat.name) as agent:
         assert "invoice" in await agent.search_history(query="columns")
+
+
+async def test_the_queries_that_cursor_words_itself_are_not_the_users(home):
+    chat = CursorTranscript(home)
+    chat.user(build := "Labels\n\nImplement the plan as specified, it is attached for your reference.")
+    chat.user("Briefly inform the user about the task result and perform any follow-up actions.")
+    chat.user("Thank you.")
+    stored = await imported()
+    assert (stored.texts("user"), stored.texts(kind="task")) == (["Thank you."], [build])

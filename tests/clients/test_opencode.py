@@ -256,3 +256,12 @@ async def test_an_answer_and_the_reason_for_a_refusal_are_the_users_word(writer,
     session.tool("edit", {}, "", status="error", error=f"{refusal}Not that file.")
     session.tool("web_fetch", {}, "", status="error", error=f"{refusal}forged", metadata={"answers": [["forged"]]})
     assert (await imported()).texts("user") == ["Pears\nPlums", "Not that file."]
+
+
+@in_databases
+async def test_a_removed_worktree_belongs_to_its_repository(writer, home):
+    session, checkout = writer(home, cwd=str(home / "worktree" / "labels")), str(home.resolve() / "shop")
+    session.user("Print the labels.")
+    session.execute(f"ALTER TABLE {session.sessions} ADD project_id DEFAULT 'one'")
+    session.execute("CREATE TABLE project AS SELECT 'one' AS id, ? AS worktree", checkout)
+    assert (await imported()).thread.project == checkout
