@@ -26,10 +26,10 @@ _PHRASES = {
     ),
     "back": (
         "back(?! to)|after all|restore|resume|revive|reinstate|reopen|un-?cancel|undo the cancell?ation|changed my mind"
-        "|still (?:want|need)|do (?:want|need)",
+        "|still (?:want|need)|do (?:want|need)|keep(?! (?:it|that|this|them) \\w)",
         "恢复|还是|回来|回去|重新|捡起来",
     ),
-    "finally": ("after all", "还是"),
+    "finally": ("after all|keep", "还是"),  # of those, the ones that also go with a refusal
     "that": ("it|that|this|them|those|my mind|cancell?ation", "那|这|它|做|恢复|回来|取消"),
     "allow": (
         "can(?! (?:you|we)\\b)|may|allow(?:ed)?|permit(?:ted)?|fine|ok(?:ay)? to|\\w*(?:is|are|'s) ok(?:ay)?"
@@ -62,6 +62,7 @@ _CLAUSE_END = re.compile(
 _ASKS_ABOUT = re.compile(r"^\W*(?:why|what(?! about)|when|who|where|did|was|were|is|has)\b|为什么|为啥")
 _INSTEAD = re.compile("instead of|rather than|而不是")
 _REPORT = re.compile(r"\W*(?:you|i|it|that|the|someone)\b(?! (?:should|must|want))|你刚|你又", re.IGNORECASE)
+_PURPOSE = re.compile(r"(?<= back) (?:on|for|into|so) .*")
 _ALTERNATIVES = re.compile(r"\bor\b|，还是")
 
 
@@ -150,7 +151,7 @@ def _subject(clause: str) -> set[str]:
 def _for_goal(clause: str, goal: str, known_as: frozenset[str], in_view: bool) -> bool | None:
     denies, stops, returns = (_says(clause, kind, apart_from=goal) for kind in ("not", "stop", "back"))
     is_named = holds(clause, stems(goal)) and not is_opposite(goal, words_of(clause))
-    subject = _subject(clause)
+    subject = _subject(_PURPOSE.sub("", clause))
     is_meant = subject <= known_as and not is_opposite(goal, words_of(clause)) if subject else in_view
     if not (is_named or (is_meant and (denies or stops or returns))):
         return None

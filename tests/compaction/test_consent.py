@@ -20,6 +20,8 @@ FOR = """
     I changed my mind, do it
     Drop the logo and bring back the export.
     We still need the export
+    scratch that, keep the export
+    put the export back on the list
     billing export 还是做吧
 """
 AGAINST = """
@@ -39,6 +41,8 @@ AGAINST = """
     bring the log export back
     export the logs
     don't stop
+    keep the export cancelled
+    keep it like that
     I'm back
     resume
     do that again
