@@ -1,17 +1,19 @@
-"""Finding threads, hits, items and notes for a person, with no cap on the reply."""
+"""What a person finds and decides in the viewer or with the command, with no cap on the reply."""
 
 from collections.abc import AsyncIterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..compaction.ledger import Entry
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
-from ..storage.records import Item, Note, Span, Thread
+from ..storage.records import DecisionKind, Item, Note, Span, Thread
 from ..storage.search.marks import marks
 from ..storage.search.query import Search
 from .call import Call
 from .caveats import Caveats
+from .decisions import decide
 from .prefixes import thread_by_prefix
 from .replies import who
 from .search import find, search_gaps
@@ -56,6 +58,17 @@ async def enter(call: Call, prefix: str | None) -> Thread:
         raise RethreadError(f"{call.project} has no threads. Name one from `rethread threads --all`.")
     await call.resolve(thread.name)
     return call.thread or thread
+
+
+async def decide_in_person(call: Call, kind: DecisionKind, target: str) -> Entry:
+    """The agent may be at that very work, so the hint falls due again at its next hook."""
+    async with call.store.transaction():
+        entry = await decide(call, kind, target, by_user=True)
+        concerned = {call.lineage[0].thread.id, entry.events[-1].thread_id}  # a subagent's root holds its ledger
+        for thread in (await call.store.threads.get_many(concerned)).values():
+            thread.hinted_window = min(thread.hinted_window, thread.window - 1)
+            await call.store.threads.save(thread)
+    return entry
 
 
 async def search_for(call: Call, search: Search, project: str | None = None, client: str | None = None) -> Found:

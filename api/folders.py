@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..clients.claude_desktop import local_app_data, package_caches
-from ..storage.files import DATABASE_FILE
+from ..storage.store import DATABASE_FILE
 
 ON_WINDOWS = sys.platform == "win32"
 

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from ..storage.files import DATABASE_FILE
-from ..storage.store import open_store
+from ..storage.store import DATABASE_FILE, open_store
 from .exporting import spans_of, write_export
 from .restoring import restore
 from .service import Service

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from .faults import damaged
 
-DATABASE_FILE = "rethread.db"
 LOG_BYTES = 4_000_000  # SQLite cuts the log back to this whenever it starts over
 
 _ROOM_TO_WRITE = 1_000_000

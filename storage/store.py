@@ -19,6 +19,8 @@ from .threads import Threads
 from .tokens import Tokens
 from .tombstones import Tombstones
 
+DATABASE_FILE = "rethread.db"
+
 
 class Store:
     def __init__(self, folder: Path, database: Database, redacts: bool) -> None:
@@ -47,7 +49,7 @@ class Store:
 
 @asynccontextmanager
 async def open_store(folder: Path, *, patience: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
-    async with open_database(folder / "rethread.db", patience) as database:
+    async with open_database(folder / DATABASE_FILE, patience) as database:
         store = Store(folder, database, redacts)
         with closing(store.changes):
             yield store

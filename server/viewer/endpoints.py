@@ -7,11 +7,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from ...api import timeline
-from ...api.browsing import Found, enter, notes_in, search_for
+from ...api.browsing import Found, decide_in_person, enter, notes_in, search_for
 from ...api.call import Call
 from ...api.caveats import Caveats
 from ...api.dates import parse_date
-from ...api.decisions import decide
 from ...api.hints import thread_hint
 from ...api.note_history import change_in
 from ...api.notes import find_note
@@ -200,7 +199,7 @@ async def ledger(call: Call, query: ThreadQuery) -> object:
 
 async def decision(call: Call, query: DecisionQuery) -> object:
     await enter(call, query.thread)
-    return await decide(call, query.kind, query.target, by_user=True)
+    return await decide_in_person(call, query.kind, query.target)
 
 
 READS: tuple[Endpoint, ...] = (

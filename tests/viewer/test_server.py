@@ -8,7 +8,8 @@ import pytest
 
 from rethread.api import Rethread
 from rethread.server.viewer.endpoints import READS, WRITES
-from tests.agents import COMMAND, rethread
+from tests.agents import COMMAND, connect, rethread
+from tests.api.test_hooks import fire
 from tests.cli.people import converse, use_tool
 from tests.transcripts import ClaudeSession, CodexRollout
 
@@ -124,6 +125,16 @@ def test_a_port_in_use_is_reported():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = rethread("ui", "--no-open", "--port", taken.getsockname()[1], check=False)
     assert (done.returncode, "choose another --port" in done.stderr) == (1, True)
+
+
+async def test_an_agent_at_work_hears_of_a_cancellation_at_its_next_hook_and_only_once(client, home):
+    session = ClaudeSession(home)
+    session.user("Add a page cache.")
+    async with connect("claude-code") as agent:
+        assert await fire(agent, session, "PostToolBatch") == ""
+        client.post("/api/decision", params={"thread": session.name, "kind": "cancel_goal", "target": "page cache"})
+        assert "CANCELLED" in await fire(agent, session, "PostToolBatch")
+        assert await fire(agent, session, "PostToolBatch") == ""
 
 
 async def test_a_refused_decision_is_worded_for_the_user(client):
