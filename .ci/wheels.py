@@ -7,6 +7,7 @@ releases, which a plain install would not. So uv says what a plain install would
 import subprocess
 import sys
 import tempfile
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -28,30 +29,34 @@ def run(*arguments: str) -> str:
     return subprocess.run([sys.executable, "-m", *arguments], capture_output=True, encoding="utf-8", check=True).stdout
 
 
-def check(platform: str, python: str, pure: set[str]) -> bool:
-    """`pure` gathers the releases whose one wheel serves everywhere, so that later checks can skip them."""
-    target = f"--python-version={python}"
+def chosen_by_install(platform: str, python: str) -> set[str]:
+    """The address of each package's wheel, which spares pip the index; where there is none, its name and version."""
+    options = (f"--python={sys.executable}", f"--python-version={python}", f"--python-platform={platform}")
+    lock = tomllib.loads(run("uv", "pip", "compile", "--format=pylock.toml", *options, str(PROJECT)))
+    return {
+        package["wheels"][0]["url"] if package.get("wheels") else f"{package['name']}=={package['version']}"
+        for package in lock["packages"]
+    }
+
+
+def has_wheels(platform: str, python: str, downloaded: set[str]) -> bool:
+    target = (f"--python-version={python}", *(f"--platform={tag}" for tag in PLATFORMS[platform]))
     try:
-        resolve = ("uv", "pip", "compile", "--no-header", "--no-annotate", f"--python={sys.executable}")
-        pins = set(run(*resolve, target, f"--python-platform={platform}", str(PROJECT)).split())
-        with tempfile.TemporaryDirectory() as folder:
-            tags = (f"--platform={tag}" for tag in PLATFORMS[platform])
-            run("pip", "download", "--only-binary=:all:", "--no-deps", f"--dest={folder}", target, *tags, *pins - pure)
-            for wheel in Path(folder).glob("*-none-any.whl"):
-                name, version, *_ = wheel.name.split("-")
-                pure.add(f"{name.lower().replace('_', '-')}=={version}")
+        if wanted := chosen_by_install(platform, python) - downloaded:
+            with tempfile.TemporaryDirectory() as folder:
+                run("pip", "download", "--only-binary=:all:", "--no-deps", f"--dest={folder}", *target, *wanted)
     except subprocess.CalledProcessError as error:
-        reasons = [line for line in error.stderr.splitlines() if "No matching distribution" in line]
-        print(f"CPython {python} on {platform}: {' '.join(reasons) or error.stderr}")
+        print(f"CPython {python} on {platform}: {error.stderr.strip().splitlines()[-1]}")
         return False
+    downloaded |= {wheel for wheel in wanted if wheel.endswith("-none-any.whl")}
     return True
 
 
 def main() -> None:
     first, *others = product(PLATFORMS, PYTHONS)
-    pure: set[str] = set()
+    downloaded: set[str] = set()  # the wheels that serve everywhere
     with ThreadPoolExecutor(4) as pool:
-        results = [check(*first, pure), *pool.map(lambda target: check(*target, pure), others)]
+        results = [has_wheels(*first, downloaded), *pool.map(lambda target: has_wheels(*target, downloaded), others)]
     print(f"{sum(results)} of {len(results)} installs need no compiler.")
     sys.exit(not all(results))
 
