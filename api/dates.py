@@ -19,7 +19,7 @@ _SPELLINGS = {
 _UNITS = {unit: length for length, units in _SPELLINGS.items() for unit in units.split()}
 _AGO = re.compile(rf"(?:last |past |-)?(?P<count>\d{{1,6}}(?:\.\d+)?|an?|) ?(?P<unit>{'|'.join(_UNITS)})(?: ago)?")
 _TIMESTAMP = re.compile(r"\d{9,}(\.\d+)?")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}\b")
+_YEAR_FIRST = re.compile(r"(?:\D|\d\d?:[\d:]+)*+\d{4}")  # and then the month always comes next
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 
 
@@ -37,10 +37,6 @@ def parse_date(name: str, given: str | float | None) -> float | None:
         raise RethreadError(f"`{name}` is {text!r}, which is not a date. For so many days, write {text}d.")
     if text in _DAYS_BACK:
         text = (date.today() - timedelta(days=_DAYS_BACK[text])).isoformat()
-    if (parts := _DAY_AND_MONTH.match(text)) and int(parts[1]) != int(parts[2]) and max(map(int, parts.groups())) <= 12:
-        raise RethreadError(
-            f"`{name}` is {text[:40]!r}, which could be day first or month first. Write it as YYYY-MM-DD."
-        )
     try:
         return _calendar_date(re.sub(r"[年月]", "-", text[:100]).replace("日", " ").upper(), name.endswith("until"))
     except (ValueError, OverflowError, OSError, Warning):
@@ -64,7 +60,8 @@ def parse_cutoff(name: str, given: str) -> float:
             raise RethreadError(f"{name} {text} could be minutes or months. Write {count}min or {count}mo.")
     elif text not in ("now", *_DAYS_BACK) and not _TIMESTAMP.fullmatch(text):
         without_time = re.sub(r"\d:\d\d\S*", "", text)
-        if len(text) == 4 or not re.search(r"(?<!\d)(?:19|20)\d\d", without_time):
+        names_month = (parse_date("until", text) or at) - at < 32 * _UNITS["day"]
+        if not names_month or not re.search(r"(?<!\d)(?:19|20)\d\d", without_time):
             raise RethreadError(f"{name} {text[:40]} needs a month, and a year in four digits. {advice}")
     if at > time.time():
         raise RethreadError(f"{name} {text[:40]} is in the future, so it would take everything. {advice}")
@@ -80,6 +77,8 @@ def _calendar_date(text: str, to_end: bool) -> float:
 
     new_year = datetime(date.today().year, 1, 1)
     start = parser.parse(text, default=new_year, tzinfos=_known_zone)
+    if start != parser.parse(text, default=new_year, tzinfos=_known_zone, dayfirst=not _YEAR_FIRST.match(text)):
+        raise RethreadError(f"{text[:40]!r} could be day first or month first. Write it as YYYY-MM-DD.")
     if start != parser.parse(text, default=new_year, tzinfos=_known_zone, yearfirst=True):
         raise RethreadError(f"{text[:40]!r} could be year first or year last. Write it as YYYY-MM-DD.")
     end = parser.parse(text, default=datetime(date.today().year, 12, 31, 23, 59, 59, 999999), tzinfos=_known_zone)

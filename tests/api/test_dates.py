@@ -49,6 +49,8 @@ def test_yesterday_and_a_month_are_whole_periods():
     ("text", "cause"),
     [
         ("01/02/2026", "day first or month first"),
+        ("1 2 2026", "day first or month first"),
+        ("Fri 10:30 05/06/2026", "day first or month first"),
         ("soon", "not a date"),
         ("5", "not a date"),
         ("60", "write 60d"),
@@ -74,7 +76,20 @@ def test_a_month_is_never_taken_for_a_unit_of_time(month):
 
 @pytest.mark.parametrize(
     "text",
-    ["15 May", "1 Dec", "May", "3650", "2024", "25-12-31", "3/25/24", "14:00", "d", "last year", "3m", "4102444800"],
+    [
+        "15 May",
+        "1 Dec",
+        "May",
+        "3650",
+        "2024 10:00",
+        "25-12-31",
+        "3/25/24",
+        "14:00",
+        "d",
+        "last year",
+        "3m",
+        "4102444800",
+    ],
 )
 def test_a_cutoff_that_is_ambiguous_or_not_past_is_refused(text):
     with pytest.raises(RethreadError, match=r"[Ww]rite|Give"):
