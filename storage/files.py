@@ -19,9 +19,10 @@ class DatabaseFiles:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._log = path.with_name(f"{path.name}-wal")
+        self._log_index = path.with_name(f"{path.name}-shm")  # with a new one, others write over our part of the log
         self._last_stamp = path.with_suffix(".stamp")  # of the database, as the last of our processes left it
         self._trusted_stamp = ""
-        self._opened: tuple[int, int] | None = None
+        self._opened: list[int] | None = None
 
     @property
     def log_size(self) -> int:
@@ -82,9 +83,9 @@ class DatabaseFiles:
             file.flush()
             os.fsync(file.fileno())
 
-    def _inodes(self) -> tuple[int, int]:
-        database, log = _status(self._path), _status(self._log)
-        return database.st_ino if database and database.st_size >= _SMALLEST_DATABASE else 0, log.st_ino if log else 0
+    def _inodes(self) -> list[int]:
+        files = database, *_ = [_status(path) for path in (self._path, self._log, self._log_index)]
+        return [file.st_ino for file in files if file] if database and database.st_size >= _SMALLEST_DATABASE else []
 
     def _stamp(self) -> str:
         database = _status(self._path)

@@ -43,6 +43,15 @@ CHANGES = {
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="Windows lets nobody move an open file")
 
 
+async def test_two_servers_lose_no_write_once_the_logs_index_is_deleted(home):
+    async with connect(thread="t", stdio=True) as first, connect(thread="t", stdio=True) as second:
+        await first.write_note(path="a", text="doors")
+        (home / "store" / "rethread.db-shm").unlink()
+        for agent, path in zip((first, second, first), "bcd", strict=True):
+            await agent.write_note(path=path, text="doors")
+    assert sorted(line[0] for line in rethread("notes", "-t", "t").stdout.splitlines()) == list("abcd")
+
+
 @pytest.mark.parametrize("bulky_notes", [0, 12], ids=["all in the log", "past a checkpoint"])
 @pytest.mark.parametrize("change", CHANGES)
 async def test_a_write_is_refused_or_is_found_by_the_next_process(home, change, bulky_notes):
