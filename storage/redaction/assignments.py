@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .logins import password_at
+from .logins import password_at, word_at
 from .names import VARIANT, Secrecy, secrecy_of
 from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
 from .values import JUDGED, Setting, is_secret, is_seed, looks_generated
@@ -54,6 +54,7 @@ _COMMAND = r"""(?x) \S+;[ ] | .*[ ](?:[-&|<>$~]|\S*(?:[/=_]|\w\.\w)) | \S+[ ](?:
     |docker(?:-compose)?|podman|kubectl|helm|terraform|ansible\S*|ssh\w*|restic|borg|psql|pg\w+|(?:create|drop)(?:db|user)
     |mysql\w*|mariadb\S*|mongo\w*|\w+-cli|sqlcmd
 )\b"""
+_PASSWORD_THEN_COMMAND = r"(?=\S{6})[A-Za-z]*+\S++(?: [a-z][a-z:-]*)+\Z"
 _PROSE_OR_CODE = (
     r"(?i)\b(?:the|an?|to|of|for|and|or|if|in|is|as|be|not?|with|from|that|must|too|str(?:ing)?|new|await)\b"
     r"|[(\[{<|=,;:]|\.\Z"
@@ -61,6 +62,10 @@ _PROSE_OR_CODE = (
 # `PASS` is also a test's verdict, with a count, a word or a colour for its value.
 _VERDICT = rf"(?i){QUOTE}?+(?:[\d./%]+(?:[\s,;]|\Z|{QUOTE}|{NEWLINE})|pass|ok|succe|green|\\|\x1b|\$\(|\[[a-z ]+\])"
 _MIXED = rf"(?={QUOTE}?[^\s\"']{{0,40}}[A-Za-z]){QUOTE}?[^\s\"']{{0,40}}[\d!#%&*+?@^|~]"
+# A variable's name, or an option's, and then a shell's word.
+_SHELL_LINK = r"(?:(?<=[A-Z])(?:_?[A-Z0-9]{1,12})?=|(?<=[a-z])[ =])(?=\S{8})"
+_EVERY_CLASS = r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)(?=.*[^\w.,-])\S{8,}\Z"
+_NEXT_SETTING = r"[;&,]\w{3,}="
 _VALUE_ENDS = rf"(?=[ \t]{{0,40}}(?:\Z|{NEWLINE}|{QUOTE}| #))"
 _CALL = r"[A-Za-z_][\w.]*[(\[](?:\Z|.*[,)\]]\Z)"
 _MEMBER_OR_CALL = rf"[a-z_]+(?:\.[A-Za-z_]+\d?)+\W*\Z|{_CALL}"
@@ -94,7 +99,28 @@ def value_at(
         yield Secret(start, start + len(whole["value"].rstrip(".,;")), secrecy.kind)
 
 
+def _generated_in_shell(text: str, end: int) -> Secret | None:
+    """A password manager's password may start like a sign, a verdict or a template, so it is looked for first."""
+    if not (link := regex(_SHELL_LINK).match(text, end)) or not (
+        text[end - 1].isupper() or "--" in before(text, end, 40)
+    ):
+        return None
+    name = _name_ending(before(text, link.end() - 1, 120))
+    if not name or not (name.text.isupper() or name.text.startswith("--")):
+        return None
+    is_password = name.secrecy is Secrecy.PASSWORD or name.text.endswith(("PASS", "-pass"))
+    if not is_password or not (word := word_at(text, link.end())):
+        return None
+    value = word["value"] if word.start("value") > link.end() else regex(_NEXT_SETTING).split(word["value"])[0]
+    is_mixed = regex(_EVERY_CLASS).match(value) and not regex(_LOOKUP).match(value)
+    if (is_mixed or looks_generated(value, shortest=8)) and is_secret(value, Secrecy.PASSWORD, Setting.LOGIN):
+        return Secret(word.start("value"), word.start("value") + len(value), "password")
+    return None
+
+
 def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
+    if generated := _generated_in_shell(text, end):
+        yield generated
     link = regex(_LINK).match(text, end)
     if not link or regex(_ONLY_NAMES).match(text, link.end()):
         return
@@ -158,6 +184,8 @@ def _spaced_password(text: str, position: int, name: _Name, sign: str) -> Secret
     found = regex(_WORDS).match(text, position, position + JUDGED)
     if not found or not regex(_LINE_START).search(name.lead) or regex(_COMMAND).match(found[0]):
         return None
+    if is_variable and regex(_PASSWORD_THEN_COMMAND).match(found[0]):
+        return None
     is_plain = not regex(r"\d|[!@#$%]").search(found[0])
     is_label = is_plain and not (found[0].islower() and found[0].count(" ") > 1)
     if sign != "=" and (is_label or regex(_PROSE_OR_CODE).search(found[0])):
@@ -180,8 +208,8 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
         return
     value = rest[1]
     fills_line = rest[2] is not None and regex(_LINE_START).search(name.lead) is not None
-    is_shell_word = is_variable and name.secrecy is Secrecy.PASSWORD and not regex(r"[;&,]\w{3,}=").search(value)
-    if (fills_line or is_shell_word) and name.secrecy is Secrecy.PASSWORD and looks_generated(value, shortest=10):
+    is_shell_word = is_variable and name.secrecy is Secrecy.PASSWORD and not regex(_NEXT_SETTING).search(value)
+    if fills_line and name.secrecy is Secrecy.PASSWORD and looks_generated(value, shortest=10):
         yield Secret(*rest.span(1), name.secrecy.kind)
     if regex(_LOOKUP if is_variable else _MEMBER_OR_CALL).match(value):
         return

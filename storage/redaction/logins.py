@@ -1,5 +1,6 @@
 """Passwords in the SQL that sets them and the commands that log in, where they may hold any character."""
 
+import re
 from collections.abc import Iterator
 
 from .names import Secrecy
@@ -43,10 +44,14 @@ _OPTIONS = {
 }
 
 
+def word_at(text: str, position: int) -> re.Match[str] | None:
+    """The string or the shell's word that starts here, as `value`."""
+    return regex(_STRING).match(text, position) or regex(_WORD).match(text, position)
+
+
 def password_at(text: str, position: int) -> Iterator[Secret]:
-    """The string or the shell's word that starts here, unless it only stands for a password."""
-    found = regex(_STRING).match(text, position) or regex(_WORD).match(text, position)
-    if found and is_secret(found["value"], Secrecy.PASSWORD, Setting.LOGIN):
+    """The word here, unless it only stands for a password."""
+    if (found := word_at(text, position)) and is_secret(found["value"], Secrecy.PASSWORD, Setting.LOGIN):
         yield Secret(*found.span("value"), "password")
 
 

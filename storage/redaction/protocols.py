@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .assignments import value_at
-from .logins import follows
+from .logins import follows, password_at, word_at
 from .names import Secrecy
 from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex
 from .values import Setting, is_secret, looks_random
@@ -24,7 +24,6 @@ _DATABASE_USER_INFO = (
     r"""[^\s:/?#@"'`<>\\\[]{0,256}:(?!\d+[?#,/])"""
     r"""(?P<password>(?:(?![?&;]\w+=|://|</|[,|;][\w.+-]*+@[\w-]+\.)[^\s"'`\\]){1,256})@[\w\[${]"""
 )
-_USER_OPTION = rf"""[ =]?{QUOTE}?[^\s:"'\\]{{0,128}}:(?P<password>[^\s"'`\\]{{1,256}})"""
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""
 _COOKIE_ATTRIBUTES = ("domain", "expires", "max-age", "path", "samesite")
 _LONGEST_WEB_KEY = 4000
@@ -131,11 +130,13 @@ def _cookies_at(text: str, position: int) -> Iterator[Secret]:
 
 
 def _find_user_option(text: str, start: int, end: int) -> Iterator[Secret]:
-    found = regex(_USER_OPTION).match(text, end)
-    if not found or not follows("curl", text, start):
+    login = word_at(text, end + text.startswith((" ", "="), end))
+    if not login or ":" not in login["value"] or not follows("curl", text, start):
         return
-    if is_secret(found["password"], Secrecy.PASSWORD, Setting.CONFIG):
-        yield Secret(*found.span("password"), "password")
+    if not (password := login["value"].partition(":")[2]):
+        yield from password_at(text, login.end("value")) if login.end("value") == login.end() else ()
+    elif is_secret(password, Secrecy.PASSWORD, Setting.LOGIN):
+        yield Secret(login.end("value") - len(password), login.end("value"), "password")
 
 
 def _find_cookie_option(text: str, start: int, end: int) -> Iterator[Secret]:

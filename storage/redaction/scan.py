@@ -139,10 +139,12 @@ def _redact_member(name: str, value: Any) -> Any:
     if isinstance(value, list):
         return list(_redact_list(name, value))
     if isinstance(value, str):
+        # A header is known by its name. After a prompt, a variable's value ends at the first space.
+        lead = "$ " if name in ("command", "cmd") else ""
         if name.lower().endswith(protocols.HEADERS):
-            header = redact(f"{name}: ")[0]
-            value = redact(header + value)[0].removeprefix(header)
-        value = redact(value)[0]
+            lead = redact(f"{name}: ")[0]
+            value = redact(value)[0]
+        value = redact(lead + value)[0].removeprefix(lead)
     elif not isinstance(value, int):
         return value
     secrecy = secrecy_of(name)

@@ -181,6 +181,9 @@ PWD=/data2
 PASS=1204 FAIL=3
 PASS=$((PASS+1))
 PASS="\\033[0;32m"
+PASS=$((passCount+1))
+PASS="\\u001B[32m"
+connect(PASSWORD=readSecret2(vault), PORT=1)
 PASS = "passed"
 each row is identified by 'name1'
 CREATE USER a IDENTIFIED BY '${{DB_PASSWORD}}';
@@ -307,6 +310,10 @@ redis-cli -a § ping
 ldapsearch -x -w § -b dc=example
 7z a -p§ out.7z
 openssl enc -pass pass:§ -in a
+frob --password § --now
+PASS=§
+docker run -e MYSQL_ROOT_PASSWORD=§ mysql:8
+curl -u bob:§ example.org
 """
 
 
@@ -330,6 +337,15 @@ def test_a_password_in_a_command_goes_whole_whatever_symbols_it_holds(place):
         assert redact(place.replace("§", f"'{password}'"))[0] == place.replace("§", "'[redacted: password]'")
     for password in random_passwords(ALNUM + "!#$%&()*+,-./:<=>?@[]^_{|}~"):
         assert_only_the_secret_goes(place, password)
+
+
+def test_a_quoted_login_loses_its_whole_password():
+    for password in random_passwords(SYMBOLS.replace("'", "")):
+        assert redact(f"curl -u 'bob:{password}' example.org")[0] == "curl -u 'bob:[redacted: password]' example.org"
+
+
+def test_a_tools_command_keeps_the_words_after_a_password():
+    assert redact_value({"cmd": "PGPASSWORD=marlin frob up"}) == {"cmd": "PGPASSWORD=[redacted: password] frob up"}
 
 
 def test_the_search_that_needs_no_compiler_finds_the_same_cues():
@@ -367,10 +383,12 @@ SEED = "legal winner sample year wave sausage worth secret useful change thank y
         ("DB_PASSWORD=§ npm run start", PASSWORD),
         ("DB_PASSWORD=§ psql shop", PASSWORD),
         ("DB_PASSWORD=§ deploy --now", PASSWORD),
+        ("DB_PASSWORD=§ frob sync all", "hunter22"),
         ("DB_PASSWORD=§", "correct horse battery staple"),
         ("export DB_PASSWORD=§ # for now", "My dog is Rex 9!"),
         ("PASS=§", "blue horse"),
         ("  password: §", "correct horse battery staple"),
+        ("  password: §", "Summer24 rolling hills"),
         ("password = §", "Blue Horse 42"),
         ("GPG_PASSPHRASE=§", "blue horse is my staple"),
         ('DB_PASSWORD="§"', "my long pass phrase 9"),
