@@ -37,6 +37,7 @@ class Service:
         self.follower = Follower(store, self.capture)
         self.arrivals = Arrivals(store)
         self.recollection = Recollection(store)
+        self.rewrites: dict[str, list[float]] = {}  # when each owner's appends made us rewrite the store
 
     @cached_property
     def index(self) -> "SearchIndex":

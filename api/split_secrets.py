@@ -1,11 +1,15 @@
 """A secret that only shows once text is appended to a note, when its first piece is already stored."""
 
+import time
+
+from ..storage.errors import RethreadError
 from ..storage.forgetting import Removal
 from ..storage.redaction import redact_across
 from .call import Call
 
 _SEAM_CHARACTERS = 4000
 _SHORTEST_TELLING_PIECE = 8  # a shorter one turns up elsewhere by chance
+_REWRITES_AN_HOUR = 3
 
 
 async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Removal | None]:
@@ -25,6 +29,7 @@ async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Remov
     cut = {one: part for one, part in zip(joined, parts, strict=True) if part != joined[one]}
     if not cut:
         return rest, len(secrets), None
+    _allow_rewrite(call)
     # An older version may end the same way, and a title, a hint or a call may quote it.
     telling = [piece for pieces in secrets for piece in pieces if len(piece) >= _SHORTEST_TELLING_PIECE]
     for secret in map("".join, secrets):
@@ -40,6 +45,18 @@ async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Remov
         if item.kind != "summary" and any(piece in item.text for piece in telling):  # a summary is the only copy
             removal.quoting_items.append(item.id)
     return rest, len(secrets), removal
+
+
+def _allow_rewrite(call: Call) -> None:
+    """Clearing a stored piece rewrites the whole store, while every other owner's writes wait."""
+    now = time.monotonic()
+    recent = [at for at in call.service.rewrites.get(call.owner, ()) if now - at < 3600]
+    if len(recent) >= _REWRITES_AN_HOUR:
+        raise RethreadError(
+            "Nothing was appended: the text would complete a secret that the note ends with. "
+            "Leave the secret out, or start the text with a new line."
+        )
+    call.service.rewrites[call.owner] = [*recent, now]
 
 
 def _piece_ending(text: str, secret: str) -> str:

@@ -175,6 +175,19 @@ async def test_no_piece_of_a_secret_that_was_split_over_appends_is_kept(home, ap
         assert [found for piece in (first, *others) for found in traces(home, piece.removeprefix("ghp_"))] == []
 
 
+async def test_appends_cannot_have_the_store_rewritten_again_and_again(home, store):
+    first, rest = "ghp_" + "zq7xw3kv9j", "m2pl5tn8rb4hd6fc1gs0yu7ae3"
+    async with connect(thread="t") as agent:
+        generations = set()
+        for path in "abcde":
+            await agent.write_note(path=path, text=first)
+            said = await agent.call("write_note", path=path, text=rest, append=True)
+            generations.add(await store.database.value("SELECT generation FROM store"))
+        assert len(generations) == 3
+        assert "Nothing was appended" in said and not traces(home, rest)
+        await agent.write_note(path="e", text="\nMore.", append=True)
+
+
 async def test_arguments_that_are_not_plain_json_lose_their_secrets_too(home):
     keys = Keys()
     deep = json.loads("[" * 300 + json.dumps(keys["deep"]) + "]" * 300)
