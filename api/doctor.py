@@ -78,8 +78,8 @@ async def _leftovers(service: Service) -> AsyncIterator[Finding]:
         text = "It was cut short, so what it removed may still be in the store's files."
         yield Finding("forget", "broken", text, FIX, lambda: finish_wipe(store, service.index))
     if drafts := abandoned_drafts(store.folder):
-        text = f"It was cut short, and left a copy of the history in {drafts[0]}."
-        yield Finding("export", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))
+        text = f"An export or a set-up was cut short, and left its copy of your data in {drafts[0]}."
+        yield Finding("draft", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))
 
 
 async def _other_stores(service: Service) -> AsyncIterator[Finding]:

@@ -3,17 +3,17 @@
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 
 @contextmanager
-def replacing(path: Path, store_folder: Path | None = None) -> Iterator[Path]:
+def replacing(path: Path, store_folder: Path) -> Iterator[Path]:
     """A file that only the user can read, which takes the path's place once it is whole and on disk."""
     draft = path.with_name(f".rethread-{secrets.token_hex(4)}.part")
-    with _registered(draft, store_folder) if store_folder else nullcontext():
+    with _registered(draft, store_folder):
         draft.touch(mode=0o600, exist_ok=False)
         try:
             yield draft
@@ -30,6 +30,7 @@ def _registered(draft: Path, store_folder: Path) -> Iterator[None]:
     entry = store_folder / "drafts" / draft.name
     with ExitStack() as stack:
         with suppress(OSError):  # a store on a full or read-only disk is the one that most needs exporting
+            store_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             delete_abandoned_drafts(store_folder)
             stack.enter_context(_drafts_lock(store_folder))
             entry.parent.mkdir(mode=0o700, exist_ok=True)
@@ -40,7 +41,7 @@ def _registered(draft: Path, store_folder: Path) -> Iterator[None]:
 
 
 def abandoned_drafts(store_folder: Path) -> list[Path]:
-    """The files of exports that were killed, with those that SQLite keeps beside a backup."""
+    """The files of killed processes, with those that SQLite keeps beside a backup."""
     with _abandoned(store_folder) as drafts:
         return [file for files in drafts.values() for file in files]
 
@@ -54,7 +55,7 @@ def delete_abandoned_drafts(store_folder: Path) -> None:
 
 @contextmanager
 def _abandoned(store_folder: Path) -> Iterator[dict[Path, list[Path]]]:
-    """Each entry and its files. None while an export runs, and none on a disk that is unplugged."""
+    """Each entry and its files. None while one is being written, and none on a disk that is unplugged."""
     entries = store_folder / "drafts"
     with ExitStack() as stack:
         folders = {}

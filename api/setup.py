@@ -123,7 +123,7 @@ def _write(change: Change) -> None:
         return
     path = change.path.resolve()  # a link into the user's dotfiles stays a link
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as draft:
+    with replacing(path, data_folder()) as draft:
         draft.write_bytes(change.after.encode())
         if change.before is not None:
             shutil.copymode(path, draft)

@@ -43,7 +43,7 @@ def kill_forget(home):
 async def test_doctor_names_what_a_killed_export_or_forget_left_and_clears_it(home, killed):
     [finding] = await broken(home)
     assert str(next(home.glob(".rethread-*"))) in finding.text
-    assert "fixed   export" in rethread("doctor", "--fix", check=False).stdout
+    assert "fixed   draft" in rethread("doctor", "--fix", check=False).stdout
     assert not list(home.glob(".rethread-*"))
 
     kill_forget(home)
@@ -68,6 +68,14 @@ async def test_a_server_clears_both_by_itself(home, killed, store):
 def test_the_next_command_deletes_a_killed_exports_draft(home, killed, command):
     rethread(*command, cwd=home)
     assert not list(home.glob(".rethread-*"))
+
+
+def test_the_next_set_up_deletes_a_killed_ones_draft(home):
+    (home / ".cursor").mkdir()
+    die_at("os.fsync", "setup", "cursor")
+    assert list(home.rglob(".cursor/**/.rethread-*"))
+    rethread("setup", "cursor")
+    assert not list(home.rglob(".rethread-*"))
 
 
 async def test_the_draft_of_a_running_export_is_left_alone(home, store):
