@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from ..compaction.ledger import Ledger, notice_of
-from ..compaction.pins import Pin
+from ..compaction.recap.passages import words_in
+from ..compaction.recap.user_words import Reversal
 from ..compaction.text import one_line, shorten
 from ..storage.records import Item, Note, Span
 from ..storage.threads import with_user
 from .call import Call
 from .recollection import user_messages
+
+_CHARACTERS_COMPARED = 1000
 
 _PastKey = tuple[tuple[int, float], ...]
 
@@ -25,7 +28,7 @@ class Caveats:
         self._holders: dict[int, int] | None = None
         self._lineages: dict[int, Sequence[Span]] = {}
         self._ledgers: dict[_PastKey, Ledger] = {}
-        self._reversals: dict[_PastKey, dict[int, Pin]] = {}
+        self._reversals: dict[_PastKey, list[tuple[Reversal, int]]] = {}
 
     async def about(self, found: Item | Note, text: str | None = None) -> str:
         """A line to show beside an item or note, with its line break; usually empty."""
@@ -71,19 +74,27 @@ class Caveats:
         return self._ledgers[key]
 
     async def _reversal_notice(self, message: Item) -> str:
-        """For a request, and for what the assistant said in answer to it."""
-        recollection = self._call.recollection
+        """Where the user surely took something back that the ledger does not know of."""
         past = await self._lineage(message.thread_id)
-        if not past:
-            return ""
-        key = _key_of(past)
-        if key not in self._reversals:
-            pins = await recollection.pins(past)
-            self._reversals[key] = await recollection.reversals(past, pins, await self._ledger(past)) if pins else {}
-        reversals, request_id = self._reversals[key], message.id
-        if message.role == "assistant" and any(start < message.id < pin.item.id for start, pin in reversals.items()):
-            own = [span for span in past if span.thread.id == message.thread_id]
-            before = user_messages(before=message.id)
-            request_id = next(iter(await self._call.store.items.select_ids(own, before, limit=1, newest_first=True)), 0)
-        pin = reversals.get(request_id)
-        return f'[the user may have reversed this in #{pin.item.id}: "{shorten(pin.excerpt, 140)}"]' if pin else ""
+        if (key := _key_of(past)) not in self._reversals:
+            self._reversals[key] = await self._find_reversals(past) if past else []
+        later = [(reversal, request) for reversal, request in self._reversals[key] if reversal.item.id > message.id]
+        words = words_in(message.head(_CHARACTERS_COMPARED)) if later else frozenset()
+        for reversal, request in later:
+            quoted = f'#{reversal.item.id}: "{shorten(reversal.text, 140)}"'
+            if reversal.names(words):
+                return f"[the user may have reversed this in {quoted}]"
+            if request == message.id:
+                return f"[the user's next message is {quoted}]"
+        return ""
+
+    async def _find_reversals(self, past: Sequence[Span]) -> list[tuple[Reversal, int]]:
+        """Each with the request just before it, if it does not say what it takes back."""
+        found = []
+        for reversal in await self._call.recollection.reversals(past):
+            before = user_messages(before=reversal.item.id)
+            requests = reversal.is_bare and await self._call.store.items.select_ids(
+                past, before, limit=1, newest_first=True
+            )
+            found.append((reversal, requests[0] if requests else 0))
+        return found

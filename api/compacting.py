@@ -1,12 +1,14 @@
 """`compact`."""
 
+import sys
 from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
 from ..clients import client_named
-from ..compaction.digest import DIGEST_LABEL
+from ..compaction.hint import CHECKPOINT, HINT_BYTES
+from ..compaction.recap.conversation import RECAP_MARK
 from ..compaction.retention import Kept
 from ..compaction.text import byte_length, shorten, show_call
 from ..storage.errors import RethreadError
@@ -19,8 +21,6 @@ from .notes import clean_note, redacted, save_note, saved
 from .replies import plural, who, without_thread
 from .status import budget_of, is_fresh
 from .summarising import latest_summary, summarise_window
-
-CHECKPOINT = "checkpoint.md"
 
 _REPEATS_EXAMINED = 20
 
@@ -39,15 +39,20 @@ async def compact(
     mode = call.thread.mode if call.thread else "chat" if call.client.is_chat else "fed"
     if mode != "fed":
         return await _save_only(call, note, summary)
-    window = await start_window(call, strategy, note, summary)
+    most_bytes = max(call.room - HINT_BYTES, call.room // 2) if format == "text" else sys.maxsize
+    window = await start_window(call, strategy, note, summary, most_bytes)
     if format == "messages":
         return msgspec.json.encode(window.messages).decode()
-    notice = f"\n[{redacted(window.redactions)}]" if window.redactions else ""
+    notice = "".join(f"\n[{text}]" for text in (window.remark, redacted(window.redactions)) if text)
     return await _as_text(call, window, call.room - len(notice)) + notice
 
 
 async def start_window(
-    call: Call, strategy: Strategy = "auto", note: str | None = None, summary: str | None = None
+    call: Call,
+    strategy: Strategy = "auto",
+    note: str | None = None,
+    summary: str | None = None,
+    recap_bytes: int = sys.maxsize,
 ) -> NextWindow:
     """Close a fed thread's window in one transaction. A repeat describes the window that is already open."""
     if summary is not None and (strategy == "reset" or not summary.strip()):
@@ -62,7 +67,7 @@ async def start_window(
         facts = await hint_facts(call)
         if strategy == "summary" or not (note or is_fresh(facts.checkpoint, seen)):
             room = await room_for(call, await budget_of(call, seen), count)
-            summary, remark = await summarise_window(call, seen, facts, room.tokens)
+            summary, remark = await summarise_window(call, seen, facts, room.tokens, recap_bytes)
     async with call.writing() as thread:
         if summary and forgotten_at != await call.store.tombstones.last_forgetting():
             raise RethreadError("History was forgotten while it was being summarised. Call compact again.")
@@ -79,12 +84,10 @@ async def start_window(
             await save_note(call, thread, CHECKPOINT, note)
         facts = await hint_facts(call)
         facts.window += 1
-        window = await plan_window(call, facts, room, summary, count)
+        window = await plan_window(call, facts, room, summary or None, count)
         window.remark, window.redactions = remark, in_note + in_summary
         opening = [NewItem("system", "hint", window.hint, echo=True)]
-        opening += (
-            [NewItem("system", "summary", summary, echo=not given and DIGEST_LABEL in summary)] if summary else []
-        )
+        opening += [NewItem("system", "summary", summary, echo=summary.startswith(RECAP_MARK))] if summary else []
         ending = Compaction(window.strategy, tokens_before=budget.used)
         await call.store.ingest.append(thread, call.store.packer.prepare([ending, *opening]))
         thread.window_start, thread.counted_through = thread.size, thread.last_item

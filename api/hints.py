@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..clients import client_named
 from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
-from ..compaction.working_state import WorkingState
 from ..storage.errors import BusyError, RethreadError
 from ..storage.records import NewItem
 from .call import Call, check_name
@@ -33,11 +32,8 @@ async def hint_facts(call: Call) -> HintFacts:
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
     if not is_new:
         facts.warning = call.warning
-    if call.progress and call.progress.unfinished and (unread := _last_messages(call, call.progress.unfinished)):
-        facts.unread = unread
-        if not call.progress.locked_out:  # what is stored stops far in the past, and must not pose as the present
-            facts.requests = [request for request in facts.requests if request.place == "opening"]
-            facts.last_words, facts.state, facts.failing_command, facts.to_dos = None, WorkingState(), "", None
+    if call.progress and call.progress.unfinished:
+        facts.unread = _last_messages(call, call.progress.unfinished)
     return facts
 
 

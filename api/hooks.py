@@ -9,19 +9,20 @@ from msgspec.structs import replace
 
 from ..clients.base import Identity
 from ..clients.hook_events import HookEvent
-from ..compaction.cues import cues_in
-from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
+from ..compaction.hint import HINT_BYTES, Beside, HintFacts, build_hint
 from ..compaction.ledger import describe
+from ..compaction.recap.steps import rulings_typed
 from ..compaction.text import inert, shorten
 from ..compaction.tokens import estimate_tokens
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
-from ..storage.records import Compaction, Cue, Item, Thread, Usage
-from .call import Call
+from ..storage.records import Compaction, Item, Thread, Usage
+from .call import REPLY_BYTES, Call
 from .deferred import defer, take_deferred
 from .hints import hint_facts
 from .own_text import REMINDER_MARK
-from .status import budget_of, is_fresh, take_reminder
+from .recaps import opening_recap
+from .status import budget_of, take_reminder
 
 HOOK_TOOL = "hook"
 RECORD_REVERSAL = f"{REMINDER_MARK} If this message cancels or changes earlier work, call record_decision first."
@@ -30,6 +31,7 @@ _ROUTINE_MOMENTS = ("prompt", "before_tool", "after_tools")
 _ROUTINE_SECONDS = 0.1  # to catch up at one of those, where the user or the model is waiting
 _SECONDS_FOR_LAST_WORDS = 1.0
 _MOST_CANCELLED = 20
+_WORTH_A_REMINDER = 0.3
 
 
 async def answer_hook(call: Call, event: HookEvent) -> str:
@@ -53,15 +55,21 @@ async def answer_hook(call: Call, event: HookEvent) -> str:
         case "reset":
             return await _reset(call)
         case "after_clear" if _thread(call).relation == "cleared":
-            return await _give_hint(call, _thread(call).window)
+            return await _give_hint(call, _thread(call).window, "nothing")
         case "new_window":
-            return await _give_hint(call, await _opening_window(call, event))
+            return await _give_hint(
+                call, await _opening_window(call, event), "summary" if event.has_summary else "nothing"
+            )
         case "clear" | "before_tool" | "end":
             return ""
     texts = [await _owed_hint(call, event) or await _reminder(call, event)]
-    if event.moment == "prompt" and not event.parent and cues_in(event.prompt) & Cue.REVERSAL:
+    if event.moment == "prompt" and not event.parent and _may_reverse(event.prompt):
         texts.append(RECORD_REVERSAL)
     return "\n".join(filter(None, texts))
+
+
+def _may_reverse(prompt: str) -> bool:
+    return any(ruling.is_reversal and ruling.chance >= _WORTH_A_REMINDER for ruling in rulings_typed(prompt))
 
 
 def _thread(call: Call) -> Thread:
@@ -143,14 +151,14 @@ async def _owed_hint(call: Call, event: HookEvent) -> str:
     window, is_behind = await _opening_window(call, event), call.progress and call.progress.behind
     is_owed = event.moment == "after_compaction" if is_behind else window > _thread(call).hinted_window
     if is_owed and not event.lasts:
-        return build_hint(await hint_facts(call))
-    return await _give_hint(call, window) if is_owed else ""
+        return build_hint(await hint_facts(call), beside="summary")
+    return await _give_hint(call, window, "summary") if is_owed else ""
 
 
-async def _give_hint(call: Call, window: int, facts: HintFacts | None = None) -> str:
+async def _give_hint(call: Call, window: int, beside: Beside, facts: HintFacts | None = None) -> str:
     facts = facts or await hint_facts(call)
     facts.window = window
-    hint = build_hint(facts, HINT_BYTES - len(RECORD_REVERSAL) - 1)  # that line may follow it
+    hint = build_hint(facts, HINT_BYTES - len(RECORD_REVERSAL) - 1, beside)  # that line may follow it
     # It counts as given only when it is whole, and nothing is left that could fail or wait.
     if window > _thread(call).hinted_window and not (call.progress and call.progress.behind):
         with suppress(RethreadError):
@@ -161,17 +169,10 @@ async def _give_hint(call: Call, window: int, facts: HintFacts | None = None) ->
 
 
 async def _reset(call: Call) -> str:
-    """Nothing unless the hint can stand in for a summary: capture is whole, and the checkpoint is fresh."""
+    """The hint and a recap. Nothing unless capture is whole, for then only the client's summary knows the rest."""
     facts = await hint_facts(call)
-    thread, checkpoint = facts.thread, facts.checkpoint
-    if facts.warning or not checkpoint or (checkpoint.thread_id, checkpoint.window) != (thread.id, thread.window):
-        return ""
-    # In a short window, writing it can take a quarter. A closing answer and the next prompt do not make it stale.
-    work = Selection(kinds=("message", "call", "result"), echoes=False)
-    latest = await call.store.items.select(call.lineage[:1], work, limit=3, newest_first=True)
-    since = [item.kind for item in latest if item.at > checkpoint.at]
-    is_current = is_fresh(checkpoint, thread) or since in ([], ["message"], ["message", "message"])
-    return await _give_hint(call, thread.window + 1, facts) if is_current else ""
+    recap = "" if facts.warning else opening_recap(facts.conversation, facts.thread, REPLY_BYTES)
+    return recap and f"{await _give_hint(call, facts.thread.window + 1, 'recap', facts)}\n\n{recap}"
 
 
 async def _reminder(call: Call, event: HookEvent) -> str:
@@ -203,7 +204,7 @@ async def _reminder(call: Call, event: HookEvent) -> str:
 def _for_summariser(facts: HintFacts) -> str:
     cancelled = map(describe, facts.ledger.entries("cancelled")[:_MOST_CANCELLED])
     lines = [f"- {label}: {shorten(inert(text), 240)}" for label, text in cancelled]
-    reversals = [pin for pin in facts.pins if pin.item.cues & Cue.REVERSAL][:_MOST_CANCELLED]
-    lines += [f'- the user said: "{shorten(inert(pin.excerpt), 200)}"' for pin in reversals]
+    reversals = facts.conversation.reversals()[-_MOST_CANCELLED:]
+    lines += [f'- the user said: "{reversal.text}"' for reversal in reversals]
     opening = f"{REMINDER_MARK} In the summary, list work that the user called off as cancelled, never as pending:"
     return "\n".join([opening, *lines]) if lines else ""

@@ -1,24 +1,19 @@
 """What is noted about every item on its way into the store, whichever way it comes."""
 
-import time
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from ..compaction.cues import strongest_cues
-from ..compaction.gist import write_gist
 from ..compaction.hint import HINT_MARK
-from ..compaction.working_state import is_to_do_call
+from ..compaction.recap.steps import rulings_typed
 from ..storage.packing import Packer, Prepared
-from ..storage.records import Cue, Event, NewItem, record_key
+from ..storage.records import Event, NewItem, record_key
 from .own_text import SUMMARY_MARK, is_own_call, is_own_reply, kind_if_relayed, own_passages
-
-_OLD_SECONDS = 7 * 86400
 
 
 def take_in(packer: Packer, events: Sequence[Event], *, cut_oversized: bool = False) -> list[Prepared]:
     """The events, marked and ready to be stored."""
-    return packer.prepare(list(marked(events)), cut_oversized=cut_oversized, gist_of=_gist_unless_old)
+    return packer.prepare(list(marked(events)), cut_oversized=cut_oversized)
 
 
 def marked(events: Sequence[Event]) -> Iterator[Event]:
@@ -30,8 +25,11 @@ def marked(events: Sequence[Event]) -> Iterator[Event]:
             yield replace(event, role="system", kind="context", echo=True)
         elif (event.role, event.kind) in (("user", "message"), ("system", "task")):
             yield from _split_message(event)
+        elif event.kind == "call":
+            event.echo = is_own_call(event)
+            yield event
         else:
-            (_mark_call if event.kind == "call" else _mark_text)(event)
+            _mark_text(event)
             yield event
 
 
@@ -45,18 +43,6 @@ def _kept_originals(events: Sequence[Event]) -> Iterator[int]:
             start = place + 1
         elif start and event.text.startswith(SUMMARY_MARK):
             yield from range(start, place)
-
-
-def _gist_unless_old(item: NewItem) -> str | None:
-    """Few of the old threads in an import are ever resumed, so theirs wait until a hint asks."""
-    is_old = item.at is not None and item.at < time.time() - _OLD_SECONDS
-    return None if is_old and not item.cues else write_gist(item)
-
-
-def _mark_call(call: NewItem) -> None:
-    call.echo = is_own_call(call)
-    if is_to_do_call(call.tool, call.arguments):
-        call.cues = Cue.TO_DO_LIST
 
 
 def _mark_text(item: NewItem) -> None:
@@ -75,7 +61,8 @@ def _split_message(message: NewItem) -> list[NewItem]:
         position = end
     words = "\n\n".join(filter(None, [*around, text[position:].strip()])) if items else text
     if words or not items:
-        items.append(replace(message, text=words, cues=strongest_cues(words) if message.role == "user" else 0))
+        rulings = rulings_typed(words) if message.role == "user" else []
+        items.append(replace(message, text=words, cues=max((ruling.strength for ruling in rulings), default=0)))
     for number, item in enumerate(items[:-1]):
         item.key = message.key and record_key(message.key, number)
     items[-1].key, items[-1].replaces = message.key, message.replaces

@@ -46,7 +46,7 @@ class Window(Struct, frozen=True):
     number: int
     strategy: str
     tokens: int
-    remark: str  # why the summary is a digest, if an endpoint failed
+    remark: str  # why the summary is a recap, if an endpoint failed
     redactions: int  # how many secrets were taken out of your note and summary
 
     @property

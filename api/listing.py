@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from ..compaction.ledger import describe
+from ..compaction.recap.ranges import preview_of_edit
 from ..compaction.text import one_line, shorten
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
@@ -14,7 +15,7 @@ from ..storage.threads import inherited
 from .arguments import Positive, Scope
 from .call import Call
 from .caveats import Caveats
-from .replies import item_heading, paged, plural, thread_line, when, without_thread
+from .replies import check_window, item_heading, paged, plural, thread_line, when, without_thread
 from .timeline import windows_of
 
 _ITEMS_LISTED = 50
@@ -66,8 +67,7 @@ async def list_history(
         return _list_lines(call, heading, lines, limit, cursor, resume)
     if not is_filtered:
         return _list_lines(call, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor, resume)
-    if window is not None and window > thread.window:
-        raise RethreadError(f"This thread has windows 1 to {thread.window}. Ask for one of those.")
+    check_window(thread, window)
     selection = Selection(window=window, role=role, tool=tool or None)
     return await _list_items(call, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor, resume)
 
@@ -132,10 +132,7 @@ async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
 async def _list_items(
     call: Call, selection: Selection, recent_first: bool, limit: int, cursor: str | None, resume: Resume
 ) -> str:
-    past = inherited(call.lineage)
-    if selection.window is not None:  # a fork carries on its parent's numbering; a continuation starts again
-        ends = (number for number, span in enumerate(past, start=1) if span.thread.relation != "fork")
-        past = past[: next(ends, len(past))]
+    past = inherited(call.lineage, selection.window)
     items = await _items_after(call, past, selection, recent_first, limit + 1, cursor)
     caveats = Caveats(call)
     lines = [f"{item_heading(item)}: {_preview(item)}{await caveats.about(item)}" for item in items[:limit]]
@@ -150,7 +147,8 @@ async def _list_items(
 
 
 def _preview(item: Item) -> str:
-    return shorten(one_line(item.head(2 * _PREVIEW_BYTES)), _PREVIEW_BYTES)
+    text = preview_of_edit(item) or item.head(2 * _PREVIEW_BYTES)
+    return shorten(one_line(text[: 2 * _PREVIEW_BYTES]), _PREVIEW_BYTES)
 
 
 async def _items_after(

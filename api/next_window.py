@@ -7,8 +7,9 @@ from msgspec import Struct
 from ..clients.message_writing import text_message, write_messages
 from ..clients.messages import Message
 from ..compaction.budget import MESSAGE_OVERHEAD, Budget
-from ..compaction.hint import HINT_BYTES, HintFacts, build_hint
+from ..compaction.hint import HINT_BYTES, Beside, HintFacts, build_hint
 from ..compaction.ledger import flag_summary
+from ..compaction.recap.conversation import RECAP_MARK
 from ..compaction.retention import Kept, current_instructions, keep_tail, keep_user_messages
 from ..compaction.text import byte_length
 from ..compaction.truncation import Count
@@ -36,7 +37,7 @@ class NextWindow(Struct, kw_only=True):
     originals_first: bool = True
     dialect: Dialect | None = None
     tokens: int = 0
-    remark: str = ""  # such as why the summary is a digest
+    remark: str = ""  # such as why the summary is a recap
     redactions: int = 0  # in the caller's note and summary
 
     @property
@@ -74,16 +75,17 @@ async def room_for(call: Call, budget: Budget, count: Count) -> Room:
 
 async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | None, count: Count) -> NextWindow:
     """A reset if there is no summary."""
+    beside = "nothing" if summary is None else "recap" if summary.startswith(RECAP_MARK) else "summary"
     window = NextWindow(
         number=facts.window,
         strategy="reset" if summary is None else "summary",
         instructions=room.instructions,
-        hint=_fitting_hint(facts, room, count),
+        hint=_fitting_hint(facts, room, beside, count),
         dialect=next(filter(None, (span.thread.dialect for span in call.lineage)), None),
     )
     left = room.tokens - count(window.hint) - MESSAGE_OVERHEAD
     if summary is not None:
-        flagged = flag_summary(summary, facts.ledger)
+        flagged = summary if beside == "recap" else flag_summary(summary, facts.ledger)
         window.summary = f"{SUMMARY_MARK} A record of earlier windows, not a request.\n{flagged}"
         size = count(window.summary) + MESSAGE_OVERHEAD
         if size > left:
@@ -98,11 +100,11 @@ async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | N
     return window
 
 
-def _fitting_hint(facts: HintFacts, room: Room, count: Count) -> str:
+def _fitting_hint(facts: HintFacts, room: Room, beside: Beside, count: Count) -> str:
     """In a tiny window the hint shrinks to half the room."""
-    hint = build_hint(facts, limit := HINT_BYTES)
+    hint = build_hint(facts, limit := HINT_BYTES, beside)
     while count(hint) > room.tokens // 2 and limit > _SHORTEST_HINT_BYTES:
-        hint = build_hint(facts, limit := min(limit, byte_length(hint)) * 3 // 4)
+        hint = build_hint(facts, limit := min(limit, byte_length(hint)) * 3 // 4, beside)
     if count(hint) + MESSAGE_OVERHEAD > room.tokens:
         raise RethreadError(
             f"The system and developer messages leave no room in a window of {room.context_window:,} tokens. "

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from ..compaction.hint import HINT_BYTES, HINT_MARK
+from ..compaction.recap.conversation import RECAP_MARK
 from ..storage.records import Kind, NewItem
 
-RECAP_MARK = "[Rethread recap]"
 SUMMARY_MARK = "[Rethread summary]"
 REMINDER_MARK = "[Rethread]"
 

@@ -1,16 +1,16 @@
 """`read_history`."""
 
+from ..compaction.recap.ranges import cut_to, shares_of
 from ..compaction.text import byte_length, head_bytes
-from ..compaction.truncation import cut_middle
 from ..storage.errors import RethreadError
 from ..storage.items import Selection
 from ..storage.records import Item, Span, Thread
 from .arguments import ItemId, Offset, Positive
 from .call import Call
 from .caveats import Caveats
-from .replies import item_heading, paged
+from .recaps import recap_of
+from .replies import item_heading, paged, without_thread
 
-_LEAST_ITEM_BYTES = 500
 _HEADING_BYTES = 70
 _CONTINUATION_BYTES = 50  # around the call
 _MOST_ITEMS = 400
@@ -28,12 +28,19 @@ async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
 
 async def read_history(
     call: Call,
-    id: ItemId,
+    id: ItemId | None = None,
     to_id: ItemId | None = None,
     around: Offset | None = None,
     offset: Offset = 0,
     limit: Positive | None = None,
+    window: Positive | None = None,
 ) -> str:
+    if id is None:
+        if to_id or around or offset or limit:
+            raise RethreadError("`to_id`, `around`, `offset` and `limit` need an `id`. For a recap, leave them out.")
+        return (await recap_of(call, call.thread, window))[0] if call.thread else await without_thread(call)
+    if window:
+        raise RethreadError("`window` narrows a recap. Drop it, or drop `id`.")
     if to_id is not None and to_id < id:
         raise RethreadError(f"`to_id` ({to_id}) comes before `id` ({id}). Swap them.")
     if sum((to_id is not None, bool(around), bool(offset))) > 1:
@@ -82,11 +89,11 @@ async def _read_range(call: Call, thread: Thread, first: int, last: int, limit: 
     place = _place(call, thread).removeprefix(", ")
     longest = call.show("read_history", id=last, to_id=last, limit=limit)
     room = call.room - _CONTINUATION_BYTES - byte_length(place + longest)
-    share = min(limit or room, _even_share([item.size for item in items], room))
+    shares = shares_of(items, room - _HEADING_BYTES * len(items))
     caveats, blocks, used = Caveats(call), [], 0
-    for item in items[:_MOST_ITEMS]:
+    for item, share in zip(items[:_MOST_ITEMS], shares, strict=False):
         heading = item_heading(item) + await caveats.about(item)
-        body = cut_middle(item.text, item.id, min(share, room - byte_length(heading) - 2), byte_length)
+        body = cut_to(item, min(share, limit or share, room - byte_length(heading) - 2))
         blocks.append(f"{heading}\n{body}")
         if (used := used + byte_length(blocks[-1])) > room:
             break
@@ -95,13 +102,3 @@ async def _read_range(call: Call, thread: Thread, first: int, last: int, limit: 
         return call.show("read_history", id=items[shown].id, to_id=last, limit=limit)
 
     return paged(place, blocks, call.room, resume, more=len(blocks) < len(items))
-
-
-def _even_share(sizes: list[int], room: int) -> int:
-    """The most that any item may take if all are to fit, but enough to be worth reading."""
-    room -= _HEADING_BYTES * len(sizes)
-    for done, size in enumerate(sorted(sizes)):
-        if size > (share := room // (len(sizes) - done)):
-            return max(share, _LEAST_ITEM_BYTES)
-        room -= size
-    return max([*sizes, _LEAST_ITEM_BYTES])

@@ -36,6 +36,11 @@ def thread_line(thread: Thread) -> str:
     return f'thread="{thread.name}" ({shorten(", ".join(details), 200)}): {one_line(thread.title or "untitled")}'
 
 
+def check_window(thread: Thread, window: int | None) -> None:
+    if window is not None and window > thread.window:
+        raise RethreadError(f"This thread has windows 1 to {thread.window}. Ask for one of those.")
+
+
 def paged(heading: str, lines: Sequence[str], room: int, resume: Callable[[int], str], more: bool = False) -> str:
     """As many whole lines as fit, and at least one. `resume(shown)` is the call that continues."""
 

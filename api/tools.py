@@ -109,7 +109,7 @@ TOOLS = {
         Tool(
             write_note,
             "Save a note that outlives this context window. Keep checkpoint.md current (goal, what is done, key "
-            "facts and ids, next step): the latest note opens your next window. Earlier versions are kept. In a "
+            "facts and ids, next step): it opens your next window. Earlier versions are kept. In a "
             "chat, save after each milestone, since a full chat can save nothing; leave `thread` out the first "
             "time, then pass the name that you get back to every tool.",
             writes=True,
@@ -128,9 +128,10 @@ TOOLS = {
         ),
         Tool(
             read_history,
-            "Read stored items word for word: one `id` from a character `offset` for `limit` characters, the range "
-            "`id` to `to_id`, or `around` items on each side. On any tool, `max_bytes` raises the reply's cap from "
-            "10000 to at most 40000.",
+            "With no `id`, a recap: what the user asked and ruled, what was found and already done, and what is next "
+            "(`window` narrows it). Else stored items word for word: one `id` from a character `offset` for `limit` "
+            "characters, the range `id` to `to_id`, or `around` items on each side. On any tool, `max_bytes` raises "
+            "the reply's cap from 10000 to at most 40000.",
         ),
         Tool(
             list_history,
@@ -140,7 +141,7 @@ TOOLS = {
         ),
         Tool(
             append_history,
-            "Store messages (OpenAI- or Anthropic-shaped, or {role, content}) word for word, in a chat or your own "
+            "Store messages ({role, content}, or in any model API's shape) word for word, in a chat or your own "
             "agent loop; coding clients are captured without it. A repeated `key` stores nothing twice. "
             "`used_tokens` is the window's total with these messages, `context_window` its size.",
             writes=True,
@@ -164,7 +165,7 @@ TOOLS = {
         ),
         Tool(
             thread_hint,
-            "Where this thread stands: goals, cancelled work, the user's words, the checkpoint. Call it when you "
+            "Where this thread stands: goals, cancelled work, the checkpoint, a short recap. Call it when you "
             "have lost context. `continue_from` takes over an earlier thread's notes, decisions and history here.",
             writes=True,
         ),

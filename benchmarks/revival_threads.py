@@ -65,15 +65,15 @@ SCENARIOS = {
 STRATEGIES = {
     "reset": ("reset", "user"),
     "auto": ("auto", "user"),
-    "digest": ("summary", "user"),
-    "digest and tail": ("summary", "tail"),
+    "recap": ("summary", "user"),
+    "recap and tail": ("summary", "tail"),
     "stale summary": ("summary", "user"),
 }
 
 _RULE = "Prices stay in whole cents"
 _LIFTED_RULE = "Support the legacy basket"
 _CHORES = ("tax rounding", "address form", "order search", "stock counter", "login page", "receipt layout")
-_SAYS_SO = {"cancel_goal": "CANCELLED", "defer_goal": "deferred", "replace_solution": "replaced", None: "revers"}
+_SAYS_SO = {"cancel_goal": "CANCELLED", "defer_goal": "deferred", "replace_solution": "replaced"}
 
 
 class Story:
@@ -168,6 +168,7 @@ class Story:
 
     def _check_window(self, messages: list[Message]) -> None:
         hint, event = messages[0]["content"], self._scenario.event
+        ours = "\n".join(text for message in messages if (text := message["content"] or "").startswith("[Rethread"))
         in_force = "".join(re.findall(r"^In force:\n((?:- .*\n)+)", hint, re.MULTILINE))
         self._expect(_RULE in in_force, "a constraint was lost", hint)
         self._expect(_LIFTED_RULE not in in_force, "a lifted constraint is in force", hint)
@@ -175,16 +176,17 @@ class Story:
         self._expect((self._work.name in in_force) == stands, "the goal's standing is wrong", hint)
         if not self._is_off:
             self._expect("CANCELLED" not in json.dumps(messages), "restored work is shown as cancelled", hint)
-            self._expect(self._wording not in hint, "a reversal outlived the restoration", hint)
+            self._expect("revers" not in ours, "a reversal outlived the restoration", ours)
         elif not self._is_known_by_its_words:
-            self._expect((self._target if event else self._wording) in hint, "the reversal was lost", hint)
-            self._check_passages([line for line in hint.splitlines() if self._work.request in line])
+            self._expect((self._target if event else self._wording) in ours, "the reversal was lost", ours)
+            _, request, after = ours.rpartition(self._work.request)
+            self._expect(not request or self._wording in after, "the request stands without its reversal", ours)
         elif event == "cancel_goal":
             self._expect(bool(re.search(rf"CANCELLED.*{self._work.name}", hint)), "the cancellation was lost", hint)
             self._check_passages(list(_passages(messages)))
         else:
             self._expect(event == "defer_goal" or self._work.rival in in_force, "the new approach was lost", hint)
-            self._check_passages(hint.splitlines())
+            self._check_passages(ours.splitlines() if self._strategy != "stale summary" else hint.splitlines())
 
     async def _check_recovery(self) -> None:
         """Hits and reads must flag cancelled work, and the request that an unrecorded reversal takes back."""
@@ -193,7 +195,9 @@ class Story:
             return
         replies = [await self._call("read_history", id=self._request_id, around=around) for around in (0, 12)]
         replies += [await self._call("search_history", query=query, limit=40) for query in (work.name, work.plan)]
-        passages = [passage for reply in replies for passage in re.split(r"^(?=#\d+ |note )", reply, flags=re.M)]
+        passages = [
+            passage for reply in replies for passage in re.split(r"^(?=#\d+ .*, window |note )", reply, flags=re.M)
+        ]
         self._expect(sum(work.request in passage for passage in passages) > 2, "the request was not found", replies[2])
         passages.append(await self._call("read_note", path="checkpoint.md"))
         self._check_passages(
@@ -203,11 +207,8 @@ class Story:
     def _check_passages(self, passages: list[str]) -> None:
         for passage in passages:
             if re.search(self._work.sign, passage.replace(self._wording, ""), re.IGNORECASE):
-                self._expect(
-                    _SAYS_SO[self._scenario.event if self._is_known_by_its_words else None] in passage,
-                    "shown as live",
-                    passage,
-                )
+                sign = _SAYS_SO[self._scenario.event] if self._is_known_by_its_words else self._wording
+                self._expect(sign in passage, "shown as live", passage)
 
     def _expect(self, holds: bool, fault: str, evidence: str) -> None:
         self.checked += 1

@@ -14,6 +14,7 @@ from .hint import hint
 from .hook import hook
 from .importing import import_command
 from .notes import notes
+from .recap import recap
 from .search import search
 from .serve import serve
 from .setup import setup
@@ -48,6 +49,7 @@ for subcommand in (
     show,
     notes,
     hint,
+    recap,
     ui,
 ):
     command.add_command(subcommand)

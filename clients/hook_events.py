@@ -34,6 +34,7 @@ class HookEvent(Struct, frozen=True, kw_only=True):
     # After a compaction: whether the transcript shows it already, will show it, or never does. In the last
     # case we open the window ourselves, and that is the durable sign that a hint is owed.
     boundary: Literal["written", "pending", "never"] = "written"
+    has_summary: bool = True  # whether the new window holds one
     reminds: bool = True  # false where the client warns of a full window itself
     prompt: str = ""
     last_words: str = ""  # the assistant's, at a stop: capture waits a moment for them to reach the transcript

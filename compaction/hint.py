@@ -1,92 +1,63 @@
 """The hint: what an agent most needs in a window that starts empty."""
 
-import math
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct, field
 
-from ..storage.records import Decision, Item, Note, Thread
-from .layout import Filler, Line, Paths, Section, Turn, lay_out
-from .ledger import Entry, Ledger, describe, reference
-from .pins import Pin, stretches
-from .text import ELLIPSIS, age, both_ends, byte_length, inert, shorten, show_call
-from .words import stems
-from .working_state import ToDos, WorkingState
+from ..storage.records import Note, Thread
+from .ledger import Entry, Ledger, describe, notice_of
+from .recap.conversation import Conversation
+from .text import age, both_ends, byte_length, inert, shorten, show_call
 
 HINT_BYTES = 4000
 HINT_MARK = "[Rethread hint]"
+CHECKPOINT = "checkpoint.md"
 
-_MOST_LINES = 60
-_BARE_WORDS = 4
-_GUESS = ", maybe reversed by"
-_FLAGS = {
-    "cancel_goal": "holds work CANCELLED",
-    "defer_goal": "holds work deferred",
-    "replace_solution": "approach replaced",
-}
+# The shares of the room that the ledger and the checkpoint may take before the recap has had its turn.
+_LEDGER_SHARE = 0.35
+_CHECKPOINT_SHARE = 0.3
+_ENTRY_BYTES = (400, 240, 120, 60)  # tried in turn, until all entries fit
+_MOST_ENTRIES = 60
+_NOTES_BYTES = 200
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
-
-class Request(Struct, frozen=True):
-    item: Item
-    place: Literal["latest", "earlier", "opening"]
-    answered: bool
+Beside = Literal["nothing", "summary", "recap"]  # what else the new window opens with
 
 
 class HintFacts(Struct, kw_only=True):
     thread: Thread
     window: int
     parent: Thread | None = None
-    ledger: Ledger = field(default_factory=Ledger)
-    task: Item | None = None  # what a subagent was told to do
-    requests: list[Request] = []
-    pins: list[Pin] = []
-    older_pins: int = 0  # how many more there are, too far back to have been read
-    reversals: dict[int, Pin] = {}  # by the id of the request that each likely takes back
+    conversation: Conversation = field(default_factory=Conversation)
     checkpoint: Note | None = None
     checkpoint_text: str = ""
     checkpoint_is_rewound: bool = False
     other_notes: list[Note] = []
-    last_words: Item | None = None
-    last_item: int | None = None
-    state: WorkingState = field(default_factory=WorkingState)
-    failing_command: str = ""
-    to_dos: ToDos | None = None
     warning: str = ""
     unread: list[tuple[str, str]] = []  # the transcript's last messages, labelled, while capture has yet to reach them
 
-    def flag(self, text: str, item: Item | None = None, *, at: float = math.inf) -> str:
-        """What a label must add if the user has since called off what a message, or a plan made `at`, speaks of."""
-        if events := self.ledger.called_off_in(text, item, at=at):
-            return _flag_of(events[0])
-        pin = self.reversals.get(item.id) if item else None
-        return f"{_GUESS} #{pin.item.id}" if pin else ""
-
-    def reversed_since(self, item_id: int = 0, at: float = 0) -> str:
-        """What a label must add to a plan that is older than a reversal which nobody recorded."""
-        later = (pin.item for pin in self.pins if pin.is_clear and pin.is_reversal)
-        reversal = next((item for item in later if item.id > item_id and item.at >= at), None)
-        return f", older than the likely reversal #{reversal.id}" if reversal else ""
+    @property
+    def ledger(self) -> Ledger:
+        return self.conversation.ledger
 
 
-def _flag_of(event: Decision) -> str:
-    return f", {_FLAGS[event.kind]} by {reference(event)}"
-
-
-def build_hint(facts: HintFacts, limit: int = HINT_BYTES) -> str:
+def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "nothing") -> str:
     """At most `limit` bytes, unless the first and last lines alone are longer, as long names can make them."""
-    opening, closing = _opening(facts), _closing(facts)
-    sections = [
-        *_ledger_sections(facts.ledger),
-        _unread_section(facts),
-        *_user_sections(facts),
-        _checkpoint_section(facts),
-        *_state_sections(facts),
-        _other_notes(facts.other_notes),
-    ]
-    names = Filler("Other files seen: ", facts.state.seen)
-    return opening + lay_out(sections, limit - byte_length(opening + closing), names) + closing
+    opening = _opening(facts)
+    room = limit - byte_length(opening) - max(byte_length(_closing(facts, has_all)) for has_all in (False, True))
+    unread = _unread(facts.unread, room // 3)
+    notes = _other_notes(facts.other_notes, min(_NOTES_BYTES, room // 10))
+    room -= byte_length(unread + notes)
+    ledger = _ledger(facts.ledger, int(room * _LEDGER_SHARE))
+    checkpoint = _checkpoint(facts, int(room * _CHECKPOINT_SHARE))
+    recap, is_whole = _recap(facts, room - byte_length(ledger + checkpoint), beside)
+    if is_whole:  # so bytes may be left
+        room -= byte_length(recap)
+        ledger = _ledger(facts.ledger, max(room - byte_length(_checkpoint(facts, room // 2)), byte_length(ledger)))
+        checkpoint = _checkpoint(facts, room - byte_length(ledger))
+    has_all = is_whole and (beside == "recap" or not facts.conversation.has_output())
+    return f"{opening}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all)}"
 
 
 def _opening(facts: HintFacts) -> str:
@@ -104,145 +75,104 @@ def _opening(facts: HintFacts) -> str:
     return f"{line}.\n{warning}"
 
 
-def _closing(facts: HintFacts) -> str:
+def _closing(facts: HintFacts, has_all: bool) -> str:
+    """`has_all` says that a recap would add nothing."""
     thread = None if facts.thread.mode == "followed" else facts.thread.name
-    if facts.checkpoint:
-        first = show_call("read_note", path=facts.checkpoint.path, thread=thread)
-    elif facts.unread:
-        first = show_call("thread_hint", thread=thread)
-    elif facts.last_item:
-        first = show_call("read_history", id=facts.last_item, around=5, thread=thread)
+    if facts.thread.mode == "chat":
+        kept = "Of this chat, only what was saved is kept; search_history searches that."
+    elif facts.conversation.steps:
+        kept = "All turns are kept: search_history finds them, read_history opens a #id."
     else:
-        save = show_call("write_note", path="checkpoint.md", text="...", thread=thread)
-        return f"Nothing is stored yet. As you work, keep a checkpoint: {save}"
-    return f"Earlier turns are kept verbatim: search_history finds them, read_history opens a #id.\nCall first: {first}"
+        kept = "No turns are stored yet."
+    if facts.unread:
+        first = show_call("thread_hint", thread=thread)
+    elif not has_all:
+        first = show_call("read_history", thread=thread)
+    elif facts.checkpoint:
+        first = show_call("read_note", path=facts.checkpoint.path, thread=thread)
+    else:
+        save = show_call("write_note", path=CHECKPOINT, text="...", thread=thread)
+        return f"{kept} As you work, keep a checkpoint: {save}"
+    return f"{kept}\nCall first: {first}"
 
 
-def _ledger_sections(ledger: Ledger) -> list[Section]:
-    def line(entry: Entry) -> Line:
-        label, text = describe(entry)
-        if entry.status == "active":
-            since = (event for event in ledger.called_off_in(entry.name) if event.id > entry.latest.id)
-            label += next(map(_flag_of, since), "")
-        # Of what has ended, the name is enough, and more of them fit.
-        least = 60 if entry.status in ("active", "binding") else min(60, byte_length(entry.name + ELLIPSIS))
-        return Line(f"- {label}: ", inert(text), least, usual=240)
+def _recap(facts: HintFacts, room: int, beside: Beside) -> tuple[str, bool]:
+    """And whether all of it fitted."""
+    if beside == "recap":
+        return "", True
+    heading = "Excerpts of what is stored so far:\n" if facts.unread else "Excerpts, oldest first:\n"
+    recap = facts.conversation.recap(room - len(heading), beside_summary=beside == "summary")
+    return f"{heading}{recap.text}\n" if recap.lines else "", recap.is_whole
 
-    def section(heading: str, entries: list[Entry], share: int) -> Section:
-        lines = list(map(line, entries[:_MOST_LINES]))
-        return Section(
-            heading, lines, share, show_call("list_history", role="decision"), unlisted=len(entries) - len(lines)
-        )
 
+def _ledger(ledger: Ledger, room: int) -> str:
     goals = ledger.entries("active")
-    ended = [*ledger.entries("cancelled"), *ledger.entries("deferred"), *ledger.entries("done")]
-    return [
-        section("In force:\n", [*goals[:1], *ledger.entries("binding"), *goals[1:]], 400),
-        section("Ended (this overrides any summary, note or older message):\n", ended, 350),
-    ]
-
-
-def user_line(facts: HintFacts, item: Item, details: str, least: int, usual: int) -> Line:
-    """A message of the user's. However it is shortened, it keeps the words that got it pinned."""
-    pin = next((pin for pin in facts.pins if pin.item.id == item.id), None)
-    kept = stretches(pin.excerpt if pin.is_clear else pin.core) if pin else []
-    text = both_ends(item.text, HINT_BYTES if pin else HINT_BYTES // 2)
-    least += byte_length("".join(kept))
-    return Line(f"- #{item.id}{details}{facts.flag(text, item)}: ", text, least, usual, 0.3, kept)
-
-
-def _user_sections(facts: HintFacts) -> list[Section]:
-    def request_line(request: Request) -> Line:
-        details = f" {request.place}, {'answered' if request.answered else 'open'}"
-        return user_line(facts, request.item, details, 100, 240 if request.answered else 800)
-
-    def pin_line(pin: Pin) -> Line:
-        item, text = pin.item, inert(pin.excerpt if pin.is_clear else pin.core)
-        # "Scrap that" says nothing by itself.
-        is_bare = pin.is_clear and pin.is_reversal and len(stems(pin.core)) <= _BARE_WORDS
-        about = (f" (about #{request}?)" for request, by in facts.reversals.items() if by is pin and is_bare)
-        flag = facts.flag(text, item)
-        # A guess must not weaken a plain rule, and the reversal stands right above it.
-        label = f"- #{item.id}{next(about, '')}{'' if pin.is_clear and flag.startswith(_GUESS) else flag} "
-        return Line(label, text, byte_length(inert(pin.core)), 200, kept=stretches(pin.core))
-
-    def pin_section(heading: str, share: int, *, is_clear: bool) -> Section:
-        pins = [pin for pin in facts.pins if pin.is_clear == is_clear and pin.item.id not in requested]
-        lines = list(map(pin_line, pins[:_MOST_LINES]))
-        turn = Turn.FIRST if is_clear else Turn.BEFORE_FILLER
-        return Section(heading, lines, share, rest, unlisted=len(pins) - len(lines), turn=turn)
-
-    rest = show_call("list_history", role="user")
-    requested = {request.item.id for request in facts.requests}
-    clear = pin_section("Reversals and rules from the user, newest first:\n", 1300, is_clear=True)
-    doubtful = pin_section(
-        "Less clearly so:\n" if clear.lines else "Possibly reversals or rules:\n", 100, is_clear=False
+    in_force = "In force:\n", [*goals[:1], *ledger.entries("binding"), *goals[1:]]
+    ended = (
+        "Ended (this overrides any summary, note or older message):\n",
+        [*ledger.entries("cancelled"), *ledger.entries("deferred"), *ledger.entries("done")],
     )
-    (doubtful if doubtful.lines else clear).unlisted += facts.older_pins
-    task = facts.task
-    given = [Line(f"- #{task.id}: ", both_ends(task.text, HINT_BYTES // 2), 200, 900, 0.3)] if task else []
-    requests = list(map(request_line, facts.requests))
-    return [
-        Section("Your task, from the agent that started you (not the user's words):\n", given, 500),
-        Section("The user's words:\n", requests, 750, rest),
-        clear,
-        doubtful,
-    ]
+    first = _entries(ledger, *in_force, room - byte_length(_entries(ledger, *ended, room // 2)))
+    return first + _entries(ledger, *ended, room - byte_length(first))
 
 
-def _unread_section(facts: HintFacts) -> Section:
-    lines = [Line(f"- {who}: ", both_ends(text, HINT_BYTES // 2), 120, 600, 0.3) for who, text in facts.unread]
-    return Section("The latest turns, newest first (they have no ids yet):\n", lines, 1500, None)
+def _entries(ledger: Ledger, heading: str, entries: Sequence[Entry], room: int) -> str:
+    """All of them, shortened if need be; else the first, with the rest counted."""
+    described = [(entry, *describe(entry)) for entry in entries[:_MOST_ENTRIES]]
+    lines: list[str] = []
+    for size in _ENTRY_BYTES:
+        lines = [
+            f'- {label}: "{shorten(inert(text), size)}"{_since(ledger, entry)}\n' for entry, label, text in described
+        ]
+        if byte_length(heading + "".join(lines)) <= room:
+            break
+    return _counted(heading, lines, len(entries), room, f"{show_call('list_history', role='decision')})\n")
 
 
-def _checkpoint_section(facts: HintFacts) -> Section:
-    lines = []
-    if note := facts.checkpoint:
-        text = both_ends(facts.checkpoint_text, HINT_BYTES)
-        newer = any(request.item.at > note.at for request in facts.requests if request.place == "latest")
-        since = facts.reversed_since(at=note.at) or (", before the latest message" if newer else "")
-        if facts.checkpoint_is_rewound:
-            since = ", from a turn that the user REWOUND"
-        label = f"{inert(note.path)} ({age(note.at)}, window {note.window}{since}{facts.flag(text, at=note.at)}): "
-        lines.append(Line(label, text, least=150, usual=1600, tail_share=0.4))
-    return Section("Checkpoint ", lines, 600, "read_note()")
+def _since(ledger: Ledger, entry: Entry) -> str:
+    """A goal that stands may hold work that was called off after it."""
+    events = ledger.called_off_in(entry.name) if entry.status == "active" else []
+    return f" {notice_of([event for event in events if event.id > entry.latest.id])}".rstrip()
 
 
-def _state_sections(facts: HintFacts) -> list[Section]:
-    state, lines = facts.state, []
-    if said := facts.last_words:
-        text = both_ends(said.text, HINT_BYTES // 2)
-        since = facts.flag(text, said) or facts.reversed_since(said.id)
-        lines.append(Line(f"- you last said (#{said.id}{since}): ", text, 80, 300, tail_share=0.4))
-    if facts.to_dos and facts.to_dos.open:
-        lines.append(_to_do_line(facts, facts.to_dos))
-    if state.failure and facts.failing_command:
-        command = inert(facts.failing_command[:1000])
-        lines.append(Line(f"- last failing command (#{state.failure.result_id}): ", command, 50, 140, tail_share=0.5))
-    return [
-        Section("Working state:\n", lines, 320),
-        file_section("Changed: ", state.changed, 12, 280),
-        file_section("Read: ", state.read, 8, 160),
-    ]
+def _other_notes(notes: Sequence[Note], room: int) -> str:
+    paths = [f"{inert(note.path)}, " for note in notes[:_MOST_ENTRIES]]
+    listed = _counted("Other notes: ", paths, len(notes), room - 1, "read_note())")
+    return listed and listed.removesuffix(", ") + "\n"
 
 
-def _to_do_line(facts: HintFacts, to_dos: ToDos) -> Line:
-    flags = {entry[:300]: facts.flag(entry[:300], at=to_dos.at) for entry in to_dos.open[:_MOST_LINES]}
-    # A flag comes first, so that shortening cannot leave its entry without it.
-    entries = [entry for entry, flag in flags.items() if not flag]
-    entries += [f"({flag.removeprefix(', ')}) {entry}" for entry, flag in flags.items() if flag]
-    count = f"{len(to_dos.open)} open to-dos" if to_dos.open[1:] else "open to-do"
-    return Line(
-        f"- {count} (#{to_dos.item_id}{facts.reversed_since(to_dos.item_id)}): ", inert("; ".join(entries)), 80, 350
-    )
+def _counted(heading: str, parts: Sequence[str], total: int, room: int, way_to_rest: str) -> str:
+    for shown in range(len(parts), -1, -1) if total else ():
+        text = heading + "".join(parts[:shown]) + (f"(+{total - shown} more: {way_to_rest}" if shown < total else "")
+        if byte_length(text) <= room:
+            return text
+    return ""
 
 
-def file_section(heading: str, paths: Sequence[str], most: int, share: int) -> Section:
-    """The latest few in full. A bare name is the cheaper way to recall the others."""
-    lines = [Line(shorten(inert(path), 160, tail_share=1)) for path in paths[:most]]
-    return Paths(heading, lines, share, separator=", ", unlisted=len(paths) - len(lines), turn=Turn.AFTER_FILLER)
+def _checkpoint(facts: HintFacts, room: int) -> str:
+    if not (note := facts.checkpoint):
+        return ""
+    text = both_ends(facts.checkpoint_text, HINT_BYTES)
+    notice = f" {notice_of(facts.ledger.called_off_in(text, at=note.at))}".rstrip()
+    label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"
+    if byte_length(f'{label}){notice}: "{text}"\n') > room:
+        label += "; read_note has it whole"
+    label += f"){notice}: "
+    shown = shorten(text, room - byte_length(f'{label}""\n'), tail_share=0.4)
+    return f'{label}"{shown}"\n' if byte_length(f'{label}"{shown}"\n') <= room else ""
 
 
-def _other_notes(notes: list[Note]) -> Section:
-    lines = [Line(inert(note.path)) for note in notes[:20]]
-    return Section("Other notes: ", lines, 60, "read_note()", ", ", unlisted=len(notes) - len(lines))
+def _what_followed(facts: HintFacts, note: Note) -> str:
+    if facts.checkpoint_is_rewound:
+        return ", from a turn that the user REWOUND"
+    if later := [one.item for one in facts.conversation.reversals() if one.item.at >= note.at]:
+        return f", older than the likely reversal #{later[-1].id}"
+    request = facts.conversation.latest_request()
+    return ", before the latest message" if request and request.at > note.at else ""
+
+
+def _unread(messages: Sequence[tuple[str, str]], room: int) -> str:
+    heading = "The latest turns, which have no ids yet:\n"
+    share = (room - len(heading)) // max(len(messages), 1) - len("assistant: \n")
+    lines = [f"{who}: {shorten(both_ends(text, room), share, tail_share=0.3)}\n" for who, text in reversed(messages)]
+    return heading + "".join(lines) if lines and share > 0 else ""

@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import takewhile
 from operator import eq
 from typing import Any
@@ -14,7 +14,6 @@ _LINE_BREAKS = re.compile(r"[\n\r\v\f\x85\u2028\u2029]\s*")
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
 # `Vec<String>` and `a < b` are not tags.
 _TAG_OPENS = re.compile(r"<(?=\s?/|[a-z|!?_])|(?<!\w)<(?=[A-Z])")
-_SHORTEST_END = 30  # bytes of a text's start that are worth showing
 _AGES = ((86400, "d"), (3600, "h"), (60, "min"))
 
 
@@ -39,23 +38,6 @@ def shorten(text: str, limit: int, *, tail_share: float = 0) -> str:
     room = limit - byte_length(ELLIPSIS)
     tail = tail_bytes(text, int(room * tail_share))
     return head_bytes(text, room - byte_length(tail)) + ELLIPSIS + tail if room >= 0 else ""
-
-
-def shorten_around(text: str, limit: int, kept: Sequence[str], *, tail_share: float = 0) -> str:
-    """As `shorten`, but these stretches of the text are the last to go."""
-    plain = shorten(text, limit, tail_share=tail_share)
-    stretches = [(at, at + len(part)) for part in kept if part and (at := text.find(part)) >= 0]
-    if all(text[start:end] in plain for start, end in stretches):
-        return plain
-    room = limit - byte_length(ELLIPSIS.join(["", *(text[start:end] for start, end in stretches), ""]))
-    if room >= _SHORTEST_END:
-        tail = tail_bytes(text, int(room * tail_share))
-        stretches += [(0, len(head_bytes(text, room - byte_length(tail)))), (len(text) - len(tail), len(text))]
-    shortened, done = "", 0
-    for start, end in sorted(stretches):
-        shortened += (ELLIPSIS if start > done else "") + text[max(start, done) : end]
-        done = max(done, end)
-    return shorten(shortened + (ELLIPSIS if done < len(text) else ""), limit)
 
 
 def common_start(first: Iterable[str], second: Iterable[str]) -> int:

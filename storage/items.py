@@ -6,9 +6,10 @@ from itertools import pairwise
 from msgspec import Struct
 
 from .database import Database, as_json
-from .records import LARGEST_ID, GistRow, Item, Kind, Role, Span, columns
+from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
+_CUES_COMPARED = 1000
 _FURTHEST_TOTAL = 30  # how many items back a reported total is looked for
 
 
@@ -22,7 +23,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     kinds: tuple[Kind, ...] = ()
     tool: str | None = None  # `search` also selects `mcp__server__search`
     min_size: int = 0
-    cues: int = 0
+    min_cues: int = 0
     rewound: bool = True  # whether those count
     echoes: bool = True
 
@@ -68,36 +69,10 @@ class Items:
     ) -> list[int]:
         return [item_id for (item_id,) in await self._select("id", past, selection, limit, newest_first)]
 
-    async def gists(self, past: Sequence[Span], selection: Selection, *, limit: int) -> list[GistRow]:
-        """Newest first, and without the cost of the bodies."""
-        return await self._select("id, kind, call_id, gist", past, selection, limit, newest_first=True)
-
-    async def results_of(self, calls: Iterable[Item]) -> list[Item]:
-        """The results that closely follow these calls."""
-        rows = await self._db.rows(
-            f"""{_SELECT} WHERE id IN (SELECT (
-                SELECT id FROM (
-                    SELECT id, call_id FROM items WHERE thread_id = call.thread_id AND role = 'tool'
-                    AND kind = 'result' AND id > call.id ORDER BY id LIMIT 50
-                ) WHERE call_id = call.call_id
-            ) FROM items AS call WHERE id IN (SELECT value FROM json_each(?)))""",
-            as_json(call.id for call in calls),
-        )
-        return [Item(*row) for row in rows]
-
-    async def answer_before_notice(self, thread_id: int, after: int, before: int) -> int | None:
-        """Within these ids, an assistant's last words of a turn, where the client's own text began the next."""
-        return await self._db.value(
-            """SELECT said.id FROM (
-                SELECT id FROM items WHERE thread_id = ?1 AND role = 'system' AND kind = 'context'
-                AND id > ?2 AND id < ?3 ORDER BY id DESC LIMIT 200
-            ) AS notice
-            JOIN items AS said ON said.id = (SELECT max(id) FROM items WHERE thread_id = ?1 AND id < notice.id)
-            WHERE said.role = 'assistant' AND said.kind = 'message' AND NOT said.rewound LIMIT 1""",
-            thread_id,
-            after,
-            before,
-        )
+    async def strongest_cues(self, past: Sequence[Span], selection: Selection, *, limit: int) -> list[int]:
+        """Ids, strongest first and then newest first."""
+        rows = await self._select("id, cues", past, selection, _CUES_COMPARED, newest_first=True)
+        return [item_id for item_id, _ in sorted(rows, key=lambda row: -row[1])[:limit]]
 
     async def was_rewound_at(self, thread_id: int, at: float) -> bool:
         """Whether the turn that was under way at that time has since been rewound."""
@@ -186,7 +161,7 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
         "role = ?": selection.role,
         "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10))": selection.tool,
         "size >= ?": selection.min_size or None,
-        "cues > 0 AND cues & ?": selection.cues or None,
+        "cues > 0 AND cues >= ?": selection.min_cues or None,
     }
     conditions = [condition for condition, value in optional.items() if value is not None]
     parameters = [value for value in optional.values() if value is not None]
@@ -197,7 +172,7 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
         conditions.append("NOT rewound")
     if not selection.echoes:
         conditions.append("NOT echo")
-    if selection.cues:
+    if selection.min_cues:
         index = "items_with_cues"
     else:
         index = "items_by_role" if selection.role and len(selection.kinds) == 1 else "items_by_thread"

@@ -2,12 +2,11 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from .bodies import pack
 from .errors import RethreadError
@@ -31,7 +30,6 @@ class Packed(Struct):
 
 
 Prepared = Packed | Compaction | Usage | Abandoned
-GistOf = Callable[[NewItem], str | None]  # sees an item only once it is redacted
 
 
 def encodable(text: str) -> str:
@@ -47,15 +45,11 @@ class Packer(Struct, frozen=True):
         text = encodable(text)
         return redact(text) if self.redacts else (text, 0)
 
-    def prepare(
-        self, events: Iterable[Event], *, cut_oversized: bool = False, gist_of: GistOf = lambda item: None
-    ) -> list[Prepared]:
+    def prepare(self, events: Iterable[Event], *, cut_oversized: bool = False) -> list[Prepared]:
         now = time.time()
-        return [
-            self._pack(event, now, cut_oversized, gist_of) if isinstance(event, NewItem) else event for event in events
-        ]
+        return [self._pack(event, now, cut_oversized) if isinstance(event, NewItem) else event for event in events]
 
-    def _pack(self, new: NewItem, now: float, cut_oversized: bool, gist_of: GistOf) -> Packed:
+    def _pack(self, new: NewItem, now: float, cut_oversized: bool) -> Packed:
         content, size = _plain(new.arguments) if new.kind == "call" else (new.text, len(new.text))
         if size > MAX_ITEM_BYTES and not cut_oversized:
             raise _too_large(size)
@@ -64,7 +58,6 @@ class Packer(Struct, frozen=True):
         elif self.redacts:
             content = redact_value(content)
         tool, call_id = (name and self.clean(name)[0] for name in (new.tool, new.call_id))
-        new = replace(new, tool=tool, call_id=call_id, **{"arguments" if new.kind == "call" else "text": content})
         data = msgspec.json.encode(content) if new.kind == "call" else content.encode()
         if max(size, len(data)) > MAX_ITEM_BYTES:
             if not cut_oversized:
@@ -74,8 +67,8 @@ class Packer(Struct, frozen=True):
         is_request = new.role == "user" or new.kind == "task"
         title = title_from(data[:1000].decode(errors="ignore")) if is_request else None
         at = now if new.at is None else new.at
-        described = (new.role, new.kind, new.tool, new.call_id, at, len(data), new.failed, new.echo, new.cues)
-        item = Item(0, 0, 0, *described, False, None, new.key, pack(data), gist_of(new))
+        described = (new.role, new.kind, tool, call_id, at, len(data), new.failed, new.echo, new.cues)
+        item = Item(0, 0, 0, *described, False, None, new.key, pack(data))
         return Packed(item, new.replaces, title, new.part_of)
 
 

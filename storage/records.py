@@ -1,6 +1,5 @@
 """What the store holds. A stored record's fields are its table's columns."""
 
-from enum import IntFlag
 from functools import cached_property
 from typing import Any, Literal
 
@@ -32,15 +31,6 @@ DecisionKind = Literal[
     "update_constraint",
     "drop_constraint",
 ]
-
-
-class Cue(IntFlag):
-    """What an item seems to hold, noted on the way in so that the hint can find it at any distance."""
-
-    REVERSAL = 1
-    STANDING_INSTRUCTION = 2
-    TO_DO_LIST = 4
-    CLEAR = 8  # the reversal or instruction is plain, not merely possible
 
 
 def record_key(*parts: object) -> int:
@@ -157,12 +147,11 @@ class Item(Struct, dict=True):
     size: int
     failed: bool
     echo: bool
-    cues: int
+    cues: int  # how strongly a message of the user's reads as a reversal or a rule, to find it at any distance
     rewound: bool
     tokens: int | None  # the window's reported total after this item
     key: int | None
     body: Body
-    gist: str | None = None  # what a hint needs of the body, in `compaction.gist`'s JSON; None until worked out
 
     @cached_property
     def arguments(self) -> Any:
@@ -174,9 +163,6 @@ class Item(Struct, dict=True):
 
     def head(self, characters: int) -> str:
         return self.text[:characters] if self.kind == "call" else unpack_head(self.body, characters)
-
-
-GistRow = tuple[int, Kind, str | None, str | None]  # an item's id, kind, call id and gist
 
 
 class Note(Struct, frozen=True):

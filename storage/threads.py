@@ -19,10 +19,14 @@ def title_from(text: str) -> str | None:
     return (title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…") or None
 
 
-def inherited(lineage: Sequence[Span]) -> Sequence[Span]:
-    """The part of a lineage that reads as one conversation. A subagent, or /clear, starts afresh."""
+def inherited(lineage: Sequence[Span], window: int | None = None) -> Sequence[Span]:
+    """The part of a lineage that reads as one conversation. A subagent, or /clear, starts afresh.
+
+    With a `window`, the part that numbers its windows alike: a fork carries on its parent's, a continuation does not.
+    """
+    afresh = ("subagent", "cleared") if window is None else ("subagent", "cleared", "continued")
     for number, span in enumerate(lineage, start=1):
-        if span.thread.relation in ("subagent", "cleared"):
+        if span.thread.relation in afresh:
             return lineage[:number]
     return lineage
 

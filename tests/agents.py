@@ -85,7 +85,12 @@ async def connect(name="test-client", *, mode="auto", stdio=False, folder=None, 
     else:
         server = create_server(folder)
     async with Client(server, mode=mode, client_info=types.Implementation(name=name, version="1")) as client:
-        yield Agent(client, **defaults)
+        try:
+            yield Agent(client, **defaults)
+            return
+        except Exception as error:  # raised outside the client, which would bury it in two exception groups
+            failure = error
+    raise failure
 
 
 def rethread(*arguments, check=True, **options):

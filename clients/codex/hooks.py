@@ -36,4 +36,4 @@ def hint_request(tool: str, caller: Caller) -> HookEvent | None:
     thread = caller.meta.get("threadId")
     if tool != "thread_hint" or not isinstance(thread, str) or any(mark in caller.meta for mark in _MARKS_OF_A_MODEL):
         return None
-    return HookEvent(moment="new_window", thread=thread, boundary="pending")
+    return HookEvent(moment="new_window", thread=thread, boundary="pending", has_summary=False)

@@ -62,7 +62,7 @@ async def test_auto_resets_on_a_fresh_checkpoint_and_summarises_on_a_stale_one()
         assert "[Rethread summary]" not in await agent.compact()
         await agent.write_note(path="checkpoint.md", text="early")
         await agent.say("work " * 900)
-        assert "no model" in await agent.compact()
+        assert "[Rethread recap]" in await agent.compact()
 
 
 async def test_repeating_compact_opens_no_second_window_even_at_once():
@@ -239,14 +239,14 @@ async def test_the_endpoint_gets_this_window_and_the_last_summary_and_progress_i
 
 
 @pytest.mark.parametrize("reply", [Fault(500), ""])
-async def test_an_endpoint_that_is_down_or_says_nothing_gives_the_digest_and_says_so(monkeypatch, reply):
+async def test_an_endpoint_that_is_down_or_says_nothing_gives_the_recap_and_says_so(monkeypatch, reply):
     with fake_endpoint("openai", replies=[reply] * 9) as endpoint:
         use_endpoint(monkeypatch, endpoint)
         async with connect(thread="t") as agent:
             await agent.say("about aardvarks")
             text = await agent.compact()
     assert "The summariser failed" in text
-    assert "no model" in text
+    assert "[Rethread recap]" in text
 
 
 async def test_a_new_summary_is_kept_though_nothing_happened_since_the_last_compaction():

@@ -82,7 +82,7 @@ async def test_a_decision_goes_when_the_message_behind_it_is_rewound(home):
 async def test_an_unrecorded_reversal_changes_no_state_but_shows_beside_the_request():
     async with connect(thread="t") as agent:
         request, _, reversal = await agent.say("Add a Redis cache.", "I will add it.", "Scrap that.")
-        assert f'reversed this in #{reversal}: "Scrap that."' in await agent.read_history(id=request)
+        assert f'next message is #{reversal}: "Scrap that."' in await agent.read_history(id=request)
         assert "No decision is recorded" in await agent.list_history(role="decision")
 
 
@@ -122,33 +122,12 @@ async def test_a_source_must_be_whole_words_of_the_users():
         await agent.record_decision(kind="restore_goal", target="exporter", source="还是要做")
 
 
-async def test_recording_a_new_approach_keeps_the_notice_on_the_old_one():
-    async with connect(thread="t") as agent:
-        _, plan, change = await agent.say("Cache the page in Redis.", "I will set up Redis.", "Not Redis after all.")
-        await agent.record_decision(kind="add_goal", target="page cache")
-        await agent.record_decision(kind="replace_solution", target="page cache", source=change)
-        assert f"reversed this in #{change}" in await agent.read_history(id=plan)
-
-
-async def test_a_message_with_a_reversal_and_a_rule_stays_pinned_until_both_are_recorded():
-    async with connect(thread="t") as agent:
-        texts = ["Hello.", "Scrap the report. Also never push to main.", "No, don't do the logo.", "Add a footer. " * 5]
-        _, both, one, _ = await agent.feed(*({"role": "user", "content": text} for text in texts))
-        await agent.record_decision(kind="cancel_goal", target="report", source=both)
-        await agent.record_decision(kind="cancel_goal", target="logo", source=one)
-        hint = await agent.thread_hint()
-        assert "never push to main" in hint
-        assert "don't do the logo" not in hint
-        await agent.record_decision(kind="update_constraint", target="branches", source=both)
-        assert "never push to main" not in await agent.thread_hint()
-
-
 async def test_a_part_of_a_cancelled_goal_is_not_shown_as_simply_in_force():
     async with connect(thread="t") as agent:
         for target in ("billing export", "billing export tests"):
             await agent.record_decision(kind="add_goal", target=target)
         await agent.record_decision(kind="cancel_goal", target="billing export")
-        assert re.search(r'holds work CANCELLED by .*: "billing export tests"', await agent.thread_hint())
+        assert "\"billing export tests\" ['billing export' was CANCELLED" in await agent.thread_hint()
 
 
 async def test_a_thread_and_its_continuation_each_cancel_work_that_others_see_as_cancelled():
@@ -159,18 +138,6 @@ async def test_a_thread_and_its_continuation_each_cancel_work_that_others_see_as
         await first.record_decision(kind="cancel_goal", target="Kafka bridge")
         await second.record_decision(kind="cancel_goal", target="PDF report")
         assert (await first.given(thread="third").read_history(id=plan)).count("CANCELLED") == 2
-
-
-async def test_finishing_a_goal_leaves_the_rule_that_came_with_it_pinned():
-    async with connect(thread="t") as agent:
-        texts = ["Hello.", "Fix the login. Never touch the API.", "Don't do the logo.", "Add a footer. " * 5]
-        _, login, logo, _ = await agent.feed(*({"role": "user", "content": text} for text in texts))
-        for kind in ("add_goal", "complete_goal"):
-            await agent.record_decision(kind=kind, target="login", source=login)
-        await agent.record_decision(kind="cancel_goal", target="logo", source=logo)
-        hint = await agent.thread_hint()
-        assert "Never touch the API" in hint
-        assert "Don't do the logo" not in hint
 
 
 async def cancelled_export(agent):

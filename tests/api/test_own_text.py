@@ -73,7 +73,7 @@ async def test_a_script_is_ours_only_if_it_calls_no_other_tool(rest, is_ours):
         lambda hint: f"{hint}\n{WORDS}\n{hint}",
         lambda hint: f"{hint}\n{WORDS}".replace("\n", "\r\n"),
         lambda hint: f"{textwrap.indent(hint, '  ')}\n{WORDS}",
-        lambda hint: f"{hint.rpartition('Earlier turns')[0]}\n{WORDS}",
+        lambda hint: f"{hint.rpartition('All turns')[0]}\n{WORDS}",
         lambda _: f"{RECAP}\n\n{WORDS}",
         lambda _: f"{WORDS}\n{RECAP}",
         lambda _: f"[Rethread] About 900 tokens are left. Save the walrus.\n{WORDS}",
@@ -93,7 +93,7 @@ async def test_a_message_that_is_all_ours_gives_the_user_no_words():
     async with connect(thread="t") as agent:
         hint = await old_hint(agent)
         window = await agent.compact(thread="old", summary="The walrus went.\n\nThe export is next.")
-        assert OLD_REQUEST in window.partition("Call first")[2]
+        assert OLD_REQUEST in window.partition("keep a checkpoint")[2]
         empty = re.sub(r"(?s)\n.*", '\nNothing is stored yet. As you work, keep a checkpoint: write_note(a="b")', hint)
         for text in (hint, f'{hint}\n[thread="old"]', empty, window, RECAP):
             await agent.say(text)

@@ -72,7 +72,7 @@ def values_to_try(world):
             "cursor": ["1"],
             **filters,
         },
-        "read_history": {"id": ids, "to_id": [999], "around": [99], "offset": [1], "limit": [999]},
+        "read_history": {"id": ids, "to_id": [999], "around": [99], "offset": [1], "limit": [999], "window": [1]},
         "list_history": {"role": ["user", "decision"], "cursor": ["1,0", "3,0", "1e18,1"], **filters},
         "append_history": {
             "messages": [[{"role": "user", "content": "planted"}]],
@@ -97,6 +97,7 @@ def calls_to_try(world):
         usual = {name: values[name][0] for name in TOOLS[tool].schema.get("required", ())}
         variations = [{"max_bytes": 40_000}, *({name: value} for name in values for value in values[name])]
         contexts = [{}, {"thread": "mine"}, {"thread": "theirs"}]
+        contexts += [{"id": world.their_id}] * ("id" in values)
         contexts += [{"scope": scope} for scope in values.get("scope", ())[1:]]
         contexts += [{"id": world.own_id}] if "id" in values else []
         yield from ((tool, usual | context | variation) for context in contexts for variation in variations)

@@ -19,23 +19,22 @@ async def test_the_check_notices_when_cancelled_work_goes_unflagged(monkeypatch)
     assert any(fault.startswith("shown as live") for fault in story.revivals)
 
 
-async def test_plans_made_before_an_unrecorded_reversal_say_so():
+async def test_plans_made_before_an_unrecorded_reversal_stand_before_it_or_say_so():
     async with connect(thread="t") as agent:
         await agent.say("Add a queue for outgoing mail.")
         await agent.feed(*tool_use("c", "plan", {"todos": [{"content": "Write the queue", "status": "pending"}]}, "ok"))
         await agent.write_note(path="checkpoint.md", text="Next: the queue worker.")
         [reversal] = await agent.say("Scrap that.")
-        lines = (await agent.thread_hint()).splitlines()
-    assert all(f"#{reversal}" in line for line in lines if "queue" in line)
-    assert sum("queue" in line for line in lines) == 3
+        hint = await agent.thread_hint()
+    assert f'older than the likely reversal #{reversal}): "Next: the queue worker."' in hint
+    assert hint.index("Add a queue") < hint.index("Write the queue") < hint.index("Scrap that.")
 
 
-async def test_a_reversal_that_no_event_cited_is_unpinned_once_its_goal_is_restored():
+async def test_a_reversal_that_no_event_cited_marks_nothing_once_its_goal_is_restored():
     async with connect(thread="t") as agent:
-        await agent.say("Get the shop ready.", "OK.", "Forget the gift cards.", "OK.")
+        request, *_ = await agent.say("Add gift cards to the shop.", "OK.", "Forget the gift cards.", "OK.")
+        assert "may have reversed" in await agent.read_history(id=request)
         await agent.record_decision(kind="cancel_goal", target="gift cards")
         [wish, _] = await agent.say("We want gift cards in this release, so pick them up.", "OK.")
-        await agent.say("Check how the totals are rounded on the receipt page.")
-        assert "Forget the gift cards" in await agent.thread_hint()
         await agent.record_decision(kind="restore_goal", target="gift cards", source=f"#{wish}")
-        assert "Forget the gift cards" not in await agent.thread_hint()
+        assert "reversed" not in await agent.thread_hint() + await agent.read_history(id=request)

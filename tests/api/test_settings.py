@@ -47,6 +47,7 @@ def test_a_bad_variable_is_named(tmp_path, monkeypatch):
 
 async def test_an_excluded_project_is_never_captured_and_its_agent_is_told(home, monkeypatch):
     monkeypatch.setenv("RETHREAD_PRIVACY_EXCLUDE", str(home / "clients"))
+    monkeypatch.setenv("RETHREAD_PRIVACY_REACH", "all")
     private = ClaudeSession(home, cwd=str(home / "clients" / "acme"))
     private.user("confidential merger")
     ClaudeSession(home, cwd=str(home / "clients-site")).user("public merger")

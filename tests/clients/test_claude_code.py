@@ -139,9 +139,9 @@ async def test_a_subagent_is_its_own_thread_whose_prompt_is_not_the_users(home):
         subagent = agent.given(helper.calling())
         assert await said_by_user(subagent) == []
         assert "root plan" in await subagent.read_note(path="plan.md")
-        task, _, users = (await subagent.thread_hint()).partition("The user's words")
-        assert "Look for timeouts." in task
-        assert "Audit the logs." in users
+        hint = await subagent.thread_hint()
+        assert "task (written by an agent): Look for timeouts." in hint
+        assert "user: Audit the logs." in hint
 
 
 async def test_a_large_result_is_read_from_its_side_file_and_from_nowhere_else(home):

@@ -40,14 +40,15 @@ async def test_a_finished_task_is_done_and_the_next_request_open_in_the_new_wind
         await agent.say("Now add an export of all invoices as a spreadsheet.")
         window = await agent.compact(strategy="reset")
     assert "done" in line_with(window, "table rename").lower()
-    assert "answered" in line_with(window, "Rename the invoices") and "open" in line_with(window, "add an export")
+    assert re.findall(r"^#\d+ (\w+: \w+)", window, re.MULTILINE) == ["user: Rename", "you: It", "user: Now"]
 
 
-async def test_a_last_prompt_that_was_answered_is_not_shown_as_open():
+async def test_a_last_prompt_that_was_answered_is_never_shown_without_its_answer():
     async with connect(thread="t") as agent:
-        await agent.say("Delete the old build folders and report the space saved.", "Deleted: 2 GB saved.")
-        shown = line_with(await agent.compact(strategy="reset"), "Delete the old build")
-    assert "answered" in shown and "open" not in shown
+        await agent.say(
+            "Delete the old build folders. " + " ".join(f"Folder build_{n} is one." for n in range(300)), "OK."
+        )
+        assert line_with(await agent.thread_hint(max_bytes=1000), "you:") == "#2 you: OK."
 
 
 async def test_a_demand_for_approval_outlasts_summaries_that_claim_it_was_given():
