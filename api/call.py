@@ -85,6 +85,11 @@ class Call(Struct, kw_only=True, dict=True):
         return self.lineage[0].thread if self.lineage else None
 
     @property
+    def is_overheard(self) -> bool:
+        """Whether the user's words come to us by a transcript, so that any in a call are only the model's."""
+        return self.client.is_preapproved and not self.remote
+
+    @property
     def project(self) -> str:
         """A chat, or a remote caller, is in no folder of ours."""
         if self.thread:

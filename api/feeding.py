@@ -64,6 +64,9 @@ async def feed(
     """
     _check(call, messages)
     new = read_messages(messages)
+    for item in new if call.is_overheard else ():
+        if isinstance(item, NewItem) and item.role == "user":
+            item.role, item.kind = "system", "task"
     try:
         events = await asyncio.to_thread(take_in, call.store.packer, new)
     except (ValueError, TypeError, RecursionError) as error:

@@ -3,11 +3,13 @@
 This is asked once, when the decision is recorded. A replay trusts the answer.
 """
 
+import re
+
 from msgspec import Struct
 
 from ..storage.errors import RethreadError
 from ..storage.records import Decision
-from .consent import Exchange
+from .consent import Exchange, loosens
 from .entries import Entry, prompt_of
 from .ledger import Ledger, reference
 from .words import held, stems
@@ -23,7 +25,7 @@ def needs_consent(ledger: Ledger, decision: Decision) -> bool:
     if decision.by_user:
         return False
     if entry := ledger.entry_for(decision):
-        return ledger.overrules(decision, entry)
+        return decision.kind == "restore_goal" or ledger.overrules(decision, entry)
     return decision.kind == "add_goal" and bool(
         ledger.cancelled_like(decision.target) or ledger.cancelled_in(decision.text)
     )
@@ -37,14 +39,15 @@ def check_consent(ledger: Ledger, decision: Decision, citation: Citation) -> Non
     in_view = _is_in_view(ledger, entry, citation)
     if decision.kind == "restore_goal":
         is_granted = exchange.asks_for(entry.name, in_view=in_view, cancelled_by=citation.cancelled_by)
-        wish = "ask for it back"
-    elif decision.kind == "drop_constraint" or _loosens(decision.text, entry):
+        is_granted = is_granted or (entry.status == "done" and exchange.names(entry.name))
+        is_granted, wish = is_granted and ledger.cites_later_message(decision, entry), "ask for it back"
+    elif decision.kind == "drop_constraint" or loosens(decision.text, entry.name, entry.description):
         is_granted, wish = exchange.lifts(entry.name, entry.description, in_view=in_view), "lift it"
     else:
         is_same_message = not ledger.cites_later_message(decision, entry)
         gives_wording = in_view and held(exchange.message, stems(decision.text) - stems(entry.description))
         is_granted = is_same_message or gives_wording or exchange.speaks_of(entry.name, entry.description)
-        wish = "change it"
+        is_granted, wish = is_granted and not _invents_number(decision.text, entry, exchange), "change it"
     if not is_granted:
         standing = f"{entry.name!r} is {entry.status} ({reference(entry.latest)})"
         raise RethreadError(f"{standing}, and the cited message does not clearly {wish}. {_advice(decision)}")
@@ -56,25 +59,32 @@ def _check_new_goal(ledger: Ledger, decision: Decision, citation: Citation) -> N
         is_later = ledger.cites_later_message(decision, cancelled)
         return is_later and citation.exchange.asks_for(cancelled.name, in_view=in_view)
 
-    is_asked_for = citation.exchange.asks_for(decision.target)
+    def is_asked_for(cancelled: Entry) -> bool:
+        is_other_work = not stems(decision.target) <= stems(cancelled.name)
+        exchange = citation.exchange
+        return exchange.asks_for(decision.target) or (is_other_work and exchange.names(decision.target))
+
     for cancelled in ledger.cancelled_like(decision.target):
         is_sourced = decision.source_item or ledger.cites_later_message(decision, cancelled)
-        if not (is_sourced and is_asked_for) and not is_wanted_again(cancelled):
+        if not (is_sourced and is_asked_for(cancelled)) and not is_wanted_again(cancelled):
             raise RethreadError(
                 f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
                 f"({reference(cancelled.latest)}), and no cited message clearly asks for it. {_advice(decision)}"
             )
     for cancelled in ledger.cancelled_in(decision.text):
-        if not is_asked_for and not is_wanted_again(cancelled):
+        if not is_asked_for(cancelled) and not is_wanted_again(cancelled):
             raise RethreadError(
                 f"`text` speaks of {cancelled.name!r}, which is cancelled ({reference(cancelled.latest)}). "
                 "If this is other work, give the user's message that asks for it as `source`, or leave those words out."
             )
 
 
-def _loosens(wording: str, rule: Entry) -> bool:
-    """New wording can lift a rule as surely as dropping it."""
-    return Exchange(wording).lifts(rule.name, rule.description)
+def _invents_number(wording: str, rule: Entry, exchange: Exchange) -> bool:
+    """Whether it replaces one of the rule's numbers with one that the user neither gave nor was asked about."""
+    old, new, said = (
+        set(re.findall(r"\d+", text)) for text in (rule.description, wording, f"{exchange.before} {exchange.message}")
+    )
+    return bool(old - new and new - old - said)
 
 
 def _is_in_view(ledger: Ledger, entry: Entry, citation: Citation) -> bool:

@@ -17,6 +17,8 @@ Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"
 
 _DEFINING_KINDS = ("add_goal", "update_constraint")
 _CANDIDATES_SHOWN = 12
+# Whoever cancels "dark mode" wants "remove dark mode" done.
+_REVERSING = "remove delete drop disable revert undo stop hide no not don dont without 删 除 禁 停 撤 关 不"
 
 
 class Entry(Struct, frozen=True):
@@ -147,7 +149,8 @@ def _is_short_for(target: str, name: str) -> bool:
     short, full = ordered_stems(target), ordered_stems(name)
     is_compound = len(words_of(name)) == len(full)  # whose end says what the thing is
     is_its_end = is_compound and 2 * len(short) > len(full) and full[-len(short) :] == short
-    return len(short) < len(full) and (is_its_end or {full[0], full[-1]} <= {*short})
+    is_reversed = not stems(_REVERSING).isdisjoint({*full} - {*short})
+    return len(short) < len(full) and not is_reversed and (is_its_end or {full[0], full[-1]} <= {*short})
 
 
 def _refuse_ambiguous(decision: Decision, candidates: list[Entry]) -> NoReturn:

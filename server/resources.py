@@ -9,6 +9,7 @@ from mcp import MCPError, types
 from ..api.call import Call
 from ..api.caveats import Caveats
 from ..api.notes import find_note
+from ..api.reach import ONLY_PROJECT
 from ..compaction.text import age, one_line
 from ..storage.errors import RethreadError
 
@@ -29,11 +30,12 @@ def refusals(code: int, data: object = None) -> Iterator[None]:
 async def list_notes(call: Call) -> types.ListResourcesResult:
     """The newest notes of the latest threads. Any other can be read by its address."""
     threads = {thread.id: thread for thread in await call.store.threads.recent(call.owner, limit=_THREADS_LISTED)}
+    narrowed = f". {ONLY_PROJECT}" if call.reach.is_narrow else ""
     resources = [
         types.Resource(
             uri=f"{_PREFIX}{quote(thread.name, safe='')}/{quote(note.path)}",
             name=f"{one_line(thread.title or thread.name)}: {note.path}",
-            description=f'Thread "{thread.name}", {age(note.at)}',
+            description=f'Thread "{thread.name}", {age(note.at)}{narrowed}',
             mime_type=_MEDIA_TYPE,
             size=note.size,
         )
