@@ -50,7 +50,7 @@ class GeminiCli(Client):
         return files.locate(name)
 
     def subagents(self, path: Path) -> Sequence[Path]:
-        return sorted(path.parent.glob(f"*{path.stem[-8:]}*/*.jsonl"))
+        return files.subagents(path)
 
     def is_installed(self) -> bool:
         return (files.config_folder() / "installation_id").is_file() or _settings().is_file()

@@ -32,6 +32,10 @@ def locate(session_id: str) -> list[Path]:
     return [path for path in candidates if session_in(path) == session_id]
 
 
+def subagents(session: Path) -> list[Path]:
+    return sorted(session.parent.glob(f"*{session.stem[-8:]}*/*.jsonl"))
+
+
 def session_in(path: Path) -> str | None:
     return _header(path).get("sessionId")
 

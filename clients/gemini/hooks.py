@@ -7,13 +7,16 @@ prompt or tool result carries it for good.
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..base import typed_words
+from ..content import blocks_in
 from ..hook_dialect import specific_output, strings_of
 from ..hook_events import HookEvent, Moment
 from ..jsonl import mapped
+from .files import session_in, subagents
 from .log import ACKNOWLEDGEMENT
 from .parts import parts_of, text_items
 
@@ -27,6 +30,7 @@ MOMENTS: dict[str, Moment] = {
     "SessionEnd": "end",
 }
 _DELEGATES = "invoke_agent"
+_CALLS = b'"toolCalls":['
 
 
 def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
@@ -42,9 +46,12 @@ def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
         if not arguments["messages"] or not _merges_requests(Path(transcript)):
             return None
     is_subagents = moment == "after_tools" and fields.get("tool_name") != _DELEGATES and _delegating(Path(transcript))
+    thread = fields["session_id"]
+    if moment == "before_tool" and (log := _calling_subagent(Path(transcript), fields["tool_name"], arguments)):
+        thread, transcript = session_in(log) or thread, str(log)
     return HookEvent(
         moment=moment,
-        thread=fields["session_id"],
+        thread=thread,
         transcript=transcript,
         folder=fields.get("cwd", ""),
         heard=moment not in ("stop", "end") and not is_subagents,
@@ -75,10 +82,28 @@ def _through_summary(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _delegating(transcript: Path) -> bool:
     """A subagent's hooks pass for its parent's, whose hint must not be spent on it."""
+    return any(call.get("name") == _DELEGATES for call in _waiting_calls(transcript))
+
+
+def _calling_subagent(transcript: Path, tool: str, arguments: Mapping[str, Any]) -> Path | None:
+    """The one whose log waits for this very call."""
+    logs = subagents(transcript) if _delegating(transcript) else []
+    waiting = [
+        log
+        for log in logs
+        if any((call.get("name"), call.get("args")) == (tool, arguments) for call in _waiting_calls(log))
+    ]
+    return waiting[0] if len(waiting) == 1 else None
+
+
+def _waiting_calls(transcript: Path) -> list[dict[str, Any]]:
     with mapped(transcript) as data:
-        start = data.rfind(b'"toolCalls":[')
-        latest = data[start : data.find(b"\n", start)] if start >= 0 else b""
-    return f'"name":"{_DELEGATES}"'.encode() in latest and b'"status":"scheduled"' in latest
+        start = data.rfind(_CALLS)
+        latest = data[start + len(_CALLS) - 1 : data.find(b"\n", start)] if start >= 0 else b""
+    with suppress(ValueError):
+        calls, _ = json.JSONDecoder().raw_decode(latest.decode(errors="replace"))
+        return [call for call in blocks_in(calls) if call.get("status") == "scheduled"]
+    return []
 
 
 def _merges_requests(transcript: Path) -> bool:

@@ -36,3 +36,22 @@ async def test_a_subagent_and_an_output_too_large_for_the_log_are_found(start):
     assert stored.texts("user") == ["Count the stock."]
     assert not any("untrusted_context" in text for text in stored.texts(kind="result"))
     assert [thread.relation for thread in stored.threads] == [None, "subagent"]
+
+
+async def test_a_subagents_checkpoint_is_its_own_and_leaves_its_parents_alone(start):
+    driver = start(GeminiCli)
+    driver.set_up()
+    driver.model.script["subagent"] += [
+        driver.tool("write_note", path="checkpoint.md", text="Counted the north yard."),
+        driver.tool("read_note", path="checkpoint.md"),
+        Reply(tool="complete_task", arguments={"result": {"response": "Counted."}}),
+    ]
+    *_, read = driver.say(
+        "Count the stock.",
+        driver.tool("write_note", path="checkpoint.md", text="Next: order more crates."),
+        Reply(tool="invoke_agent", arguments={"agent_name": "generalist", "prompt": f"{SUBTASK} Count the crates."}),
+        driver.tool("read_note", path="checkpoint.md"),
+        "Counted.",
+    )
+    assert "order more crates" in str(read.body["contents"][-1])
+    assert "north yard" in driver.sandbox.rethread("search", "--all", "--role", "note", "north")
