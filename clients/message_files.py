@@ -13,10 +13,13 @@ from .jsonl import seconds
 from .messages import read_message
 from .opening import is_json_lines, opening_records, opening_values
 from .snapshots import Part, Snapshot, read_snapshot
+from .speakers import parted
 
 _LISTS = ("messages", "history", "input", "contents")
 _INSERT_OPENS = re.compile(r"^<(system-reminder|environment_context)>", re.MULTILINE)
 _OBSERVATION_OPENS = "<returncode>"
+# Stores hold messages that were read without these, and must know them again.
+_UNKEYED_FIELDS = ("thinking", "reasoning", "images")
 _OPENING_MESSAGES = 50
 _BATCH_CHARACTERS = 4_000_000
 _BATCH_ITEMS = 5000
@@ -88,15 +91,20 @@ class _Thread:
     def add(self, message: Any) -> Iterator[Part]:
         self._count += 1
         with self._snapshot.skipping_malformed():
-            items = [part for item in self._read(message) for part in _split(item)]
+            items = keyed = self._read(message)
+            if any(map(message.get, _UNKEYED_FIELDS)):
+                keyed = self._read({**message, **dict.fromkeys(_UNKEYED_FIELDS)})
             self._at = seconds(message.get("timestamp")) or self._at
-            for number, item in enumerate(items):
+            for number, item in enumerate(keyed or items):
                 item.at, item.key = self._at, place_key(item, self._count, number)
-                self._characters += len(item.text) + len(str(item.arguments))
-                if self._is_open:
+                if self._is_open and keyed:
                     self._opening = record_key(self._opening, item.key)
                     self._is_open = item.role != "user" and self._count < _OPENING_MESSAGES
-            self._items += items
+            self._characters += sum(len(item.text) + len(str(item.arguments)) for item in items)
+            self._items += parted(keyed[0], items) if keyed and keyed is not items else items
+            self._observes = self._observes or self._is_observation(message)
+            is_answer = _role(message) == "assistant" and not message.get("is_demo")
+            self._acted = is_answer and ("action" in message or self._observes)
         if not self._is_open and (self._characters > _BATCH_CHARACTERS or len(self._items) > _BATCH_ITEMS):
             yield from self.flush()
 
@@ -109,20 +117,26 @@ class _Thread:
             self._items, self._characters = [], 0
 
     def _read(self, message: Any) -> list[NewItem]:
-        role, content = str(message.get("role")).lower(), message.get("content")
-        if role == "exit":  # mini-swe-agent's last word
+        content = message.get("content")
+        if _role(message) == "exit":  # mini-swe-agent's last word
             return [context(content)] if content else []
         if ids := message.get("tool_call_ids"):
             message = {**message, "tool_call_id": ids[0]}
         items = [item for item in read_message(message) if item.text or item.kind != "message"]
         if message.get("is_demo"):
             return [context(item.text) for item in items if item.text]
-        acted, self._acted = self._acted, role == "assistant" and ("action" in message or self._observes)
-        # Agents without tool calls hand a command's output back as if the user had said it.
-        if role == "user" and (acted or str(content)[:20].startswith(_OBSERVATION_OPENS)):
-            self._observes = True
+        if self._is_observation(message):
             return [result(item.text, None) if item.kind == "message" else item for item in items]
-        return items
+        return [part for item in items for part in _split(item)]
+
+    def _is_observation(self, message: Any) -> bool:
+        """Agents without tool calls hand a command's output back as if the user had said it."""
+        is_output = self._acted or str(message.get("content"))[:20].startswith(_OBSERVATION_OPENS)
+        return _role(message) == "user" and is_output and not message.get("is_demo")
+
+
+def _role(message: Any) -> str:
+    return str(message.get("role")).lower()
 
 
 def _split(item: NewItem) -> list[NewItem]:

@@ -19,11 +19,11 @@ def task(text: str) -> NewItem:
 
 
 def parted(whole: NewItem, parts: Iterable[NewItem]) -> list[NewItem]:
-    """The parts that have text, in place of an item that has its key.
+    """The parts that hold anything, in place of an item that has its key.
 
     The first takes that key, so a store that holds the item unparted, or has forgotten it, gains none of them.
     """
-    kept = [part for part in parts if part is whole or part.text.strip()]
+    kept = [part for part in parts if part is whole or part.kind == "call" or part.text.strip()]
     for number, part in enumerate(kept):
         part.at = whole.at
         part.key, part.part_of = (record_key(whole.key, number), whole.key) if number else (whole.key, whole.part_of)

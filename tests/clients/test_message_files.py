@@ -64,3 +64,14 @@ async def test_responses_items_and_gemini_parts_are_read(home):
         ("result", "ls"),
     ] * 2
     assert stored.texts(kind="result") == ["a.py"] * 2
+
+
+async def test_a_message_stored_without_its_thinking_and_images_is_not_stored_again(home):
+    call = {"function": {"name": "zoom", "arguments": {"by": 2}}}
+    bare = [*said("What is this?", "A heron."), {"role": "assistant", "content": "Closer.", "tool_calls": [call]}]
+    whole = [{**bare[0], "images": ["aGk="]}, {**bare[1], "thinking": "Long legs."}, {**bare[2], "reasoning": "Small."}]
+    await imported(saved(home, bare))
+    stored = await imported(saved(home, [*whole, *said("Thanks.")]))
+    assert (stored.texts(), len(stored.items)) == (["What is this?", "A heron.", "Closer.", "Thanks."], 5)
+    fresh = await imported(saved(home, whole), folder=home / "fresh")
+    assert [item.kind for item in fresh.items] == ["message", "thinking", "message", "thinking", "message", "call"]
