@@ -17,7 +17,6 @@ Status = Literal["active", "done", "deferred", "cancelled", "binding", "dropped"
 
 _DEFINING_KINDS = ("add_goal", "update_constraint")
 _CANDIDATES_SHOWN = 12
-# Whoever cancels "dark mode" wants "remove dark mode" done.
 _REVERSING = "remove delete drop disable revert undo stop hide no not don dont without 删 除 禁 停 撤 关 不"
 
 
@@ -107,7 +106,7 @@ class Entries:
             return decision if self.get(decision.target) else replace(decision, target=same[0].name)
         if decision.kind in _DEFINING_KINDS:
             candidates = [entry for entry in related if stems(entry.name) == words]
-        elif len(related) == 1 and _is_short_for(target, related[0].name):
+        elif len(related) == 1 and _is_short_for(target, related[0].name) and not _reverses(related[0], target):
             return replace(decision, target=related[0].name, short_name=target)
         else:
             candidates = fuller or self._shorter(words)
@@ -149,8 +148,12 @@ def _is_short_for(target: str, name: str) -> bool:
     short, full = ordered_stems(target), ordered_stems(name)
     is_compound = len(words_of(name)) == len(full)  # whose end says what the thing is
     is_its_end = is_compound and 2 * len(short) > len(full) and full[-len(short) :] == short
-    is_reversed = not stems(_REVERSING).isdisjoint({*full} - {*short})
-    return len(short) < len(full) and not is_reversed and (is_its_end or {full[0], full[-1]} <= {*short})
+    return len(short) < len(full) and (is_its_end or {full[0], full[-1]} <= {*short})
+
+
+def _reverses(entry: Entry, target: str) -> bool:
+    """Whoever cancels "dark mode" wants "remove dark mode" done. A rule is named for what it forbids."""
+    return not entry.is_constraint and bool(stems(_REVERSING) & stems(entry.name) - stems(target))
 
 
 def _refuse_ambiguous(decision: Decision, candidates: list[Entry]) -> NoReturn:
