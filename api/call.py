@@ -19,11 +19,11 @@ from ..storage.reach import Reach
 from ..storage.records import LOCAL_OWNER, Span, Thread
 from ..storage.search.query import Results, Search
 from ..storage.store import Store
-from .following import Progress
+from .capture.following import Progress
 from .projects import project_of, working_folder
 from .reach import ONLY_PROJECT, ONLY_THREAD, project_of_transcript
-from .recollection import Recollection
 from .service import Service
+from .window.recollection import Recollection
 
 REPLY_BYTES = 10_000
 MOST_REPLY_BYTES = 40_000

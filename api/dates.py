@@ -4,7 +4,7 @@ import re
 import time
 from datetime import date, datetime, timedelta
 
-from ..clients.jsonl import seconds
+from ..clients.reading.jsonl import seconds
 from ..storage.errors import RethreadError
 
 _SPELLINGS = {

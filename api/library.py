@@ -10,18 +10,18 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from ..clients.messages import Message, as_dicts
+from ..clients.messages.reading import Message, as_dicts
 from ..compaction.budget import Budget, assess
 from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Api
+from .admin.tokens import check_owner
 from .call import Call, check_name
-from .compacting import Strategy, start_window
-from .feeding import feed
 from .service import Service, open_service
 from .settings import Settings
-from .status import budget_of
-from .tokens import check_owner
-from .tools import TOOLS, error_text, no_such_tool, run_tool
+from .tools.append_history import feed
+from .tools.catalogue import TOOLS, error_text, no_such_tool, run_tool
+from .tools.compact import Strategy, start_window
+from .window.budget import budget_of
 
 # The loop, not the model, appends and compacts.
 RECOVERY_TOOLS = tuple(name for name in TOOLS if name not in ("append_history", "compact"))

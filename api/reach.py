@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..clients.base import Client
-from ..clients.jsonl import UNREADABLE_FILE
+from ..clients.reading.jsonl import UNREADABLE_FILE
 from .projects import project_of
 
 ONLY_PROJECT = (

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, NoReturn
 from ..compaction.tokens import TokenCounter
 from ..storage.errors import RethreadError
 from ..storage.store import Store, open_store
-from .arrivals import Arrivals
-from .capture import Capture
+from .capture.following import Follower
+from .capture.late_writes import Arrivals
+from .capture.transcripts import Capture
 from .folders import data_folder, stores_to_merge
-from .following import Follower
-from .recollection import Recollection
 from .settings import Settings, load_settings
+from .window.recollection import Recollection
 
 if TYPE_CHECKING:
     from ..storage.search.index import SearchIndex
@@ -51,7 +51,7 @@ class Service:
 
     async def _clear(self) -> NoReturn:
         await asyncio.sleep(_IDLE_SECONDS)  # so that the first call waits for no import
-        from .leftovers import keep_clear
+        from .data.leftovers import keep_clear
 
         await keep_clear(self.store, self.index)
 
@@ -82,7 +82,7 @@ async def open_service(
     async with open_store(folder, patience=patience, redacts=settings.privacy.redact) as store:
         service = Service(store, settings)
         for other in stores_to_merge(folder):
-            from .merging import merge
+            from .data.merging import merge
 
             with suppress(RethreadError, OSError):  # it is tried again at the next start, and `doctor` says why
                 await merge(service, other)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from ..compaction.budget import BudgetSettings, Tokens
-from ..compaction.endpoints import SummariserSettings
+from ..compaction.summariser.settings import SummariserSettings
 from ..storage.errors import RethreadError
 from .projects import excluded_folder
 

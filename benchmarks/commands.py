@@ -24,8 +24,8 @@ from pathlib import Path
 from playwright.sync_api import Page, sync_playwright
 
 from rethread.api.call import Call
-from rethread.api.notes import write_note
 from rethread.api.service import open_service
+from rethread.api.tools.notes import write_note
 from rethread.storage.records import Compaction, Event, NewItem, Usage
 
 ROUNDS = 11

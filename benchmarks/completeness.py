@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rethread.api.importing import find_sources, import_sources
+from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import open_service
 from rethread.api.settings import Settings
 from rethread.storage.items import Selection

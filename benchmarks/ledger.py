@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rethread.api.ledgers import Ledgers
+from rethread.api.window.ledgers import Ledgers
 from rethread.storage.records import LOCAL_OWNER, Decision, Span
 
 from .replay import scratch_service

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from rethread.clients import client_named
-from rethread.compaction.ledger import Ledger
+from rethread.compaction.ledger.state import Ledger
 from rethread.storage.items import Selection
 from rethread.storage.records import LOCAL_OWNER, Decision, Item
 

@@ -19,10 +19,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rethread.api.importing import find_sources
+from rethread.api.capture.importing import find_sources
 from rethread.clients import client_that_wrote
 from rethread.clients.claude_code import ClaudeCode
-from rethread.clients.opening import UnknownFormat
+from rethread.clients.reading.opening import UnknownFormat
 from rethread.storage.records import NewItem
 from tests.clients import opencode_samples, pi_samples, samples
 from tests.transcripts import ClaudeSession, CodexRollout

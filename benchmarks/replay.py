@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from rethread.api.call import Call
-from rethread.api.intake import take_in
+from rethread.api.capture.intake import take_in
 from rethread.api.service import Service, open_service
 from rethread.api.settings import Settings
-from rethread.api.tools import run_tool
+from rethread.api.tools.catalogue import run_tool
 from rethread.clients.base import Conversation
 from rethread.clients.claude_code import ClaudeCode
 from rethread.clients.codex import Codex

@@ -6,22 +6,22 @@ import sys
 
 import click
 
-from .demo import demo
-from .doctor import doctor
-from .export import export
-from .forget import forget
-from .hint import hint
-from .hook import hook
-from .importing import import_command
-from .notes import notes
-from .recap import recap
-from .search import search
-from .serve import serve
-from .setup import setup
-from .show import show
-from .threads import threads
-from .token import token
-from .ui import ui
+from .admin.demo import demo
+from .admin.doctor import doctor
+from .admin.hook import hook
+from .admin.serve import serve
+from .admin.setup import setup
+from .admin.token import token
+from .admin.ui import ui
+from .data.export import export
+from .data.forget import forget
+from .data.importing import import_command
+from .history.hint import hint
+from .history.notes import notes
+from .history.recap import recap
+from .history.search import search
+from .history.show import show
+from .history.threads import threads
 from .windows_paths import expand_path_parameters
 
 

@@ -25,9 +25,9 @@ _PLAIN_WORD = r"[\w./@+-]+"
 @asynccontextmanager
 async def open_call(thread: str | None = None, *, or_latest: bool = False) -> AsyncIterator["Call"]:
     """A call on the thread whose name starts so; with none, on the project's latest if `or_latest` is set."""
-    from ..api.browsing import enter
     from ..api.call import Call
     from ..api.service import open_service
+    from ..api.views.browsing import enter
 
     async with open_service() as service:
         call = Call(service=service)

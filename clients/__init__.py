@@ -10,11 +10,11 @@ from .cursor import Cursor
 from .exports.chatgpt import ChatGptExport
 from .exports.claude_ai import ClaudeAiExport
 from .gemini import GeminiCli
-from .jsonl import open_transcript
-from .message_files import MessageFile
+from .messages.files import MessageFile
 from .opencode import OpenCode
-from .opening import HEAD_BYTES, UnknownFormat, why_unknown
 from .pi import Pi
+from .reading.jsonl import open_transcript
+from .reading.opening import HEAD_BYTES, UnknownFormat, why_unknown
 from .vs_code import VsCode
 
 CLIENTS: tuple[Client, ...] = (

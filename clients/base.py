@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from ..storage.records import Event, NewItem, Relation, record_key
-from .config_files import Installation, PlannedFile
-from .hook_events import HookEvent
+from .config.files import Installation, PlannedFile
+from .hooks.events import HookEvent
 
 
 class Caller(Struct, frozen=True):

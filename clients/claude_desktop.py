@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .base import Caller, Client
-from .config_files import Entry, Installation, PlannedFile, SharedFile, application_settings
+from .config.files import Entry, Installation, PlannedFile, SharedFile, application_settings
 
 PREFERENCES = (
     "In any chat that runs past a few turns, use Rethread without being asked. After each milestone, and at least "

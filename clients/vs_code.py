@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..storage.records import record_key
 from .base import Caller, Client
-from .config_files import (
+from .config.files import (
     STANDING_INSTRUCTIONS,
     Entry,
     Installation,

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ..storage.records import Note, Thread
-from .ledger import Entry, Ledger, describe, notice_of
+from .ledger.state import Entry, Ledger, describe, notice_of
 from .recap.conversation import Conversation
 from .text import age, both_ends, byte_length, inert, shorten, show_call
 

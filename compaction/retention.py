@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from ..storage.records import Item
 from .budget import MESSAGE_OVERHEAD
-from .ledger import Ledger, notice_of
+from .ledger.state import Ledger, notice_of
+from .ledger.words import stems
 from .truncation import Count, cut_middle
-from .words import stems
 
 _SMALLEST_USEFUL_CUT = 60  # tokens
 _CALL_OVERHEAD = 24  # its id, name and JSON

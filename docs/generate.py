@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from rethread.api.settings import Settings, variable_for
-from rethread.api.tools import TOOLS
+from rethread.api.tools.catalogue import TOOLS
 from rethread.cli import command
 
 FOLDER = Path(__file__).with_name("reference")

@@ -17,7 +17,7 @@ from mcp.server import Server, ServerRequestContext
 
 from ..api.call import Call
 from ..api.service import Service, open_service
-from ..api.tools import TOOLS, Tool, error_text, run_tool
+from ..api.tools.catalogue import TOOLS, Tool, error_text, run_tool
 from ..clients import client_calling
 from ..clients.base import Caller
 from ..storage.errors import RethreadError

@@ -7,8 +7,8 @@ import anyio
 from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 
-from ..api.doctor import Finding
-from ..clients.config_files import Installation
+from ..api.admin.doctor import Finding
+from ..clients.config.files import Installation
 
 _SECONDS = 30
 

@@ -7,7 +7,7 @@ from typing import Any
 from mcp import types
 
 from ..api.call import Call
-from ..api.hooks import HOOK_TOOL, answer_hook
+from ..api.window.hooks import HOOK_TOOL, answer_hook
 from ..clients import client_calling, client_named
 from ..clients.base import Caller
 from ..storage.errors import RethreadError

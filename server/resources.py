@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote
 from mcp import MCPError, types
 
 from ..api.call import Call
-from ..api.caveats import Caveats
-from ..api.notes import find_note
 from ..api.reach import ONLY_PROJECT
+from ..api.tools.notes import find_note
+from ..api.views.caveats import Caveats
 from ..compaction.text import age, one_line
 from ..storage.errors import RethreadError
 

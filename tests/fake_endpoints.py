@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from rethread.compaction.endpoints import SummariserSettings
+from rethread.compaction.summariser.settings import SummariserSettings
 
 SUMMARY = "The work so far, in brief."
 # Each server's protocol. The `-cuts` ones keep a window of the prompt, or half of one, and say nothing.

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from tests.agents import rethread, tool_use
-from tests.api.test_compact import assert_each_call_is_followed_by_its_result
+from tests.api.tools.test_compact import assert_each_call_is_followed_by_its_result
 
 ROOT = Path(__file__).parent.parent
 

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from rethread.api import Rethread, Thread
-from rethread.api.importing import find_sources, import_sources
+from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import Service, open_service
 
 from .cuts import Cut, ExamError

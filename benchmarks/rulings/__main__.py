@@ -7,8 +7,8 @@ import click
 
 from rethread.clients.claude_code import ClaudeCode
 from rethread.compaction.recap.passages import passages_in
+from rethread.compaction.recap.rulings import SURE
 from rethread.compaction.recap.steps import rulings_typed
-from rethread.compaction.rulings import SURE
 
 from . import training
 from .messages import NEITHER, REVERSAL, RULE, Labelled, phrasings, real_messages, said_in
@@ -20,7 +20,7 @@ def main() -> None:
     pass
 
 
-@main.command(help="Rewrite compaction/rulings.json from phrasings/training.json and a folder of Claude Code's files.")
+@main.command(help="Fit the weights anew, from phrasings/training.json and a folder of Claude Code's files.")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def train(folder: Path) -> None:
     labelled = [(text, label) for some in phrasings("training").values() for label in some for text in some[label]]

@@ -1,4 +1,4 @@
-"""Fitting the weights of `compaction/rulings.json`: logistic regression, by Adagrad."""
+"""Fitting the weights of `compaction/recap/rulings.json`: logistic regression, by Adagrad."""
 
 import json
 import math
@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Iterable
 
-from rethread.compaction.rulings import PRIOR, WEIGHTS_FILE, chances, features, scale
+from rethread.compaction.recap.rulings import PRIOR, WEIGHTS_FILE, chances, features, scale
 
 from .messages import REVERSAL, RULE
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from ...storage.records import Event
 from ..base import Batch, Caller, Client, Identity
-from ..config_files import Installation, PlannedFile
-from ..hook_events import HookEvent
-from ..jsonl import read_end, read_lines
-from ..opening import opening_records
+from ..config.files import Installation, PlannedFile
+from ..hooks.events import HookEvent
+from ..reading.jsonl import read_end, read_lines
+from ..reading.opening import opening_records
 from . import files, forks, hooks, setup
 from .transcript import Transcript
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..jsonl import MALFORMED, mapped
+from ..reading.jsonl import MALFORMED, mapped
 
 SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ..jsonl import UNREADABLE_FILE, records, seconds
+from ..reading.jsonl import UNREADABLE_FILE, records, seconds
 from . import files
 
 

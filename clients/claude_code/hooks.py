@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..base import typed_words
-from ..hook_dialect import moment_of, specific_output, strings_of
-from ..hook_events import HookEvent
+from ..hooks.dialect import moment_of, specific_output, strings_of
+from ..hooks.events import HookEvent
 from . import files
 from .prompts import parts_of_prompt, prompt_items
 

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from ...storage.records import NewItem
-from ..content import context, text_of, without_inserts
-from ..jsonl import decode_line
-from ..speakers import leading_markup, task, typed
+from ..reading.content import context, text_of, without_inserts
+from ..reading.jsonl import decode_line
+from ..reading.speakers import leading_markup, task, typed
 from .records import Record
 
 _INJECTED = re.compile(

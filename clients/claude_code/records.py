@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..jsonl import Count
+from ..reading.jsonl import Count
 
 
 class _Usage(Struct):

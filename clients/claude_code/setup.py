@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..config_files import Installation, OwnFile, current_value
+from ..config.files import Installation, OwnFile, current_value
 from . import files
 
 PLUGIN = Path(__file__).with_name("plugin")

@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
-from ..content import block_items, context, text_of, whole_output
-from ..jsonl import LineParser
-from ..speakers import parted, typed
+from ..reading.content import block_items, context, text_of, whole_output
+from ..reading.jsonl import LineParser
+from ..reading.speakers import parted, typed
 from . import files
 from .forks import compacted_original
 from .prompts import answers_in, by_human, parts_of_plan, parts_of_prompt, prompt_items, reason_for_refusal

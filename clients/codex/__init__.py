@@ -8,11 +8,11 @@ from typing import Any
 
 from ...storage.records import Event
 from ..base import Batch, Caller, Client, Identity
-from ..config_files import Installation, PlannedFile
-from ..hook_dialect import specific_output
-from ..hook_events import HookEvent
-from ..jsonl import UNREADABLE_FILE, read_end, read_lines, records
-from ..opening import opening_records
+from ..config.files import Installation, PlannedFile
+from ..hooks.dialect import specific_output
+from ..hooks.events import HookEvent
+from ..reading.jsonl import UNREADABLE_FILE, read_end, read_lines, records
+from ..reading.opening import opening_records
 from . import files, hooks, setup
 from .early import EarlyRollout, is_early_header
 from .rollout import Rollout, read_header

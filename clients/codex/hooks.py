@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..base import Caller, typed_words
-from ..hook_dialect import moment_of, strings_of
-from ..hook_events import HookEvent
+from ..hooks.dialect import moment_of, strings_of
+from ..hooks.events import HookEvent
 from .prompts import prompt_items, unwrapped
 
 _MARKS_OF_A_MODEL = ("callId", "windowId", "x-codex-turn-metadata")

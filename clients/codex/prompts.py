@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from ...storage.records import NewItem
-from ..content import context, parse_arguments, text_of
-from ..speakers import leading_markup, task, typed
+from ..reading.content import context, parse_arguments, text_of
+from ..reading.speakers import leading_markup, task, typed
 
 # The editor extension and the app put open files, selections and attachments first, each under a heading.
 _REQUEST_HEADING = r".*\n## My request(?: for Codex)?:"

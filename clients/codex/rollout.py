@@ -11,9 +11,9 @@ from msgspec import Struct
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
-from ..content import call, context, response_item, result, text_of
-from ..jsonl import MALFORMED, Count, LineParser, records
-from ..speakers import parted
+from ..reading.content import call, context, response_item, result, text_of
+from ..reading.jsonl import MALFORMED, Count, LineParser, records
+from ..reading.speakers import parted
 from . import files
 from .prompts import answers_in, prompt_items, unwrapped
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..config_files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile, current_value, position_of
+from ..config.files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile, current_value, position_of
 from . import files
 
 SERVER = "notes"  # Codex asks only a server of this name for the hint

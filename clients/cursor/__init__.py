@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Batch, Caller, Client
-from ..config_files import Default, Entry, Installation, Member, PlannedFile, SharedFile
-from ..hook_dialect import strings_of
-from ..hook_events import HookEvent, Moment
-from ..jsonl import read_lines
-from ..opening import opening_records
+from ..config.files import Default, Entry, Installation, Member, PlannedFile, SharedFile
+from ..hooks.dialect import strings_of
+from ..hooks.events import HookEvent, Moment
+from ..reading.jsonl import read_lines
+from ..reading.opening import opening_records
 from .transcript import Transcript, is_filed_under
 
 _MOMENTS: dict[str, Moment] = {

@@ -16,8 +16,8 @@ from msgspec import Struct
 from ...storage.places import place_key
 from ...storage.records import Event, NewItem
 from ..base import Parent
-from ..content import block_items, call, context
-from ..jsonl import MALFORMED, LineParser
+from ..reading.content import block_items, call, context
+from ..reading.jsonl import MALFORMED, LineParser
 
 _QUERY_OPENS = re.compile(r"^<user_query>|(?<=</timestamp>)<user_query>", re.MULTILINE)
 _QUERY_CLOSES = "</user_query>"

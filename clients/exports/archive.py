@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from ...storage.records import Abandoned, Event, NewItem, record_key
 from ..base import Batch, Client, Conversation
-from ..opening import HEAD_BYTES, is_archive, opening_values
-from ..snapshots import Part, Snapshot, read_snapshot
+from ..reading.opening import HEAD_BYTES, is_archive, opening_values
+from ..reading.snapshots import Part, Snapshot, read_snapshot
 from .containers import chat_files
 
 

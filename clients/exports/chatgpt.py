@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from ...storage.records import NewItem
 from ..base import Conversation
-from ..content import call, context, parse_arguments, result, text_of
-from ..jsonl import seconds
-from ..snapshots import Snapshot
+from ..reading.content import call, context, parse_arguments, result, text_of
+from ..reading.jsonl import seconds
+from ..reading.snapshots import Snapshot
 from .archive import Export, Node, Tree
 
 # Where the many kinds of content keep their text.

@@ -9,10 +9,10 @@ from msgspec import UNSET, Struct, UnsetType
 
 from ...storage.records import NewItem, Role
 from ..base import Conversation
-from ..content import block_items, call, context, result, text_of
-from ..jsonl import seconds
-from ..opening import HEAD_BYTES, UnknownFormat, opening_records
-from ..snapshots import Snapshot
+from ..reading.content import block_items, call, context, result, text_of
+from ..reading.jsonl import seconds
+from ..reading.opening import HEAD_BYTES, UnknownFormat, opening_records
+from ..reading.snapshots import Snapshot
 from .archive import Export, Node, Tree
 
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-from ..opening import ZIP_OPENS
-from ..snapshots import DamagedFile
+from ..reading.opening import ZIP_OPENS
+from ..reading.snapshots import DamagedFile
 
 _CHATS = re.compile(r"(?:^|/)(?:conversations[^/]*|design_chats/[^./][^/]*)\.json$", re.IGNORECASE)
 # What the user uploaded is in archives whose names start with "file".

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Batch, Caller, Client
-from ..config_files import Entry, Installation, Member, PlannedFile, SharedFile, current_value
-from ..hook_events import HookEvent
-from ..jsonl import open_transcript, read_lines
-from ..opening import HEAD_BYTES, is_json_lines, opening_records
-from ..snapshots import Part, Snapshot, read_snapshot
+from ..config.files import Entry, Installation, Member, PlannedFile, SharedFile, current_value
+from ..hooks.events import HookEvent
+from ..reading.jsonl import open_transcript, read_lines
+from ..reading.opening import HEAD_BYTES, is_json_lines, opening_records
+from ..reading.snapshots import Part, Snapshot, read_snapshot
 from . import files, hooks
 from .log import ChangeLog
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ...storage.packing import MAX_ITEM_BYTES
-from ..jsonl import mapped
-from ..opening import HEAD_BYTES, opening_records
+from ..reading.jsonl import mapped
+from ..reading.opening import HEAD_BYTES, opening_records
 
 _SESSION_ID = re.compile(r"[\w-]+")
 _SUFFIXES = (".json", ".jsonl")

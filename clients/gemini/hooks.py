@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from ..base import typed_words
-from ..content import blocks_in
-from ..hook_dialect import specific_output, strings_of
-from ..hook_events import HookEvent, Moment
-from ..jsonl import mapped
+from ..hooks.dialect import specific_output, strings_of
+from ..hooks.events import HookEvent, Moment
+from ..reading.content import blocks_in
+from ..reading.jsonl import mapped
 from .files import session_in, subagents
 from .log import ACKNOWLEDGEMENT
 from .parts import parts_of, text_items

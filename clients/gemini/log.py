@@ -14,9 +14,9 @@ from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
 from ..base import Parent, rewind_notice
-from ..content import call, context, result, text_of
-from ..jsonl import Count, LineParser
-from ..speakers import parted, typed
+from ..reading.content import call, context, result, text_of
+from ..reading.jsonl import Count, LineParser
+from ..reading.speakers import parted, typed
 from . import files
 from .parts import parts_of, response_item, said_with, spoken, text_items
 

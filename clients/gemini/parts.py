@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...storage.records import NewItem, Role
-from ..content import call, context, parse_arguments, result, text_of, without_inserts
+from ..reading.content import call, context, parse_arguments, result, text_of, without_inserts
 
 _INSERT_OPENS = re.compile(r"<(hook_context|session_context|loaded_context)>")
 _INJECTED = re.compile(

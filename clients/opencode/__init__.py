@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..base import Batch, Caller, Client, Identity
-from ..config_files import Entry, Installation, OwnFile, PlannedFile, SharedFile
-from ..opening import HEAD_BYTES, opening_records
-from ..relay import relay_script
+from ..config.files import Entry, Installation, OwnFile, PlannedFile, SharedFile
+from ..hooks.relay import relay_script
+from ..reading.opening import HEAD_BYTES, opening_records
 from . import database, exports, files, folders
 
 _SESSION_ID = "ai.opencode/sessionID"  # version 2 sends it, and under version 1 our plugin does

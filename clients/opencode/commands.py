@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..jsonc import JsonText
-from ..jsonl import MALFORMED
-from ..templates import ANYTHING, Template, templates_in
+from ..config.jsonc import JsonText
+from ..reading.jsonl import MALFORMED
+from ..reading.templates import ANYTHING, Template, templates_in
 from . import files
 
 _NAMES = ("command", "commands")

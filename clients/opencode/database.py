@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ...storage.records import Event, NewItem, record_key
 from ..base import Batch
-from ..content import text_of
+from ..reading.content import text_of
 from .messages import Message, Time
 from .reading import Info, Position, Reader
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..base import Batch
-from ..snapshots import DamagedFile, values_at
+from ..reading.snapshots import DamagedFile, values_at
 from .reading import Position, Reader, info_in
 
 

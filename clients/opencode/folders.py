@@ -12,7 +12,7 @@ from typing import Any
 
 from ...storage.records import record_key
 from ..base import Batch
-from ..snapshots import DamagedFile
+from ..reading.snapshots import DamagedFile
 from .messages import Message, Part
 from .reading import Info, Position, Reader, info_in
 

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..content import call, context, result, text_of, token_total, whole_output
-from ..jsonl import seconds
-from ..speakers import parted, typed
-from ..templates import command_behind, expanded
+from ..reading.content import call, context, result, text_of, token_total, whole_output
+from ..reading.jsonl import seconds
+from ..reading.speakers import parted, typed
+from ..reading.templates import command_behind, expanded
 from . import commands, files
 
 # Version 2 writes these into the user's text.

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ...storage.records import Event
 from ..base import Batch, Conversation, Parent
-from ..jsonl import MALFORMED, decode_line, seconds
+from ..reading.jsonl import MALFORMED, decode_line, seconds
 from .messages import Message, Part, Time, Translator
 
 _BATCH_BYTES = 4_000_000

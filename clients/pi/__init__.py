@@ -7,11 +7,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..base import Batch, Caller, Client, Identity, typed_words
-from ..config_files import Entry, Installation, OwnFile, PlannedFile, SharedFile
-from ..hook_events import HookEvent
-from ..jsonl import read_lines, records
-from ..opening import opening_records
-from ..relay import relay_script
+from ..config.files import Entry, Installation, OwnFile, PlannedFile, SharedFile
+from ..hooks.events import HookEvent
+from ..hooks.relay import relay_script
+from ..reading.jsonl import read_lines, records
+from ..reading.opening import opening_records
 from . import files
 from .session import Session, prompt_items
 

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..content import block_items, call, context, result, text_of, token_total, whole_output
-from ..jsonl import MALFORMED, LineParser, decode_line
-from ..templates import command_behind, expanded, templates_in
+from ..reading.content import block_items, call, context, result, text_of, token_total, whole_output
+from ..reading.jsonl import MALFORMED, LineParser, decode_line
+from ..reading.templates import command_behind, expanded, templates_in
 from . import files
 from .tree import Node, line_of, way_between
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ..jsonl import MALFORMED, MAX_LINE_BYTES, decode_line, open_transcript
+from ..reading.jsonl import MALFORMED, MAX_LINE_BYTES, decode_line, open_transcript
 
 
 class Node(Struct, rename="camel"):

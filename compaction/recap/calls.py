@@ -109,7 +109,7 @@ def _read_script(script: str, folder: str) -> Call:
     commands = list(commands_in(script, folder))
     effects: list[Effect] = [_effect_of_command(command, script) for command in commands]
     changed = tuple(islice((path for command in commands for path in command.written), _MOST_PATHS))
-    effect: Effect = min(effects, key=get_args(Effect).index, default="look")
+    effect: Effect = min(effects, key=get_args(Effect).index) if effects else "look"
     telling = [command for command, own in zip(commands, effects, strict=True) if own == effect]
     kinds = {
         tuple(_NUMBER.sub("", word) for word in command.words[:3]): command for command in telling

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from ...storage.records import Item
-from ..ledger import Ledger, notice_of
+from ..ledger.state import Ledger, notice_of
 from .lines import lines_of
 from .passages import words_in
 from .selection import Line, Recap, select

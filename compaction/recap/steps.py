@@ -7,10 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...storage.records import Item
-from ..rulings import Ruling, ruling_in
 from .calls import Call, read_call
 from .passages import Passage, passages_in
 from .results import Outcome, read_result
+from .rulings import Ruling, ruling_in
 from .to_dos import Listed, read_to_dos
 
 _MOST_TYPED = 12  # passages

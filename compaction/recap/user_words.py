@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from ...storage.records import Item
 from ...storage.search.words import fold
-from ..ledger import CONSTRAINT_KINDS, Ledger
-from ..rulings import SURE, Ruling
+from ..ledger.state import CONSTRAINT_KINDS, Ledger
 from .passages import words_in
+from .rulings import SURE, Ruling
 from .selection import Line, Place
 from .steps import Said
 

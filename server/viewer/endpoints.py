@@ -6,16 +6,16 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
-from ...api import timeline
-from ...api.browsing import Found, decide_in_person, enter, notes_in, search_for
 from ...api.call import Call
-from ...api.caveats import Caveats
 from ...api.dates import parse_date
-from ...api.hints import thread_hint
-from ...api.note_history import change_in
-from ...api.notes import find_note
-from ...api.reading import find_item
-from ...api.views import NoteView, caveat_on, view_item, view_notes, view_threads
+from ...api.tools.notes import find_note
+from ...api.tools.read_history import find_item
+from ...api.views import timeline
+from ...api.views.browsing import Found, decide_in_person, enter, notes_in, search_for
+from ...api.views.caveats import Caveats
+from ...api.views.note_history import change_in
+from ...api.views.records import NoteView, caveat_on, view_item, view_notes, view_threads
+from ...api.window.hint import thread_hint
 from ...storage.records import LARGEST_ID, Role, Span
 from ...storage.search.query import Search
 

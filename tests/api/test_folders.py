@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from rethread.api import folders
-from rethread.api.doctor import examine
-from rethread.api.setup import apply, changes_for, this_installation
+from rethread.api.admin.doctor import examine
+from rethread.api.admin.setup import apply, changes_for, this_installation
 from rethread.clients import client_named
 from tests.agents import connect
 

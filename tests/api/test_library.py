@@ -9,7 +9,7 @@ from anthropic.types import TextBlock
 
 from rethread.api import Rethread, RethreadError
 from tests.agents import parse_call, tool_use
-from tests.api.test_notes import body_of
+from tests.api.tools.test_notes import body_of
 
 LONG = "".join(f"{number:07}|" for number in range(9000))
 

@@ -12,7 +12,7 @@ from mcp import MCPError
 from rethread import api
 from rethread.api import Rethread, RethreadError
 from rethread.api.reach import ONLY_PROJECT, ONLY_THREAD
-from rethread.api.tools import TOOLS
+from rethread.api.tools.catalogue import TOOLS
 from tests.agents import connect, hit_ids, rethread
 from tests.clients.pi_samples import PiSession
 from tests.hosting import hosted, remote

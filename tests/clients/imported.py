@@ -1,6 +1,6 @@
 """Importing files, and looking at what was stored."""
 
-from rethread.api.importing import find_sources, import_sources
+from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import open_service
 from rethread.storage.items import Selection
 from rethread.storage.records import LOCAL_OWNER, Span

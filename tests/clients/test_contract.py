@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from rethread.clients import CLIENTS, client_named
 from rethread.clients.base import Client
-from rethread.clients.jsonl import UNREADABLE_FILE
-from rethread.clients.opening import HEAD_BYTES
+from rethread.clients.reading.jsonl import UNREADABLE_FILE
+from rethread.clients.reading.opening import HEAD_BYTES
 from tests.transcripts import ClaudeSession, CodexRollout
 
 from . import opencode_samples, pi_samples, samples

@@ -4,7 +4,7 @@ import re
 import subprocess
 from datetime import UTC, datetime
 
-from rethread.api.setup import apply, changes_for, this_installation
+from rethread.api.admin.setup import apply, changes_for, this_installation
 from rethread.clients import client_named
 from tests.agents import connect, rethread
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.api.test_forgetting import forget_now
+from tests.api.data.test_forgetting import forget_now
 
 from .imported import imported
 from .samples import AnthropicRequest, CursorTranscript, OpenAiLines

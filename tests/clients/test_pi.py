@@ -6,7 +6,7 @@ import uuid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rethread.clients.templates import command_behind
+from rethread.clients.reading.templates import command_behind
 from tests.agents import connect, hit_ids, rethread
 
 from .imported import imported

@@ -76,7 +76,8 @@ def test_a_damaged_vocabulary_is_ignored_and_then_replaced(tmp_path, damage):
 
 def test_short_commands_load_nothing_heavy(tmp_path):
     script = (
-        "import sys; from pathlib import Path; from rethread.compaction import endpoints, summary, tokens;"
+        "import sys; from pathlib import Path; from rethread.compaction import tokens;"
+        "import rethread.compaction.summariser.summary;"
         "print(tokens.TokenCounter(Path(sys.argv[1])).method, {'tiktoken', 'httpx2'} & {*sys.modules})"
     )
     output = subprocess.check_output([sys.executable, "-c", script, install_vocabulary(tmp_path)], text=True)

@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from rethread.api.call import MOST_REPLY_BYTES, Call
-from rethread.api.importing import find_sources, import_sources
+from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import open_service
-from rethread.api.tools import TOOLS, error_text, run_tool
+from rethread.api.tools.catalogue import TOOLS, error_text, run_tool
 from rethread.storage.errors import RethreadError
 from tests.agents import tool_use
 from tests.clients.test_contract import FORMATS, conversation

@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from rethread.api.feeding import MOST_MESSAGES
 from rethread.api.service import open_service
+from rethread.api.tools.append_history import MOST_MESSAGES
 from rethread.storage.notes import MAX_NOTE_BYTES
 from rethread.storage.packing import MAX_ITEM_BYTES
 from rethread.storage.search.index import MAX_QUERY_CHARACTERS

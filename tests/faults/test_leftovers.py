@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from rethread.api.doctor import examine
+from rethread.api.admin.doctor import examine
 from rethread.api.drafts import delete_abandoned_drafts, replacing
 from tests.agents import connect, rethread
-from tests.api.test_forgetting import SECRET, traces
+from tests.api.data.test_forgetting import SECRET, traces
 
 # The real command, which dies without cleaning up when it reaches the function named first.
 DYING = """

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from rethread.api import Rethread
-from rethread.clients.jsonl import MAX_LINE_BYTES
+from rethread.clients.reading.jsonl import MAX_LINE_BYTES
 from rethread.storage.packing import MAX_ITEM_BYTES
 from rethread.storage.redaction import redact
 from tests.agents import connect, hit_ids, rethread

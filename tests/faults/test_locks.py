@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from rethread.api.hooks import RECORD_REVERSAL
+from rethread.api.window.hooks import RECORD_REVERSAL
 from tests.agents import connect, rethread
-from tests.api.test_hooks import fire, payload, session  # noqa: F401
+from tests.api.window.test_hooks import fire, payload, session  # noqa: F401
 from tests.transcripts import ClaudeSession, CodexRollout
 
 BEHIND = "History is behind"

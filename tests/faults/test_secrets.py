@@ -16,7 +16,7 @@ from rethread.api import Rethread
 from rethread.storage.redaction import redact
 from rethread.storage.search.folder import open_index
 from tests.agents import COMMAND, Agent, connect, hit_ids, tool_use
-from tests.api.test_forgetting import traces
+from tests.api.data.test_forgetting import traces
 from tests.clients.imported import imported
 from tests.clients.test_contract import FORMATS
 from tests.fake_endpoints import Fault, fake_endpoint

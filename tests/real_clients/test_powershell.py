@@ -8,7 +8,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from rethread.api.setup import apply, changes_for, this_installation
+from rethread.api.admin.setup import apply, changes_for, this_installation
 from rethread.clients import client_named
 from tests.agents import rethread
 from tests.transcripts import CodexRollout

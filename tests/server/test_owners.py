@@ -6,7 +6,7 @@ import pytest
 from mcp import MCPError
 
 from rethread.api.call import ONLY_APPENDED
-from rethread.api.tools import TOOLS
+from rethread.api.tools.catalogue import TOOLS
 from tests.agents import connect, hit_ids, rethread
 from tests.hosting import hosted, remote
 from tests.transcripts import ClaudeSession, CodexRollout

@@ -9,7 +9,7 @@ import pytest
 from rethread.api import Rethread
 from rethread.server.viewer.endpoints import READS, WRITES
 from tests.agents import COMMAND, connect, rethread
-from tests.api.test_hooks import fire
+from tests.api.window.test_hooks import fire
 from tests.cli.people import converse, use_tool
 from tests.transcripts import ClaudeSession, CodexRollout
 

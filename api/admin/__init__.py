@@ -1,0 +1,1 @@
+"""Setting up clients, checking the installation, and the HTTP server's tokens."""

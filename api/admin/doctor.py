@@ -1,0 +1,178 @@
+"""Checking an installation, and mending what is safe to mend."""
+
+import asyncio
+import json
+import sqlite3
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ...clients.base import Client
+from ...clients.config.files import Installation
+from ...clients.reading.jsonl import UNREADABLE_FILE
+from ...compaction.text import age
+from ...compaction.tokens import fetch_vocabulary, has_vocabulary
+from ...storage.errors import RethreadError
+from ...storage.records import Bookmark, NewItem
+from ..data.leftovers import finish_wipe, is_wipe_due
+from ..data.merging import merge
+from ..drafts import abandoned_drafts, delete_abandoned_drafts
+from ..folders import left_in_app_data, names_for, stores_to_merge
+from ..replies import plural
+from ..service import Service, open_service
+from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
+
+FIX = "Run `rethread doctor --fix`."
+
+_SECONDS_FOR_A_BUSY_STORE = 5
+
+
+class Finding(Struct, frozen=True):
+    subject: str
+    state: Literal["ok", "note", "broken"]
+    text: str
+    advice: str = ""
+    repair: Callable[[], Awaitable[object]] | None = None  # to be called before the next finding is asked for
+
+
+async def examine(home: Path) -> AsyncIterator[Finding]:
+    for client in configurable_clients():
+        for finding in _client(client):
+            yield finding
+    if has_vocabulary(home):
+        yield Finding("vocabulary", "ok", "Tokens are counted by o200k_base.")
+    else:
+        text = "It is missing or damaged, so tokens are only estimated."
+        yield Finding("vocabulary", "note", text, FIX, lambda: asyncio.to_thread(fetch_vocabulary, home))
+    yield _sqlite()
+    try:
+        async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
+            await service.store.database.verify()
+            yield Finding("store", "ok", f"{service.store.database.path} is sound and writable.")
+            async for finding in _leftovers(service):
+                yield finding
+            async for finding in _other_stores(service):
+                yield finding
+            for client in configurable_clients():
+                async for finding in _capture(service, client):
+                    yield finding
+            yield await _index(service)
+    except RethreadError as error:
+        yield Finding("store", "broken", str(error))
+
+
+def _sqlite() -> Finding:
+    version = sqlite3.sqlite_version_info
+    is_fixed = version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
+    bug = "" if is_fixed else ", which has the WAL-reset bug. Rethread avoids it by never writing during a checkpoint"
+    return Finding("SQLite", "ok", f"This is version {sqlite3.sqlite_version}{bug}.")
+
+
+async def _leftovers(service: Service) -> AsyncIterator[Finding]:
+    store = service.store
+    if await is_wipe_due(store):
+        text = "It was cut short, so what it removed may still be in the store's files."
+        yield Finding("forget", "broken", text, FIX, lambda: finish_wipe(store, service.index))
+    if drafts := abandoned_drafts(store.folder):
+        text = f"An export or a set-up was cut short, and left its copy of your data in {drafts[0]}."
+        yield Finding("draft", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))
+
+
+async def _other_stores(service: Service) -> AsyncIterator[Finding]:
+    for folder in left_in_app_data(service.store.folder):
+        text = f"{folder} could not be moved out of AppData, where Claude Desktop may see other files than you do."
+        yield Finding("earlier store", "note", text, "Quit every client that uses Rethread, and run this again.")
+    for folder in stores_to_merge(service.store.folder):
+        try:
+            await merge(service, folder)
+        except (RethreadError, OSError) as error:
+            yield Finding("earlier store", "broken", f"{folder} is not merged into this one yet: {error}")
+
+
+def _client(client: Client) -> Iterator[Finding]:
+    try:
+        configured = configured_as(client)
+    except RethreadError as error:
+        yield Finding(client.label, "broken", str(error))
+        return
+    if not configured:
+        if client.is_installed():
+            yield Finding(client.label, "note", "Set-up has not configured it.", f"Run `rethread setup {client.name}`.")
+        return
+    installation, changes = configured
+    obstacles = client.obstacles()
+    if changes:
+        yield _outdated(client, installation, changes)
+    elif not obstacles:
+        yield Finding(client.label, "ok", f"It is set up{', with --reset' * installation.reset}.")
+    for obstacle in obstacles:
+        yield Finding(client.label, "broken", obstacle)
+
+
+def _outdated(client: Client, installation: Installation, changes: list[Change]) -> Finding:
+    async def repair() -> None:
+        check_lasting(Path(sys.prefix))
+        apply(changes)
+
+    # Pointing a client at another store would cut it off from its history, so that is left to the user.
+    homes = [json.dumps(str(home), ensure_ascii=False) for home in names_for(installation.home)]
+    if any(home in (read_config(planned.path) or "") for planned in client.plan(installation) for home in homes):
+        paths = ", ".join(str(change.path) for change in changes)
+        return Finding(client.label, "broken", f"Its settings are out of date: {paths}.", FIX, repair)
+    command = f"rethread setup {client.name}{' --reset' * installation.reset}"
+    advice = f"Set RETHREAD_HOME to the store that it uses, or run `{command}` to give it this one."
+    return Finding(client.label, "broken", f"Its settings do not lead to the store in {installation.home}.", advice)
+
+
+async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
+    subject, known, unknown = f"{client.label} capture", {}, 0
+    for path in _transcripts(client):
+        if bookmark := await service.store.bookmarks.get(str(path)):
+            known[path] = bookmark
+        else:
+            unknown += 1
+    behind = {path: item for path, bookmark in known.items() if (item := _first_unread(client, path, bookmark))}
+
+    async def catch_up() -> None:
+        for path in behind:
+            with suppress(*UNREADABLE_FILE):
+                await service.capture.read(client, path)
+
+    if behind:
+        times = [item.at for item in behind.values() if item.at]
+        oldest = f"; the oldest unread turn is from {age(min(times))}" if times else ""
+        yield Finding(subject, "note", f"It is behind on {plural(len(behind), 'transcript')}{oldest}.", FIX, catch_up)
+    elif known:
+        yield Finding(subject, "ok", f"It is level with {plural(len(known), 'transcript')}.")
+    if unknown:
+        text = f"It has not read {plural(unknown, 'transcript')}: from before set-up, excluded, forgotten or missed."
+        yield Finding(subject, "note", text, "Run `rethread import` to store any but the excluded and forgotten.")
+    if unreadable := sum(bookmark.unreadable for bookmark in known.values()):
+        text = f"It skipped {plural(unreadable, 'record')} that made no sense."
+        yield Finding(subject, "note", text, "The client's format may have changed: upgrade Rethread.")
+
+
+def _transcripts(client: Client) -> Iterator[Path]:
+    for path in client.transcripts():
+        with suppress(*UNREADABLE_FILE):
+            yield from client.contents(path)
+
+
+def _first_unread(client: Client, path: Path, bookmark: Bookmark) -> NewItem | None:
+    """A client also writes records that hold no item, some of them as it exits."""
+    with suppress(*UNREADABLE_FILE):
+        if client.stamp(path) != bookmark.stamp:
+            events = (event for batch in client.read(path, bookmark.position) for event in batch.events)
+            return next((event for event in events if isinstance(event, NewItem)), None)
+    return None
+
+
+async def _index(service: Service) -> Finding:
+    if pending := await service.index.update(0):
+        text = f"It lacks {plural(pending, 'record')}, which the next searches will have to add."
+        return Finding("index", "note", text, FIX, service.index.update)
+    return Finding("index", "ok", "It is level with the store.")

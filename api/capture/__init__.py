@@ -1,0 +1,1 @@
+"""How conversations get into the store: followed, imported or appended."""

@@ -1,0 +1,1 @@
+"""Exporting, restoring and forgetting."""

@@ -1,0 +1,110 @@
+"""`rethread export`: Markdown to read, JSON Lines to import, or a copy of the database."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ...compaction.text import one_line
+from ...storage.archive import DecisionLine, Snapshot, back_up, open_snapshot
+from ...storage.errors import RethreadError
+from ...storage.records import LOCAL_OWNER, Span
+from ...storage.store import Store
+from ...storage.threads import inherited
+from ..drafts import replacing
+from ..replies import when, who
+from .targets import Target, threads_in
+
+Format = Literal["markdown", "jsonl", "backup"]
+Write = Callable[[bytes], object]
+
+_BACKTICKS = re.compile("`{3,}")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&~|$]")
+
+
+async def spans_of(store: Store, target: Target) -> list[Span]:
+    """The target's threads, and of their ancestors what they inherit."""
+    threads = await store.threads.get_many(await threads_in(store, target))
+    spans = {thread_id: Span(thread) for thread_id, thread in threads.items()}
+    for thread in threads.values():
+        if thread.parent_id is not None and thread.parent_id not in threads:
+            for span in inherited(await store.threads.lineage(thread))[1:]:
+                known = spans.get(span.thread.id, span)
+                spans[span.thread.id] = Span(
+                    span.thread, max(span.last_item, known.last_item), max(span.until, known.until)
+                )
+    return sorted(spans.values(), key=lambda span: (span.thread.created_at, span.thread.id))
+
+
+def write_export(store: Store, target: Target, spans: Sequence[Span], format: Format, write: Write) -> None:
+    with open_snapshot(store.database.path) as snapshot:
+        if format == "jsonl":
+            for line in snapshot.lines(spans, is_whole=target == Target()):
+                write(msgspec.json.encode(line) + b"\n")
+        else:
+            for span in spans:
+                for block in _markdown(snapshot, span):
+                    write(f"{block}\n\n".encode())
+
+
+def export_to(path: Path, store: Store, target: Target, spans: Sequence[Span], format: Format) -> None:
+    if path.resolve().is_relative_to(store.folder.resolve()):
+        raise RethreadError("That is inside the store, where `forget` would miss it. Export to another folder.")
+    try:
+        with replacing(path, store.folder) as draft:
+            if format == "backup":
+                back_up(store.database.path, draft)
+            else:
+                with draft.open("wb") as file:
+                    write_export(store, target, spans, format, file.write)
+    except OSError as error:
+        raise RethreadError(f"Cannot write {path}: {error.strerror}. Choose another place, or make room.") from error
+
+
+def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
+    thread = span.thread
+    yield f"# {_escaped(thread.title or 'Untitled')}"
+    facts = {
+        "Thread": thread.name,
+        "Owner": "" if thread.owner == LOCAL_OWNER else thread.owner,
+        "Client": thread.client,
+        "Project": thread.project,
+        "Started": when(thread.created_at),
+        "Relation": f"{thread.relation}, from {snapshot.name_of(thread.parent_id)}" if thread.parent_id else "",
+    }
+    yield "\n".join(f"- {name}: {_escaped(value)}" for name, value in facts.items() if value)
+    if decisions := list(snapshot.decisions([span])):
+        yield "## Decisions"
+        yield "\n".join(map(_decision_line, decisions))
+    notes: dict[str, tuple[str, list[str]]] = {}
+    for note in snapshot.notes([span]):
+        parts = notes[note.path][1] if note.append else []
+        parts.append(note.text)
+        notes[note.path] = f"version {note.version}, {when(note.at)}", parts
+    for path, (version, parts) in notes.items():
+        yield f"## Note {_escaped(path)} ({version})"
+        yield _fenced("".join(parts))
+    window = None
+    for item in snapshot.items([span]):
+        if item.window != window:
+            yield f"## Window {(window := item.window)}"
+        yield f"### #{item.id} {_escaped(who(item))}, {when(item.at)}"
+        yield _fenced(item.text)
+
+
+def _decision_line(decision: DecisionLine) -> str:
+    source = f"#{decision.source_item}" if decision.source_item else decision.source_words
+    said = decision.target + (f": {decision.text}" if decision.text else "") + (f" ({source})" if source else "")
+    return f"- {when(decision.at)}, `{decision.kind}`: {_escaped(said)}"
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def _fenced(text: str) -> str:
+    """Stored text stays text: a renderer loads none of its images, and it cannot pose as a heading."""
+    fence = "`" * max((len(run) + 1 for run in _BACKTICKS.findall(text)), default=3)
+    return f"{fence}text\n{text.removesuffix(chr(10))}\n{fence}"

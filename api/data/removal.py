@@ -1,0 +1,265 @@
+"""Working out what a forgetting removes: what was named, and what was made from it."""
+
+import math
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from ...clients import client_named
+from ...storage.forgetting import Removal
+from ...storage.records import Decision, Item, Note, Thread
+from ...storage.store import Store
+from ...storage.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
+from .quotes import CLEAR, Quotes
+from .targets import Target, threads_in
+
+_CITED_ID = re.compile(r"#(\d{1,18})\b")
+_CITED_THREAD = re.compile(r'thread[= ]\\?"([^"\\\n]+)|^(?:thread|continue_from): (.+)', re.MULTILINE)
+_SHORTEST_COPY_BYTES = 20  # a shorter item, said twice, is no copy
+
+
+async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
+    """Adds the text that goes to `quotes`. That is most of the work, which a second plan with them is spared."""
+    plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()}, quotes)
+    if target.items:
+        await plan.take_items(target.items)
+    elif target.thread and target.note is not None:
+        await plan.take_note(target.thread, target.note)
+    else:
+        await plan.take_scope(target)
+    await plan.take_traces()
+    return plan.removal
+
+
+class _Plan:
+    def __init__(self, store: Store, threads: dict[int, Thread], quotes: Quotes) -> None:
+        self.removal = Removal()
+        self.quotes = quotes
+        self._store = store
+        self._rows = store.forgetting
+        self._threads = threads
+        self._children: defaultdict[int | None, list[Thread]] = defaultdict(list)
+        for thread in threads.values():
+            self._children[thread.parent_id].append(thread)
+        self._since: dict[int, float] = {}  # for each thread that loses something, the time of the earliest
+        # By path, and then by thread and base version: the parts that were appended to one another.
+        self._note_texts: defaultdict[str, dict[tuple[int, int], list[str]]] = defaultdict(dict)
+        # The text of a whole scope is too much to compare, so there every nearby reply counts as a quotation.
+        self._is_scope = False
+
+    async def take_items(self, ids: Iterable[int]) -> None:
+        for item in (await self._store.items.get_many(ids)).values():
+            self.removal.items.append(item.id)
+            self.quotes.add(item.text)
+            self._loses(item.thread_id, item.at)
+            if item.size >= _SHORTEST_COPY_BYTES:
+                lookalikes = await self._rows.lookalikes(item, self._descendants([item.thread_id]))
+                async for other in self._rows.each_item(lookalikes):
+                    if other.text == item.text:
+                        self.removal.quoting_items.append(other.id)
+                        self._loses(other.thread_id, other.at)
+
+    async def take_note(self, thread: Thread, path: str) -> None:
+        for note, part in await self._rows.note_parts([thread.id]):
+            if note.path == path:
+                self.removal.notes.append(note)
+                self._take_note_part(note, part)
+        self.removal.tombstones[note_key(thread.owner, thread.name, path)] = time.time()
+
+    async def take_scope(self, target: Target) -> None:
+        self._is_scope, removal = True, self.removal
+        until = math.inf if target.before is None else math.nextafter(target.before, 0)
+        ids = await threads_in(self._store, target)
+        latest, last_taken = await self._rows.latest(ids), {}
+        removal.threads = [self._threads[thread_id] for thread_id in ids if latest[thread_id] <= until]
+        for item_id, thread_id, at in await self._rows.items_until(ids, until):
+            removal.items.append(item_id)
+            self._loses(thread_id, at)
+            last_taken[thread_id] = max(at, last_taken.get(thread_id, at))
+        parts = await self._rows.note_parts(ids)
+        living = {(note.thread_id, note.path) for note, _ in parts if note.at > until}
+        for note, part in parts:
+            if note.at <= until and (note.thread_id, note.path) not in living:
+                removal.notes.append(note)
+                self._take_note_part(note, part)
+            elif note.at <= until and part:
+                removal.cut_notes[note] = ""
+                self._take_note_part(note, part)
+        inherited = await self._inherited_targets(ids)
+        gone = {thread.id for thread in removal.threads}
+        for decision in await self._rows.decisions(ids):
+            if decision.at <= until:
+                if decision.target in inherited and decision.thread_id not in gone:  # or the goal would come back
+                    removal.cut_decisions.append(_without_words(decision))
+                else:
+                    removal.decisions.append(decision)
+                self._loses(decision.thread_id, decision.at)
+                self.quotes.add(f"{decision.target} {decision.text}")
+        for thread in removal.threads:
+            self._loses(thread.id, thread.created_at)
+            self.quotes.add(thread.title or "")
+        until = min(until, time.time())
+        if target.thread is None:
+            removal.tombstones[blanket_key(target.owner, target.project)] = until
+        for thread in map(self._threads.__getitem__, self._since):
+            removal.tombstones[written_key(thread.owner, thread.name)] = until
+            # By the transcript's own clock, so that its next turn is captured whatever this machine's says.
+            removal.tombstones[thread_key(thread.owner, thread.name)] = min(until, last_taken.get(thread.id, 0))
+
+    async def take_traces(self) -> None:
+        removal = self.removal
+        gone = {thread.id for thread in removal.threads}
+        heirs = self._heirs()
+        family = self._descendants(self._since) - gone
+        owners = {self._threads[thread_id].owner for thread_id in self._since}
+        staying = [thread.id for thread in self._threads.values() if thread.owner in owners and thread.id not in gone]
+        # Other clients' keys can be the same in conversations that have nothing to do with each other.
+        copying = [one for one in staying if client_named(self._threads[one].client).forks_by_copying]
+        removal.quoting_items += await self._rows.later_copies(removal.items, copying)
+        await self._take_titles(gone, family)
+        await self._take_derived(staying, family, heirs)
+        removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})
+        await self._cut_copied_notes(family)
+        await self._cut_decisions(family)
+        for thread in map(self._threads.__getitem__, heirs):
+            removal.tombstones[retelling_key(thread.owner, thread.name)] = time.time()
+
+    async def _inherited_targets(self, ids: list[int]) -> set[str]:
+        """The goals and constraints that these threads have from threads outside them."""
+        ancestors: set[int] = set()
+        for thread in map(self._threads.__getitem__, ids):
+            while thread.parent_id is not None and thread.parent_id not in ancestors:
+                ancestors.add(thread.parent_id)
+                thread = self._threads[thread.parent_id]
+        return {decision.target for decision in await self._rows.decisions(ancestors.difference(ids))}
+
+    def _loses(self, thread_id: int, at: float) -> None:
+        self._since[thread_id] = min(at, self._since.get(thread_id, at))
+
+    def _take_note_part(self, note: Note, part: str) -> None:
+        self._loses(note.thread_id, note.at)
+        self._note_texts[note.path].setdefault((note.thread_id, note.base), []).append(part)
+        self.quotes.add(part)
+
+    def _descendants(self, ids: Iterable[int]) -> set[int]:
+        """These threads, and all that came from them."""
+        found = set(ids)
+        for thread_id in (queue := list(found)):
+            children = {child.id for child in self._children[thread_id]} - found
+            found |= children
+            queue += children
+        return found
+
+    def _heirs(self) -> dict[int, float]:
+        """Each thread that has had the text in its window, and since when."""
+        since = dict(self._since)
+        for thread_id in (queue := list(since)):
+            for child in self._children[thread_id]:
+                inherits = (
+                    child.relation in ("fork", "continued") and (child.branched_at or math.inf) >= since[thread_id]
+                )
+                if inherits and since[thread_id] < since.get(child.id, math.inf):
+                    since[child.id] = since[thread_id]
+                    queue.append(child.id)
+        return since
+
+    async def _take_titles(self, gone: set[int], family: set[int]) -> None:
+        """A title is made from a thread's first request or note, and handed down to the threads that carry it on."""
+        items, titles = {*self.removal.items, *self.removal.quoting_items}, set()
+        for thread in map(self._threads.__getitem__, self._since):
+            request = await self._rows.first_request(thread.id)
+            is_from_start = request.id in items if request else self._is_scope or bool(self._note_texts)
+            if thread.id in gone or is_from_start:
+                titles.add(thread.title)
+        for thread in map(self._threads.__getitem__, family):
+            if thread.title and (thread.title in titles or self.quotes.overlap(thread.title)):
+                self.removal.titled.append(thread)
+                self.removal.tombstones[retelling_key(thread.owner, thread.name)] = time.time()
+        for thread in self.removal.titled:
+            self.quotes.add(thread.title or "")
+
+    async def _take_derived(self, thread_ids: list[int], family: set[int], heirs: dict[int, float]) -> None:
+        ids = {*self.removal.items, *self.removal.quoting_items}
+        names = {thread.name for thread in self.removal.threads}
+
+        def may_quote(item: Item) -> bool:
+            is_later = item.at >= heirs.get(item.thread_id, math.inf)
+            if item.kind == "summary":  # it retells in its own words, and is the only copy of them
+                return is_later or (item.thread_id in family and self.quotes.overlap(item.text) >= CLEAR)
+            if is_later and item.kind != "call" and (self._is_scope or item.kind != "result"):
+                return True
+            if any(int(cited) in ids for cited in _CITED_ID.findall(item.text)):
+                return True
+            if any("".join(cited) in names for cited in _CITED_THREAD.findall(item.text)):
+                return True
+            if item.thread_id in family:
+                return self.quotes.overlap(item.text) > 0
+            return item.kind != "call" and self.quotes.overlap(item.text) >= CLEAR
+
+        self.removal.quoting_items += await self._with_their_pairs(
+            await self._rows.derived_items(thread_ids), may_quote
+        )
+
+    async def _with_their_pairs(self, ids: list[int], is_taken: Callable[[Item], bool]) -> list[int]:
+        """A search's query quotes what its reply found, and a reply shows what its call named."""
+        pairs: defaultdict[object, list[int]] = defaultdict(list)
+        latest_call: dict[tuple[int, str | None], int] = {}
+        taken = set()
+        async for item in self._rows.each_item(ids):
+            if item.kind == "call":
+                latest_call[item.thread_id, item.call_id] = item.id
+            pair = latest_call.get((item.thread_id, item.call_id), item.id) if item.call_id else item.id
+            pairs[pair].append(item.id)
+            if is_taken(item):
+                taken.add(pair)
+        return [item_id for pair in taken for item_id in pairs[pair]]
+
+    async def _cut_copied_notes(self, family: set[int]) -> None:
+        """Appending to an inherited note copied it into the first version of the heir's own."""
+        taken = {*self.removal.notes, *self.removal.cut_notes}
+        for note, part in await self._rows.note_parts(family) if self._note_texts else ():
+            if note.version == 1 and note not in taken:
+                texts = self._note_texts.get(note.path, {}).values()
+                if copied := max((_length_copied(parts, part) for parts in texts), default=0):
+                    self.removal.cut_notes[note] = part[copied:]
+
+    async def _cut_decisions(self, family: set[int]) -> None:
+        """The events stay, so that cancelled work stays cancelled, but not their words."""
+        ids = {*self.removal.items, *self.removal.quoting_items}
+        taken = {decision.id for decision in (*self.removal.decisions, *self.removal.cut_decisions)}
+        compares = not self._is_scope and not self._note_texts
+        names: dict[str, str] = {}
+        decisions = await self._rows.decisions(family)
+        sources = sorted(ids.intersection(decision.source_item for decision in decisions))
+        rewound = {item.id async for item in self._rows.each_item(sources) if item.rewound}
+        for decision in (decision for decision in decisions if decision.id not in taken):
+            if decision.source_item in rewound:  # without that message, nothing would show that it is void
+                self.removal.decisions.append(decision)
+                continue
+            cut = decision
+            words = (decision.text, decision.source_words or "")
+            if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
+                cut = _without_words(cut)
+            if compares and self.quotes.overlap(decision.target):
+                cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
+            if cut != decision:
+                self.removal.cut_decisions.append(cut)
+
+
+def _without_words(decision: Decision) -> Decision:
+    # A constraint with no wording would fall back on the one that it superseded.
+    is_wording = decision.text and decision.kind == "update_constraint"
+    return replace(decision, text="[forgotten]" if is_wording else "", source_words=None)
+
+
+def _length_copied(parts: Iterable[str], text: str) -> int:
+    """How much of the text's start is the first of these parts, joined."""
+    length = 0
+    for part in parts:
+        if not text.startswith(part, length):
+            break
+        length += len(part)
+    return length

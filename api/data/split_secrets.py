@@ -1,0 +1,65 @@
+"""A secret that only shows once text is appended to a note, when its first piece is already stored."""
+
+import time
+
+from ...storage.errors import RethreadError
+from ...storage.forgetting import Removal
+from ...storage.redaction import redact_across
+from ..call import Call
+
+_SEAM_CHARACTERS = 4000
+_SHORTEST_TELLING_PIECE = 8  # a shorter one turns up elsewhere by chance
+_REWRITES_AN_HOUR = 3
+
+
+async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Removal | None]:
+    """What is left of the text to append, the number of secrets that it completes, and what must go with them."""
+    store = call.store
+    note = await store.notes.find(call.lineage, path) if store.packer.redacts else None
+    if not note or not redact_across([await store.notes.tail(note, _SEAM_CHARACTERS), text[:_SEAM_CHARACTERS]])[1]:
+        return text, 0, None
+    thread_ids = [span.thread.id for span in call.lineage]
+    versions = {one: part for one, part in await store.forgetting.note_parts(thread_ids) if one.path == path}
+    joined = {
+        one: part
+        for one, part in versions.items()
+        if (one.thread_id, one.base) == (note.thread_id, note.base) and one.version <= note.version
+    }
+    (*parts, rest), secrets = redact_across([*joined.values(), text])
+    cut = {one: part for one, part in zip(joined, parts, strict=True) if part != joined[one]}
+    if not cut:
+        return rest, len(secrets), None
+    _allow_rewrite(call)
+    # An older version may end the same way, and a title, a hint or a call may quote it.
+    telling = [piece for pieces in secrets for piece in pieces if len(piece) >= _SHORTEST_TELLING_PIECE]
+    for secret in map("".join, secrets):
+        for one, part in versions.items():
+            if one not in joined and (piece := _piece_ending(part, secret)):
+                cut[one] = part.removesuffix(piece)
+                telling.append(piece)
+    removal = Removal(cut_notes=cut)
+    removal.titled = [
+        span.thread for span in call.lineage if any(pieces[0][:4] in (span.thread.title or "") for pieces in secrets)
+    ]
+    async for item in store.forgetting.each_item(await store.forgetting.derived_items(thread_ids)):
+        if item.kind != "summary" and any(piece in item.text for piece in telling):  # a summary is the only copy
+            removal.quoting_items.append(item.id)
+    return rest, len(secrets), removal
+
+
+def _allow_rewrite(call: Call) -> None:
+    """Clearing a stored piece rewrites the whole store, while every other owner's writes wait."""
+    now = time.monotonic()
+    recent = [at for at in call.service.rewrites.get(call.owner, ()) if now - at < 3600]
+    if len(recent) >= _REWRITES_AN_HOUR:
+        raise RethreadError(
+            "Nothing was appended: the text would complete a secret that the note ends with. "
+            "Leave the secret out, or start the text with a new line."
+        )
+    call.service.rewrites[call.owner] = [*recent, now]
+
+
+def _piece_ending(text: str, secret: str) -> str:
+    _, opening, rest = text.rpartition(secret[:_SHORTEST_TELLING_PIECE])
+    piece = opening + rest
+    return piece if len(piece) >= _SHORTEST_TELLING_PIECE and piece in secret else ""

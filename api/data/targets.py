@@ -1,0 +1,102 @@
+"""The part of the store that `forget` or `export` is about."""
+
+import math
+import time
+from pathlib import Path
+
+from msgspec import Struct
+
+from ...clients import client_named
+from ...storage.errors import RethreadError
+from ...storage.records import LOCAL_OWNER, Thread
+from ...storage.store import Store
+from ..dates import parse_cutoff
+from ..projects import project_of
+from ..service import Service
+from ..tools.notes import check_path
+from ..views.prefixes import thread_by_prefix
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """Some items, or one note of a thread, or else all that lies in a scope. None does not restrict."""
+
+    items: tuple[int, ...] = ()
+    note: str | None = None
+    owner: str | None = None
+    project: str | None = None
+    thread: Thread | None = None
+    before: float | None = None
+
+
+async def choose(
+    store: Store,
+    *,
+    items: tuple[int, ...] = (),
+    thread: str | None = None,
+    folder: Path | None = None,
+    before: str | None = None,
+    note: str | None = None,
+    owner: str | None = None,
+    widens: bool = False,
+) -> Target:
+    """A target from a command's arguments. An empty one, as from an unset shell variable, never means everything.
+
+    Only with `widens` does a folder that is no project stand for the repository around it.
+    """
+    if items and any(given is not None for given in (thread, folder, before, note, owner)):
+        raise RethreadError("Item ids go alone. Drop them, or the other options.")
+    if thread is not None and folder is not None:
+        raise RethreadError("Give --thread or --project, not both.")
+    if note is not None and (thread is None or before is not None):
+        raise RethreadError("--note goes with --thread, and without --before.")
+    threads = await store.threads.all()
+    return Target(
+        items=items,
+        note=None if note is None else check_path(note),
+        owner=owner,
+        project=None if folder is None else _project(folder, threads, widens),
+        thread=None if thread is None else await _thread(store, thread, owner, threads),
+        before=None if before is None else parse_cutoff("--before", before),
+    )
+
+
+async def threads_in(store: Store, target: Target) -> list[int]:
+    """The threads of a scope, with their subagents."""
+    threads = [target.thread] if target.thread else await store.threads.all()
+    return await store.threads.with_subagents(
+        thread.id
+        for thread in threads
+        if target.owner in (None, thread.owner) and target.project in (None, thread.project)
+    )
+
+
+async def catch_up(service: Service, target: Target, seconds: float = math.inf) -> str:
+    """Read a named thread's transcripts to their ends, or say why not. Given `seconds`, it waits for no writer."""
+    ids = await threads_in(service.store, target) if target.thread else []
+    deadline, warning = time.monotonic() + seconds, ""
+    for thread in (await service.store.threads.get_many(ids)).values():
+        if thread.mode == "followed":
+            client = client_named(thread.client)
+            progress = await service.follower.catch_up(client, thread.name, deadline, with_subagents=True)
+            warning = warning or progress.warning
+    return warning
+
+
+async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:
+    owners = sorted({thread.owner for thread in threads if prefix and thread.name.startswith(prefix.strip())})
+    if owner is None and len(owners) > 1:
+        raise RethreadError(f"Several owners have such a thread: {', '.join(owners)}. Choose one with --owner.")
+    return await thread_by_prefix(store, prefix, next(iter(owners), LOCAL_OWNER) if owner is None else owner)
+
+
+def project_around(folder: str) -> str:
+    """A mistyped or deleted folder must not stand for the repository above it."""
+    return project_of(folder) if Path(folder).is_dir() else folder
+
+
+def _project(folder: Path, threads: list[Thread], widens: bool) -> str:
+    """As `threads` shows it, even if it is gone, on another machine, or has since become part of a repository."""
+    stored = {Path(thread.project): thread.project for thread in threads if thread.project}
+    named = str(folder.resolve())
+    storable = named.encode(errors="replace").decode()
+    return stored.get(folder) or stored.get(Path(storable)) or (project_around(named) if widens else storable)

@@ -1,0 +1,167 @@
+"""`list_history`."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+
+from ...compaction.ledger.state import describe
+from ...compaction.recap.ranges import preview_of_edit
+from ...compaction.text import one_line, shorten
+from ...storage.errors import RethreadError
+from ...storage.items import Selection
+from ...storage.records import Item, Role, Span, Thread
+from ...storage.threads import inherited
+from ..call import Call
+from ..replies import check_window, item_heading, paged, plural, thread_line, when, without_thread
+from ..views.caveats import Caveats
+from ..views.timeline import windows_of
+from .arguments import Positive, Scope
+
+_ITEMS_LISTED = 50
+_THREADS_LISTED = 10
+_MOST_LISTED = 500
+_PREVIEW_BYTES = 120
+_RELATIONS = {"subagent": "Subagent", "fork": "Fork", "continued": "Continuation", "cleared": "Fresh start"}
+
+Resume = Callable[[object], str]
+_Number = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+T = TypeVar("T")
+
+
+async def list_history(
+    call: Call,
+    scope: Scope = "thread",
+    window: Positive | None = None,
+    role: Role | Literal["decision"] | None = None,
+    tool: str | None = None,
+    recent_first: bool = False,
+    limit: Positive | None = None,
+    cursor: str | None = None,
+) -> str:
+    def resume(position: object) -> str:
+        return call.show(
+            "list_history",
+            scope=None if scope == "thread" else scope,
+            window=window,
+            role=role,
+            tool=tool,
+            recent_first=recent_first,
+            limit=limit,
+            cursor=msgspec.json.encode(position).decode().strip("[]"),
+        )
+
+    is_filtered = window is not None or role is not None or bool(tool)
+    if scope != "thread":
+        if is_filtered:
+            raise RethreadError(
+                "`window`, `role` and `tool` list one thread's items. Drop `scope`, or use search_history."
+            )
+        return await _list_threads(call, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor, resume)
+    if not (thread := call.thread):
+        return await without_thread(call)
+    if role == "decision":
+        entries = (await call.recollection.ledger(call.lineage)).entries()
+        lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
+        heading = "The ledger, latest change first:" if lines else "No decision is recorded."
+        return _list_lines(call, heading, lines, limit, cursor, resume)
+    if not is_filtered:
+        return _list_lines(call, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor, resume)
+    check_window(thread, window)
+    selection = Selection(window=window, role=role, tool=tool or None)
+    return await _list_items(call, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor, resume)
+
+
+def _position(cursor: str, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(f"[{cursor}]", type=shape)
+    except (msgspec.DecodeError, UnicodeError):
+        raise RethreadError("That `cursor` is not from this listing. Copy the call as given, or drop it.") from None
+
+
+def _list_lines(
+    call: Call, heading: str, lines: list[str], limit: int | None, cursor: str | None, resume: Resume
+) -> str:
+    (start,) = _position(cursor, tuple[_Number]) if cursor else (0,)
+    page = lines[start : start + (limit or len(lines))]
+    return paged(heading, page, call.room, lambda shown: resume(start + shown), start + len(page) < len(lines))
+
+
+async def _list_threads(call: Call, scope: Scope, limit: int, cursor: str | None, resume: Resume) -> str:
+    before = _position(cursor, tuple[float, _Number]) if cursor else None
+    project = call.project if scope == "project" else None
+    found = await call.store.threads.recent(call.owner, project=project, limit=limit + 1, before=before)
+    if not found:
+        return "There are no threads" + (' in this project. Try scope="all".' if scope == "project" else ".")
+    lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found[:limit]]
+    heading = 'Recent threads. To carry one on here, call thread_hint(continue_from="NAME").'
+    return paged(
+        heading,
+        lines,
+        call.room,
+        lambda n: resume((found[n - 1].updated_at, found[n - 1].id)),
+        len(found) > limit,
+    )
+
+
+async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
+    await call.catch_up_family()
+    store, windows = call.store, await windows_of(call, thread)
+    lines = []
+    for window in reversed(windows) if recent_first else windows:
+        line = f"Window {window.number}{' (current)' * (window.number == thread.window)}: "
+        if window.items:
+            ids = f"#{window.first_item} to #{window.last_item}"
+            line += f"{plural(window.items, 'item')}, {ids}, from {when(window.started_at)}"
+        else:
+            line += "no items"
+        if window.strategy:
+            line += f", after {'the client compacted' if window.strategy == 'client' else 'a ' + window.strategy}"
+        lines.append(line)
+    if thread.relation and len(call.lineage) > 1:
+        lines.append(f"{_RELATIONS[thread.relation]} from {thread_line(call.lineage[1].thread)}")
+    lines += [
+        f"{_RELATIONS[child.relation or 'fork']}: {thread_line(child)}"
+        for child in await store.threads.children(thread)
+    ]
+    if call.progress and call.progress.unreadable:
+        lines.append(f"{plural(call.progress.unreadable, 'transcript record')} could not be read.")
+    return lines
+
+
+async def _list_items(
+    call: Call, selection: Selection, recent_first: bool, limit: int, cursor: str | None, resume: Resume
+) -> str:
+    past = inherited(call.lineage, selection.window)
+    items = await _items_after(call, past, selection, recent_first, limit + 1, cursor)
+    caveats = Caveats(call)
+    lines = [f"{item_heading(item)}: {_preview(item)}{await caveats.about(item)}" for item in items[:limit]]
+    heading = "" if lines else "No items match. list_history() shows the thread's windows."
+    return paged(
+        heading,
+        lines,
+        call.room,
+        lambda n: resume((items[n - 1].thread_id, items[n - 1].id)),
+        len(items) > limit,
+    )
+
+
+def _preview(item: Item) -> str:
+    text = preview_of_edit(item) or item.head(2 * _PREVIEW_BYTES)
+    return shorten(one_line(text[: 2 * _PREVIEW_BYTES]), _PREVIEW_BYTES)
+
+
+async def _items_after(
+    call: Call, past: Sequence[Span], selection: Selection, recent_first: bool, limit: int, cursor: str | None
+) -> list[Item]:
+    select = call.store.items.select
+    if not cursor:
+        return await select(past, selection, limit=limit, newest_first=recent_first)
+    thread_id, item_id = _position(cursor, tuple[_Number, _Number])
+    place = next((number for number, span in enumerate(past) if span.thread.id == thread_id), None)
+    if place is None:
+        raise RethreadError("That `cursor` is from another thread. Copy the call as given, or drop it.")
+    onward = msgspec.structs.replace(selection, **{"before" if recent_first else "after": item_id})
+    items = await select([past[place]], onward, limit=limit, newest_first=recent_first)
+    others = past[place + 1 :] if recent_first else past[:place]
+    return items + await select(others, selection, limit=limit - len(items), newest_first=recent_first)

@@ -1,0 +1,100 @@
+"""What must be said beside stored text, so that an agent does not take up work the user called off."""
+
+from collections.abc import Sequence
+
+from ...compaction.ledger.state import Ledger, notice_of
+from ...compaction.recap.passages import words_in
+from ...compaction.recap.user_words import Reversal
+from ...compaction.text import one_line, shorten
+from ...storage.records import Item, Note, Span
+from ...storage.threads import with_user
+from ..call import Call
+from ..window.recollection import user_messages
+
+_CHARACTERS_COMPARED = 1000
+
+_PastKey = tuple[tuple[int, float], ...]
+
+
+def _key_of(past: Sequence[Span]) -> _PastKey:
+    return tuple((span.thread.id, span.until) for span in past)
+
+
+class Caveats:
+    """For one reply. Each conversation's ledger is read at most once."""
+
+    def __init__(self, call: Call) -> None:
+        self._call = call
+        self._holders: dict[int, int] | None = None
+        self._lineages: dict[int, Sequence[Span]] = {}
+        self._ledgers: dict[_PastKey, Ledger] = {}
+        self._reversals: dict[_PastKey, list[tuple[Reversal, int]]] = {}
+
+    async def about(self, found: Item | Note, text: str | None = None) -> str:
+        """A line to show beside an item or note, with its line break; usually empty."""
+        store = self._call.store
+        if self._holders is None:
+            self._holders = await store.decisions.threads_calling_off()
+        item = found if isinstance(found, Item) else None
+        notice = ""
+        if self._holders:
+            ledger = await self._ledger(await self._lineage(found.thread_id))
+            if ledger.entries():
+                if text is None:
+                    text = found.text if isinstance(found, Item) else await store.notes.text(found)
+                notice = notice_of(ledger.called_off_in(text, item, at=found.at))
+        if not notice and item and item.kind == "message":
+            notice = await self._reversal_notice(item)
+        return notice and f"\n{shorten(one_line(notice), 360)}"
+
+    async def _lineage(self, thread_id: int) -> Sequence[Span]:
+        """The conversation that has the last word on a thread: the caller's, if it is part of that."""
+        if thread_id not in self._lineages:
+            threads, own = self._call.store.threads, self._call.lineage
+            lineage = own
+            if not own or own[0].thread.id != thread_id:
+                thread = await threads.get(thread_id)
+                lineage = await threads.lineage(thread) if thread else []
+            root = with_user(lineage)[0].thread.id if lineage else thread_id
+            holder = (self._holders or {}).get(root, root)
+            if any(span.thread.id == root for span in with_user(own)):
+                lineage = own
+            elif holder != root and (successor := await threads.get(holder)):
+                # Whole, because the thread may have called off more since it was continued.
+                lineage = [
+                    Span(span.thread) if span.thread.id == root else span for span in await threads.lineage(successor)
+                ]
+            self._lineages[thread_id] = with_user(lineage)
+        return self._lineages[thread_id]
+
+    async def _ledger(self, past: Sequence[Span]) -> Ledger:
+        key = _key_of(past)
+        if key not in self._ledgers:
+            self._ledgers[key] = await self._call.recollection.ledger(past)
+        return self._ledgers[key]
+
+    async def _reversal_notice(self, message: Item) -> str:
+        """Where the user surely took something back that the ledger does not know of."""
+        past = await self._lineage(message.thread_id)
+        if (key := _key_of(past)) not in self._reversals:
+            self._reversals[key] = await self._find_reversals(past) if past else []
+        later = [(reversal, request) for reversal, request in self._reversals[key] if reversal.item.id > message.id]
+        words = words_in(message.head(_CHARACTERS_COMPARED)) if later else frozenset()
+        for reversal, request in later:
+            quoted = f'#{reversal.item.id}: "{shorten(reversal.text, 140)}"'
+            if reversal.names(words):
+                return f"[the user may have reversed this in {quoted}]"
+            if request == message.id:
+                return f"[the user's next message is {quoted}]"
+        return ""
+
+    async def _find_reversals(self, past: Sequence[Span]) -> list[tuple[Reversal, int]]:
+        """Each with the request just before it, if it does not say what it takes back."""
+        found = []
+        for reversal in await self._call.recollection.reversals(past):
+            before = user_messages(before=reversal.item.id)
+            requests = reversal.is_bare and await self._call.store.items.select_ids(
+                past, before, limit=1, newest_first=True
+            )
+            found.append((reversal, requests[0] if requests else 0))
+        return found

@@ -1,0 +1,1 @@
+"""What a new context window opens with, and the hooks that deliver it."""

@@ -1,0 +1,35 @@
+"""The recap as a text of its own: for `read_history` with no id, the command, and a window that opens with one."""
+
+from ...compaction.recap.conversation import RECAP_MARK, Conversation
+from ...compaction.recap.selection import Recap
+from ...compaction.text import byte_length, inert, shorten
+from ...storage.records import Thread
+from ..call import Call
+from ..replies import check_window
+
+_NAME_BYTES = 60
+
+
+async def recap_of(call: Call, thread: Thread, window: int | None = None) -> tuple[str, Recap]:
+    """The text, within the call's room, and its lines."""
+    check_window(thread, window)
+    conversation = await call.recollection.conversation(call.lineage, window)
+    heading = _heading(thread, window)
+    recap = conversation.recap(call.room - byte_length(heading), quotes_output=True)
+    if recap.lines:
+        return heading + recap.text, recap
+    absence = "Nothing was said in it." if window else "No turns are stored. read_note() lists the notes."
+    return f'{RECAP_MARK} Thread "{inert(thread.name)}". {absence}', recap
+
+
+def opening_recap(conversation: Conversation, thread: Thread, limit: int) -> str:
+    """For a window to open with, so with no free text from tool output. Empty if there is nothing to tell."""
+    heading = _heading(thread, None)
+    recap = conversation.recap(limit - byte_length(heading))
+    return heading + recap.text if recap.lines else ""
+
+
+def _heading(thread: Thread, window: int | None) -> str:
+    extent = f'Thread "{shorten(inert(thread.name), _NAME_BYTES)}"' + f", window {window}" * bool(window)
+    saved = " of what was saved" * (thread.mode == "chat")
+    return f"{RECAP_MARK} {extent}: excerpts{saved}, oldest first. read_history opens a #id.\n"

@@ -1,0 +1,116 @@
+"""Gathering from the store what a hint or a recap is made of. The cost does not grow with the thread."""
+
+from collections.abc import Sequence
+from copy import copy
+
+from msgspec.structs import replace
+
+from ...compaction.hint import CHECKPOINT, HintFacts
+from ...compaction.ledger.state import Ledger
+from ...compaction.recap.conversation import Conversation
+from ...compaction.recap.rulings import SURE_STRENGTH
+from ...compaction.recap.steps import Said, Step, StepReader
+from ...compaction.recap.user_words import Reversal, is_bare_reversal, reversals_in
+from ...storage.items import Selection
+from ...storage.records import LARGEST_ID, Span
+from ...storage.store import Store
+from ...storage.threads import inherited, with_user
+from .ledgers import Ledgers
+
+_LATEST_ITEMS = 1200  # about two full windows of a coding agent
+_OLDER_REQUESTS = 60
+_OPENING_REQUESTS = 2
+_RULINGS = 40
+_BARE_REVERSALS = 6
+_ITEMS_BEFORE_A_REVERSAL = 3
+_ITEMS_AT_ONCE = 200
+_MOST_REMEMBERED = 30_000
+_WORK = Selection(kinds=("message", "call", "result", "task"), rewound=False, echoes=False)
+
+
+def user_messages(*, before: int = LARGEST_ID) -> Selection:
+    return Selection(role="user", kinds=("message",), rewound=False, before=before, min_size=1)
+
+
+class Recollection:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._ledgers = Ledgers()
+        # Items never change and ids are never reused, so what was read from them stays true.
+        self._known: dict[int, Step | None] = {}
+
+    def within(self, store: Store) -> "Recollection":
+        """The same, with all that it remembers, but reading a store that is narrowed to a reach."""
+        narrowed = copy(self)
+        narrowed._store = store
+        return narrowed
+
+    async def ledger(self, lineage: Sequence[Span]) -> Ledger:
+        return await self._ledgers.of(self._store, with_user(lineage))
+
+    async def facts(self, lineage: Sequence[Span]) -> HintFacts:
+        store, own, thread = self._store, inherited(lineage), lineage[0].thread
+        facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
+        facts.conversation = await self.conversation(lineage)
+        facts.other_notes = await store.notes.current(
+            [*own, *with_user(lineage)] if thread.relation == "subagent" else own
+        )
+        own_ids = {span.thread.id for span in own}
+        own_notes = [note for note in facts.other_notes if note.thread_id in own_ids]
+        if checkpoint := min(own_notes, key=lambda note: note.path.lower() != CHECKPOINT, default=None):
+            facts.other_notes.remove(checkpoint)
+            facts.checkpoint, facts.checkpoint_text = checkpoint, await store.notes.text(checkpoint)
+            facts.checkpoint_is_rewound = await store.items.was_rewound_at(checkpoint.thread_id, checkpoint.at)
+        return facts
+
+    async def conversation(self, lineage: Sequence[Span], window: int | None = None) -> Conversation:
+        """The latest items whole, and from before them the user's words that matter most."""
+        items, own, users = self._store.items, inherited(lineage, window), with_user(lineage)
+        latest = await items.select_ids(own, replace(_WORK, window=window), limit=_LATEST_ITEMS, newest_first=True)
+        latest.reverse()
+        earlier = await self._opening(own) if window is None else set[int]()
+        if len(latest) == _LATEST_ITEMS:
+            earlier |= await self._older_words(own, replace(user_messages(before=latest[0]), window=window))
+        if lineage[0].thread.relation == "subagent" and window is None:
+            earlier |= await self._older_words(users, user_messages(), requests=1)
+        steps = await self._steps([*sorted(earlier.difference(latest)), *latest])
+        return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage))
+
+    async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
+        sure = replace(user_messages(), min_cues=SURE_STRENGTH)
+        messages = await self._said(await self._store.items.strongest_cues(past, sure, limit=_RULINGS))
+        return reversals_in(messages, await self.ledger(past)) if messages else []
+
+    async def _opening(self, past: Sequence[Span]) -> set[int]:
+        """How the conversation began: with the user, a task, or the summary of a past that we never saw."""
+        select = self._store.items.select_ids
+        requests = await select(past, user_messages(), limit=_OPENING_REQUESTS)
+        before = Selection(role="system", before=min(requests, default=LARGEST_ID), echoes=False)
+        task = await select(past, replace(before, kinds=("task",)), limit=1)
+        return {*requests, *(task or await select(past, replace(before, kinds=("summary",)), limit=1))}
+
+    async def _older_words(self, past: Sequence[Span], words: Selection, requests: int = _OLDER_REQUESTS) -> set[int]:
+        items = self._store.items
+        rulings = await items.strongest_cues(past, replace(words, min_cues=1), limit=_RULINGS)
+        found = {*rulings, *await items.select_ids(past, words, limit=requests, newest_first=True)}
+        for said in [said for said in await self._said(rulings) if is_bare_reversal(said)][:_BARE_REVERSALS]:
+            for selection, limit in ((_WORK, _ITEMS_BEFORE_A_REVERSAL), (words, 1)):
+                before = replace(selection, before=said.item.id)
+                found.update(await items.select_ids(past, before, limit=limit, newest_first=True))
+        return found
+
+    async def _said(self, ids: Sequence[int]) -> list[Said]:
+        return [step for step in await self._steps(ids) if isinstance(step, Said)]
+
+    async def _steps(self, ids: Sequence[int]) -> list[Step]:
+        if len(self._known) > _MOST_REMEMBERED:
+            self._known.clear()
+        known = {item_id: self._known[item_id] for item_id in ids if item_id in self._known}
+        if len(known) < len(ids):
+            reader = StepReader(known)
+            for start in range(0, len(ids), _ITEMS_AT_ONCE):
+                some = ids[start : start + _ITEMS_AT_ONCE]
+                unread = [item_id for item_id in some if item_id not in known]
+                reader.read(some, await self._store.items.get_many(unread) if unread else {})
+            self._known.update(known)
+        return list(filter(None, map(known.get, ids)))

@@ -1,0 +1,1 @@
+"""Commands that set Rethread up and run it."""

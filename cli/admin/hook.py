@@ -1,0 +1,51 @@
+import codecs
+import gc
+import sys
+from pathlib import Path
+
+import click
+
+_SECONDS_TO_CATCH_UP = 0.5
+_LARGEST_WAITED_FOR = 20_000_000  # bytes. Of a larger transcript one batch is read, and the server does the rest.
+_SECONDS_FOR_A_BUSY_STORE = 1  # if its format has to be upgraded first
+
+
+@click.command()
+@click.argument("name", metavar="CLIENT")
+@click.option("--home", type=click.Path(path_type=Path), help="The data folder, in place of RETHREAD_HOME.")
+def hook(name: str, home: Path | None) -> None:
+    """Answer one of CLIENT's hooks, whose input is JSON on standard input.
+
+    `rethread setup` installs the hooks. Whatever goes wrong, this exits with 0, so that the client carries on.
+    """
+    gc.disable()  # in so short a life, collecting only costs time
+    import asyncio
+    import json
+
+    from ...api.call import Call
+    from ...api.service import open_service
+    from ...api.window.hooks import answer_hook
+    from ...clients import client_named
+    from ...clients.hooks.events import HookEvent
+    from ...storage.errors import RethreadError
+
+    client, event, text = client_named(name), None, ""
+
+    async def answer(event: HookEvent) -> str:
+        is_huge = (path := Path(event.transcript)).is_file() and path.stat().st_size > _LARGEST_WAITED_FOR
+        async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
+            call = Call(service=service, client=client, patience=0 if is_huge else _SECONDS_TO_CATCH_UP)
+            return await answer_hook(call, event)
+
+    try:
+        if not client.name:
+            raise RethreadError(f"There is no client {name!r}. `rethread setup` writes the right command.")
+        payload = sys.stdin.buffer.read().lstrip(codecs.BOM_UTF8)  # Cursor on Windows may send two
+        if event := client.hook_event(json.loads(payload)):
+            text = asyncio.run(answer(event))
+    except Exception as error:
+        # Only our own messages are sure not to quote the conversation.
+        click.echo(f"rethread hook: {error if isinstance(error, RethreadError) else type(error).__name__}", err=True)
+    if event:
+        click.echo(client.hook_output(event, text), nl=False)
+    gc.freeze()  # which spares the collection at exit too

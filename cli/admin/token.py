@@ -1,0 +1,50 @@
+import click
+
+from ..running import run_async
+from .serve import DEFAULT_PORT
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke the bearer tokens of `serve --http`."""
+
+
+@token.command()
+@click.argument("label", default="")
+@click.option(
+    "--owner",
+    metavar="NAME",
+    help='Whose threads it reaches. "local" reads this machine\'s own history.  [default: default]',
+)
+@click.option("--url", default=f"http://127.0.0.1:{DEFAULT_PORT}/mcp", show_default=True, help="For the snippet.")
+@run_async
+async def create(label: str, owner: str | None, url: str) -> None:
+    """Print a new token, and the snippet for a client. LABEL says what it is for."""
+    from ...api.admin.tokens import DEFAULT_OWNER, create_token
+    from ...api.service import open_service
+
+    async with open_service() as service:
+        click.echo(await create_token(service.store, DEFAULT_OWNER if owner is None else owner, label, url))
+
+
+@token.command("list")
+@run_async
+async def list_command() -> None:
+    """List the tokens by number. Their secrets are not stored."""
+    from ...api.admin.tokens import list_tokens
+    from ...api.service import open_service
+
+    async with open_service() as service:
+        click.echo(await list_tokens(service.store))
+
+
+@token.command()
+@click.argument("number_or_label")
+@run_async
+async def revoke(number_or_label: str) -> None:
+    """Stop a token from working, at once, in running servers too."""
+    from ...api.admin.tokens import revoke_token
+    from ...api.service import open_service
+
+    async with open_service() as service:
+        click.echo(await revoke_token(service.store, number_or_label))

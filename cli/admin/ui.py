@@ -1,0 +1,30 @@
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from ..output import remark
+from ..running import run_async
+
+if TYPE_CHECKING:
+    from ...server.viewer.app import Keys
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port.")
+@click.option("--open/--no-open", "opens", default=True, help="Open the page in a browser, or only print its address.")
+def ui(port: int, opens: bool) -> None:
+    """Browse threads, notes and the ledger in a local page."""
+    import threading
+    import webbrowser
+
+    from ...server.viewer.serving import serve_viewer
+
+    def announce(address: str, keys: "Keys") -> None:
+        click.echo(f"{address}#token={keys.token}")
+        remark("Whoever has this address can read your history. Ctrl+C stops the viewer.")
+        if opens:  # some browsers do not return until they are closed
+            threading.Thread(target=webbrowser.open, args=[f"{address}#token={keys.ticket}"], daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        run_async(serve_viewer)(port, announce)

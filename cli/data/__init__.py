@@ -1,0 +1,1 @@
+"""Commands that bring history in, take it out, or forget it."""

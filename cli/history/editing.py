@@ -1,0 +1,59 @@
+"""Editing a note in the user's editor, while an agent may be writing to it too."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+from ...api.call import Call
+from ...api.tools.notes import clean_note, save_note, saved
+from ...storage.errors import RethreadError
+
+
+async def edit_note(call: Call, path: str) -> str:
+    """Say what was saved. If an edit cannot be, its file is kept."""
+    path = call.store.packer.clean(path)[0]
+    original = await _text_of(call, path)
+    # Only a plain suffix, for the editor's highlighting: the rest of a path is an agent's choice.
+    suffix = Path(path).suffix
+    draft = Path(tempfile.mkdtemp(prefix="rethread-"), "note" + suffix * (suffix.isascii() and suffix[1:].isalnum()))
+    draft.write_bytes(written := original.encode())
+    try:
+        click.edit(filename=str(draft))
+        edited = _read(draft, original)
+        outcome = "Nothing changed." if edited == original else await _save(call, path, original, edited)
+    except (RethreadError, click.ClickException) as error:
+        if draft.is_file() and draft.read_bytes() != written:
+            raise RethreadError(f"{str(error).rstrip('.')}. Your text is kept in {draft}") from None
+        shutil.rmtree(draft.parent)
+        raise
+    shutil.rmtree(draft.parent)
+    return outcome
+
+
+def _read(draft: Path, original: str) -> str:
+    """Less what editors add by themselves: a byte order mark, and their own line endings."""
+    try:
+        text = draft.read_bytes().decode("utf-8" if original.startswith("\ufeff") else "utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise RethreadError(f"Cannot read the edited file as UTF-8 ({error}). Nothing was saved.") from None
+    text = text if "\r\n" in original else text.replace("\r\n", "\n")
+    return original if text == original + "\n" else text
+
+
+async def _save(call: Call, path: str, original: str, edited: str) -> str:
+    edited, redactions = clean_note(call, path, edited)
+    async with call.writing() as thread:
+        current = await _text_of(call, path)
+        if not current.startswith(original):
+            raise RethreadError(f"{path} was rewritten while you edited it, so nothing was saved. Edit it again.")
+        appended = current.removeprefix(original)
+        note = await save_note(call, thread, path, edited + appended)
+    kept = " What was appended meanwhile is kept at its end." if appended else ""
+    return f"{saved(note, redactions)} Thread: {thread.name}.{kept}"
+
+
+async def _text_of(call: Call, path: str) -> str:
+    note = await call.store.notes.find(call.lineage, path)
+    return await call.store.notes.text(note) if note else ""

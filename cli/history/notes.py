@@ -1,0 +1,169 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...storage.errors import RethreadError
+from ..choosing import all_option, chosen_project, complete, open_call, project_option, thread_option
+from ..output import echo_json, echo_table, json_option, remark, size, styled
+from ..running import run_async
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from ...api.call import Call
+    from ...api.views.note_history import Change
+
+_DIFFERENCE_STYLES: dict[str, dict[str, Any]] = {"+": {"fg": "green"}, "-": {"fg": "red"}, "@": {"dim": True}, " ": {}}
+
+
+def _complete_path(context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
+    async def offers(call: "Call") -> dict[str, str]:
+        from ...api.views.browsing import enter, notes_in
+
+        if thread := context.params.get("thread"):
+            await enter(call, thread)
+        return {note.path: "" for note in await notes_in(call, call.project)}
+
+    return complete(offers, typed)
+
+
+path_argument = click.argument("path", shell_complete=_complete_path)
+
+
+class _ListsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_no_command = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if names_no_command and not ctx.resilient_parsing else args)
+
+
+@click.group(cls=_ListsByDefault)
+def notes() -> None:
+    """List, read and edit notes, and see how they changed.
+
+    Without --thread, a PATH means this project's most recently written note at that path.
+    """
+
+
+@notes.command("list")
+@thread_option
+@project_option
+@all_option
+@json_option
+@run_async
+async def list_notes(thread: str | None, folder: Path | None, everywhere: bool, as_json: bool) -> None:
+    """List this project's notes, newest first. This is the default."""
+    from ...api.views.browsing import notes_in
+    from ...api.views.records import view_notes
+    from ...compaction.text import age
+
+    if thread and (folder or everywhere):
+        raise click.UsageError("--thread cannot go with --project or --all.")
+    async with open_call(thread) as call:
+        project = chosen_project(call, folder, everywhere)
+        views = await view_notes(call, await notes_in(call, project))
+    if as_json:
+        echo_json(views)
+    else:
+        rows = [[n.path, str(n.version), size(n.size), age(n.at), n.thread.short_name, n.thread.title] for n in views]
+        echo_table(["PATH", "VERSION", "SIZE", "WRITTEN", "THREAD", "TITLE"], rows)
+    if not views:
+        remark(
+            "There are no notes." if thread or everywhere else f"{project} has no notes. --all lists every project's."
+        )
+
+
+@notes.command()
+@path_argument
+@thread_option
+@click.option("--version", type=click.IntRange(min=1), metavar="N", help="An earlier version.")
+@json_option
+@run_async
+async def read(path: str, thread: str | None, version: int | None, as_json: bool) -> None:
+    """Print a note whole."""
+    from msgspec.structs import asdict
+
+    from ...api.tools.notes import find_note
+    from ...api.views.caveats import Caveats
+    from ...api.views.records import caveat_on, view_notes
+
+    async with _open_note(path, thread) as (call, path):
+        note = await find_note(call, path, version)
+        text, caveat = await call.store.notes.text(note), await caveat_on(note, Caveats(call))
+        [view] = await view_notes(call, [note])
+    if as_json:
+        echo_json(asdict(view) | {"text": text, "caveat": caveat})
+    else:
+        click.echo(styled(text), nl=not text.endswith("\n"))
+        remark(caveat)
+
+
+@notes.command()
+@path_argument
+@thread_option
+@run_async
+async def edit(path: str, thread: str | None) -> None:
+    """Edit a note in $EDITOR, and save it as a new version.
+
+    A new PATH starts a note in this project's latest thread.
+    """
+    from .editing import edit_note
+
+    async with _open_note(path, thread, may_be_new=True) as (call, path):
+        click.echo(styled(await edit_note(call, path)))
+
+
+@notes.command()
+@path_argument
+@thread_option
+@click.option("--limit", "-n", type=click.IntRange(min=1), default=20, metavar="N", help="How many; 20 by default.")
+@json_option
+@run_async
+async def history(path: str, thread: str | None, limit: int, as_json: bool) -> None:
+    """Print a note's versions, newest first, with what each changed."""
+    from ...api.tools.notes import find_note
+    from ...api.views.note_history import change_in
+
+    async with _open_note(path, thread) as (call, path):
+        versions = await call.store.notes.versions(await find_note(call, path))
+        changes = [await change_in(call, note) for note in reversed(versions[-limit:])]
+    if as_json:
+        echo_json(changes)
+    else:
+        click.echo("\n\n".join(map(_shown, changes)))
+    if len(versions) > limit:
+        remark(f"These are the latest {limit:,} of {len(versions):,} versions. --limit shows more.")
+
+
+@asynccontextmanager
+async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False) -> AsyncIterator[tuple["Call", str]]:
+    """A call on the thread that the note is in, and the note's path as it is stored."""
+    from ...api.tools.notes import check_path
+    from ...api.views.browsing import enter, notes_in
+    from ...api.views.records import view_notes
+
+    path = check_path(path)
+    async with open_call(thread) as call:
+        found = [note for note in await notes_in(call, call.project) if note.path == path]
+        if not found and not may_be_new:
+            where, listing = (f"Thread {call.name}", f" -t {thread}") if thread else (call.project, " --all")
+            raise RethreadError(f"{where} has no note {path!r}. `rethread notes{listing}` lists those there are.")
+        if thread is None:
+            holders = [view.thread for view in await view_notes(call, found[:1])]
+            await enter(call, holders[0].name if holders else None)
+            if len(found) > 1:
+                remark(
+                    f"{len(found):,} threads have this note. The latest is {holders[0].short_name}; -t picks another."
+                )
+        yield call, path
+
+
+def _shown(change: "Change") -> str:
+    from ...api.replies import when
+
+    heading = styled(f"version {change.version}", fg="cyan", bold=True)
+    details = styled(f"{when(change.at)}, window {change.window}, {size(change.size)}", dim=True)
+    lines = (styled(line.sign.strip("@") + line.text, **_DIFFERENCE_STYLES[line.sign]) for line in change.lines)
+    return "\n".join([f"{heading} {details}", *lines])

@@ -1,0 +1,1 @@
+"""Editing a client's settings files, and keeping all else in them as it was."""

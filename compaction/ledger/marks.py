@@ -1,0 +1,93 @@
+"""Which texts show work that was called off."""
+
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from ...storage.records import Decision, Item
+from .entries import Entries, Entry, prompt_of
+from .mentions import Closeness, mentions
+from .names import NameIndex
+from .words import all_words, stems
+
+_GRAVEST_FIRST = ("cancel_goal", "defer_goal", "replace_solution")
+_ANSWER_WITHIN = 3  # items of its request, which leaves room for thinking
+_ONE_TOPIC = 600  # bytes; a longer message touches on many things
+
+
+class Marks:
+    def __init__(self, goals: Entries) -> None:
+        self._goals = goals
+        self._wordings = NameIndex()  # each name, full or short, under which a goal was ever called off
+        self._meant: dict[str, str] = {}  # the full name for each of those
+        self._citing: dict[int, set[str]] = defaultdict(set)  # the goals that cite each message
+
+    def add(self, name: str, event: Decision) -> None:
+        if event.source_item:
+            self._citing[event.source_item].add(name)
+        if event.kind in _GRAVEST_FIRST:
+            for wording in filter(None, (name, event.short_name)):
+                self._wordings.add(wording)
+                if wording == name or wording not in self._meant:
+                    self._meant[wording] = name
+
+    def on(self, text: str, item: Item | None, at: float) -> list[Decision]:
+        if not self._meant:
+            return []
+        words = all_words(text)
+        cited = self._cited_with(item, words) if item else set()
+        found = []
+        for name in cited.union(map(self._meant.__getitem__, self._wordings.within(words))):
+            entry = self._goals[name]
+            is_off = entry.status in ("cancelled", "deferred")
+            event = entry.latest if is_off else self._goals.histories[name].replacement
+            if event is None or (item and item.id == event.source_item):
+                continue
+            is_older = item.id <= prompt_of(event) if item else at < event.at
+            if event.kind == "replace_solution" and not is_older:
+                continue
+            if name in cited or self._is_shown(entry, event, text, _closeness(entry, item, is_older)):
+                found.append(replace(event, target=name))
+        return sorted(found, key=lambda event: (_GRAVEST_FIRST.index(event.kind), -event.id))
+
+    def _cited_with(self, item: Item, words: frozenset[str]) -> set[str]:
+        """The goals that cite this message, or whose request it answers."""
+        names = set(self._citing.get(item.id, ()))
+        if (item.role, item.kind) == ("assistant", "message"):
+            for request in range(item.id - _ANSWER_WITHIN, item.id):
+                for name in self._citing.get(request, ()):
+                    first = self._goals[name].events[0]
+                    is_request = (first.kind, first.source_item) == ("add_goal", request)
+                    if is_request and first.thread_id == item.thread_id and stems(name) & words:
+                        names.add(name)
+        return names
+
+    def _is_shown(self, entry: Entry, event: Decision, text: str, closeness: Closeness) -> bool:
+        """Not where the text speaks of other work, whose name only includes this one."""
+        words, short = stems(entry.name), stems(event.short_name)
+        is_telling = len(short) > 1 and len(self._goals.holding(short)) == 1
+        if not mentions(text, event.short_name if is_telling else entry.name, closeness):
+            return False
+        for other in self._goals.within(all_words(text)):
+            is_apart = words < stems(other.name) and (len(words) == 1 or other.events[0].id > event.id)
+            if is_apart and other.status in ("active", "done") and mentions(text, other.name):
+                return False
+        return True
+
+
+def _closeness(entry: Entry, item: Item | None, is_older: bool) -> Closeness:
+    """A goal's request and plan came before it had a name. Older items, and later requests, are likely other work."""
+    if item is None:
+        return "close"
+    first = entry.events[0]
+    request = first.source_item if first.kind == "add_goal" else None
+    is_short = is_older and item.kind == "message" and item.size <= _ONE_TOPIC
+    if (item.role, item.kind) != ("user", "message"):
+        if request and item.id < request - _ANSWER_WITHIN:
+            return "phrase"
+        return "near" if is_short else "close"
+    if not is_older:
+        return "phrase"
+    if request:
+        return "near" if item.id > request else "close"
+    return "anywhere" if is_short else "near"

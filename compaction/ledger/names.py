@@ -1,0 +1,79 @@
+"""Comparing the names of goals and rules, and finding them among many."""
+
+from collections import defaultdict
+from collections.abc import Sequence, Set
+from functools import lru_cache
+
+from ...storage.search.words import fold
+from .words import stems, words_of
+
+_TOWARDS = frozenset(["(to)", "(with)", "into", "onto", "到", "成", "转", "为"])
+_AWAY = frozenset(["(from)", "从"])
+
+
+class NameIndex:
+    """Finds names by their words, at a cost that follows the matches and not the number of names."""
+
+    def __init__(self) -> None:
+        self._stems: dict[str, frozenset[str]] = {}
+        self._by_every_word: dict[str, list[str]] = defaultdict(list)
+        self._by_rarest_word: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, name: str) -> None:
+        if name not in self._stems and (words := stems(name)):
+            self._stems[name] = words
+            self._by_rarest_word[self._rarest(words)].append(name)
+            for word in words:
+                self._by_every_word[word].append(name)
+
+    def holding(self, words: frozenset[str]) -> list[str]:
+        """The names that have all of these words."""
+        return [name for name in self._by_every_word.get(self._rarest(words), ()) if words <= self._stems[name]]
+
+    def within(self, words: Set[str]) -> list[str]:
+        """The names that have no words but these."""
+        shared = sorted(word for word in words if word in self._by_rarest_word)
+        return [name for word in shared for name in self._by_rarest_word[word] if self._stems[name] <= words]
+
+    def _rarest(self, words: frozenset[str]) -> str:
+        return min(words, key=lambda word: (len(self._by_every_word.get(word, ())), word))
+
+
+def is_opposite(name: str, words: Sequence[str]) -> bool:
+    """Whether the words lead the other way, as "postgres to mysql" does beside "mysql to postgres"."""
+    goes_to, comes_from = _own_ends(name)
+    if not goes_to and not comes_from:
+        return False
+    other_to, other_from = _ends(words, stems(name))
+    leads_elsewhere = goes_to and other_to and goes_to.isdisjoint(other_to)
+    return bool(leads_elsewhere or goes_to & other_from or comes_from & other_to)
+
+
+@lru_cache(maxsize=1024)
+def _own_ends(name: str) -> tuple[set[str], set[str]]:
+    return _ends(words_of(name), stems(name))
+
+
+def _ends(words: Sequence[str], wanted: frozenset[str]) -> tuple[set[str], set[str]]:
+    """Those of the wanted stems that something goes to, and those that it comes from."""
+    goes_to, comes_from = set(), set()
+    ending, has_begun = None, False
+    for word in words:
+        if word in _AWAY:
+            ending = comes_from
+        elif word in _TOWARDS:
+            ending = goes_to if has_begun else None  # not the "to" of "need to migrate"
+        elif word in wanted:
+            if ending is not None:
+                ending.add(word)
+            ending, has_begun = None, True
+    return goes_to, comes_from
+
+
+def is_spelt_alike(one: str, other: str) -> bool:
+    """Whether two names agree in the accents and signs that folding takes away."""
+
+    def folded_away(name: str) -> set[str]:
+        return {sign for sign in name.lower() if sign in "+#" or (sign.isalpha() and sign not in fold(sign))}
+
+    return folded_away(one) == folded_away(other)

@@ -1,0 +1,248 @@
+"""What is in force, as a pure function of the decisions recorded."""
+
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from msgspec.structs import replace
+
+from ...storage.errors import RethreadError
+from ...storage.records import Decision, DecisionKind, Item
+from .entries import Entries, Entry, Status
+from .marks import Marks
+from .names import is_opposite, is_spelt_alike
+from .words import all_words, stems, words_of
+
+CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
+_NOTICES_SHOWN = 3
+_NOTICES: dict[DecisionKind, str] = {
+    "cancel_goal": "was CANCELLED",
+    "defer_goal": "was deferred",
+    "replace_solution": "had its approach replaced",
+}
+# For each kind of event: the statuses it applies to (None is "never recorded"), and the status it leaves.
+_TRANSITIONS: dict[DecisionKind, tuple[set[Status | None], Status]] = {
+    "add_goal": ({None, "active"}, "active"),
+    "complete_goal": ({"active", "deferred", "done"}, "done"),
+    "cancel_goal": ({None, "active", "deferred", "done", "cancelled"}, "cancelled"),
+    "defer_goal": ({"active", "deferred"}, "deferred"),
+    "restore_goal": ({"cancelled", "deferred", "done"}, "active"),
+    "replace_solution": ({"active", "done"}, "active"),
+    "undo_implementation": ({"active", "done"}, "active"),
+    "update_constraint": ({None, "binding", "dropped"}, "binding"),
+    "drop_constraint": ({"binding"}, "dropped"),
+}
+
+
+def reference(decision: Decision) -> str:
+    """What opens a decision: the user's message, where one is stored."""
+    if decision.source_item:
+        return f"#{decision.source_item}"
+    if decision.by_user:
+        return f"decision {decision.id}, entered by the user"
+    return f"decision {decision.id}" + (", as reported by the model" if decision.source_words else "")
+
+
+class Ledger:
+    """Replays what was recorded. What may be recorded is for `authority` to say."""
+
+    def __init__(self, decisions: Iterable[Decision] = ()) -> None:
+        self._entries: dict[tuple[bool, str], Entry] = {}  # by whether it is a constraint, and its name
+        self._goals, self._constraints = Entries(), Entries()
+        self._marks = Marks(self._goals)
+        self.cited: dict[int, list[Decision]] = {}  # by the id of the message that they cite
+        self._replayed: set[str] = set()  # the targets of all events, even of those that were refused
+        self.replay(decisions)
+
+    def replay(self, decisions: Iterable[Decision]) -> None:
+        for decision in decisions:
+            # An event that was sound when recorded can lose its footing to a rewind.
+            with suppress(RethreadError):
+                is_first = decision.target not in self._replayed and not self._peers(decision).get(decision.target)
+                self._replayed.add(decision.target)
+                applies_to, status = _TRANSITIONS[decision.kind]
+                if is_first and None not in applies_to:  # the events before it were forgotten
+                    if decision.kind != "drop_constraint":
+                        self._check_order(replace(decision, kind="add_goal"), None)
+                    self._enter(Entry(decision.target, status, []), decision)
+                else:
+                    self.apply(decision)
+
+    def entries(self, *statuses: Status) -> list[Entry]:
+        """Latest change first."""
+        return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
+
+    def fully_named(self, decision: Decision) -> Decision:
+        return self._peers(decision).fully_named(decision)
+
+    def entry_for(self, decision: Decision) -> Entry | None:
+        return self._peers(decision).entry_for(decision)
+
+    def outcome(self, decision: Decision) -> Entry:
+        """The entry as this event would leave it, with the events before it, or a refusal. Nothing changes."""
+        entry = self.entry_for(decision)
+        applies_to, status = _TRANSITIONS[decision.kind]
+        if (entry and entry.status) not in applies_to:
+            self._refuse_impossible(decision, entry)
+        self._check_order(decision, entry)
+        return replace(entry, status=status) if entry else Entry(decision.target, status, [])
+
+    def apply(self, decision: Decision) -> None:
+        self._enter(self.outcome(decision), decision)
+
+    def adopt(self, entry: Entry) -> None:
+        """Take a goal's standing from another ledger."""
+        own = self._goals.get(entry.name) or Entry(entry.name, entry.status, [])
+        known = {event.id for event in own.events}
+        for event in entry.events:
+            if event.id not in known:
+                self._enter(replace(own, status=entry.status), event)
+
+    def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
+        """The events that cancel, defer or replace what an item, or a text written `at`, shows. Gravest first.
+
+        The message behind an event is not marked by it, nor is what was said after an approach was replaced.
+        """
+        return self._marks.on(text, item, at)
+
+    def cancelled_like(self, target: str) -> list[Entry]:
+        """The cancelled goals whose names hold this one, or are held by it."""
+        alike = (*self._goals.holding(stems(target)), *self._goals.within(all_words(target)))
+        return [one for one in alike if one.status == "cancelled" and not is_opposite(one.name, words_of(target))]
+
+    def cancelled_in(self, text: str) -> list[Entry]:
+        """The cancelled goals, with names of several words, whose words the text holds."""
+        named = self._goals.within(all_words(text))
+        return [entry for entry in named if entry.status == "cancelled" and len(stems(entry.name)) > 1]
+
+    def overrules(self, decision: Decision, entry: Entry) -> bool:
+        """Whether it goes against what the user decided."""
+        if decision.kind == "update_constraint" and entry.status == "binding":
+            return bool(self._constraints.histories[entry.name].sourced) and decision.text not in (
+                "",
+                entry.description,
+            )
+        return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
+
+    def cites_later_message(self, decision: Decision, entry: Entry) -> bool:
+        history = self._peers(entry.latest).histories[entry.name]
+        if decision.by_user:
+            return True
+        if decision.source_item:
+            return decision.source_item > history.prompts[entry.latest.kind]
+        words = stems(decision.source_words or "")
+        return bool(words) and words not in history.reported
+
+    def _peers(self, decision: Decision) -> Entries:
+        return self._constraints if decision.kind in CONSTRAINT_KINDS else self._goals
+
+    def _enter(self, entry: Entry, decision: Decision) -> None:
+        entry.events.append(decision)
+        key = (entry.is_constraint, entry.name)
+        self._entries.pop(key, None)
+        self._entries[key] = entry
+        self._peers(decision).put(entry)
+        if not entry.is_constraint:
+            self._marks.add(entry.name, decision)
+        # Naming a goal does not deal with a reversal that stands in the same message.
+        if decision.source_item and decision.kind != "add_goal":
+            self.cited.setdefault(decision.source_item, []).append(decision)
+
+    def _refuse_impossible(self, decision: Decision, entry: Entry | None) -> NoReturn:
+        if decision.by_user:  # who is offered only what was possible
+            state = f"is {entry.status} by now" if entry else "is no longer recorded"
+            raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
+        if entry is None:
+            is_constraint = decision.kind in CONSTRAINT_KINDS
+            peers = self._peers(decision)
+            noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")
+            raise RethreadError(
+                f"No {noun} is named {decision.target!r}. Recorded: {peers.listed() or 'none'}. "
+                f"Ask the user which is meant, or record it first with {first}."
+            )
+        way_back = " If the user wants it again, use restore_goal and cite that message."
+        raise RethreadError(
+            f"{decision.kind} does not apply: {entry.name!r} is {entry.status} ({reference(entry.latest)})."
+            + (way_back if entry.status in _TRANSITIONS["restore_goal"][0] else "")
+        )
+
+    def _check_order(self, decision: Decision, entry: Entry | None) -> None:
+        """Only the user, speaking later, brings back a cancelled goal or lifts a constraint."""
+        if entry and self.overrules(decision, entry):
+            latest = self._peers(decision).histories[entry.name].sourced
+            is_rewording = decision.kind == "update_constraint" and latest and _cite_the_same(decision, latest)
+            if not is_rewording and not self.cites_later_message(decision, entry):
+                raise RethreadError(
+                    f"{entry.name!r} is {entry.status} ({reference(entry.latest)}), and only a later message "
+                    "from the user changes that. Give its #id or words as `source`; if there is none, ask."
+                )
+        elif entry is None and decision.kind == "add_goal":
+            for cancelled in self.cancelled_like(decision.target):
+                latest_prompt = self._goals.histories[cancelled.name].prompts["cancel_goal"]
+                by_same_message = decision.source_item == cancelled.latest.source_item == latest_prompt
+                is_allowed = by_same_message or self.cites_later_message(decision, cancelled)
+                if not is_allowed and is_spelt_alike(decision.target, cancelled.name):
+                    raise RethreadError(
+                        f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
+                        f"({reference(cancelled.latest)}). If the user asked for it since, give that "
+                        "message's #id or words as `source`; otherwise leave it."
+                    )
+
+
+def _cite_the_same(decision: Decision, earlier: Decision) -> bool:
+    sources = (decision.source_item, decision.source_words)
+    return not earlier.by_user and sources == (earlier.source_item, earlier.source_words)
+
+
+def describe(entry: Entry) -> tuple[str, str]:
+    """A label in our words, and the recorded text that goes with it."""
+    label, text = _describe_status(entry)
+    words = entry.latest.source_words
+    return label, (f"{text} (user: {words})" if words else text)
+
+
+def _describe_status(entry: Entry) -> tuple[str, str]:
+    latest = entry.latest
+    where = reference(latest)
+    match entry.status:
+        case "cancelled":
+            return f"CANCELLED, do not resume ({where})", _joined(entry.name, latest.text)
+        case "deferred":
+            return f"deferred, wait until asked ({where})", _joined(entry.name, latest.text)
+        case "done":
+            return f"done, do not redo ({where})", _joined(entry.name, latest.text)
+        case "dropped":
+            return f"constraint lifted ({where})", entry.name
+        case "binding":
+            return f"constraint ({where})", _joined(entry.name, entry.description)
+        case "active":
+            changes = [event for kind in _CHANGES if (event := entry.last(kind))]
+            changes.sort(key=lambda event: event.id, reverse=True)
+            label = "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
+            texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
+            text = _joined(entry.name, "; ".join(filter(None, [*texts, entry.description])))
+            return (f"goal stands, {label}" if changes else f"goal ({where})"), text
+
+
+_CHANGES: dict[DecisionKind, tuple[str, str]] = {
+    "replace_solution": ("approach replaced", "now"),
+    "undo_implementation": ("work rolled back", "undone"),
+}
+
+
+def _joined(name: str, text: str) -> str:
+    return f"{name}: {text}" if text else name
+
+
+def notice_of(events: Sequence[Decision]) -> str:
+    """What to show beside a text whose work these events called off; empty if there are none."""
+    notices = [f"{event.target!r} {_NOTICES[event.kind]} ({reference(event)})" for event in events[:_NOTICES_SHOWN]]
+    more = f"; and {len(events) - len(notices)} more" if events[_NOTICES_SHOWN:] else ""
+    return f"[{'; '.join(notices)}{more}]" if notices else ""
+
+
+def flag_summary(summary: str, ledger: Ledger) -> str:
+    """Mark the lines of a summary that speak of work called off."""
+    marked = ((line, notice_of(ledger.called_off_in(line))) for line in summary.split("\n"))
+    return "\n".join(f"{line} {notice}" if notice else line for line, notice in marked)

@@ -1,0 +1,1 @@
+"""A model's summary of a window, from an endpoint that the user configured."""

@@ -1,0 +1,29 @@
+import pytest
+
+from rethread.api.views.prefixes import thread_by_prefix
+from rethread.storage.errors import RethreadError
+
+
+@pytest.fixture
+async def threads(store):
+    made = {}
+    for owner, name in [("local", n) for n in ("ab", "abc1", "abc2", "d%e", "d%e/agent")] + [("ada", "zed")]:
+        made[name] = await store.threads.ensure(owner, name, mode="fed", client="", project="")
+    made["d%e/agent"].parent_id, made["d%e/agent"].relation = made["d%e"].id, "subagent"
+    await store.threads.save(made["d%e/agent"])
+
+
+@pytest.mark.parametrize(("prefix", "name"), [("ab", "ab"), ("abc2", "abc2"), ("d", "d%e"), ("d%e/", "d%e/agent")])
+async def test_a_whole_name_or_an_unshared_start_finds_its_thread(store, threads, prefix, name):
+    assert (await thread_by_prefix(store, prefix)).name == name
+
+
+async def test_a_shared_start_is_refused_with_the_candidates(store, threads):
+    with pytest.raises(RethreadError, match=r"(?s)2 threads.*abc1.*abc2"):
+        await thread_by_prefix(store, "abc")
+
+
+@pytest.mark.parametrize("prefix", ["z", "%", "_b"])
+async def test_wildcards_and_other_owners_threads_match_nothing(store, threads, prefix):
+    with pytest.raises(RethreadError, match="No thread"):
+        await thread_by_prefix(store, prefix)
