@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "PATHEXT", "COMSPEC", "TEMP", "TMP", "CI")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """A folder is shared among the cores. Named files run in this process, where a debugger works."""
+    return None if any(Path(argument).is_dir() for argument in config.args) else 0
 
 
 @pytest.fixture(autouse=True)
