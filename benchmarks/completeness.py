@@ -118,13 +118,13 @@ async def compare(folder: Path) -> bool:
             async with open_service(Path(home), Settings()) as service:
                 store, seen, total, missing, differing = service.store, set(), Counter(), 0, 0
                 await import_sources(service, find_sources([folder / client]))
-                bookmarks = [
-                    await store.bookmarks.get(str(path)) for path in (folder / client).resolve().rglob("*.jsonl")
+                positions = [
+                    await store.read_positions.get(str(path)) for path in (folder / client).resolve().rglob("*.jsonl")
                 ]
-                for bookmark in sorted(bookmarks, key=lambda bookmark: bookmark.thread_id):
-                    thread = await store.threads.get(bookmark.thread_id)
+                for read_so_far in sorted(positions, key=lambda read_so_far: read_so_far.thread_id):
+                    thread = await store.threads.get(read_so_far.thread_id)
                     items = await store.items.select([Span(thread)], Selection(), limit=10**9)
-                    own = [entry for entry in entries_of(Path(bookmark.path)) if entry[1] not in seen]
+                    own = [entry for entry in entries_of(Path(read_so_far.path)) if entry[1] not in seen]
                     seen.update(entry[1] for entry in own)
                     expected = Counter(kind for kind, _, _ in own)
                     stored = stored_counts(items, len(await store.threads.windows(thread)))
@@ -139,7 +139,7 @@ async def compare(folder: Path) -> bool:
                     missing += sum(text not in said for text in lifted)
                     total += expected + Counter(prompts=len(lifted))
         counts = " | ".join(f"{total[kind]:,}" for kind in KINDS)
-        print(f"| {client} | {len(bookmarks)} | {counts} | {missing} | {differing} |")
+        print(f"| {client} | {len(positions)} | {counts} | {missing} | {differing} |")
         complete &= not missing and not differing
     return complete
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from .bodies import unpack
 from .database import as_json, connect_read_only
-from .faults import explained
+from .database.faults import explained
 from .notes import SELECT_BODIES
 from .records import Item, Note, columns
 

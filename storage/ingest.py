@@ -139,15 +139,15 @@ class Ingest:
         return window
 
     async def name_results(self, thread_id: int | None, added: Sequence[Item]) -> None:
-        """Give each result the tool of its call, and make it an echo if the call was one."""
+        """Give each result the tool of its call, and mark it as Rethread's if the call was."""
         calls: dict[str | None, tuple[str | None, bool]] = {}
         for item in added:
             if item.kind == "call":
-                calls[item.call_id] = (item.tool, item.echo)
+                calls[item.call_id] = (item.tool, item.from_rethread)
             elif item.kind == "result" and item.call_id:
                 call = calls.get(item.call_id) or await self._db.row(
-                    """SELECT tool, echo FROM (
-                        SELECT tool, echo, call_id FROM items INDEXED BY items_by_role
+                    """SELECT tool, from_rethread FROM (
+                        SELECT tool, from_rethread, call_id FROM items INDEXED BY items_by_role
                         WHERE thread_id = ? AND role = 'assistant' AND kind = 'call' ORDER BY id DESC LIMIT ?
                     ) WHERE call_id = ? LIMIT 1""",
                     thread_id,
@@ -156,7 +156,10 @@ class Ingest:
                 )
                 if call:
                     # Output that merely opens like a reply of ours may go on with another program's.
-                    item.tool, item.echo = call[0], call[1] or (item.echo and not _RUNS_COMMANDS.search(call[0] or ""))
+                    item.tool, item.from_rethread = (
+                        call[0],
+                        call[1] or (item.from_rethread and not _RUNS_COMMANDS.search(call[0] or "")),
+                    )
 
 
 def _keys_named(events: Sequence[Prepared]) -> list[int]:

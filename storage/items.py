@@ -9,7 +9,7 @@ from .database import Database, as_json
 from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
-_CUES_COMPARED = 1000
+_RULINGS_COMPARED = 1000
 _FURTHEST_TOTAL = 30  # how many items back a reported total is looked for
 
 
@@ -23,9 +23,9 @@ class Selection(Struct, frozen=True, kw_only=True):
     kinds: tuple[Kind, ...] = ()
     tool: str | None = None  # `search` also selects `mcp__server__search`
     min_size: int = 0
-    min_cues: int = 0
+    min_ruling_strength: int = 0
     rewound: bool = True  # whether those count
-    echoes: bool = True
+    from_rethread: bool = True
 
 
 class WindowExtent(Struct, frozen=True):
@@ -69,9 +69,9 @@ class Items:
     ) -> list[int]:
         return [item_id for (item_id,) in await self._select("id", past, selection, limit, newest_first)]
 
-    async def strongest_cues(self, past: Sequence[Span], selection: Selection, *, limit: int) -> list[int]:
+    async def strongest_rulings(self, past: Sequence[Span], selection: Selection, *, limit: int) -> list[int]:
         """Ids, strongest first and then newest first."""
-        rows = await self._select("id, cues", past, selection, _CUES_COMPARED, newest_first=True)
+        rows = await self._select("id, ruling_strength", past, selection, _RULINGS_COMPARED, newest_first=True)
         return [item_id for item_id, _ in sorted(rows, key=lambda row: -row[1])[:limit]]
 
     async def was_rewound_at(self, thread_id: int, at: float) -> bool:
@@ -161,7 +161,7 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
         "role = ?": selection.role,
         "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10))": selection.tool,
         "size >= ?": selection.min_size or None,
-        "cues > 0 AND cues >= ?": selection.min_cues or None,
+        "ruling_strength > 0 AND ruling_strength >= ?": selection.min_ruling_strength or None,
     }
     conditions = [condition for condition, value in optional.items() if value is not None]
     parameters = [value for value in optional.values() if value is not None]
@@ -170,10 +170,10 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
         parameters += selection.kinds
     if not selection.rewound:
         conditions.append("NOT rewound")
-    if not selection.echoes:
-        conditions.append("NOT echo")
-    if selection.min_cues:
-        index = "items_with_cues"
+    if not selection.from_rethread:
+        conditions.append("NOT from_rethread")
+    if selection.min_ruling_strength:
+        index = "items_with_rulings"
     else:
         index = "items_by_role" if selection.role and len(selection.kinds) == 1 else "items_by_thread"
     return index, "".join(f" AND {condition}" for condition in conditions), parameters

@@ -103,8 +103,8 @@ class NewItem(Struct):
     call_id: str | None = None
     at: float | None = None
     failed: bool = False
-    echo: bool = False  # Rethread's own call or reply, which only repeats what is stored elsewhere
-    cues: int = 0
+    from_rethread: bool = False  # Rethread's own call or reply, which only repeats what is stored elsewhere
+    ruling_strength: int = 0
     key: int | None = None
     replaces: int | None = None  # the key of the first item that was rewound to make way for this one
     part_of: int | None = None  # the key of an item of the same record, with which this is stored or not at all
@@ -146,8 +146,8 @@ class Item(Struct, dict=True):
     at: float
     size: int
     failed: bool
-    echo: bool
-    cues: int  # how strongly a message of the user's reads as a reversal or a rule, to find it at any distance
+    from_rethread: bool
+    ruling_strength: int  # how strongly a message of the user's reads as a reversal or a rule
     rewound: bool
     tokens: int | None  # the window's reported total after this item
     key: int | None
@@ -194,7 +194,7 @@ class Decision(Struct, frozen=True):
     by_user: bool = False  # entered by the user in person, not by a model
 
 
-class Bookmark(Struct, frozen=True):
+class ReadPosition(Struct, frozen=True):
     path: str
     thread_id: int | None
     stamp: str | None  # the file's identity, size and time when it was last read to its end

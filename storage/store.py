@@ -5,19 +5,19 @@ from contextlib import asynccontextmanager, closing
 from copy import copy
 from pathlib import Path
 
-from .bookmarks import Bookmarks
 from .changes import ChangeLog
 from .database import Database, open_database
 from .decisions import Decisions
-from .forgetting import Forgetting
+from .forgetting.removal import Forgetting
+from .forgetting.tombstones import Tombstones
 from .ingest import Ingest
 from .items import Items
 from .notes import Notes
 from .packing import Packer
 from .reach import Reach
+from .read_positions import ReadPositions
 from .threads import Threads
 from .tokens import Tokens
-from .tombstones import Tombstones
 
 DATABASE_FILE = "rethread.db"
 
@@ -33,7 +33,7 @@ class Store:
         self.items = Items(database)
         self.notes = Notes(database)
         self.decisions = Decisions(database)
-        self.bookmarks = Bookmarks(database)
+        self.read_positions = ReadPositions(database)
         self.tokens = Tokens(database)
         self.tombstones = Tombstones(database)
         self.forgetting = Forgetting(database, self.tombstones)

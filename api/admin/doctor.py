@@ -17,7 +17,7 @@ from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...compaction.text import age
 from ...compaction.tokens import fetch_vocabulary, has_vocabulary
 from ...storage.errors import RethreadError
-from ...storage.records import Bookmark, NewItem
+from ...storage.records import NewItem, ReadPosition
 from ..data.leftovers import finish_wipe, is_wipe_due
 from ..data.merging import merge
 from ..drafts import abandoned_drafts, delete_abandoned_drafts
@@ -131,11 +131,11 @@ def _outdated(client: Client, installation: Installation, changes: list[Change])
 async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
     subject, known, unknown = f"{client.label} capture", {}, 0
     for path in _transcripts(client):
-        if bookmark := await service.store.bookmarks.get(str(path)):
-            known[path] = bookmark
+        if read_so_far := await service.store.read_positions.get(str(path)):
+            known[path] = read_so_far
         else:
             unknown += 1
-    behind = {path: item for path, bookmark in known.items() if (item := _first_unread(client, path, bookmark))}
+    behind = {path: item for path, read_so_far in known.items() if (item := _first_unread(client, path, read_so_far))}
 
     async def catch_up() -> None:
         for path in behind:
@@ -151,7 +151,7 @@ async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
     if unknown:
         text = f"It has not read {plural(unknown, 'transcript')}: from before set-up, excluded, forgotten or missed."
         yield Finding(subject, "note", text, "Run `rethread import` to store any but the excluded and forgotten.")
-    if unreadable := sum(bookmark.unreadable for bookmark in known.values()):
+    if unreadable := sum(read_so_far.unreadable for read_so_far in known.values()):
         text = f"It skipped {plural(unreadable, 'record')} that made no sense."
         yield Finding(subject, "note", text, "The client's format may have changed: upgrade Rethread.")
 
@@ -162,11 +162,11 @@ def _transcripts(client: Client) -> Iterator[Path]:
             yield from client.contents(path)
 
 
-def _first_unread(client: Client, path: Path, bookmark: Bookmark) -> NewItem | None:
+def _first_unread(client: Client, path: Path, read_so_far: ReadPosition) -> NewItem | None:
     """A client also writes records that hold no item, some of them as it exits."""
     with suppress(*UNREADABLE_FILE):
-        if client.stamp(path) != bookmark.stamp:
-            events = (event for batch in client.read(path, bookmark.position) for event in batch.events)
+        if client.stamp(path) != read_so_far.stamp:
+            events = (event for batch in client.read(path, read_so_far.position) for event in batch.events)
             return next((event for event in events if isinstance(event, NewItem)), None)
     return None
 

@@ -110,8 +110,8 @@ class Follower:
         if paths := followed.client.locate(followed.name):
             return paths
         thread = await self._store.threads.named(LOCAL_OWNER, followed.name)
-        bookmarks = await self._store.bookmarks.of_threads([thread.id]) if thread else []
-        return [path for bookmark in bookmarks if (path := Path(bookmark.path)).exists()]
+        positions = await self._store.read_positions.of_threads([thread.id]) if thread else []
+        return [path for read_so_far in positions if (path := Path(read_so_far.path)).exists()]
 
     async def _read(self, client: Client, paths: list[Path], deadline: float, progress: Progress) -> bool:
         """Whether all the files are still there."""

@@ -106,12 +106,12 @@ async def import_sources(
 async def _resume_or_restart(service: Service, transcript: Path) -> bool:
     """Whether a transcript's thread has items. If not it is read anew: an earlier version may have missed them."""
     store = service.store
-    bookmark = await store.bookmarks.get(str(transcript))
-    if not bookmark or not bookmark.thread_id or not (thread := await store.threads.get(bookmark.thread_id)):
+    read_so_far = await store.read_positions.get(str(transcript))
+    if not read_so_far or not read_so_far.thread_id or not (thread := await store.threads.get(read_so_far.thread_id)):
         return False
     if not thread.last_item:
         async with store.transaction():
-            await store.bookmarks.save(replace(bookmark, stamp=None, position=b""))
+            await store.read_positions.save(replace(read_so_far, stamp=None, position=b""))
     return bool(thread.last_item)
 
 

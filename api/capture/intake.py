@@ -22,11 +22,11 @@ def marked(events: Sequence[Event]) -> Iterator[Event]:
         if not isinstance(event, NewItem):
             yield event
         elif place in copies:
-            yield replace(event, role="system", kind="context", echo=True)
+            yield replace(event, role="system", kind="context", from_rethread=True)
         elif (event.role, event.kind) in (("user", "message"), ("system", "task")):
             yield from _split_message(event)
         elif event.kind == "call":
-            event.echo = is_own_call(event)
+            event.from_rethread = is_own_call(event)
             yield event
         else:
             _mark_text(event)
@@ -47,22 +47,24 @@ def _kept_originals(events: Sequence[Event]) -> Iterator[int]:
 
 def _mark_text(item: NewItem) -> None:
     if is_own_reply(item):
-        item.echo = True
+        item.from_rethread = True
     elif item.role != "assistant" and item.kind != "result" and (kind := kind_if_relayed(item)):
-        item.role, item.kind, item.echo = "system", kind, True
+        item.role, item.kind, item.from_rethread = "system", kind, True
 
 
 def _split_message(message: NewItem) -> list[NewItem]:
     """Our texts in a message, each as an item of its own, and then what its author wrote around them."""
     text, items, around, position = message.text, [], [], 0
     for start, end, kind in own_passages(text):
-        items.append(NewItem("system", kind, text[start:end], at=message.at, echo=True))
+        items.append(NewItem("system", kind, text[start:end], at=message.at, from_rethread=True))
         around.append(text[position:start].strip())
         position = end
     words = "\n\n".join(filter(None, [*around, text[position:].strip()])) if items else text
     if words or not items:
         rulings = rulings_typed(words) if message.role == "user" else []
-        items.append(replace(message, text=words, cues=max((ruling.strength for ruling in rulings), default=0)))
+        items.append(
+            replace(message, text=words, ruling_strength=max((ruling.strength for ruling in rulings), default=0))
+        )
     for number, item in enumerate(items[:-1]):
         item.key = message.key and record_key(message.key, number)
     items[-1].key, items[-1].replaces = message.key, message.replaces

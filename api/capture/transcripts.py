@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from ...clients.base import Batch, Client, Conversation, Parent
 from ...clients.reading.jsonl import UNREADABLE_FILE
+from ...storage.forgetting.copies import steps_of
 from ...storage.packing import Packed, Prepared
-from ...storage.places import steps_of
-from ...storage.records import LARGEST_ID, LOCAL_OWNER, Bookmark, Item, Thread
+from ...storage.records import LARGEST_ID, LOCAL_OWNER, Item, ReadPosition, Thread
 from ...storage.store import Store
 from ...storage.threads import title_from
 from ..projects import is_transcript_excluded, project_of
@@ -67,13 +67,13 @@ class Capture:
         if (known := self._finished.get(path)) and known[0] == stamp:
             return known[1]
         async with self._locks[path]:
-            bookmark = await self._store.bookmarks.get(str(path))
+            read_so_far = await self._store.read_positions.get(str(path))
             reading = reading or Reading()
-            reading.unreadable = bookmark.unreadable if bookmark else 0
-            if bookmark is None:
+            reading.unreadable = read_so_far.unreadable if read_so_far else 0
+            if read_so_far is None:
                 await self._read_origins(client, path, deadline, reading)
-            if reading.finished and not (bookmark and bookmark.stamp == stamp):
-                await self._read_batches(client, path, bookmark, stamp, deadline, on_batch, reading)
+            if reading.finished and not (read_so_far and read_so_far.stamp == stamp):
+                await self._read_batches(client, path, read_so_far, stamp, deadline, on_batch, reading)
         if reading.finished:
             self._finished[path] = stamp, Reading(excluded=reading.excluded, unreadable=reading.unreadable)
         return reading
@@ -97,14 +97,14 @@ class Capture:
         self,
         client: Client,
         path: Path,
-        bookmark: Bookmark | None,
+        read_so_far: ReadPosition | None,
         stamp: str,
         deadline: float,
         on_batch: OnBatch | None,
         reading: Reading,
     ) -> None:
-        resumable = bookmark and not client.was_rewritten(bookmark.stamp, stamp)
-        batches = client.read(path, bookmark.position if bookmark and resumable else None)
+        resumable = read_so_far and not client.was_rewritten(read_so_far.stamp, stamp)
+        batches = client.read(path, read_so_far.position if read_so_far and resumable else None)
         for bundle in _bundled(batches) if math.isinf(deadline) else ([batch] for batch in batches):
             exclude, last = self._privacy.exclude, bundle[-1]
             kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation, exclude)]
@@ -130,8 +130,8 @@ class Capture:
         async with store.transaction(hurried=math.isfinite(deadline)):
             for batch, events in zip(bundle, prepared, strict=True):
                 thread = await self._store_events(client, batch.conversation, events, reading)
-            await store.bookmarks.save(
-                Bookmark(str(path), thread.id if thread else None, stamp, last.position, last.unreadable)
+            await store.read_positions.save(
+                ReadPosition(str(path), thread.id if thread else None, stamp, last.position, last.unreadable)
             )
         reading.changed, reading.unreadable = True, last.unreadable
 

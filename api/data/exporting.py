@@ -8,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from ...compaction.text import one_line
-from ...storage.archive import DecisionLine, Snapshot, back_up, open_snapshot
+from ...storage.archive.snapshot import DecisionLine, Snapshot, back_up, open_snapshot
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Span
 from ...storage.store import Store

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...compaction.text import one_line, shorten
 from ...storage.errors import RethreadError
-from ...storage.forgetting import Removal
+from ...storage.forgetting.removal import Removal
 from ...storage.records import LOCAL_OWNER, Item, Thread
 from ...storage.search.index import MAX_QUERY_CHARACTERS
 from ...storage.search.query import Search

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from ...clients import client_named
-from ...storage.forgetting import Removal
+from ...storage.forgetting.removal import Removal
+from ...storage.forgetting.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
 from ...storage.records import Decision, Item, Note, Thread
 from ...storage.store import Store
-from ...storage.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
 from .quotes import CLEAR, Quotes
 from .targets import Target, threads_in
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
-from ...storage.archive import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
+from ...storage.archive.restoring import Restored, Restorer
+from ...storage.archive.snapshot import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.errors import RethreadError
-from ...storage.restoring import Restored, Restorer
 from ..call import check_name
 from ..capture.transcripts import OnBatch
 from ..projects import is_excluded

@@ -3,7 +3,7 @@
 import time
 
 from ...storage.errors import RethreadError
-from ...storage.forgetting import Removal
+from ...storage.forgetting.removal import Removal
 from ...storage.redaction import redact_across
 from ..call import Call
 

@@ -86,8 +86,10 @@ async def start_window(
         facts.window += 1
         window = await plan_window(call, facts, room, summary or None, count)
         window.remark, window.redactions = remark, in_note + in_summary
-        opening = [NewItem("system", "hint", window.hint, echo=True)]
-        opening += [NewItem("system", "summary", summary, echo=summary.startswith(RECAP_MARK))] if summary else []
+        opening = [NewItem("system", "hint", window.hint, from_rethread=True)]
+        opening += (
+            [NewItem("system", "summary", summary, from_rethread=summary.startswith(RECAP_MARK))] if summary else []
+        )
         ending = Compaction(window.strategy, tokens_before=budget.used)
         await call.store.ingest.append(thread, call.store.packer.prepare([ending, *opening]))
         thread.window_start, thread.counted_through = thread.size, thread.last_item
@@ -102,7 +104,9 @@ async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
         return False
     work = Selection(kinds=("message", "call", "result"))
     latest = await call.store.items.select(call.lineage[:1], work, limit=_REPEATS_EXAMINED, newest_first=True)
-    if any(item.window == thread.window and not (item.echo and "compact" in (item.tool or "")) for item in latest):
+    if any(
+        item.window == thread.window and not (item.from_rethread and "compact" in (item.tool or "")) for item in latest
+    ):
         return False
     notes = await call.store.notes.current(call.lineage[:1])
     if any(written.window == thread.window for written in notes):

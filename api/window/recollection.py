@@ -25,7 +25,7 @@ _BARE_REVERSALS = 6
 _ITEMS_BEFORE_A_REVERSAL = 3
 _ITEMS_AT_ONCE = 200
 _MOST_REMEMBERED = 30_000
-_WORK = Selection(kinds=("message", "call", "result", "task"), rewound=False, echoes=False)
+_WORK = Selection(kinds=("message", "call", "result", "task"), rewound=False, from_rethread=False)
 
 
 def user_messages(*, before: int = LARGEST_ID) -> Selection:
@@ -77,21 +77,21 @@ class Recollection:
         return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage))
 
     async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
-        sure = replace(user_messages(), min_cues=SURE_STRENGTH)
-        messages = await self._said(await self._store.items.strongest_cues(past, sure, limit=_RULINGS))
+        sure = replace(user_messages(), min_ruling_strength=SURE_STRENGTH)
+        messages = await self._said(await self._store.items.strongest_rulings(past, sure, limit=_RULINGS))
         return reversals_in(messages, await self.ledger(past)) if messages else []
 
     async def _opening(self, past: Sequence[Span]) -> set[int]:
         """How the conversation began: with the user, a task, or the summary of a past that we never saw."""
         select = self._store.items.select_ids
         requests = await select(past, user_messages(), limit=_OPENING_REQUESTS)
-        before = Selection(role="system", before=min(requests, default=LARGEST_ID), echoes=False)
+        before = Selection(role="system", before=min(requests, default=LARGEST_ID), from_rethread=False)
         task = await select(past, replace(before, kinds=("task",)), limit=1)
         return {*requests, *(task or await select(past, replace(before, kinds=("summary",)), limit=1))}
 
     async def _older_words(self, past: Sequence[Span], words: Selection, requests: int = _OLDER_REQUESTS) -> set[int]:
         items = self._store.items
-        rulings = await items.strongest_cues(past, replace(words, min_cues=1), limit=_RULINGS)
+        rulings = await items.strongest_rulings(past, replace(words, min_ruling_strength=1), limit=_RULINGS)
         found = {*rulings, *await items.select_ids(past, words, limit=requests, newest_first=True)}
         for said in [said for said in await self._said(rulings) if is_bare_reversal(said)][:_BARE_REVERSALS]:
             for selection, limit in ((_WORK, _ITEMS_BEFORE_A_REVERSAL), (words, 1)):

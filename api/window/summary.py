@@ -48,7 +48,9 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
     if settings.configured:
         from ...compaction.summariser.summary import summarise
 
-        spoken = Selection(after=await _window_start(call, thread), kinds=("message", "call", "result"), echoes=False)
+        spoken = Selection(
+            after=await _window_start(call, thread), kinds=("message", "call", "result"), from_rethread=False
+        )
         latest = await call.store.items.select(call.lineage[:1], spoken, limit=_MOST_ITEMS, newest_first=True)
         try:
             summary = await summarise(

@@ -24,7 +24,7 @@ _INJECTED = re.compile(
     r"|recommended_plugins|context_window)[ >]|Warning: (?:apply_patch was requested|The maximum number of))"
 )
 _TYPED_LABEL = re.compile(r"user\.(?!goal)")  # a goal's is on Codex's retelling of it
-_LOGIN = re.compile(r"(?<=://).*@")  # a bookmark is not redacted
+_LOGIN = re.compile(r"(?<=://).*@")  # a read position is not redacted
 _IMAGE_WRAPPER = re.compile(r"<image(?: [^>]*)?>|</image>")
 _SUMMARY_OPENS = "Another language model started to solve this problem"
 _FAILURE = re.compile(r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.MULTILINE)

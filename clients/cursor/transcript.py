@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
-from ...storage.places import place_key
+from ...storage.forgetting.copies import position_key
 from ...storage.records import Event, NewItem
 from ..base import Parent
 from ..reading.content import block_items, call, context
@@ -61,7 +61,7 @@ class Transcript(LineParser):
             self.note_time(path.stat().st_mtime)
         parent = self.conversation.parent  # a subagent's words are no copy of its parent's
         for number, item in enumerate(items):
-            item.at, item.key = self.at, place_key(item, parent and parent.name, self.count, number)
+            item.at, item.key = self.at, position_key(item, parent and parent.name, self.count, number)
             if item.role == "user" and item.text.startswith(_FOLLOW_UPS):
                 item.role, item.kind = "system", "context"
             elif item.role == "user" and _BUILD_PLAN in item.text:

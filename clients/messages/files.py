@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ...storage.places import place_key
+from ...storage.forgetting.copies import position_key
 from ...storage.records import NewItem, record_key
 from ..base import Batch, Client, Conversation
 from ..reading.content import context, result, without_inserts
@@ -96,7 +96,7 @@ class _Thread:
                 keyed = self._read({**message, **dict.fromkeys(_UNKEYED_FIELDS)})
             self._at = seconds(message.get("timestamp")) or self._at
             for number, item in enumerate(keyed or items):
-                item.at, item.key = self._at, place_key(item, self._count, number)
+                item.at, item.key = self._at, position_key(item, self._count, number)
                 if self._is_open and keyed:
                     self._opening = record_key(self._opening, item.key)
                     self._is_open = item.role != "user" and self._count < _OPENING_MESSAGES

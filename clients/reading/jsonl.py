@@ -186,7 +186,7 @@ def _seams(file: BinaryIO, offset: int) -> int:
 def _batch(file: BinaryIO, position: _Position[Parser], events: list[Event], is_last: bool = False) -> Batch:
     position.seams = _seams(file, position.offset)
     conversation = position.parser.conversation
-    if conversation.name:  # the thread takes the title: in a bookmark it would be neither redacted nor forgotten
+    if conversation.name:  # the thread takes the title: in a read position it would be neither redacted nor forgotten
         position.parser.conversation = msgspec.structs.replace(conversation, title=None)
     saved = msgspec.json.encode(position)
     return Batch(conversation, events, saved, position.unreadable, position.offset, is_last)

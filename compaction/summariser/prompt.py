@@ -54,7 +54,7 @@ def compose(instructions: str, *, so_far: str, ledger: str, transcript: str, wor
 
 def is_worth_showing(item: Item, has_previous: bool) -> bool:
     """Not thoughts, not what was rewound, and not what the next window is given anyway."""
-    repeated = item.echo or item.kind == "hint" or (item.kind == "summary" and has_previous)
+    repeated = item.from_rethread or item.kind == "hint" or (item.kind == "summary" and has_previous)
     return not (repeated or item.rewound or item.kind == "thinking" or item.role in ("system", "developer"))
 
 

@@ -16,7 +16,7 @@ from ..records import LARGEST_ID
 from .query import Search
 
 _Id = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_ID)]
-Place = tuple[bool, float, int]  # in time order: whether a record is an echo, its time and its key
+Place = tuple[bool, float, int]  # in time order: whether a record is from Rethread, its time and its key
 
 
 class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):

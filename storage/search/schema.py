@@ -7,10 +7,10 @@ from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 4  # raise it with any change to the fields, the labels or `words`
+FORMAT = 5  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
-ECHO = "echo"
+FROM_RETHREAD = "from_rethread"
 MARKER = "marker"
 TURNS = 2**24  # a passage's `place` is its thread's id times this, plus its item's turn in that thread
 
@@ -46,12 +46,12 @@ def note_label(note: Note) -> str:
 
 
 @lru_cache(maxsize=1024)
-def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None, echo: bool) -> str:
+def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None, from_rethread: bool) -> str:
     found = [label("owner", owner), label("thread", thread_id), label("window", window), label("role", role)]
     if tool:
         found += {label("tool", name.lower()) for name in (tool, tool.rpartition("__")[2])}
-    if echo:
-        found.append(ECHO)
+    if from_rethread:
+        found.append(FROM_RETHREAD)
     return " ".join(found)
 
 

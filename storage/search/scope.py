@@ -12,7 +12,7 @@ from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
 from .query import Search
-from .schema import ECHO, all_of, count_of, label, labelled, schema
+from .schema import FROM_RETHREAD, all_of, count_of, label, labelled, schema
 from .vocabulary import Vocabulary
 
 _FIRST_BATCH = 64
@@ -32,9 +32,9 @@ class Scope:
         self.cursor = read_cursor(search, snapshot.marker.position)
         self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
 
-    def within(self, query: Query, *, echo: bool = False) -> Query:
-        echoes = (Occur.Must if echo else Occur.MustNot, labelled(ECHO))
-        return Query.boolean_query([(Occur.Must, query), *self._filters, echoes])
+    def within(self, query: Query, *, from_rethread: bool = False) -> Query:
+        origin = (Occur.Must if from_rethread else Occur.MustNot, labelled(FROM_RETHREAD))
+        return Query.boolean_query([(Occur.Must, query), *self._filters, origin])
 
     def best(self, query: Query, limit: int) -> list[tuple[float, DocAddress]]:
         return self.searcher.search(self.within(query), limit, count=False).hits
@@ -63,16 +63,16 @@ class Scope:
         return {item.id: item for item in self.changes.items(keys)} | notes
 
     def in_time_order(self, query: Query) -> Iterator[tuple[Place, Item | Note, list[int]]]:
-        """Each match after the cursor, echoes last: its place, itself, and its passages' offsets."""
+        """Each match after the cursor, Rethread's own last: its place, itself, and its passages' offsets."""
         after = self.cursor.after
-        for echo in (False, True) if self.search.exact else (False,):
-            if not after or after[0] <= echo:
-                resume = after[1:] if after and after[0] == echo else None
-                for (at, key), starts in self._by_time(self.within(query, echo=echo), resume):
+        for from_rethread in (False, True) if self.search.exact else (False,):
+            if not after or after[0] <= from_rethread:
+                resume = after[1:] if after and after[0] == from_rethread else None
+                for (at, key), starts in self._by_time(self.within(query, from_rethread=from_rethread), resume):
                     if self._stop.is_set():
                         return
                     for record in self.records([key]).values():
-                        yield (echo, at, key), record, starts
+                        yield (from_rethread, at, key), record, starts
 
     def _by_time(self, query: Query, after: tuple[float, int] | None) -> Iterator[tuple[tuple[float, int], list[int]]]:
         newest_first, limit = self.search.recent_first, _FIRST_BATCH

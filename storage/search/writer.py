@@ -59,7 +59,7 @@ class Writer:
         thread_id = item.thread_id
         owner, turn = self._threads.get(thread_id) or self._changes.owner_and_turns(thread_id, item.id)
         self._threads[thread_id] = owner, turn + 1
-        described = labels(owner, thread_id, item.window, item.role, item.tool, item.echo)
+        described = labels(owner, thread_id, item.window, item.role, item.tool, item.from_rethread)
         self._item_passages += self._add(item, item.text, described, thread_id * TURNS + turn)
 
     def _add_note(self, note: Note) -> None:

@@ -54,7 +54,7 @@ async def test_our_own_calls_are_echoes_and_a_subagent_has_a_task(home):
     chat.tool("CallMcpTool", {"server": "user-rethread", "toolName": "read_note", "arguments": {"path": "a"}}, "")
     CursorTranscript(home, parent=chat.name).user("Count the crates.")
     stored = await imported()
-    assert {(item.kind, bool(item.echo)) for item in stored.items} == {("call", True), ("task", False)}
+    assert {(item.kind, bool(item.from_rethread)) for item in stored.items} == {("call", True), ("task", False)}
     assert {thread.relation for thread in stored.threads} == {None, "subagent"}
 
 

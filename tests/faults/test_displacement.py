@@ -11,8 +11,8 @@ from contextlib import closing
 import pytest
 
 from rethread.api import Rethread
+from rethread.storage.database.files import LOG_BYTES
 from rethread.storage.errors import RethreadError
-from rethread.storage.files import LOG_BYTES
 from tests.agents import connect, rethread
 
 BULK = random.Random(0).randbytes(450_000).hex()

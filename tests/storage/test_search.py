@@ -151,9 +151,9 @@ async def test_a_flood_of_copies_hides_no_other_hit(history):
 @pytest.mark.parametrize("mode", MODES)
 async def test_an_echo_never_comes_before_an_original(history, mode):
     early, original, late = await history.add(
-        said("vault key", echo=True, at=1),
+        said("vault key", from_rethread=True, at=1),
         said("the vault key is in the safe", at=2),
-        said("vault key", echo=True, at=3),
+        said("vault key", from_rethread=True, at=3),
     )
     ids = [hit.found.id for hit in await history.pages("vault key", limit=1, **mode)]
     assert ids[0] == original

@@ -13,7 +13,7 @@ from rethread.storage.records import Item
 def item(id, text, role="user", kind="message", **changes):
     body = pack(msgspec.json.encode(text) if kind == "call" else text.encode())
     plain = dict.fromkeys(("tool", "call_id", "tokens", "key")) | {"thread_id": 1, "window": 1, "at": 0}
-    flags = {"failed": False, "echo": False, "rewound": False, "cues": 0}
+    flags = {"failed": False, "from_rethread": False, "rewound": False, "ruling_strength": 0}
     return Item(id=id, role=role, kind=kind, size=len(text), body=body, **plain | flags | changes)
 
 

@@ -41,7 +41,7 @@ async def test_thoughts_rewound_items_and_repeats_are_not_sent():
         item(3, "Thread a, window 2.", kind="hint"),
         item(4, "Hm.", "assistant", "thinking"),
         item(5, "Use Redis.", rewound=True),
-        item(6, "A hit.", "tool", "result", echo=True),
+        item(6, "A hit.", "tool", "result", from_rethread=True),
         item(7, "Go on."),
     ]
     with fake_endpoint() as endpoint:

@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 
 from msgspec import Struct
 
-from .bodies import pack, unpack
-from .database import Database, as_json
-from .errors import RethreadError
-from .places import course_of, is_placed
-from .records import Decision, Item, Note, Thread, columns
-from .threads import title_from
+from ..bodies import pack, unpack
+from ..database import Database, as_json
+from ..errors import RethreadError
+from ..records import Decision, Item, Note, Thread, columns
+from ..threads import title_from
+from .copies import course_of, is_placed
 from .tombstones import LAST_FORGETTING, Tombstones, item_keys
 
 _ITEMS_AT_ONCE = 200
@@ -61,8 +61,10 @@ class Forgetting:
         return [Decision(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
 
     async def derived_items(self, thread_ids: Iterable[int]) -> list[int]:
-        """Those made from other items: summaries, and whatever is an echo."""
-        sql = f"SELECT id FROM items WHERE thread_id {_IN} AND (echo OR kind IN ('hint', 'summary')) ORDER BY id"
+        """Those made from other items: summaries, and all that is from Rethread."""
+        sql = (
+            f"SELECT id FROM items WHERE thread_id {_IN} AND (from_rethread OR kind IN ('hint', 'summary')) ORDER BY id"
+        )
         return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids))]
 
     async def lookalikes(self, item: Item, thread_ids: Iterable[int]) -> list[int]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from .bodies import unpack
-from .database import Database, as_json
-from .packing import Packed, Prepared
-from .places import course_keys, is_copy, is_placed, steps_of
-from .records import Compaction, Item, record_key
+from ..bodies import unpack
+from ..database import Database, as_json
+from ..packing import Packed, Prepared
+from ..records import Compaction, Item, record_key
+from .copies import course_keys, is_copy, is_placed, steps_of
 
 LAST_FORGETTING = record_key("last forgetting")
 
@@ -65,7 +65,7 @@ class Bar(Struct, frozen=True):
     def stops(self, item: Item) -> bool:
         if item.kind == "summary":
             return item.at <= max(self.items, self.retellings)
-        return item.at <= (self.replies if item.echo and item.kind != "call" else self.items)
+        return item.at <= (self.replies if item.from_rethread and item.kind != "call" else self.items)
 
 
 class Tombstones:
@@ -116,7 +116,7 @@ class Tombstones:
         *,
         has_own_id: bool,
     ) -> tuple[list[Prepared], list[Item], Bar]:
-        """The events that may be stored, and the items that may not. Results must already be marked as echoes."""
+        """The events that may be stored, and the items that may not. Results must already be marked as Rethread's."""
         items = [event.item for event in events if isinstance(event, Packed)]
         gone = set(map(id, await self.forgotten(names[0], items, has_own_id=has_own_id)))
         retelling = retelling_key(owner, names[0])

@@ -12,7 +12,7 @@ from typing import Any
 import aiosqlite
 import msgspec
 
-from .errors import BusyError, RethreadError
+from ..errors import BusyError, RethreadError
 from .faults import busy, damaged, explained, is_unwritable
 from .files import LOG_BYTES, DatabaseFiles
 from .schema import FORMAT, check_sqlite, create_or_upgrade, pending_migrations

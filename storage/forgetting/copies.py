@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from .records import Item, NewItem, record_key
+from ..records import Item, NewItem, record_key
 
 Step = tuple[int, float]  # a record's key and time
 
 
-def place_key(item: NewItem, *place: object) -> int:
+def position_key(item: NewItem, *position: object) -> int:
     """Negative, since unlike other keys it recurs in conversations that have nothing to do with each other."""
-    return ~record_key(*place, item.text, item.arguments)
+    return ~record_key(*position, item.text, item.arguments)
 
 
 def is_placed(key: int | None) -> bool:

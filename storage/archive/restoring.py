@@ -8,22 +8,11 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from .archive import (
-    BatchLine,
-    DecisionLine,
-    End,
-    Header,
-    ItemLine,
-    Line,
-    NoteLine,
-    ThreadLine,
-    TombstoneLine,
-    WindowLine,
-)
-from .bodies import pack
-from .notes import MAX_NOTE_BYTES, note_too_large
-from .packing import Packed
-from .records import (
+from ..bodies import pack
+from ..forgetting.tombstones import Bar, note_key
+from ..notes import MAX_NOTE_BYTES, note_too_large
+from ..packing import Packed
+from ..records import (
     LARGEST_ID,
     Decision,
     Item,
@@ -36,8 +25,19 @@ from .records import (
     insert_statement,
     record_key,
 )
-from .store import Store
-from .tombstones import Bar, note_key
+from ..store import Store
+from .snapshot import (
+    BatchLine,
+    DecisionLine,
+    End,
+    Header,
+    ItemLine,
+    Line,
+    NoteLine,
+    ThreadLine,
+    TombstoneLine,
+    WindowLine,
+)
 
 
 class Restored(Struct):

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from .errors import RethreadError
+from ..errors import RethreadError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"

@@ -8,13 +8,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
-from .bodies import unpack
-from .database import as_json, connect_read_only
-from .errors import RethreadError
-from .faults import explained
-from .records import Decision, Item, Kind, Role, Span, Thread, Window, columns
+from ..bodies import unpack
+from ..database import as_json, connect_read_only
+from ..database.faults import explained
+from ..errors import RethreadError
+from ..records import Decision, Item, Kind, Role, Span, Thread, Window, columns
 
 FORMAT = 1
 
@@ -42,9 +42,9 @@ class ItemLine(Struct, tag="item", kw_only=True, omit_defaults=True):
     tool: str | None = None
     call_id: str | None = None
     failed: bool = False
-    echo: bool = False
+    from_rethread: bool = field(default=False, name="echo")
     rewound: bool = False
-    cues: int = 0
+    ruling_strength: int = field(default=0, name="cues")
     tokens: int | None = None
     key: int | None = None
     text: str = ""
@@ -159,11 +159,11 @@ def _as_json(spans: Sequence[Span]) -> str:
 
 
 def _item_line(item: Item) -> ItemLine:
-    plain = ("id", "thread_id", "window", "role", "kind", "at", "tool", "call_id", "cues", "tokens", "key")
+    plain = ("id", "thread_id", "window", "role", "kind", "at", "tool", "call_id", "ruling_strength", "tokens", "key")
     return ItemLine(
         **{name: getattr(item, name) for name in plain},
         failed=bool(item.failed),
-        echo=bool(item.echo),
+        from_rethread=bool(item.from_rethread),
         rewound=bool(item.rewound),
         text="" if item.kind == "call" else item.text,
         arguments=item.arguments,

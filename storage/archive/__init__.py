@@ -1,0 +1,1 @@
+"""Exports and backups, and restoring an export."""

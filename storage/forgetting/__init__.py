@@ -1,0 +1,1 @@
+"""Removing history for good, and keeping it out of later imports."""

@@ -1,0 +1,26 @@
+"""How far each transcript file has been read."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from .database import Database, as_json
+from .records import ReadPosition, columns
+
+_SELECT = f"SELECT {columns(ReadPosition)} FROM read_positions"
+
+
+class ReadPositions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def get(self, path: str) -> ReadPosition | None:
+        row = await self._db.row(f"{_SELECT} WHERE path = ?", path)
+        return row and ReadPosition(*row)
+
+    async def of_threads(self, ids: Iterable[int]) -> list[ReadPosition]:
+        sql = f"{_SELECT} WHERE thread_id IN (SELECT value FROM json_each(?))"
+        return [ReadPosition(*row) for row in await self._db.rows(sql, as_json(ids))]
+
+    async def save(self, read_so_far: ReadPosition) -> None:
+        await self._db.write("INSERT OR REPLACE INTO read_positions VALUES (?, ?, ?, ?, ?)", *astuple(read_so_far))
