@@ -72,7 +72,7 @@ def is_excluded(folder: str, excluded: Iterable[str]) -> bool:
 def is_transcript_excluded(client: Client, path: Path, conversation: Conversation, excluded: Sequence[str]) -> bool:
     roots = map(excluded_folder, excluded)
     if not conversation.folder:
-        return any(client.may_come_from(path, root) for root in roots)
+        return any(client.reader.may_come_from(path, root) for root in roots)
     if is_excluded(conversation.folder, excluded) or is_excluded(conversation.checkout, excluded):
         return True
     return not os.path.lexists(conversation.folder) and any(

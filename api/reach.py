@@ -17,6 +17,6 @@ ONLY_THREAD = 'Only this conversation is in reach. The application can widen tha
 def project_of_transcript(client: Client, path: Path) -> str:
     """From its opening, none of which is stored. Empty if that does not say."""
     with suppress(*UNREADABLE_FILE):
-        for batch in client.read(path, None):
+        for batch in client.reader.read(path, None):
             return project_of(batch.conversation.folder)
     return ""

@@ -33,7 +33,7 @@ def main() -> None:
     for driver_type in _DRIVERS:
         alone = None
         for mode, flags in _MODES.items():
-            if flags and not client_named(driver_type.name).can_reset:
+            if flags and not client_named(driver_type.name).setup.can_reset:
                 continue
             with TemporaryDirectory() as folder, driver_type.running(Path(folder)) as driver:
                 seconds, *tokens = _measure(driver, flags, options.compactions)

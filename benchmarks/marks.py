@@ -33,7 +33,7 @@ class Goal(Struct):
 
 
 async def items_of(data: Path, goal: Goal) -> list[Item]:
-    batches = list(client_named(goal.client).read(min(data.rglob(goal.transcript)), None))
+    batches = list(client_named(goal.client).reader.read(min(data.rglob(goal.transcript)), None))
     transcript = Transcript(goal.client, batches[-1].conversation, [one for batch in batches for one in batch.events])
     async with scratch_service() as service:
         await Replay(service, transcript).store(transcript.events)

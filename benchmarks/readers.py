@@ -20,8 +20,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from rethread.api.capture.importing import find_sources
-from rethread.clients import client_that_wrote
-from rethread.clients.claude_code import ClaudeCode
+from rethread.clients import client_named, client_that_wrote
 from rethread.clients.reading.opening import UnknownFormat
 from rethread.storage.records import NewItem
 from tests.clients import opencode_samples, pi_samples, samples
@@ -84,7 +83,7 @@ def main() -> None:
 
 def _steps(path: Path) -> Iterator[Step]:
     calls: dict[str | None, NewItem] = {}
-    for item in (event for batch in ClaudeCode().read(path, None) for event in batch.events):
+    for item in (event for batch in client_named("claude-code").reader.read(path, None) for event in batch.events):
         if not isinstance(item, NewItem):
             continue
         if item.kind == "call":
@@ -133,8 +132,8 @@ def _seconds_to_parse(folder: Path) -> float:
     for source in find_sources([folder]):
         with suppress(UnknownFormat):
             client = client_that_wrote(source.path)
-            for transcript in client.contents(source.path):
-                deque(client.read(transcript, None), maxlen=0)
+            for transcript in client.reader.contents(source.path):
+                deque(client.reader.read(transcript, None), maxlen=0)
     return time.process_time() - started
 
 

@@ -12,9 +12,8 @@ from rethread.api.capture.intake import take_in
 from rethread.api.service import Service, open_service
 from rethread.api.settings import Settings
 from rethread.api.tools.catalogue import run_tool
+from rethread.clients import client_named
 from rethread.clients.base import Conversation
-from rethread.clients.claude_code import ClaudeCode
-from rethread.clients.codex import Codex
 from rethread.storage.records import LOCAL_OWNER, Event
 
 
@@ -27,10 +26,10 @@ class Transcript(Struct, frozen=True):
 def real_transcripts(folder: Path) -> list[Transcript]:
     """Claude Code's and Codex's, in a fixed order, without those recorded from a scripted model."""
     transcripts = []
-    for client in (ClaudeCode(), Codex()):
+    for client in (client_named("claude-code"), client_named("codex")):
         for path in sorted((folder / client.name).rglob("*.jsonl")):
             if not any(part.startswith("recorded-") for part in path.parts) and (
-                batches := list(client.read(path, None))
+                batches := list(client.reader.read(path, None))
             ):
                 events = [event for batch in batches for event in batch.events]
                 transcripts.append(Transcript(client.name, batches[-1].conversation, events))

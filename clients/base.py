@@ -157,7 +157,7 @@ class Client:
         """All that set-up puts in the client's files. Name what only the other mode needs too, with no value."""
         return ()
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         """What the user should know, or still has to do, after set-up."""
         return f"Restart {self.label}."
 
@@ -165,11 +165,11 @@ class Client:
         """Settings of the user's that keep Rethread from working, each with what to do about it."""
         return []
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         """What a hook's input says, or None to ignore it. A relay script can send the event's own fields."""
         return msgspec.convert(payload, HookEvent)
 
-    def hook_output(self, event: HookEvent, text: str) -> str:
+    def output(self, event: HookEvent, text: str) -> str:
         """Our text, which may be empty, as the client wants to get it from this hook."""
         return text
 
@@ -179,3 +179,12 @@ class Client:
     def unprompted_call(self, tool: str, caller: Caller) -> HookEvent | None:
         """The event behind a call of an ordinary tool, if the client made it and not its model."""
         return None
+
+    def setup_advice(self, installation: Installation) -> str:
+        return self.advice(installation)
+
+    @property
+    def reader(self) -> "Client":
+        return self
+
+    calls = hooks = setup = reader

@@ -34,7 +34,7 @@ class ClaudeDesktop(Client):
         server = Entry(("mcpServers", "rethread"), installation.server)
         return [SharedFile(config_folder() / "claude_desktop_config.json", [server])]
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return (
             "Quit Claude Desktop fully and start it again. In a chat only what the model saves is kept, and a full "
             "chat can save nothing, so paste this into Settings > Profile > Personal preferences:\n\n"

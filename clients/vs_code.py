@@ -50,7 +50,7 @@ class VsCode(Client):
             planned.append(OwnFile(folder / "prompts" / _FILE_NAME, _INSTRUCTIONS))
         return planned
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return "Open a new chat in VS Code, and trust the server when it asks. Only what the model saves is kept."
 
 

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def hidden_tools(caller: Caller) -> list[types.Tool]:
-    return [_DECLARATION] if client_calling(caller).lists_hook_tool else []
+    return [_DECLARATION] if client_calling(caller).hooks.lists_hook_tool else []
 
 
 async def answer_client(
@@ -33,18 +33,18 @@ async def answer_client(
     """None for a model's call."""
     client, event, text = client_calling(caller), None, ""
     is_hook = name == HOOK_TOOL and isinstance(arguments.get("payload"), dict)
-    if is_hook and client.is_preapproved and client.is_models_call(caller):
+    if is_hook and client.is_preapproved and client.calls.is_models_call(caller):
         return None  # a hook's payload is trusted to say which thread is calling
-    if not is_hook and (arguments or not (event := client.unprompted_call(name, caller))):
+    if not is_hook and (arguments or not (event := client.hooks.unprompted_call(name, caller))):
         return None
     try:
         if is_hook:
             client = client_named(str(arguments.get("client")))
-            event = client.hook_event(arguments["payload"] | {"_meta": caller.meta})
+            event = client.hooks.event(arguments["payload"] | {"_meta": caller.meta})
         if event and client.name:
             call = await open_call()
             call.client = client
             text = await answer_hook(call, event)
     except Exception as error:
         logger.warning("A hook failed: %s", error if isinstance(error, RethreadError) else type(error).__name__)
-    return client.hook_output(event, text) if event and is_hook else text
+    return client.hooks.output(event, text) if event and is_hook else text

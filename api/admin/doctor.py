@@ -100,11 +100,11 @@ def _client(client: Client) -> Iterator[Finding]:
         yield Finding(client.label, "broken", str(error))
         return
     if not configured:
-        if client.is_installed():
+        if client.setup.is_installed():
             yield Finding(client.label, "note", "Set-up has not configured it.", f"Run `rethread setup {client.name}`.")
         return
     installation, changes = configured
-    obstacles = client.obstacles()
+    obstacles = client.setup.obstacles()
     if changes:
         yield _outdated(client, installation, changes)
     elif not obstacles:
@@ -120,7 +120,7 @@ def _outdated(client: Client, installation: Installation, changes: list[Change])
 
     # Pointing a client at another store would cut it off from its history, so that is left to the user.
     homes = [json.dumps(str(home), ensure_ascii=False) for home in names_for(installation.home)]
-    if any(home in (read_config(planned.path) or "") for planned in client.plan(installation) for home in homes):
+    if any(home in (read_config(planned.path) or "") for planned in client.setup.plan(installation) for home in homes):
         paths = ", ".join(str(change.path) for change in changes)
         return Finding(client.label, "broken", f"Its settings are out of date: {paths}.", FIX, repair)
     command = f"rethread setup {client.name}{' --reset' * installation.reset}"
@@ -157,16 +157,16 @@ async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
 
 
 def _transcripts(client: Client) -> Iterator[Path]:
-    for path in client.transcripts():
+    for path in client.reader.transcripts():
         with suppress(*UNREADABLE_FILE):
-            yield from client.contents(path)
+            yield from client.reader.contents(path)
 
 
 def _first_unread(client: Client, path: Path, read_so_far: ReadPosition) -> NewItem | None:
     """A client also writes records that hold no item, some of them as it exits."""
     with suppress(*UNREADABLE_FILE):
-        if client.stamp(path) != read_so_far.stamp:
-            events = (event for batch in client.read(path, read_so_far.position) for event in batch.events)
+        if client.reader.stamp(path) != read_so_far.stamp:
+            events = (event for batch in client.reader.read(path, read_so_far.position) for event in batch.events)
             return next((event for event in events if isinstance(event, NewItem)), None)
     return None
 

@@ -46,7 +46,7 @@ class Change(Struct, frozen=True):
 
 def this_installation(*, reset: bool = False) -> Installation:
     home = data_folder()
-    moved = {name: os.environ[name] for client in CLIENTS for name in client.variables if os.environ.get(name)}
+    moved = {name: os.environ[name] for client in CLIENTS for name in client.setup.variables if os.environ.get(name)}
     env = {"RETHREAD_HOME": str(home), **{name: str(Path(value).absolute()) for name, value in moved.items()}}
     # Clients start us in the user's project, and -P keeps its modules from shadowing ours.
     return Installation((sys.executable, "-P", "-m", "rethread.cli"), home, env, reset)
@@ -67,7 +67,7 @@ def check_lasting(prefix: Path) -> None:
 
 def changes_for(client: Client, installation: Installation, *, remove: bool = False) -> list[Change]:
     """Raises before anything is written, so a client is set up whole or not at all."""
-    changes = (_change(planned, remove) for planned in client.plan(installation))
+    changes = (_change(planned, remove) for planned in client.setup.plan(installation))
     return [change for change in changes if change.after != change.before]
 
 
@@ -131,7 +131,7 @@ def _write(change: Change) -> None:
 
 def configured_as(client: Client) -> tuple[Installation, list[Change]] | None:
     """The mode that a client was set up in, and what it lacks of that now. None if it holds nothing of ours."""
-    modes = [this_installation(reset=reset) for reset in (False, True)[: 1 + client.can_reset]]
+    modes = [this_installation(reset=reset) for reset in (False, True)[: 1 + client.setup.can_reset]]
     if not changes_for(client, modes[0], remove=True):
         return None
     candidates = [(mode, changes_for(client, mode)) for mode in modes]

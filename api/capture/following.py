@@ -71,7 +71,7 @@ class Follower:
             del self._followed[next(iter(self._followed))]
         for path in [
             *([transcript] if transcript else []),
-            *(client.sequels(name) if followed.paths else []),
+            *(client.reader.sequels(name) if followed.paths else []),
         ]:
             if path not in followed.paths:
                 followed.paths.append(path)
@@ -101,13 +101,13 @@ class Follower:
             followed.subagents = None
         if with_subagents:
             if followed.subagents is None:
-                followed.subagents = [child for path in followed.paths for child in client.subagents(path)]
+                followed.subagents = [child for path in followed.paths for child in client.reader.subagents(path)]
             await self._read(client, followed.subagents, deadline, progress)
         return progress
 
     async def _locate(self, followed: _Followed) -> list[Path]:
         """In the client's own folders, or else wherever it was imported from."""
-        if paths := followed.client.locate(followed.name):
+        if paths := followed.client.reader.locate(followed.name):
             return paths
         thread = await self._store.threads.named(LOCAL_OWNER, followed.name)
         positions = await self._store.read_positions.of_threads([thread.id]) if thread else []

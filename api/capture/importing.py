@@ -44,7 +44,7 @@ def find_sources(paths: Sequence[Path]) -> list[Source]:
     if paths:
         found = {file.resolve(): None for path in paths for file in _files(path)}
     else:
-        found = {file: client for client in CLIENTS for file in client.transcripts()}
+        found = {file: client for client in CLIENTS for file in client.reader.transcripts()}
     statuses = {path: path.stat() for path in found if path.is_file()}
     # Only a guess at age, for a fork whose records do not lead its client to the original.
     ordered = sorted(statuses, key=lambda path: getattr(statuses[path], "st_birthtime", statuses[path].st_mtime))
@@ -84,7 +84,7 @@ async def import_sources(
                 else:
                     client = source.client or client_that_wrote(source.path)
                     has_items = False
-                    for transcript in client.contents(source.path):
+                    for transcript in client.reader.contents(source.path):
                         earlier, was_stored = shown, await _resume_or_restart(service, transcript)
                         readings.append(reading := Reading())
                         readings[-1] = await service.capture.read(
@@ -119,7 +119,7 @@ def _gave_items(client: Client, transcript: Path, reading: Reading) -> bool:
     """Or would have, were they not stored already, forgotten or excluded."""
     if reading.items or reading.excluded:
         return True
-    return any(isinstance(event, NewItem) for batch in client.read(transcript, None) for event in batch.events)
+    return any(isinstance(event, NewItem) for batch in client.reader.read(transcript, None) for event in batch.events)
 
 
 def _count(report: ImportReport, source: Source, readings: Sequence[Reading]) -> None:

@@ -63,7 +63,7 @@ class Capture:
         With a deadline, it raises BusyError sooner than wait for another writer.
         A `reading` of the caller's still tells what was stored if the rest of the file turns out damaged.
         """
-        stamp = client.stamp(path)
+        stamp = client.reader.stamp(path)
         if (known := self._finished.get(path)) and known[0] == stamp:
             return known[1]
         async with self._locks[path]:
@@ -82,7 +82,7 @@ class Capture:
         """A branch's copied records are recognised only if their originals are stored first."""
         self._branching.add(path)
         try:
-            for origin in client.origins(path):
+            for origin in client.reader.origins(path):
                 with suppress(*UNREADABLE_FILE):
                     if origin not in self._branching:
                         earlier = await self.read(client, origin, deadline)
@@ -103,14 +103,14 @@ class Capture:
         on_batch: OnBatch | None,
         reading: Reading,
     ) -> None:
-        resumable = read_so_far and not client.was_rewritten(read_so_far.stamp, stamp)
-        batches = client.read(path, read_so_far.position if read_so_far and resumable else None)
+        resumable = read_so_far and not client.reader.was_rewritten(read_so_far.stamp, stamp)
+        batches = client.reader.read(path, read_so_far.position if read_so_far and resumable else None)
         for bundle in _bundled(batches) if math.isinf(deadline) else ([batch] for batch in batches):
             exclude, last = self._privacy.exclude, bundle[-1]
             kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation, exclude)]
             if len(kept) < len(bundle):
                 reading.excluded = True
-                if client.one_thread_a_file:
+                if client.reader.one_thread_a_file:
                     return
             if kept:
                 await self._store_bundle(client, path, kept, stamp if kept[-1].is_last else None, deadline, reading)
@@ -173,7 +173,7 @@ class Capture:
         names = [conversation.name, *([parent.name] if parent and parent.relation == "subagent" else [])]
         project = project_of(conversation.checkout or conversation.folder)
         # A name that only comes from a file's is no id: it changes when the file is copied.
-        has_own_id = not steps_of(items) or bool(client.locate(conversation.name))
+        has_own_id = not steps_of(items) or bool(client.reader.locate(conversation.name))
         events, barred, bar = await store.tombstones.sift(
             LOCAL_OWNER, project, names, conversation.started_at, events, has_own_id=has_own_id
         )
@@ -191,7 +191,7 @@ class Capture:
         if conversation.parent and thread.parent_id is None:
             parent = await self._ensure(client, conversation.parent.name, conversation)
             await self._link(thread, parent, conversation.parent)
-        if client.forks_by_copying and not thread.last_item and thread.relation in (None, "fork"):
+        if client.reader.forks_by_copying and not thread.last_item and thread.relation in (None, "fork"):
             await self._link_to_original(thread, events)
         return thread
 

@@ -117,7 +117,7 @@ class _Plan:
         owners = {self._threads[thread_id].owner for thread_id in self._since}
         staying = [thread.id for thread in self._threads.values() if thread.owner in owners and thread.id not in gone]
         # Other clients' keys can be the same in conversations that have nothing to do with each other.
-        copying = [one for one in staying if client_named(self._threads[one].client).forks_by_copying]
+        copying = [one for one in staying if client_named(self._threads[one].client).reader.forks_by_copying]
         removal.quoting_items += await self._rows.later_copies(removal.items, copying)
         await self._take_titles(gone, family)
         await self._take_derived(staying, family, heirs)

@@ -185,7 +185,7 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
     checked = TOOLS[name].check(arguments)
     thread = (checked.pop("thread") or "").strip()
     call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
-    call.default_name = (caller and call.client.fed_thread(relayed or caller)) or call.default_name
+    call.default_name = (caller and call.client.calls.fed_thread(relayed or caller)) or call.default_name
     needs_identity = not call.remote and (not thread or call.reach.is_narrow)
     identity = await _identify(call, caller, relayed) if caller and needs_identity else None
     call.is_narrowed = checked.get("scope") == "all" or (checked.get("scope") == "project" and call.is_confined)
@@ -207,8 +207,8 @@ async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: 
 
 
 async def _identify(call: Call, caller: Caller, relayed: Caller | None) -> Identity | None:
-    identity = await call.client.identify(caller)
-    if not identity and relayed and (identity := await call.client.identify(relayed)):
+    identity = await call.client.calls.identify(caller)
+    if not identity and relayed and (identity := await call.client.calls.identify(relayed)):
         await call.admit(check_name(identity.name), identity.transcript)  # a model can write arguments too
     return identity
 

@@ -47,7 +47,7 @@ async def budget_of(call: Call, thread: Thread, count: Count | None = None) -> B
         after = items[-1].id if len(items) == _ITEMS_AT_ONCE else thread.last_item
     settings = call.service.settings.budget
     size = thread.context_window or settings.context_window
-    client_limit = size and thread.mode == "followed" and client_named(thread.client).compacts_at(size)
+    client_limit = size and thread.mode == "followed" and client_named(thread.client).hooks.compacts_at(size)
     return assess(used, size, settings, prefix=thread.prefix_tokens or 0, client_limit=client_limit or None)
 
 

@@ -40,7 +40,7 @@ async def hint_facts(call: Call) -> HintFacts:
 def _last_messages(call: Call, transcript: Path) -> list[tuple[str, str]]:
     """The last few from the user, and the assistant's answer if that came after them."""
     found: list[tuple[str, str]] = []
-    for event in reversed(list(marked(client_named(call.lineage[0].thread.client).read_end(transcript)))):
+    for event in reversed(list(marked(client_named(call.lineage[0].thread.client).reader.read_end(transcript)))):
         is_message = isinstance(event, NewItem) and event.kind == "message" and len(found) < _UNREAD_MESSAGES
         if isinstance(event, NewItem) and is_message and (event.role == "user" or not found):
             found.append((event.role, call.store.packer.clean(event.text)[0]))

@@ -37,7 +37,7 @@ _WORTH_A_REMINDER = 0.3
 async def answer_hook(call: Call, event: HookEvent) -> str:
     """Catch up on the event's thread, and return the text that the event calls for. It is often empty."""
     if event.moment == "before_tool":
-        call.client.expect_call(event)
+        call.client.calls.expect_call(event)
     if event.moment in _ROUTINE_MOMENTS:
         call.patience = min(call.patience, _ROUTINE_SECONDS)
     call.folder, call.hurried = event.folder, True
@@ -112,7 +112,9 @@ async def _link(call: Call, event: HookEvent) -> None:
 async def _note(call: Call, event: HookEvent) -> None:
     """Keep what only the hook knows."""
     thread = _thread(call)
-    if call.client.writes_late and (event.moment == "prompt" or (event.moment == "after_tools" and event.call_id)):
+    if call.client.hooks.writes_late and (
+        event.moment == "prompt" or (event.moment == "after_tools" and event.call_id)
+    ):
         call.service.arrivals.expect(thread, event.call_id)
     opens_window = _opens_window(event)
     is_resized = event.context_window not in (None, 0, thread.context_window)

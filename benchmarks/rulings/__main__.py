@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rethread.clients.claude_code import ClaudeCode
+from rethread.clients import client_named
 from rethread.compaction.recap.passages import passages_in
 from rethread.compaction.recap.rulings import SURE
 from rethread.compaction.recap.steps import rulings_typed
@@ -24,7 +24,11 @@ def main() -> None:
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def train(folder: Path) -> None:
     labelled = [(text, label) for some in phrasings("training").values() for label in some for text in some[label]]
-    passages = (one for text in said_in(folder, ClaudeCode(), "assistant") for one in passages_in(text, is_typed=True))
+    passages = (
+        one
+        for text in said_in(folder, client_named("claude-code"), "assistant")
+        for one in passages_in(text, is_typed=True)
+    )
     training.save(training.fit(labelled, (one.text for one in passages if one.form == "prose")))
 
 

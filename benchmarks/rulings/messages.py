@@ -10,9 +10,8 @@ from pathlib import Path
 
 import msgspec
 
+from rethread.clients import client_named
 from rethread.clients.base import Client
-from rethread.clients.claude_code import ClaudeCode
-from rethread.clients.codex import Codex
 from rethread.storage.records import NewItem, Role
 
 PHRASINGS = Path(__file__).with_name("phrasings")
@@ -28,7 +27,7 @@ def phrasings(name: str) -> dict[str, Labelled]:
 
 def said_in(folder: Path, client: Client, role: Role) -> Iterator[str]:
     for path in sorted(folder.rglob("*.jsonl")):
-        for batch in client.read(path, None):
+        for batch in client.reader.read(path, None):
             for event in batch.events:
                 if isinstance(event, NewItem) and (event.role, event.kind) == (role, "message"):
                     yield event.text
@@ -37,6 +36,10 @@ def said_in(folder: Path, client: Client, role: Role) -> Iterator[str]:
 def real_messages(transcripts: Path) -> Labelled:
     """Each distinct message that has a label. The scripted recordings have none."""
     labels = msgspec.json.decode((PHRASINGS / "real_labels.json").read_bytes(), type=Labelled)
-    said = (text for client in (ClaudeCode(), Codex()) for text in said_in(transcripts / client.name, client, "user"))
+    said = (
+        text
+        for client in (client_named("claude-code"), client_named("codex"))
+        for text in said_in(transcripts / client.name, client, "user")
+    )
     messages = {hashlib.sha256(text.strip().encode()).hexdigest()[:12]: text for text in said}
     return {label: [messages[key] for key in keys if key in messages] for label, keys in labels.items()}

@@ -41,11 +41,11 @@ def hook(name: str, home: Path | None) -> None:
         if not client.name:
             raise RethreadError(f"There is no client {name!r}. `rethread setup` writes the right command.")
         payload = sys.stdin.buffer.read().lstrip(codecs.BOM_UTF8)  # Cursor on Windows may send two
-        if event := client.hook_event(json.loads(payload)):
+        if event := client.hooks.event(json.loads(payload)):
             text = asyncio.run(answer(event))
     except Exception as error:
         # Only our own messages are sure not to quote the conversation.
         click.echo(f"rethread hook: {error if isinstance(error, RethreadError) else type(error).__name__}", err=True)
     if event:
-        click.echo(client.hook_output(event, text), nl=False)
+        click.echo(client.hooks.output(event, text), nl=False)
     gc.freeze()  # which spares the collection at exit too

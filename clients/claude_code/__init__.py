@@ -109,19 +109,19 @@ class ClaudeCode(Client):
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         return setup.plugin_files(installation, self.name)
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return "Restart Claude Code. It gains /rethread:checkpoint, /rethread:recall and /rethread:hint."
 
     def obstacles(self) -> list[str]:
         return setup.obstacles()
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         event = hooks.read_event(payload, self._cleared)
         if event and event.moment in ("clear", "after_clear"):
             self._cleared = event.thread if event.moment == "clear" else ""
         return event
 
-    def hook_output(self, event: HookEvent, text: str) -> str:
+    def output(self, event: HookEvent, text: str) -> str:
         return hooks.write_output(event, text)
 
     def expect_call(self, event: HookEvent) -> None:

@@ -84,16 +84,16 @@ class Codex(Client):
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         return setup.config_files(installation)
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return setup.advice(installation)
 
     def obstacles(self) -> list[str]:
         return setup.obstacles()
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         return hooks.read_event(payload)
 
-    def hook_output(self, event: HookEvent, text: str) -> str:
+    def output(self, event: HookEvent, text: str) -> str:
         return text and specific_output(event.name, additionalContext=text)
 
     def unprompted_call(self, tool: str, caller: Caller) -> HookEvent | None:

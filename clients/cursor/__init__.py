@@ -69,10 +69,10 @@ class Cursor(Client):
             SharedFile(_config_folder() / "hooks.json", [Default(("version",), 1), Default(("hooks",), {}), *hooks]),
         ]
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return "Open a new chat in Cursor, and allow Rethread's tools when it asks."
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         fields = strings_of(payload)
         moment = _MOMENTS.get(name := fields.get("hook_event_name", ""))
         if not moment or not (thread := fields.get("conversation_id") or fields.get("session_id")):
@@ -93,7 +93,7 @@ class Cursor(Client):
             name=name,
         )
 
-    def hook_output(self, event: HookEvent, text: str) -> str:
+    def output(self, event: HookEvent, text: str) -> str:
         if event.moment == "start":  # a call says nothing of its chat, and this text outlasts every compaction
             text = f'Pass thread="{event.thread}" to every Rethread tool in this conversation.'
         output = {"continue": True} if event.moment == "prompt" else {}

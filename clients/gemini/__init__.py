@@ -63,7 +63,7 @@ class GeminiCli(Client):
         server = Entry(("mcpServers", _OUR_NAME), {**installation.server, "trust": True})
         return [SharedFile(_settings(), [server, *members])]
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return "Restart Gemini CLI. It starts servers only in folders that you have trusted."
 
     def obstacles(self) -> list[str]:
@@ -80,10 +80,10 @@ class GeminiCli(Client):
             found.append(f"{enablement} turns the server off. Run `gemini mcp enable {_OUR_NAME}`.")
         return found
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         return hooks.read_event(payload)
 
-    def hook_output(self, event: HookEvent, text: str) -> str:
+    def output(self, event: HookEvent, text: str) -> str:
         return hooks.write_output(event, text)
 
 

@@ -70,9 +70,9 @@ class Pi(Client):
         )
         return [SharedFile(folder / "mcp.json", [server]), OwnFile(folder / "extensions" / "rethread.js", extension)]
 
-    def setup_advice(self, installation: Installation) -> str:
+    def advice(self, installation: Installation) -> str:
         return "Restart Pi, or run /reload in it."
 
-    def hook_event(self, payload: Mapping[str, Any]) -> HookEvent | None:
-        event = super().hook_event(payload)
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        event = super().event(payload)
         return event and replace(event, prompt=typed_words(prompt_items(event.prompt)))

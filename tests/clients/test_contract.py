@@ -81,7 +81,7 @@ def conversation(form, home):
 
 def claimants(path):
     head = path.read_bytes()[:HEAD_BYTES]
-    return [client.name for client in CLIENTS if client.recognises(path, head)]
+    return [client.name for client in CLIENTS if client.reader.recognises(path, head)]
 
 
 def test_every_reader_is_under_contract():
@@ -177,8 +177,8 @@ async def test_a_compaction_opens_a_window_and_neither_loses_nor_repeats(form, h
 async def test_a_transcript_is_found_in_its_clients_folder(form, home):
     writer, client = conversation(form, home), client_named(form.client)
     assert (await imported()).thread.name == writer.name
-    assert client.locate(writer.name)
-    assert client.locate("*") == client.locate("../..") == []
+    assert client.reader.locate(writer.name)
+    assert client.reader.locate("*") == client.reader.locate("../..") == []
 
 
 @every(lambda form: form.layout != "binary")
@@ -232,7 +232,7 @@ def test_damage_anywhere_gives_a_count_or_a_reason_and_never_a_crash(form, home)
         path.write_bytes(whole[:start] + filling + whole[start + length :])
         with suppress(*UNREADABLE_FILE):
             claimants(path)
-            for transcript in client.contents(path):
-                assert [batch.is_last for batch in client.read(transcript, None)][-1]
+            for transcript in client.reader.contents(path):
+                assert [batch.is_last for batch in client.reader.read(transcript, None)][-1]
 
     read()

@@ -103,10 +103,10 @@ def test_memory_does_not_grow_with_the_export_and_an_interrupted_reading_resumes
     entry = json.dumps(conversations(writer, home, 1, "many words 😀 " * 2000)[0])
     (path := home / "large.json").write_text(f"[{','.join([entry] * 400)}]", encoding="utf-8")
     client = client_that_wrote(path)
-    first = next(client.read(path, None))
+    first = next(client.reader.read(path, None))
     tracemalloc.start()
     try:
-        texts = [len(event.text) for batch in client.read(path, first.position) for event in batch.events]
+        texts = [len(event.text) for batch in client.reader.read(path, first.position) for event in batch.events]
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

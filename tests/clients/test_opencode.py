@@ -73,13 +73,13 @@ async def test_a_reply_that_a_crash_cut_off_is_stored_when_the_session_goes_on(w
 def test_catching_up_reads_only_the_rows_that_were_added(writer, home):
     session, client = writer(home), client_named("opencode")
     session.tool("read", {}, "long " * 20_000)
-    [transcript] = client.locate(session.name)
-    [first] = client.read(transcript, None)
-    stamp = client.stamp(transcript)
+    [transcript] = client.reader.locate(session.name)
+    [first] = client.reader.read(transcript, None)
+    stamp = client.reader.stamp(transcript)
     writer(home).user("Another session.")
-    assert client.stamp(transcript) == stamp
+    assert client.reader.stamp(transcript) == stamp
     session.assistant("Short.")
-    [later] = client.read(transcript, first.position)
+    [later] = client.reader.read(transcript, first.position)
     assert later.bytes_done < 1000 < first.bytes_done
 
 

@@ -20,4 +20,4 @@ ATTACHED = "Scrap the cache."
 )
 def test_a_prompt_hook_passes_on_only_what_the_user_typed(client, event, prompt):
     fields = {"session_id": "one", "hook_event_name": event} if event else {"thread": "one", "moment": "prompt"}
-    assert client_named(client).hook_event({**fields, "prompt": prompt}).prompt == "Explain it."
+    assert client_named(client).hooks.event({**fields, "prompt": prompt}).prompt == "Explain it."

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from rethread.api.service import open_service
-from rethread.clients.codex import Codex
+from rethread.clients import client_named
 from tests.agents import connect, hit_ids
 from tests.faults.disks import small_disk
 from tests.transcripts import ClaudeSession, CodexRollout
@@ -102,7 +102,7 @@ async def test_a_read_only_store_is_read_and_refuses_writes(disk, home, left):
     async with connect(thread="t") as agent:
         await begin(agent)
     async with open_service() as service:  # which, unlike a server, indexes nothing by itself
-        await service.capture.read(Codex(), rollout.path)
+        await service.capture.read(client_named("codex"), rollout.path)
         shutil.copytree(home / "store", home / "with its log")
     shutil.copytree(home / ("store" if left == "closed" else left), disk.path / "store")
     rollout.user("And the doors.")

@@ -154,7 +154,7 @@ def test_removal_leaves_a_file_with_no_settings_as_it_was(home, name, path, text
 def test_the_users_own_token_budget_stays_and_their_later_hook_keeps_its_place(home):
     config = write(home / ".codex" / "config.toml", "[features]\ntoken_budget = true\n")
     set_up("codex", reset=True)
-    assert "left alone" in client_named("codex").setup_advice(this_installation(reset=True))
+    assert "left alone" in client_named("codex").setup.advice(this_installation(reset=True))
     hooks = json.loads(config.with_name("hooks.json").read_bytes())
     hooks["hooks"]["Stop"].append(mine := {"hooks": [{"type": "command", "command": "beep"}]})
     write(config.with_name("hooks.json"), json.dumps(hooks))
