@@ -1,6 +1,7 @@
 """Which original items the next window keeps."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
@@ -16,7 +17,7 @@ from .truncation import Count, cut_middle
 _SMALLEST_USEFUL_CUT = 60  # tokens
 _CALL_OVERHEAD = 24  # its id, name and JSON
 _SHORTEST_RESTATED = 500  # bytes: two short rules can differ in one word, and both hold
-_NUMBER = re.compile(r"\d+")  # such as the time, which a loop states afresh each turn
+_FEWEST_OF_A_COUNTER = 6  # prompts: the time comes with new numbers each turn, and rules for two ports both hold
 
 _Address = tuple[int, str]  # how a result finds its call: by id (0), by tool (1) or by place (2)
 
@@ -29,22 +30,28 @@ class Kept(Struct, frozen=True):
 
 
 def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
-    """System and developer messages, less each that a later one restates."""
+    """System and developer messages, less each that a later prompt restates. Neighbours are parts of one prompt."""
+    prompt_of = {item.id: item.id - place for place, item in enumerate(messages)}
+    prompts_with = Counter(shape for shape, _ in {(_shape(item), prompt_of[item.id]) for item in messages})
+
+    def restates(later: Item, earlier: Item) -> bool:
+        if later.role != earlier.role:
+            return False
+        if later.text == earlier.text or prompt_of[later.id] == prompt_of[earlier.id]:
+            return later.text == earlier.text
+        if earlier.size < _SHORTEST_RESTATED:
+            return _shape(later) == _shape(earlier) and prompts_with[_shape(later)] >= _FEWEST_OF_A_COUNTER
+        new, old = stems(later.head(4000)), stems(earlier.head(4000))
+        return 2 * len(new & old) >= max(len(new), len(old))
+
     current: list[Item] = []
     for message in messages:
-        current = [earlier for earlier in current if not _restates(message, earlier)] + [message]
+        current = [earlier for earlier in current if not restates(message, earlier)] + [message]
     return [Kept(item, item.text, count(item.text) + MESSAGE_OVERHEAD) for item in current if item.text]
 
 
-def _restates(later: Item, earlier: Item) -> bool:
-    if later.role != earlier.role:
-        return False
-    if later.id == earlier.id + 1:  # neighbours are parts of one prompt
-        return later.text == earlier.text
-    if earlier.size < _SHORTEST_RESTATED:
-        return _NUMBER.sub("", later.text) == _NUMBER.sub("", earlier.text)
-    new, old = stems(later.head(4000)), stems(earlier.head(4000))
-    return 2 * len(new & old) >= max(len(new), len(old))
+def _shape(message: Item) -> str:
+    return re.sub(r"\d+", "", message.text)
 
 
 def keep_user_messages(newest_first: Iterable[Item], budget: int, ledger: Ledger, count: Count) -> list[Kept]:

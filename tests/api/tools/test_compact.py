@@ -96,7 +96,7 @@ async def test_a_refused_compaction_changes_nothing(arguments, advice):
 async def test_a_summary_keeps_the_newest_user_messages_and_stands_below_the_ledger(monkeypatch):
     monkeypatch.setenv("RETHREAD_COMPACTION_KEEP_TOKENS", "500")
     async with connect(thread="t") as agent:
-        await agent.feed({"role": "system", "content": "You are a careful agent, v1."})
+        await agent.feed({"role": "system", "content": "You are a careful agent, v2."})
         await agent.say("too old", "a", "HEAD" + "x" * 9000 + "TAIL", "b", "Add the exporter.")
         await agent.feed(
             {"role": "system", "content": "You are a careful agent, v2."}, {"role": "developer", "content": "Use tabs."}

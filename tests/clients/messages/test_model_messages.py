@@ -234,3 +234,15 @@ async def test_a_gemini_loop_sends_its_signature_back_and_goes_on_after_compacti
 async def test_an_object_that_its_sdk_could_not_send_is_refused(thread):
     with pytest.raises(RethreadError, match=r"gone\.png.*Nothing was saved"):
         await thread.append([ollama.Message(role="user", images=[ollama.Image(value="gone.png")])])
+
+
+async def test_rules_that_differ_in_a_number_both_hold_and_a_counter_is_kept_once():
+    first = ["Never open port 22.", "Be brief.", "Never open port 23."]
+    async with Rethread.open() as library:
+        thread = library.thread("t")
+        for texts in (first, ["Never open port 25."], *([f"This is step {step}."] for step in range(8))):
+            await thread.append(
+                [*({"role": "system", "content": text} for text in texts), {"role": "user", "content": "Go."}]
+            )
+        window = await thread.compact("reset")
+    assert window.system.split("\n\n") == [*first, "Never open port 25.", "This is step 7."]
