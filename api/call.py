@@ -52,6 +52,7 @@ class Call(Struct, kw_only=True, dict=True):
     default_name: str | None = None  # the thread to use when the call names none
     is_confined: bool = False  # to that thread, its ancestors and its subagents
     folder: str = ""  # where the caller works, if it says
+    context_window: int | None = None  # of the caller's own thread, which another model may have begun
     # Set by `resolve`.
     name: str | None = None
     named_by_caller: bool = False
@@ -183,8 +184,14 @@ class Call(Struct, kw_only=True, dict=True):
             progress.behind = progress.locked_out = True
             return Thread(0, self.owner, name, "followed", client, project, created_at=now, updated_at=now)
 
+    def _sized(self, thread: Thread) -> Thread:
+        """The next write stores the size, so that a read need not wait for the lock."""
+        if thread.mode == "fed" and thread.name == self.default_name:
+            thread.resize(self.context_window)
+        return thread
+
     async def _enter(self, thread: Thread | None) -> None:
-        self.lineage = await self.store.threads.lineage(thread) if thread else []
+        self.lineage = await self.store.threads.lineage(self._sized(thread)) if thread else []
         if thread and thread.relation == "subagent":  # the user may have spoken to its root since
             for span in self.lineage[1:]:
                 await self.find(span.thread.name)
@@ -207,7 +214,7 @@ class Call(Struct, kw_only=True, dict=True):
         try:
             async with self.store.transaction(hurried=self.hurried):
                 thread = self.thread and await self.store.threads.get(self.thread.id)
-                thread = thread or await self._open_thread()
+                thread = self._sized(thread or await self._open_thread())
                 self.lineage = [Span(thread), *self.lineage[1:]]
                 yield thread
         except BaseException:

@@ -72,7 +72,12 @@ class Thread:
             raise RethreadError(f'`reach` must be "thread" or "all", not {reach!r}.')
         self.name = check_name(name)
         self._new_call = partial(
-            Call, service=service, owner=check_owner(owner), default_name=self.name, is_confined=reach == "thread"
+            Call,
+            service=service,
+            owner=check_owner(owner),
+            default_name=self.name,
+            is_confined=reach == "thread",
+            context_window=context_window,
         )
         self._service = service
         self._context_window = context_window
@@ -124,8 +129,6 @@ class Thread:
         try:
             if name not in RECOVERY_TOOLS:
                 raise no_such_tool(name, RECOVERY_TOOLS)
-            if name == "context_status":
-                await self._call()  # which gives the thread our window's size
             return await run_tool(call, name, _parsed(arguments))
         except RethreadError as error:
             return error_text(call, error)
@@ -133,11 +136,6 @@ class Thread:
     async def _call(self) -> Call:
         call = self._new_call()
         await call.resolve()
-        size = self._context_window
-        if size and call.thread and call.thread.mode == "fed" and call.thread.context_window != size:
-            async with call.writing() as thread:  # it was begun with another model
-                thread.resize(size)
-                await call.store.threads.save(thread)
         return call
 
 

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from rethread.api import Rethread
 from rethread.api.window.hooks import RECORD_REVERSAL
 from tests.agents import connect, rethread
 from tests.api.window.test_hooks import fire, payload, session  # noqa: F401
@@ -113,3 +114,12 @@ def test_a_compaction_that_only_a_hook_tells_of_still_gets_its_hint(home):
         hook("stop")
     assert "window 2." in hook("postToolUse")
     assert hook("postToolUse") == "{}"
+
+
+async def test_the_budget_for_a_new_window_size_is_given_while_another_process_writes(home):
+    async with Rethread.open() as library:
+        await library.thread("t", context_window=50_000).append([{"role": "user", "content": "Paint the hangar."}])
+        larger = library.thread("t", context_window=90_000)
+        with locked(home):
+            assert (await larger.budget()).context_window == 90_000
+            assert "of 90,000 tokens" in await larger.call_tool("context_status")
