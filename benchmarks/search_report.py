@@ -1,4 +1,4 @@
-"""Print the tables of docs/search.md and draw its chart: python -m benchmarks.search_report DATA --peer VENV"""
+"""Print the tables and draw the chart of the search benchmark: python -m benchmarks.search_report DATA --peer VENV"""
 
 import argparse
 import os
