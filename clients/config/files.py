@@ -6,13 +6,15 @@ import shlex
 import sys
 from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from .jsonc import JsonText, Keys
-from .toml_text import TomlText
+
+if TYPE_CHECKING:
+    from .toml_text import TomlText
 
 # What tells our entries from the user's: they run Rethread. A mere mention, as in a folder's name, is not enough.
 RUNS_RETHREAD = r"rethread(?:\.cli|\.exe|-mcp)?['\"]? (?:serve|hook)\b"
@@ -72,7 +74,7 @@ class Entry(Struct, frozen=True):
 
 
 class Member(Struct, frozen=True):
-    """Our one element of a list that the user shares, or with no value, one that must go."""
+    """Our one element of a JSON list that the user shares, or with no value, one that must go."""
 
     keys: tuple[str, ...]
     value: Any
@@ -131,9 +133,7 @@ class OwnFile(Struct, frozen=True):
 
 
 PlannedFile = SharedFile | OwnFile
-
-
-Document = JsonText | TomlText
+Document: TypeAlias = "JsonText | TomlText"
 
 
 def current_value(path: Path, *keys: str) -> Any:
@@ -152,7 +152,11 @@ def position_of(member: Member, path: Path) -> tuple[int, bool]:
 
 
 def _parsed(path: Path, text: str) -> Document:
-    return TomlText(text) if path.suffix == ".toml" else JsonText(text)
+    if path.suffix != ".toml":
+        return JsonText(text)
+    from .toml_text import TomlText
+
+    return TomlText(text)
 
 
 def _apply(document: Document, setting: Entry | Member | Default, found: Any, wanted: Any) -> None:

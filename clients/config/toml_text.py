@@ -1,160 +1,124 @@
 """Editing TOML with its comments and layout kept.
 
-tomlkit takes a comment for part of the table above it, though it mostly describes the one below. So tables and keys
-are added and removed here as whole lines, and tomlkit edits only within values.
+tomlkit gets one table at a time. Given a whole file, it takes a comment for part of the table above it, though that
+mostly describes the one below, and it moves the tables of a list together.
 """
 
-import re
+import io
+import tomllib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
 
 from .jsonc import Keys
 
-_STRING = r'''"""(?:[^\\]|\\.)*?"{3,5}|'{3}.*?'{3,5}|"(?:[^"\\]|\\.)*+"|'[^']*+\''''
-_TOKEN = re.compile(rf"{_STRING}|#[^\n]*|[\[\]{{}}\n]|\Z", re.DOTALL)
-_KEY = re.compile(rf"(?:{_STRING}|[^=])*+")
-_NESTING = {"[": 1, "{": 1, "]": -1, "}": -1}
-
-
-class _Line(NamedTuple):
-    """A header, a comment, a blank, or a key with all the lines of its value."""
-
-    text: str
-    table: Keys
-    keys: Keys = ()  # from the top of the file; none for a comment or a blank
-
-    def opens(self, keys: Keys) -> bool:
-        return self.keys == self.table == tuple(keys)
-
 
 class TomlText:
-    """The standard parser checks that after each edit the text means what was meant."""
+    """Edits tables and their keys. A list is only ever replaced whole."""
 
     def __init__(self, text: str) -> None:
         self.text = text
         self._ending = text[len(text.rstrip()) :] if text.endswith("\n") else "\n"
 
     def data(self) -> Any:
-        return _parsed(self.text)
+        return tomllib.loads(self.text)
 
     def set(self, keys: Keys, value: Any) -> None:
-        _put(meant := self.data(), keys, value)
-        self._edit(
-            keys,
-            meant,
-            lambda: self._with_table(keys, value) if isinstance(value, dict) else self._with_key(keys, value),
-            lambda: self._by_tomlkit(lambda document: _put(document, keys, _inline(value))),
-        )
+        """The parent must exist."""
+        sections = list(_sections(self.text))
+        for at, section in enumerate(sections):
+            parent = _find(tomlkit.parse(section), keys[:-1]) if _holds_table(section, keys[:-1]) else None
+            if parent is not None and (isinstance(parent, InlineTable) or not isinstance(value, dict)):
+                sections[at] = _edited(section, keys, lambda table: table.update({keys[-1]: _inline(value)}))
+                break
+        else:
+            table = reduce(lambda inner, key: {key: inner}, reversed(keys), value)
+            sections = [f"{self.text.rstrip()}\n\n" if self.text.strip() else "", tomlkit.dumps(table)]
+        self._replace_text("".join(sections), keys, lambda table: table.update({keys[-1]: value}))
 
     def delete(self, keys: Keys) -> None:
-        def pop(document: Any) -> None:
-            _find(document, keys[:-1]).pop(keys[-1])
+        def pop(table: Any) -> None:
+            del table[keys[-1]]
 
-        pop(meant := self.data())
-        self._edit(keys, meant, lambda: self._without(keys), lambda: self._by_tomlkit(pop))
+        text = ""
+        for section in _sections(self.text):
+            if _header(section)[: len(keys)] == keys:
+                text = (text[:-1] if text[-2:] in ("\n\n", "\n") else text) + _comments(section)
+            else:
+                text += section if _find(tomllib.loads(section), keys) is None else _edited(section, keys, pop)
+        self._replace_text(text, keys, pop)
 
     def is_bare(self, keys: Keys) -> bool:
-        """Whether an empty table shows no sign of being the user's. We write no header for one that only nests ours."""
-        return not any(line.opens(keys) or (line.keys == keys and "#" in line.text) for line in _lines(self.text))
+        """Whether an empty table shows no sign of being the user's. We write none for one that only nests ours."""
+        return not any(_holds_table(section, keys) for section in _sections(self.text))
 
-    def _edit(self, keys: Keys, meant: Any, *ways: Callable[[], str]) -> None:
-        for way in ways:
-            with suppress(ValueError):
-                text = way()
-                if _without_empty(_parsed(text)) == _without_empty(meant) and _comments(text) == _comments(self.text):
-                    self.text = text.rstrip() + self._ending if text.strip() else ""
-                    return
-        raise ValueError(f"`{'.'.join(map(str, keys))}` cannot be edited safely in the way that the file is laid out")
-
-    def _with_table(self, keys: Keys, table: dict[str, Any]) -> str:
-        import tomlkit
-
-        for key in reversed(keys):
-            table = {str(key): table}
-        return (f"{self.text.rstrip()}\n\n" if self.text.strip() else "") + tomlkit.dumps(table)
-
-    def _with_key(self, keys: Keys, value: Any) -> str:
-        import tomlkit
-
-        lines = list(_lines(self.text + "\n"))
-        at = max((at for at, line in enumerate(lines, 1) if line.keys and line.table == keys[:-1]), default=0)
-        lines.insert(at, _Line(tomlkit.dumps({str(keys[-1]): value}), keys[:-1], keys))
-        return "".join(line.text for line in lines)
-
-    def _without(self, keys: Keys) -> str:
-        kept: list[str] = []
-        for line in _lines(self.text):
-            if line.keys[: len(keys)] != keys:
-                kept.append(line.text)
-            elif line.opens(line.keys) and kept and kept[-1].isspace():
-                kept.pop()  # the blank that set the table apart
-        return "".join(kept)
-
-    def _by_tomlkit(self, change: Callable[[Any], None]) -> str:
-        import tomlkit
-        from tomlkit.exceptions import TOMLKitError
-
-        try:
-            change(document := tomlkit.parse(self.text))
-        except TOMLKitError as error:
-            raise ValueError(error) from error
-        return document.as_string()
+    def _replace_text(self, text: str, keys: Keys, change: Callable[[Any], None]) -> None:
+        """The standard parser must agree that the new text makes this change and no other."""
+        change(_find(meant := self.data(), keys[:-1]))
+        if not _is_valid(text) or _without_empty(tomllib.loads(text)) != _without_empty(meant):
+            raise ValueError(f"`{'.'.join(map(str, keys))}` cannot be edited safely in the way the file is laid out")
+        self.text = text.rstrip() + self._ending if text.strip() else ""
 
 
-def _parsed(text: str) -> Any:
-    import tomllib
-
-    return tomllib.loads(text)
-
-
-def _lines(text: str) -> Iterator[_Line]:
-    """Of a text that is known to be valid."""
-    start, depth, table = 0, 0, ()
-    for token in _TOKEN.finditer(text):
-        depth += _NESTING.get(token[0], 0)
-        if depth or token[0] not in ("\n", ""):
-            continue
-        line, start = text[start : token.end()], token.end()
-        if line.lstrip().startswith("["):
-            table = _keys_in(line)
-            yield _Line(line, table, table)
-        elif line.lstrip()[:1] in ("#", ""):
-            yield _Line(line, table)
-        elif key := _KEY.match(line):
-            yield _Line(line, table, (*table, *_keys_in(f"{key[0]}= 0")))
+def _sections(text: str) -> Iterator[str]:
+    """What stands before the first header, and then each header with what follows it."""
+    section = ""
+    for line in io.StringIO(text):
+        if line.lstrip().startswith("[") and _is_valid(section):  # if not, the line is inside a string or a list
+            yield section
+            section = ""
+        section += line
+    yield section
 
 
-def _keys_in(line: str) -> tuple[str, ...]:
-    keys, node = (), _parsed(line)
+def _is_valid(text: str) -> bool:
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return False
+    return True
+
+
+def _header(section: str) -> Keys:
+    keys, node = (), section.lstrip().startswith("[") and tomllib.loads(next(io.StringIO(section)))
     while node and isinstance(node, dict):
         [(key, node)] = node.items()
         keys += (key,)
     return keys
 
 
-def _comments(text: str) -> list[str]:
-    return [line.text.strip() for line in _lines(text) if not line.keys and line.text.strip()]
+def _holds_table(section: str, keys: Keys) -> bool:
+    """Whether the values of the table at `keys` are written in this section."""
+    return len(_header(section)) <= len(keys) and _find(tomllib.loads(section), keys) is not None
 
 
 def _find(node: Any, keys: Keys) -> Any:
-    for key in keys:
-        node = node[key]
-    return node
+    return reduce(lambda table, key: table.get(key) if isinstance(table, dict) else None, keys, node)
 
 
-def _put(document: Any, keys: Keys, value: Any) -> None:
-    parent = _find(document, keys[:-1])
-    if keys[-1] == len(parent):
-        parent.append(value)
-    else:
-        parent[keys[-1]] = value
+def _comments(section: str) -> str:
+    """The blank lines below its header, and the comments that have a line to themselves."""
+    values = section.partition("\n")[2]
+    return "".join(item.as_string() for key, item in tomlkit.parse(values).body if key is None)
+
+
+def _edited(section: str, keys: Keys, change: Callable[[Any], None]) -> str:
+    """With a change to the parent of `keys`. The comments that end the section stay at its end."""
+    lines, ending = io.StringIO(section).readlines(), ""
+    while lines and lines[-1].lstrip()[:1] in ("#", "") and _is_valid("".join(lines[:-1])):
+        ending = lines.pop() + ending
+    try:
+        change(_find(document := tomlkit.parse("".join(lines)), keys[:-1]))
+    except TOMLKitError as error:
+        raise ValueError(error) from error
+    return document.as_string() + ending
 
 
 def _inline(value: Any) -> Any:
-    """Among dotted keys, a new table would swallow the lines that follow it."""
-    import tomlkit
-
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()

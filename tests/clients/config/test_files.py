@@ -13,7 +13,7 @@ from rethread.storage.errors import RethreadError
 SERVER = {"command": "/opt/bin/rethread", "args": ["serve"], "env": {"RETHREAD_HOME": "C:\\Users\\Zoë"}}
 HOOK = {"command": "/opt/bin/rethread hook some-client"}
 SETTINGS = [Entry(("servers", "rethread"), SERVER), Member(("hooks", "stop"), HOOK)]
-JSON, TOML = SharedFile(Path("a.json"), SETTINGS), SharedFile(Path("a.toml"), SETTINGS)
+JSON, TOML = SharedFile(Path("a.json"), SETTINGS), SharedFile(Path("a.toml"), SETTINGS[:1])
 
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text('"\\/*,]}é a', max_size=6),
@@ -67,12 +67,11 @@ def test_toml_gets_our_settings_once_and_keeps_the_users_settings_and_comments(t
     installed = TOML.edited(text)
     before = parsed(text)
     servers = before.get("servers", {}) | {"rethread": SERVER}
-    assert parsed(installed) == before | {"servers": servers, "hooks": {"stop": [HOOK]}}
+    assert parsed(installed) == before | {"servers": servers}
     assert TOML.edited(installed) == installed
     assert "".join(TOML.edited(installed, remove=True).split()) == "".join(text.split())
 
 
-SERVER_ONLY = SharedFile(TOML.path, SETTINGS[:1])
 toml_tables = st.lists(
     st.sampled_from(
         [
@@ -81,6 +80,7 @@ toml_tables = st.lists(
             '# about b\n[servers."b]#"]\nlist = [\n  [1], # first\n]\n',
             "# about tui\n[tui]\ntext = '''\n[servers.rethread]\n# no comment\n'''\n'a=b'.c = \"\\\"[\"\n",
             '# a list\n[[rules]]\nname = """a""""\n',
+            "# more of it\n[[rules]]\nname = '''\n# b'''\n",
             "# the end\n",
         ]
     ),
@@ -92,16 +92,21 @@ toml_tables = st.lists(
 @given(toml_tables, st.integers(1, 6))
 def test_toml_comments_stay_with_their_tables_wherever_ours_stand(tables, place):
     text = "\n".join(tables)
-    installed = SERVER_ONLY.edited(text)
+    installed = TOML.edited(text)
     assert installed.startswith(text)
-    assert SERVER_ONLY.edited(installed, remove=True) == text
-    moved = "\n".join([*tables[:place], SERVER_ONLY.edited(None), *tables[place:]])
-    assert SERVER_ONLY.edited(moved, remove=True) == text
+    assert TOML.edited(installed, remove=True) == text
+    moved = "\n".join([*tables[:place], TOML.edited(None), *tables[place:]])
+    assert TOML.edited(moved, remove=True) == text
+
+
+def test_lists_of_tables_that_alternate_keep_their_order():
+    text = "[[hooks.a]]\nx = 1\n\n# b\n[[hooks.b]]\nx = 2\n\n# a again\n[[hooks.a]]\nx = 3\n"
+    assert TOML.edited(TOML.edited(text), remove=True) == text
 
 
 def test_a_key_that_our_table_lacks_is_not_put_below_the_next_tables_comment():
     text = '[servers.rethread]\ncommand = "rethread serve"\n\n# colours\n[tui]\na = 1\n'
-    assert 'args = ["serve"]\n\n# colours\n[tui]\n' in SERVER_ONLY.edited(text)
+    assert 'args = ["serve"]\n\n# colours\n[tui]\n' in TOML.edited(text)
 
 
 @pytest.mark.parametrize(("file", "left"), [(JSON, '{\n  "servers": {}\n}'), (TOML, "")])
