@@ -26,7 +26,7 @@ _CHOOSING = (
     'Find my earlier chat with Rethread\'s list_history(scope="all"). If more than one could be meant, ask me which. '
     "Then call thread_hint with its name as continue_from."
 )
-_CARRYING_ON = "Read the note that the hint names, and carry on from there. Leave cancelled work alone."
+_CARRYING_ON = "Make the call that ends the hint, and carry on from there. Leave cancelled work alone."
 
 
 async def list_prompts(

@@ -19,7 +19,7 @@ _VOCABULARY_SECONDS = 15
 
 @click.command()
 @click.argument("name", metavar="[CLIENT]", required=False)
-@click.option("--reset", is_flag=True, help="Start each new window from the hint, in place of the client's summary.")
+@click.option("--reset", is_flag=True, help="Start each new window from a hint and recap, in place of a summary.")
 @click.option("--dry-run", is_flag=True, help="Show the changes without making them.")
 @click.option("--remove", is_flag=True, help="Take Rethread out of the client. Stored history stays.")
 @click.option("--import/--no-import", "imports", default=None, help="Import past conversations, without asking.")

@@ -15,7 +15,7 @@ TOKEN_BUDGET = {
     "enabled": True,
     "guidance_message": (
         "[Rethread] When this window fills it is replaced, with no summary: the next one opens with a short hint and "
-        "your latest note. Keep checkpoint.md current with write_note (goal, what is done, key facts and ids, next "
+        "your checkpoint. Keep checkpoint.md current with write_note (goal, what is done, key facts and ids, next "
         "step), and call record_decision when the user cancels or changes something. Earlier turns stay within reach "
         "of search_history and read_history, so look there before you redo work or ask again."
     ),

@@ -44,7 +44,8 @@ class Conversation(Struct, frozen=True):
         def mark(text: str, item: Item) -> str:
             if notice := notice_of(self.ledger.called_off_in(text, item)):
                 return f" {notice}"
-            later = [one for one in reversals if one.item.id > item.id]
+            is_wish = (item.role, item.kind) != ("assistant", "message")
+            later = [one for one in reversals if is_wish and one.item.id > item.id]
             words = words_in(text) if later else frozenset()
             return next((f" [maybe reversed by #{one.item.id}]" for one in later if one.names(words)), "")
 

@@ -27,9 +27,10 @@ class _Fading(Struct, frozen=True):
 # By the user's turns that came later.
 _REQUEST = _Fading(6, 5, floor=3)
 _ANSWER = _Fading(2.5, 2, floor=0.5)  # the assistant's last words of a turn, and a plan
+_REPORT = _Fading(1.5, 5, floor=0.8)  # added to those words if the turn changed something
 _TO_DOS = _Fading(4, 2)
 # By the steps that came later.
-_REMARK = _Fading(0.7, 40, floor=0.2)  # what the assistant says between calls
+_REMARK = _Fading(1, 40, floor=0.35)  # what the assistant says between calls
 _ACTION = _Fading(3, 150, floor=1.2)
 _CHECK = _Fading(3, 150)
 _FAILURE = _Fading(3, 30)
@@ -80,7 +81,9 @@ class _Walk:
         self._quotes_output = quotes_output
         self._turns = self._age = self._checks = 0  # how many came later
         self._ends_turn = True
+        self._report: Line | None = None
         self._later_runs: set[tuple[str, ...]] = set()
+        self._later_actions: set[tuple[str, ...]] = set()
         self._later_edits: set[str] = set()
         self._to_do_calls: list[tuple[Listed, str]] = []
         self._to_dos_place = self._to_dos_turns = 0
@@ -95,7 +98,7 @@ class _Walk:
             if self._turns:  # the longer it is, the more of it was pasted
                 weight = _REQUEST.at(self._turns) / (1 + item.size / _TYPED_BYTES) ** 0.5
             self._turns += 1
-            self._edits = self._actions = None
+            self._edits = self._actions = self._report = None
         elif item.kind == "task":
             label, weight = "task (written by an agent)", _OPENING_REQUEST
         elif item.kind == "summary":
@@ -104,8 +107,10 @@ class _Walk:
             label = "your plan" + ", refused by the user" * (self._outcome(step).status == "refused")
         elif not self._ends_turn:
             weight = _REMARK.at(self._age)
+        self._lines.append(line := Line(item, label, step.passages, step.best_first, weight + self._under_way()))
+        if label == "you" and self._ends_turn:
+            self._report = line
         self._ends_turn = item.role == "user"
-        self._lines.append(Line(item, label, step.passages, step.best_first, weight + self._under_way()))
         self._age += 1
 
     def called(self, step: Called) -> None:
@@ -125,6 +130,9 @@ class _Walk:
             self._ran(step, outcome)
         elif self._age < _MOST_LOOKS and not is_edit:
             self._add(step, "ran", self._told(step, outcome), _LOOK * self._under_way())
+        if self._report and (is_edit or call.effect == "action"):
+            self._report.weight += _REPORT.at(self._turns)
+            self._report = None
         if is_edit:
             self._edited(step)
         self._age += 1
@@ -165,13 +173,13 @@ class _Walk:
 
     def _acted(self, step: Called, outcome: Outcome) -> None:
         subject, is_done = step.call.subject, outcome.status in ("ok", "no error seen")
-        if outcome.status == "FAILED" and subject in self._later_runs:
+        if outcome.status == "FAILED" and subject[:3] in self._later_actions:  # it was tried again
             return
-        self._later_runs.add(subject)
+        self._later_actions.add(subject[:3])
         self._edits, kind = None, ([word for word in subject[:2] if not word.isdecimal()], is_done)
         if self._actions and self._actions[0] == kind:
             later = len(self._actions[1].passages)
-            _prepend(self._actions[1], [self._told(step, outcome, _REPEATED_ACTION / later)])
+            _prepend(self._actions[1], [self._told(step, outcome, 1 if outcome.facts else _REPEATED_ACTION / later)])
         else:
             weight = _ACTION.at(self._age) + self._under_way()
             self._actions = kind, self._add(step, "did" if is_done else "tried", self._told(step, outcome), weight)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -25,7 +26,7 @@ _WITH_REASON = 1.7
 _NARRATION = 0.55
 
 _FENCE = "```"
-_WRAPPED = re.compile(r"(?<=[^\n]{50}[\w,`])\r?\n *(?=[a-z(`])")  # a line break within a sentence
+_WRAPPED = re.compile(r"\n(?<=[^\n]{50}[\w,`]\n) *(?=[a-z(`])")  # a line break within a sentence
 _HEADING = re.compile(r"#{1,6} +(.*)|\*\*([^*]+)\*\*:?")
 _BULLET = re.compile(r"[-*+•] +")
 _DIVIDER = re.compile(r"[-=*_|:+─━ ]*")
@@ -63,19 +64,22 @@ class Passage(Struct, frozen=True):
     form: Form = "prose"
 
 
-def passage(text: str, weight: float = 1, form: Form = "prose") -> Passage:
-    return Passage(text, words_in(text), byte_length(text), weight, form)
+def passage(text: str, weight: float = 1) -> Passage:
+    return Passage(text, _remembered_words(text), byte_length(text), weight)
 
 
 def words_in(text: str) -> frozenset[str]:
     """The telling ones, each cut to its start, which does for a stemmer in any language. Long names stay whole."""
-    words = fold(text).split()
-    if not text.isascii():  # where words are not spaced, each two characters in a row stand for one
+    words = (folded := fold(text)).split()
+    if not folded.isascii():  # where words are not spaced, each two characters in a row stand for one
         pairs = [first + second for first, second in pairwise(words) if is_unspaced(first) and is_unspaced(second)]
         words = [*pairs, *(word for word in words if not is_unspaced(word))]
     return frozenset(
         [word.removesuffix("s")[:5] if len(word) < 12 and word.isalpha() else word for word in {*words} - _COMMON]
     )
+
+
+_remembered_words = lru_cache(maxsize=4096)(words_in)  # every recap tells of mostly the same calls
 
 
 def passages_in(text: str, *, is_typed: bool) -> list[Passage]:
@@ -126,7 +130,7 @@ def _pieces(text: str) -> Iterator[tuple[str, Form]]:
 def _lines(text: str) -> Iterator[tuple[str, Form]]:
     """Without Markdown's marks."""
     is_code = False
-    for raw in _WRAPPED.sub(" ", text).splitlines():
+    for raw in _WRAPPED.sub(" ", text.replace("\r\n", "\n")).splitlines():
         line = " ".join(raw.split())
         if line.startswith(_FENCE) and line.count(_FENCE) == 1:
             is_code = not is_code
@@ -136,7 +140,8 @@ def _lines(text: str) -> Iterator[tuple[str, Form]]:
             title = _BOLD.sub(r"\1", heading[1] or heading[2])
             yield title if title.endswith((":", ".", "!", "?")) else f"{title}:", "prose"
         elif not _DIVIDER.fullmatch(line):
-            line = _BOLD.sub(r"\1", line[bullet.end() :] if (bullet := _BULLET.match(line)) else line)
+            line = line[bullet.end() :] if (bullet := _BULLET.match(line)) else line
+            line = _BOLD.sub(r"\1", line) if "**" in line else line
             yield (line.strip("| ").replace(" | ", "|"), "data") if line.startswith("|") else (line, "prose")
 
 

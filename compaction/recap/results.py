@@ -23,9 +23,11 @@ _STILL_RUNNING = re.compile(r"^(?:Process running with session ID (\d{1,20})|Com
 # How each client words it. It counts only where the result opens with it, since a program could print the same.
 _REFUSAL = re.compile(
     r"(?:Error: )?(?:The user (?:doesn't want to (?:proceed|take)|rejected permission)"  # Claude Code, OpenCode
-    r"|[\w :`\"({]{0,80}rejected by user"  # Codex
+    r"|(?:exec command |patch |\w+ failed\b.{0,250})rejected by user"  # Codex
     r"|\W{0,12}(?:error\W+)?Operation Cancelled\W+Reason: User (?:did not allow|denied))"  # Gemini CLI
 )
+# Some clients, and most loops, set no flag when a call could not be made.
+_ERROR = re.compile(r'\w+(?: \w+)? failed(?::| for )|(?:Error|ERROR)[: ]|<tool_use_error>|\{\s*"error": ?["{]')
 _INTERRUPTED = re.compile(r"(?:Command|execution) aborted\W*$|(?:aborted|interrupted) by user")
 _PREAMBLE = re.compile(r"(?:(?:Chunk ID|Wall time|Process|Original token count|Exit code|Script|Output)\b.*\n+)*")
 _TALLY = re.compile(r"(?<![\w.])\d{1,6} (?:failed|failing|fail|passed|passing|pass|errors?|issues?)\b(?! [a-z]{3})")
@@ -41,7 +43,7 @@ _ERROR_LINE = re.compile(
 _NAME = r"[\w./:\[\]-]{1,100}(?![\w./:\[\]-])"
 _FAILING_NAME = re.compile(
     rf"^ *(?:(?:--- FAIL:|FAILED|FAIL:? ) *(?:\S+::)?|CONFLICT .* conflict in (?:\S+/)?)({_NAME})"
-    r"|^(?:\S+/)?([\w.-]{1,60}\.\w{1,5})[:(]\d+[:,]\d+\)?: |^(\w{1,40}(?:Error|Exception))\b",
+    r"|^(?:\S+/)?([\w.-]{1,60}\.\w{1,5})[:(]\d+[:,]\d+\)?: (?!warning|note)|^(\w{1,40}(?:Error|Exception))\b",
     re.M,
 )
 _MADE = re.compile(
@@ -73,7 +75,7 @@ def read_result(result: Item, call: Call) -> Outcome:
     text = result.text if is_judged else head
     # Clients put the code before the output or after it.
     code = _EXIT_CODE.search(f"{text[:140]}\n{text[-100:] * is_judged}")
-    failed = bool(result.failed or (code and code[1] != "0"))
+    failed = bool(result.failed or (code[1] != "0" if code else call.effect != "look" and _ERROR.match(head)))
     if failed and _INTERRUPTED.search(text[-60:]):
         return Outcome("interrupted")
     if len(text) > 2 * _READ_AT_EACH_END:

@@ -23,6 +23,7 @@ _WAYS_TO_SAY_NO = frozenset(
     不 了 做 用 要 别 算 吧 先 取 消 撤 销 回 停 放 弃 刚 才 那 这 个 的 掉 再 需""".split()  # noqa: SIM905
 )
 _MOST_POINTS = 5
+_WHOLE_REQUEST_BYTES = 800
 _SHORT_REPLY_BYTES = 200
 _BARE_REPLY_WORDS = 3
 _MOST_RULINGS = 40
@@ -89,7 +90,8 @@ def add_referents(lines: Sequence[Line]) -> None:
     # A request that stood last, without its answer, would be taken for work still to do.
     request = next((line for line in reversed(lines) if line.is_users), None)
     if request:  # people put what they ask after what they paste
-        request.raised[len(request.passages) - 1] = _RULING
+        places = range(len(request.passages))
+        request.raised |= dict.fromkeys(places if request.item.size < _WHOLE_REQUEST_BYTES else places[-1:], _RULING)
     if request and answered:
         for place in range(len(request.passages)):
             request.needs.setdefault(place, []).append((answered, answered.best_first[0]))

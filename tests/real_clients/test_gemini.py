@@ -10,7 +10,7 @@ async def test_the_hint_arrives_beside_each_summary_and_no_kept_request_is_store
     driver.set_up()
     survive_three_compactions(driver, summarised=True)
     stored = await imported(folder=driver.sandbox.store)
-    assert stored.texts("user")[1:-1] == [CANCELLING, *REQUESTS]
+    assert stored.texts("user")[1:-2] == [CANCELLING, *REQUESTS]
     assert stored.thread.project == str(driver.sandbox.project)
 
 

@@ -14,21 +14,17 @@ def test_the_hint_arrives_beside_each_summary(start, client):
     survive_three_compactions(driver, summarised=True)
 
 
-@pytest.mark.parametrize("client", [ClaudeCode, Codex, Pi])
-def test_with_reset_the_hint_replaces_each_summary(start, client):
-    driver = start(client)
-    driver.set_up("--reset")
-    survive_three_compactions(driver, summarised=False)
-
-
+@pytest.mark.parametrize("checkpoints", [True, False])
 @pytest.mark.parametrize("client", [ClaudeCode, Pi])
-def test_with_no_checkpoint_the_client_falls_back_on_its_summary(start, client):
+def test_with_reset_the_hint_and_a_recap_replace_each_summary_with_or_without_a_note(start, client, checkpoints):
     driver = start(client)
     driver.set_up("--reset")
-    survive_three_compactions(driver, summarised=True, checkpoints=False)
+    survive_three_compactions(driver, summarised=False, checkpoints=checkpoints, with_recap=True)
 
 
-def test_with_no_checkpoint_a_reset_in_codex_still_carries_the_request(start):
+@pytest.mark.parametrize("checkpoints", [True, False])
+def test_with_reset_codex_gets_the_hint_alone_and_its_closing_call_fetches_the_recap(start, checkpoints):
     driver = start(Codex)
     driver.set_up("--reset")
-    survive_three_compactions(driver, summarised=False, checkpoints=False)
+    survive_three_compactions(driver, summarised=False, checkpoints=checkpoints)
+    assert "Call first: read_history()" in driver.model.sent()[-1].text

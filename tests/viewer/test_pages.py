@@ -180,7 +180,8 @@ async def test_cancelling_and_restoring_a_goal_count_as_the_users_word(page):
 
 async def test_the_ledger_of_a_continued_thread_leads_to_the_one_that_the_agent_reads(page):
     await compacted_thread()
-    await use_tool("sequel", "thread_hint", continue_from="cart")
+    async with Rethread.open() as store:
+        await store.thread("sequel", reach="all").call_tool("thread_hint", {"continue_from": "cart"})
     await visit(page, "ledger?thread=cart")
     await page.locator("p.caveat").get_by_role("link").click()
     await expect(page).to_have_url(re.compile("ledger.thread=sequel"))
@@ -197,7 +198,7 @@ async def test_stored_markup_stays_text_on_every_page(page):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 async def test_every_page_is_legible_and_fits_a_phone(page, scheme):
     await compacted_thread("Add a redis cache " + "x" * 300)
-    await use_tool("cart", "record_decision", kind="cancel_goal", target="redis cache")
+    await use_tool("cart", "record_decision", kind="cancel_goal", target="Add a redis cache")
     await page.emulate_media(color_scheme=scheme)
     await page.set_viewport_size({"width": 360, "height": 700})
     for address in ("?limit=5", "search?q=redis", *THREAD_PAGES, "item?id=3", "notes?thread=cart&view=changes"):

@@ -33,11 +33,11 @@ export function hintText(text, thread) {
 
 // Only Rethread's own part of a line has ids: "#12" in a quotation is more likely a pull request.
 function hintLine(line, thread) {
-  const [, own, quoted] = line.match(/^([^"]*)(.*)$/s);
+  const [, own, quoted] = line.match(/^(#\d+ [^:]*|[^"]*)(.*)$/s);
   const [, path, details] = own.match(/^Checkpoint (.+)( \(.*)$/s) ?? [];
   const label = path
     ? ["Checkpoint ", h("a", { class: "id", href: addressOf("notes", { thread, path }) }, path), withIds(details)]
     : withIds(own);
-  const kind = line.startsWith("- ") ? "entry" : line.endsWith(":") && !quoted ? "heading" : null;
+  const kind = /^(- |#\d)/.test(line) ? "entry" : line.endsWith(":") && !quoted ? "heading" : null;
   return h("div", { class: kind }, label, quoted);
 }

@@ -10,6 +10,7 @@ PATCH = "*** Begin Patch\n*** Update File: src/cart.py\n@@\n-a\n+b\n*** End Patc
 REFUSALS = [
     "The user doesn't want to proceed with this tool use. The tool use was rejected.",
     "exec command rejected by user",
+    'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }',
     "Error: The user rejected permission to use this specific tool call.",
     "[Operation Cancelled] Reason: User did not allow tool call",
 ]
@@ -141,6 +142,9 @@ def test_a_program_cannot_pose_as_the_user_refusing():
         "line\n" * 200 + "Command exited with code 1",
         "Output: " + "line\n" * 200 + "Exit Code: 127\nSignal: (none)",
         "<returncode>1</returncode>",
+        'exec_command failed: CreateProcess { message: "Rejected: not permitted" }',
+        "Error: no such program",
+        '{"error": "timed out"}',
         '{"output": "boom", "metadata": {"exit_code": 1}}',
     ],
 )

@@ -1,4 +1,4 @@
-// Replaces a full window by Rethread's hint. The server decides; with no answer, Claude Code writes its summary.
+// Replaces a full window by Rethread's hint and recap. The server decides; with no answer, Claude Code writes its summary.
 
 const SERVER = 'plugin:rethread:rethread'
 const COMPACT = 'mcp__plugin_rethread_rethread__compact'
