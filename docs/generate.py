@@ -25,13 +25,13 @@ Every tool also takes:
 
 | Argument | Meaning |
 |---|---|
-| `thread` | [The thread](../recovery.md#which-thread-is-calling), where the client does not say |
+| `thread` | [The thread](threads.md#which-thread-is-calling), where the client does not say |
 | `max_bytes` | The reply's cap, from 1,000 to 40,000. `compact` with `format="messages"` ignores it |
 """
 
 SETTINGS_OPENING = """# Settings
 
-Settings come from `config.toml` in the [data folder](../privacy.md#what-is-stored-and-where), and from the environment,
+Settings come from `config.toml` in the [data folder](../your-data.md#where-it-is-kept), and from the environment,
 which wins. None is required. A running server reads them at its first call.
 
 ```toml

@@ -1,4 +1,4 @@
-"""The unit and the proxy of docs/self-hosting.md, as written there."""
+"""The unit and the proxy of docs/reference/self-hosting.md, as written there."""
 
 import asyncio
 import os
@@ -16,7 +16,7 @@ import pytest
 
 from tests.hosting import hosted, remote, web
 
-GUIDE = Path(__file__).parents[2] / "docs" / "self-hosting.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "reference" / "self-hosting.md"
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH')}{os.pathsep}/usr/sbin")
 
 

@@ -1,4 +1,4 @@
-"""Transport and overflow against real servers, not summary quality. See docs/summariser.md."""
+"""Transport and overflow against real servers, not summary quality. See docs/reference/summariser.md."""
 
 import os
 
