@@ -3,8 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ..storage.errors import RethreadError
+
 if TYPE_CHECKING:
-    from .library import Appended, Budget, Rethread, RethreadError, Settings, Thread, Window
+    from .library import Appended, Budget, Rethread, Settings, Thread, Window
 
 __all__ = ["Appended", "Budget", "Rethread", "RethreadError", "Settings", "Thread", "Window"]
 

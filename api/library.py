@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -15,12 +14,16 @@ from ..compaction.budget import Budget, assess
 from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Api
 from .admin.tokens import check_owner
-from .call import Call, check_name
+from .calls.access import Access
+from .calls.call import Call, check_name
+from .calls.opening import open_call
+from .calls.request import Request
 from .service import Service, open_service
 from .settings import Settings
 from .tools.append_history import feed
-from .tools.catalogue import TOOLS, error_text, no_such_tool, run_tool
+from .tools.catalogue import TOOLS
 from .tools.compact import Strategy, start_window
+from .tools.running import check_tool, error_text, run_tool
 from .window.budget import budget_of
 
 # The loop, not the model, appends and compacts.
@@ -71,9 +74,7 @@ class Thread:
         if reach not in get_args(Reach):
             raise RethreadError(f'`reach` must be "thread" or "all", not {reach!r}.')
         self.name = check_name(name)
-        self._new_call = partial(
-            Call,
-            service=service,
+        self._request = Request(
             owner=check_owner(owner),
             default_name=self.name,
             is_confined=reach == "thread",
@@ -112,7 +113,7 @@ class Thread:
         """End this window and get the next."""
         checked = TOOLS["compact"].check({"strategy": strategy, "note": note, "summary": summary})
         call = await self._call()
-        if call.thread and call.thread.mode != "fed":
+        if call.mode != "fed":
             raise RethreadError(f"The window of {self.name!r} belongs to its client. Use a thread of your own.")
         window = await start_window(call, checked["strategy"], checked["note"], checked["summary"])
         return Window(window.messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
@@ -125,18 +126,14 @@ class Thread:
 
     async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
         """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
-        call = self._new_call()
         try:
-            if name not in RECOVERY_TOOLS:
-                raise no_such_tool(name, RECOVERY_TOOLS)
-            return await run_tool(call, name, _parsed(arguments))
+            check_tool(name, RECOVERY_TOOLS)
+            return await run_tool(self._service, self._request, name, _parsed(arguments))
         except RethreadError as error:
-            return error_text(call, error)
+            return error_text(error)
 
     async def _call(self) -> Call:
-        call = self._new_call()
-        await call.resolve()
-        return call
+        return await open_call(Access(self._service, self._request))
 
 
 class Rethread:

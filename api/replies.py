@@ -1,14 +1,9 @@
-"""Pieces that several replies share."""
+"""How times, counts, items and threads are put into words, wherever they are shown."""
 
 import time
-from collections.abc import Callable, Sequence
 
-from ..compaction.text import age, byte_length, one_line, shorten, show_call
-from ..storage.errors import RethreadError
-from ..storage.records import Item, Thread
-from .call import Call
-
-_THREADS_OFFERED = 8
+from ..compaction.text import age, one_line, shorten
+from ..storage.records import Item, Note, Thread
 
 
 def when(at: float) -> str:
@@ -36,46 +31,14 @@ def thread_line(thread: Thread) -> str:
     return f'thread="{thread.name}" ({shorten(", ".join(details), 200)}): {one_line(thread.title or "untitled")}'
 
 
-def check_window(thread: Thread, window: int | None) -> None:
-    if window is not None and window > thread.window:
-        raise RethreadError(f"This thread has windows 1 to {thread.window}. Ask for one of those.")
+def note_saved(note: Note, redactions: int) -> str:
+    return f"Saved {note.path} (version {note.version}, {plural(note.size, 'byte')}). {redacted(redactions)}".rstrip()
 
 
-def paged(heading: str, lines: Sequence[str], room: int, resume: Callable[[int], str], more: bool = False) -> str:
-    """As many whole lines as fit, and at least one. `resume(shown)` is the call that continues."""
-
-    def ending(shown: int) -> str:
-        if shown == len(lines) and not more:
-            return ""
-        return f"\n[{'More' if more else f'{len(lines) - shown:,} more'} follow. Continue: {resume(shown)}]"
-
-    used, shown = byte_length(heading), 0
-    while shown < len(lines) and (used := used + byte_length(lines[shown]) + 1) <= room:
-        shown += 1
-    shown = min(max(shown, 1), len(lines))
-    while shown > 1 and byte_length("\n".join([heading, *lines[:shown]]) + ending(shown)) > room:
-        shown -= 1
-    text = "\n".join(filter(None, [heading, *lines[:shown]]))
-    return shorten(text, room - byte_length(ending(shown))) + ending(shown)
+def redacted(redactions: int) -> str:
+    return f"{plural(redactions, 'secret')} redacted." if redactions else ""
 
 
-async def without_thread(call: Call) -> str:
-    """The answer to a read that has no thread to read."""
-    if call.name and not call.named_by_caller:
-        return f'Nothing is stored for thread "{call.name}" yet.'
-    call.is_narrowed = True
-    recent = await call.store.threads.recent(call.owner, project=call.project, limit=_THREADS_OFFERED)
-    if len(recent) < _THREADS_OFFERED:
-        others = await call.store.threads.recent(call.owner, limit=_THREADS_OFFERED)
-        recent += [thread for thread in others if thread.project != call.project]
-    heading = f"No thread is named {call.name!r}." if call.name else "No thread was named."
-    if recent:
-        carry_on = show_call("thread_hint", continue_from="NAME")
-        heading += f" Pass one of these as `thread` to read it, or carry it on here with {carry_on}:"
-    else:
-        heading += " Nothing is stored yet; write_note or append_history opens a thread."
-    lines = list(map(thread_line, recent[:_THREADS_OFFERED]))
-    text = paged(heading, lines, min(call.room, 3900) - 10, lambda _: 'list_history(scope="all")')
-    if call.name:
-        raise RethreadError(text)
-    return text
+def notice_line(notice: str) -> str:
+    """To follow a heading, with its line break."""
+    return notice and f"\n[{notice}]"

@@ -13,7 +13,7 @@ from ..compaction.tokens import TokenCounter
 from ..storage.errors import RethreadError
 from ..storage.store import Store, open_store
 from .capture.following import Follower
-from .capture.late_writes import Arrivals
+from .capture.late_writes import LateWrites
 from .capture.transcripts import Capture
 from .folders import data_folder, stores_to_merge
 from .settings import Settings, load_settings
@@ -35,8 +35,8 @@ class Service:
         self.tokens = TokenCounter(store.folder)
         self.capture = Capture(store, settings.privacy)
         self.follower = Follower(store, self.capture)
-        self.arrivals = Arrivals(store)
-        self.recollection = Recollection(store)
+        self.late_writes = LateWrites(store)
+        self.conversations = Recollection(store)
         self.rewrites: dict[str, list[float]] = {}  # when each owner's appends made us rewrite the store
 
     @cached_property
@@ -75,11 +75,12 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    folder: Path | None = None, settings: Settings | None = None, *, patience: float = 60
+    folder: Path | None = None, settings: Settings | None = None, *, busy_timeout: float = 60
 ) -> AsyncIterator[Service]:
+    """`busy_timeout` is how many seconds a write waits for another process."""
     folder = data_folder(folder)
     settings = settings or load_settings(folder)
-    async with open_store(folder, patience=patience, redacts=settings.privacy.redact) as store:
+    async with open_store(folder, patience=busy_timeout, redacts=settings.privacy.redact) as store:
         service = Service(store, settings)
         for other in stores_to_merge(folder):
             from .data.merging import merge

@@ -23,9 +23,10 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from rethread.api.call import Call
+from rethread.api.calls.access import Access
+from rethread.api.calls.opening import open_call
 from rethread.api.service import open_service
-from rethread.api.tools.notes import write_note
+from rethread.api.tools.write_note import write_note
 from rethread.storage.records import Compaction, Event, NewItem, Usage
 
 ROUNDS = 11
@@ -69,7 +70,7 @@ def events(count: int, window: int, reports: bool) -> list[Event]:
 async def fill(folder: Path) -> None:
     async with open_service(folder) as service:
         for name, shape in THREADS.items():
-            call = Call(service=service, name=name)
+            call = await open_call(Access(service), name)
             async with call.writing() as thread:
                 await service.store.ingest.append(thread, service.store.packer.prepare(events(*shape)))
             for version in range(5):

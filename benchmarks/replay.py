@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from rethread.api.call import Call
+from rethread.api.calls.request import Request
 from rethread.api.capture.intake import take_in
 from rethread.api.service import Service, open_service
 from rethread.api.settings import Settings
-from rethread.api.tools.catalogue import run_tool
+from rethread.api.tools.running import run_tool
 from rethread.clients import client_named
 from rethread.clients.base import Conversation
 from rethread.storage.records import LOCAL_OWNER, Event
@@ -64,8 +64,5 @@ class Replay(Struct, frozen=True):
             )
             await store.ingest.append(thread, prepared)
 
-    def call(self) -> Call:
-        return Call(service=self.service, default_name=self.transcript.conversation.name)
-
     async def run(self, tool: str, **arguments: object) -> str:
-        return await run_tool(self.call(), tool, arguments)
+        return await run_tool(self.service, Request(default_name=self.transcript.conversation.name), tool, arguments)

@@ -5,17 +5,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..storage.errors import RethreadError
+from ..api import RethreadError
 from .output import remark, visible
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from ..api.call import Call
+    from ..api.calls.call import Call
 
 _MOST_COMPLETIONS = 50
 # Agents choose these names, and bash would put one on the command line unquoted.
@@ -25,14 +25,14 @@ _PLAIN_WORD = r"[\w./@+-]+"
 @asynccontextmanager
 async def open_call(thread: str | None = None, *, or_latest: bool = False) -> AsyncIterator["Call"]:
     """A call on the thread whose name starts so; with none, on the project's latest if `or_latest` is set."""
-    from ..api.call import Call
+    from ..api.calls.access import Access
+    from ..api.calls.call import Call
+    from ..api.history.threads import open_by_prefix
     from ..api.service import open_service
-    from ..api.views.browsing import enter
 
     async with open_service() as service:
-        call = Call(service=service)
-        if thread is not None or or_latest:
-            await enter(call, thread)
+        access = Access(service)
+        call = await open_by_prefix(access, thread) if thread is not None or or_latest else Call(access)
         yield call
         remark(call.warning)
 
@@ -71,11 +71,12 @@ def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) 
 
 def complete_thread(_context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
     async def offers(call: "Call") -> dict[str, str]:
-        threads = call.store.threads
+        from ..api.history.threads import recent_threads, threads_starting_with
+
         if typed:
-            found = await threads.starting_with(call.owner, typed)
+            found = await threads_starting_with(call.access, typed)
         else:
-            found = await threads.recent(call.owner, project=call.project, limit=_MOST_COMPLETIONS)
+            found, _ = await recent_threads(call.access, _MOST_COMPLETIONS, call.project)
         return {thread.name: thread.title or "" for thread in found}
 
     return complete(offers, typed)
@@ -91,10 +92,9 @@ class _Folder(click.Path):
 def _known_client(_context: click.Context, _parameter: click.Parameter, given: str | None) -> str | None:
     if given is None:
         return None
-    from ..clients import CLIENTS
-    from ..storage.records import Mode
+    from ..api.history.threads import client_names
 
-    names = sorted([*(client.name for client in CLIENTS), *get_args(Mode)])  # a thread of no client goes by its mode
+    names = client_names()
     if given.lower() not in names:
         raise click.BadParameter(f"choose from {', '.join(names)}.")
     return given.lower()

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 
 import click
 
-from ..storage.errors import RethreadError
+from ..api import RethreadError
 from .output import visible
 
 Arguments = ParamSpec("Arguments")

@@ -15,12 +15,14 @@ import anyio
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 
-from ..api.call import Call
+from ..api import RethreadError
+from ..api.calls.access import Access
+from ..api.calls.request import Request
 from ..api.service import Service, open_service
-from ..api.tools.catalogue import TOOLS, Tool, error_text, run_tool
+from ..api.tools.catalogue import TOOLS, Tool
+from ..api.tools.running import error_text, run_tool
 from ..clients import client_calling
 from ..clients.base import Caller
-from ..storage.errors import RethreadError
 from . import prompts, resources
 from .hooks import answer_client, hidden_tools
 
@@ -107,12 +109,12 @@ async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None)
 
 async def _list_resources(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListResourcesResult:
     with resources.refusals(types.INTERNAL_ERROR):
-        return await resources.list_notes(await open_call(ctx))
+        return await resources.list_notes(await _access(ctx))
 
 
 async def _read_resource(ctx: Context, params: types.ReadResourceRequestParams) -> types.ReadResourceResult:
     with resources.refusals(types.INVALID_PARAMS, {"uri": params.uri}):
-        return await resources.read_note(await open_call(ctx), params.uri)
+        return await resources.read_note(await _access(ctx), params.uri)
 
 
 def _declaration(tool: Tool) -> types.Tool:
@@ -128,29 +130,30 @@ def caller_of(ctx: Context) -> Caller:
     return caller if ctx.request is None or client_calling(caller).is_chat else Caller()
 
 
-async def open_call(ctx: Context) -> Call:
-    async def report(done: int, total: int, message: str) -> None:
-        await ctx.session.report_progress(done, total, message)
-
-    call = Call(service=await ctx.lifespan_context.service(), client=client_calling(caller_of(ctx)), report=report)
+def _request(ctx: Context, caller: Caller) -> Request:
+    client, report = client_calling(caller), ctx.session.report_progress
     if ctx.request is None:
-        call.default_name = os.environ.get("RETHREAD_THREAD", "").strip() or None
-    else:  # over HTTP, where the guard has found the token
-        call.remote, call.owner = True, ctx.request.user.access_token.subject
-    return call
+        name = os.environ.get("RETHREAD_THREAD", "").strip() or None
+        return Request(client=client, on_progress=report, default_name=name)
+    # Over HTTP, where the guard has found the token.
+    return Request(client=client, on_progress=report, remote=True, owner=ctx.request.user.access_token.subject)
+
+
+async def _access(ctx: Context) -> Access:
+    return Access(await ctx.lifespan_context.service(), _request(ctx, caller_of(ctx)))
 
 
 async def _call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-    if ctx.request is None:  # hooks name local files
-        text = await answer_client(lambda: open_call(ctx), params.name, params.arguments or {}, caller_of(ctx))
+    caller, arguments, get_service = caller_of(ctx), params.arguments or {}, ctx.lifespan_context.service
+    request = _request(ctx, caller)
+    if not request.remote:  # hooks name local files
+        text = await answer_client(get_service, request, params.name, arguments, caller)
         if text is not None:
             return _reply(text)
-    call = None
     try:
-        call = await open_call(ctx)
-        return _reply(await run_tool(call, params.name, params.arguments or {}, caller_of(ctx)))
+        return _reply(await run_tool(await get_service(), request, params.name, arguments, caller))
     except RethreadError as error:
-        return _reply(error_text(call, error), is_error=True)
+        return _reply(error_text(error), is_error=True)
     except Exception as error:
         # Its message could quote stored text, so only the kind and the place are logged.
         place = traceback.extract_tb(error.__traceback__)[-1]

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..storage.errors import RethreadError
+from ..api import RethreadError
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 

@@ -5,12 +5,14 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from mcp import types
+from msgspec.structs import replace
 
-from ..api.call import Call
-from ..api.window.hooks import HOOK_TOOL, answer_hook
+from ..api import RethreadError
+from ..api.calls.request import Request
+from ..api.hooks.answer import HOOK_TOOL, answer_hook
+from ..api.service import Service
 from ..clients import client_calling, client_named
 from ..clients.base import Caller
-from ..storage.errors import RethreadError
 
 _DECLARATION = types.Tool(
     name=HOOK_TOOL,
@@ -28,10 +30,14 @@ def hidden_tools(caller: Caller) -> list[types.Tool]:
 
 
 async def answer_client(
-    open_call: Callable[[], Awaitable[Call]], name: str, arguments: Mapping[str, Any], caller: Caller
+    get_service: Callable[[], Awaitable[Service]],
+    request: Request,
+    name: str,
+    arguments: Mapping[str, Any],
+    caller: Caller,
 ) -> str | None:
     """None for a model's call."""
-    client, event, text = client_calling(caller), None, ""
+    client, event, text = request.client, None, ""
     is_hook = name == HOOK_TOOL and isinstance(arguments.get("payload"), dict)
     if is_hook and client.is_preapproved and client.calls.is_models_call(caller):
         return None  # a hook's payload is trusted to say which thread is calling
@@ -42,9 +48,7 @@ async def answer_client(
             client = client_named(str(arguments.get("client")))
             event = client.hooks.event(arguments["payload"] | {"_meta": caller.meta})
         if event and client.name:
-            call = await open_call()
-            call.client = client
-            text = await answer_hook(call, event)
+            text = await answer_hook(await get_service(), replace(request, client=client), event)
     except Exception as error:
         logger.warning("A hook failed: %s", error if isinstance(error, RethreadError) else type(error).__name__)
     return client.hooks.output(event, text) if event and is_hook else text

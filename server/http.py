@@ -17,9 +17,9 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
+from ..api import RethreadError
 from ..api.admin.tokens import create_first_token
 from ..api.service import open_service
-from ..storage.errors import RethreadError
 from ..storage.tokens import Tokens
 from .app import INSTRUCTIONS, create_server
 from .guard import Guard, host_name

@@ -2,7 +2,7 @@
 
 import socket
 
-from ..storage.errors import RethreadError
+from ..api import RethreadError
 
 
 def listen(address: str, port: int) -> socket.socket:

@@ -6,12 +6,13 @@ from urllib.parse import quote, unquote
 
 from mcp import MCPError, types
 
-from ..api.call import Call
-from ..api.reach import ONLY_PROJECT
-from ..api.tools.notes import find_note
-from ..api.views.caveats import Caveats
+from ..api import RethreadError
+from ..api.calls.access import Access
+from ..api.calls.opening import open_call
+from ..api.history.notes import notes_of, open_note
+from ..api.history.threads import recent_threads
+from ..api.replies import notice_line
 from ..compaction.text import age, one_line
-from ..storage.errors import RethreadError
 
 _PREFIX = "rethread://notes/"
 _MEDIA_TYPE = "text/markdown"
@@ -27,10 +28,10 @@ def refusals(code: int, data: object = None) -> Iterator[None]:
         raise MCPError(code, str(error), data) from None
 
 
-async def list_notes(call: Call) -> types.ListResourcesResult:
+async def list_notes(access: Access) -> types.ListResourcesResult:
     """The newest notes of the latest threads. Any other can be read by its address."""
-    threads = {thread.id: thread for thread in await call.store.threads.recent(call.owner, limit=_THREADS_LISTED)}
-    narrowed = f". {ONLY_PROJECT}" if call.reach.is_narrow else ""
+    latest, _ = await recent_threads(access, _THREADS_LISTED, project=None)
+    threads, narrowed = {thread.id: thread for thread in latest}, access.limit_notice and f". {access.limit_notice}"
     resources = [
         types.Resource(
             uri=f"{_PREFIX}{quote(thread.name, safe='')}/{quote(note.path)}",
@@ -39,7 +40,7 @@ async def list_notes(call: Call) -> types.ListResourcesResult:
             mime_type=_MEDIA_TYPE,
             size=note.size,
         )
-        for note in (await call.store.notes.of_threads(threads))[:_NOTES_LISTED]
+        for note in (await notes_of(access, latest))[:_NOTES_LISTED]
         if (thread := threads[note.thread_id])
     ]
     return types.ListResourcesResult(resources=resources)
@@ -50,14 +51,10 @@ async def list_templates(_context: object, _params: object) -> types.ListResourc
     return types.ListResourceTemplatesResult(resource_templates=[note])
 
 
-async def read_note(call: Call, uri: str) -> types.ReadResourceResult:
+async def read_note(access: Access, uri: str) -> types.ReadResourceResult:
     name, _, path = uri.removeprefix(_PREFIX).partition("/")
     if not uri.startswith(_PREFIX) or not name:
         raise RethreadError(f"A note's address is {_PREFIX}THREAD/PATH.")
-    await call.resolve(unquote(name))
-    note = await find_note(call, unquote(path))
-    text = await call.store.notes.text(note)
-    caveat = await Caveats(call).about(note, text)
-    return types.ReadResourceResult(
-        contents=[types.TextResourceContents(uri=uri, mime_type=_MEDIA_TYPE, text=text + caveat)]
-    )
+    note = await open_note(await open_call(access, unquote(name)), unquote(path))
+    contents = types.TextResourceContents(uri=uri, mime_type=_MEDIA_TYPE, text=note.text + notice_line(note.notice))
+    return types.ReadResourceResult(contents=[contents])

@@ -50,7 +50,7 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
         yield Finding("vocabulary", "note", text, FIX, lambda: asyncio.to_thread(fetch_vocabulary, home))
     yield _sqlite()
     try:
-        async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
+        async with open_service(home, busy_timeout=_SECONDS_FOR_A_BUSY_STORE) as service:
             await service.store.database.verify()
             yield Finding("store", "ok", f"{service.store.database.path} is sound and writable.")
             async for finding in _leftovers(service):

@@ -22,7 +22,7 @@ class _Awaited(Struct, frozen=True):
     until: float
 
 
-class Arrivals:
+class LateWrites:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._awaited: dict[int, _Awaited] = {}

@@ -16,7 +16,7 @@ from ...compaction.budget import SMALLEST_WINDOW, Budget
 from ...storage.errors import RethreadError
 from ...storage.packing import Packed, Prepared
 from ...storage.records import Compaction, Item, NewItem, Thread, Usage, record_key
-from ..call import Call
+from ..calls.call import Call
 from ..capture.intake import take_in
 from ..projects import is_excluded
 from ..replies import plural
@@ -64,7 +64,7 @@ async def feed(
     """
     _check(call, messages)
     new = read_messages(messages)
-    for item in new if call.is_overheard else ():
+    for item in new if call.access.request.is_from_model else ():
         if isinstance(item, NewItem) and item.role == "user":
             item.role, item.kind = "system", "task"
     try:
@@ -73,7 +73,7 @@ async def feed(
         raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
     items = [event.item for event in events if isinstance(event, Packed)]
     digest = record_key(*((item.role, item.tool, item.body) for item in items)) if key else 0
-    count, limit = call.service.tokens.count, call.service.settings.compaction.tool_output_tokens
+    count, limit = call.access.tokens.count, call.access.settings.compaction.tool_output_tokens
     outputs = _stored_outputs(messages, new, items) if shorten_results else []
     # Counted before the transaction, which other processes wait for.
     tokens = await _count_in_window(call, events, [item for _, item in outputs]) if used_tokens is None else 0
@@ -116,7 +116,7 @@ def _stored_outputs(
 
 async def _count_in_window(call: Call, events: Sequence[Prepared], may_be_cut: Sequence[Item]) -> int:
     """The tokens of what follows the batch's last compaction, as it enters the window."""
-    count, limit = call.service.tokens.count, call.service.settings.compaction.tool_output_tokens
+    count, limit = call.access.tokens.count, call.access.settings.compaction.tool_output_tokens
     latest = takewhile(lambda event: not isinstance(event, Compaction), reversed(events))
     items, capped = [event.item for event in latest if isinstance(event, Packed)], set(map(id, may_be_cut))
     whole = await count_items((item for item in items if id(item) not in capped), count)
@@ -131,7 +131,7 @@ def _check(call: Call, messages: Sequence[Any]) -> None:
             "This thread is read from its client's transcript, so there is nothing to append. "
             "Use write_note, or name another `thread`."
         )
-    if is_excluded(call.project, call.service.settings.privacy.exclude):
+    if is_excluded(call.project, call.access.settings.privacy.exclude):
         raise RethreadError("This project is excluded from capture by `privacy.exclude`. Nothing was saved.")
 
 
@@ -145,7 +145,7 @@ async def _append(
 ) -> None:
     if thread.prefix_tokens is None and not thread.last_item:
         opening = takewhile(lambda item: item.role in ("system", "developer"), items)
-        thread.prefix_tokens = await count_items(opening, call.service.tokens.count) or None
+        thread.prefix_tokens = await count_items(opening, call.access.tokens.count) or None
     all_counted = thread.counted_through == thread.last_item or any(isinstance(e, Compaction) for e in events)
     await call.store.ingest.append(thread, events)
     if used_tokens is None and all_counted:

@@ -2,30 +2,29 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 
 from annotated_types import Ge
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic_core import ErrorDetails
 
-from ...clients.base import Caller, Identity
-from ...compaction.text import byte_length, shorten
+from ...compaction.text import shorten
 from ...storage.errors import RethreadError
 from ...storage.packing import encodable
-from ...storage.redaction import redact
-from ..call import MOST_REPLY_BYTES, REPLY_BYTES, Call, check_name
-from ..window.budget import context_status
-from ..window.hint import thread_hint
 from .append_history import append_history
 from .compact import compact
+from .context_status import context_status
 from .list_history import list_history
-from .notes import read_note, write_note
 from .read_history import read_history
+from .read_note import read_note
 from .record_decision import record_decision
+from .reply import REPLY_BYTES, Reply, Verbatim
 from .search_history import search_history
+from .thread_hint import thread_hint
+from .write_note import write_note
 
 _ENDLESS = 10**100  # stands for any larger number, which Python may refuse to print in a reply
 _SHARED_ARGUMENTS: dict[str, Any] = {
@@ -33,23 +32,30 @@ _SHARED_ARGUMENTS: dict[str, Any] = {
     "max_bytes": (Annotated[int, Ge(1000)], REPLY_BYTES),
 }
 
+Operation = Callable[..., Awaitable[str | Verbatim]]
+
 
 class Tool:
-    def __init__(self, operation: Callable[..., Awaitable[str]], description: str, *, writes: bool = False) -> None:
+    """Its operation takes the `call`, the `reply` if it has to fit that, and then the model's arguments."""
+
+    def __init__(self, operation: Operation, description: str, *, writes: bool = False) -> None:
         self.name = operation.__name__
-        self.operation = operation
+        self._operation = operation
         self.description = description
         self.writes = writes
+        self.parameters = dict(inspect.signature(operation).parameters)
+        del self.parameters["call"]
+        self._takes_reply = self.parameters.pop("reply", None) is not None
+        self.operation = partial(operation, None) if self._takes_reply else operation  # for the reference
+
+    async def run(self, reply: Reply, arguments: Mapping[str, Any]) -> str | Verbatim:
+        return await self._operation(reply.call, *[reply] * self._takes_reply, **arguments)
 
     @cached_property
     def _arguments(self) -> type[BaseModel]:
-        _, *parameters = inspect.signature(self.operation).parameters.values()
         fields: dict[str, Any] = {
-            parameter.name: (
-                parameter.annotation,
-                ... if parameter.default is parameter.empty else parameter.default,
-            )
-            for parameter in parameters
+            name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in self.parameters.items()
         }
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         return create_model(self.name, __config__=config, **fields, **_SHARED_ARGUMENTS)
@@ -173,51 +179,9 @@ TOOLS = {
 }
 
 
-async def run_tool(call: Call, name: str, arguments: Mapping[str, Any], caller: Caller | None = None) -> str:
-    """Check the arguments, find the calling thread, and run the tool. A refusal is a RethreadError."""
-    if name not in TOOLS:
-        raise no_such_tool(name, TOOLS)
-    relayed = None
-    if caller and isinstance(meta := arguments.get("_meta"), dict):
-        # From a script inside a client, which can add to a call's arguments but not to its request.
-        relayed = Caller(caller.client_name, {**meta, **caller.meta})
-        arguments = {key: value for key, value in arguments.items() if key != "_meta"}
-    checked = TOOLS[name].check(arguments)
-    thread = (checked.pop("thread") or "").strip()
-    call.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
-    call.default_name = (caller and call.client.calls.fed_thread(relayed or caller)) or call.default_name
-    needs_identity = not call.remote and (not thread or call.reach.is_narrow)
-    identity = await _identify(call, caller, relayed) if caller and needs_identity else None
-    call.is_narrowed = checked.get("scope") == "all" or (checked.get("scope") == "project" and call.is_confined)
-    call.hurried = not TOOLS[name].writes or (name == "thread_hint" and not checked["continue_from"])
-    await call.resolve(thread, identity)
-    if call.progress and call.progress.locked_out and not call.hurried:
-        async with call.store.transaction():  # a write has to wait anyway, and belongs after the latest turns
-            pass
-        await call.resolve(thread, identity)
-    reply = await TOOLS[name].operation(call, **checked)
-    if name == "compact" and reply.startswith('[{"role"'):  # whole, and nothing but JSON
-        return reply
-    if not (name == "thread_hint" and call.thread):  # a hint names its thread and its own staleness
-        reply += call.footer
-    if byte_length(reply) > call.max_bytes and not TOOLS[name].writes:
-        enough = byte_length(reply) + REPLY_BYTES // 10
-        raise RethreadError(f"Long names leave this reply no room. Repeat the call with max_bytes={enough}.")
-    return shorten(reply, call.max_bytes, tail_share=0.5)
+def __getattr__(name: str) -> Any:
+    if name == "run_tool":
+        from .running import run_tool
 
-
-async def _identify(call: Call, caller: Caller, relayed: Caller | None) -> Identity | None:
-    identity = await call.client.calls.identify(caller)
-    if not identity and relayed and (identity := await call.client.calls.identify(relayed)):
-        await call.admit(check_name(identity.name), identity.transcript)  # a model can write arguments too
-    return identity
-
-
-def no_such_tool(name: str, offered: Iterable[str]) -> RethreadError:
-    return RethreadError(f"There is no tool {name[:60]!r}. The tools are: {', '.join(offered)}.")
-
-
-def error_text(call: Call | None, error: RethreadError) -> str:
-    room = call.room if call else REPLY_BYTES
-    text = str(error).replace(str(call.store.folder), "…") if call and call.remote else str(error)
-    return shorten(f"Error: {redact(text)[0]}", room) + (call.footer if call else "")
+        return run_tool
+    raise AttributeError(name)

@@ -14,13 +14,14 @@ from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Compaction, NewItem, Thread
-from ..call import Call
-from ..replies import plural, who, without_thread
+from ..calls.call import Call
+from ..history.notes import clean_note, save_note
+from ..replies import note_saved, plural, redacted, who
 from ..window.budget import budget_of, is_fresh
 from ..window.hint import hint_facts
 from ..window.next_window import NextWindow, plan_window, room_for
 from ..window.summary import latest_summary, summarise_window
-from .notes import clean_note, redacted, save_note, saved
+from .reply import Reply, Verbatim
 
 _REPEATS_EXAMINED = 20
 
@@ -29,22 +30,22 @@ Strategy = Literal["auto", "reset", "summary"]
 
 async def compact(
     call: Call,
+    reply: Reply,
     strategy: Strategy = "auto",
     note: str | None = None,
     summary: str | None = None,
     format: Literal["text", "messages"] = "text",
-) -> str:
+) -> str | Verbatim:
     if not call.thread and not note and not summary:
-        return await without_thread(call)
-    mode = call.thread.mode if call.thread else "chat" if call.client.is_chat else "fed"
-    if mode != "fed":
+        return await reply.without_thread()
+    if call.mode != "fed":
         return await _save_only(call, note, summary)
-    most_bytes = max(call.room - HINT_BYTES, call.room // 2) if format == "text" else sys.maxsize
+    most_bytes = max(reply.room - HINT_BYTES, reply.room // 2) if format == "text" else sys.maxsize
     window = await start_window(call, strategy, note, summary, most_bytes)
     if format == "messages":
-        return msgspec.json.encode(window.messages).decode()
+        return Verbatim(msgspec.json.encode(window.messages).decode())
     notice = "".join(f"\n[{text}]" for text in (window.remark, redacted(window.redactions)) if text)
-    return await _as_text(call, window, call.room - len(notice)) + notice
+    return await _as_text(call, reply, window, reply.room - len(notice)) + notice
 
 
 async def start_window(
@@ -60,7 +61,7 @@ async def start_window(
         raise RethreadError(f"`summary` {problem}. Correct it, or leave it out. Nothing was changed.")
     note, in_note = clean_note(call, CHECKPOINT, note) if note and note.strip() else (None, 0)
     summary, in_summary = clean_note(call, "The summary", summary) if summary else (None, 0)
-    given, count, remark = summary, call.service.tokens.count, ""
+    given, count, remark = summary, call.access.tokens.count, ""
     count(" ")  # loads the vocabulary, which is too slow for inside the transaction
     seen, forgotten_at = call.thread, await call.store.tombstones.last_forgetting()
     if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
@@ -114,12 +115,12 @@ async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
     return note is None or any([await call.store.notes.text(n) == note for n in notes if n.path == CHECKPOINT])
 
 
-async def _as_text(call: Call, window: NextWindow, most: int) -> str:
+async def _as_text(call: Call, reply: Reply, window: NextWindow, most: int) -> str:
     """The hint, then whatever else fits. The newest originals are the last to go.
 
     What is cut points to a read, since calling `compact` again could end the new window too.
     """
-    room = most - byte_length(window.hint + _way_to(call, window, window.originals)) - 100
+    room = most - byte_length(window.hint + _way_to(reply, window, window.originals)) - 100
     if room < 0:
         whole = show_call("thread_hint", thread=call.name)
         return shorten(window.hint, most - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
@@ -136,18 +137,18 @@ async def _as_text(call: Call, window: NextWindow, most: int) -> str:
             break
         originals.insert(0, block)
     left_out = window.originals[: len(window.originals) - len(originals)]
-    ending = _way_to(call, window, left_out)
+    ending = _way_to(reply, window, left_out)
     rest = [*originals, summary] if window.originals_first else [summary, *originals]
     return "\n\n".join(filter(None, [window.hint, *rest, ending]))
 
 
-def _way_to(call: Call, window: NextWindow, left_out: Sequence[Kept]) -> str:
+def _way_to(reply: Reply, window: NextWindow, left_out: Sequence[Kept]) -> str:
     if not left_out:
         return ""
     if window.originals_first:
-        read = call.show("list_history", role="user", recent_first=True)
+        read = reply.show("list_history", role="user", recent_first=True)
     else:
-        read = call.show("read_history", id=left_out[0].item.id, to_id=max(kept.item.id for kept in left_out))
+        read = reply.show("read_history", id=left_out[0].item.id, to_id=max(kept.item.id for kept in left_out))
     return f"[{plural(len(left_out), 'kept original')} left out. See: {read}]"
 
 
@@ -156,7 +157,9 @@ async def _save_only(call: Call, note: str | None, summary: str | None) -> str:
     given = {"summary.md": summary, CHECKPOINT: note}
     texts = {path: clean_note(call, path, text) for path, text in given.items() if text and text.strip()}
     async with call.writing() as thread:
-        lines = [saved(await save_note(call, thread, path, text), secrets) for path, (text, secrets) in texts.items()]
+        lines = [
+            note_saved(await save_note(call, thread, path, text), secrets) for path, (text, secrets) in texts.items()
+        ]
     if not lines:
         lines.append("Nothing was saved: pass the goal, progress and next step as `note`.")
     if thread.mode == "chat":

@@ -12,11 +12,17 @@ from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Role, Span, Thread
 from ...storage.threads import inherited
-from ..call import Call
-from ..replies import check_window, item_heading, paged, plural, thread_line, when, without_thread
-from ..views.caveats import Caveats
-from ..views.timeline import windows_of
-from .arguments import Positive, Scope
+from ..calls.call import Call
+from ..calls.opening import catch_up_family
+from ..history.decisions import ledger_entries
+from ..history.notices import Notices
+from ..history.search import Scope
+from ..history.threads import recent_threads
+from ..history.timeline import windows_of
+from ..replies import item_heading, notice_line, plural, thread_line, when
+from ..window.recap import check_window
+from .arguments import Positive
+from .reply import Reply, paged
 
 _ITEMS_LISTED = 50
 _THREADS_LISTED = 10
@@ -31,6 +37,7 @@ T = TypeVar("T")
 
 async def list_history(
     call: Call,
+    reply: Reply,
     scope: Scope = "thread",
     window: Positive | None = None,
     role: Role | Literal["decision"] | None = None,
@@ -40,7 +47,7 @@ async def list_history(
     cursor: str | None = None,
 ) -> str:
     def resume(position: object) -> str:
-        return call.show(
+        return reply.show(
             "list_history",
             scope=None if scope == "thread" else scope,
             window=window,
@@ -57,19 +64,21 @@ async def list_history(
             raise RethreadError(
                 "`window`, `role` and `tool` list one thread's items. Drop `scope`, or use search_history."
             )
-        return await _list_threads(call, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor, resume)
+        return await _list_threads(reply, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor, resume)
     if not (thread := call.thread):
-        return await without_thread(call)
+        return await reply.without_thread()
     if role == "decision":
-        entries = (await call.recollection.ledger(call.lineage)).entries()
+        entries = await ledger_entries(call)
         lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
         heading = "The ledger, latest change first:" if lines else "No decision is recorded."
-        return _list_lines(call, heading, lines, limit, cursor, resume)
+        return _list_lines(reply, heading, lines, limit, cursor, resume)
     if not is_filtered:
-        return _list_lines(call, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor, resume)
+        return _list_lines(
+            reply, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor, resume
+        )
     check_window(thread, window)
     selection = Selection(window=window, role=role, tool=tool or None)
-    return await _list_items(call, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor, resume)
+    return await _list_items(reply, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor, resume)
 
 
 def _position(cursor: str, shape: type[T]) -> T:
@@ -80,33 +89,26 @@ def _position(cursor: str, shape: type[T]) -> T:
 
 
 def _list_lines(
-    call: Call, heading: str, lines: list[str], limit: int | None, cursor: str | None, resume: Resume
+    reply: Reply, heading: str, lines: list[str], limit: int | None, cursor: str | None, resume: Resume
 ) -> str:
     (start,) = _position(cursor, tuple[_Number]) if cursor else (0,)
     page = lines[start : start + (limit or len(lines))]
-    return paged(heading, page, call.room, lambda shown: resume(start + shown), start + len(page) < len(lines))
+    return paged(heading, page, reply.room, lambda shown: resume(start + shown), start + len(page) < len(lines))
 
 
-async def _list_threads(call: Call, scope: Scope, limit: int, cursor: str | None, resume: Resume) -> str:
-    before = _position(cursor, tuple[float, _Number]) if cursor else None
-    project = call.project if scope == "project" else None
-    found = await call.store.threads.recent(call.owner, project=project, limit=limit + 1, before=before)
+async def _list_threads(reply: Reply, scope: Scope, limit: int, cursor: str | None, resume: Resume) -> str:
+    call, before = reply.call, _position(cursor, tuple[float, _Number]) if cursor else None
+    found, more = await recent_threads(call.access, limit, call.project if scope == "project" else None, before=before)
     if not found:
         return "There are no threads" + (' in this project. Try scope="all".' if scope == "project" else ".")
-    lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found[:limit]]
+    lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found]
     heading = 'Recent threads. To carry one on here, call thread_hint(continue_from="NAME").'
-    return paged(
-        heading,
-        lines,
-        call.room,
-        lambda n: resume((found[n - 1].updated_at, found[n - 1].id)),
-        len(found) > limit,
-    )
+    return paged(heading, lines, reply.room, lambda n: resume((found[n - 1].updated_at, found[n - 1].id)), more)
 
 
 async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
-    await call.catch_up_family()
-    store, windows = call.store, await windows_of(call, thread)
+    await catch_up_family(call)
+    store, windows = call.store, await windows_of(call)
     lines = []
     for window in reversed(windows) if recent_first else windows:
         line = f"Window {window.number}{' (current)' * (window.number == thread.window)}: "
@@ -130,19 +132,18 @@ async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
 
 
 async def _list_items(
-    call: Call, selection: Selection, recent_first: bool, limit: int, cursor: str | None, resume: Resume
+    reply: Reply, selection: Selection, recent_first: bool, limit: int, cursor: str | None, resume: Resume
 ) -> str:
+    call = reply.call
     past = inherited(call.lineage, selection.window)
     items = await _items_after(call, past, selection, recent_first, limit + 1, cursor)
-    caveats = Caveats(call)
-    lines = [f"{item_heading(item)}: {_preview(item)}{await caveats.about(item)}" for item in items[:limit]]
+    notices = Notices(call)
+    lines = [
+        f"{item_heading(item)}: {_preview(item)}{notice_line(await notices.about(item))}" for item in items[:limit]
+    ]
     heading = "" if lines else "No items match. list_history() shows the thread's windows."
     return paged(
-        heading,
-        lines,
-        call.room,
-        lambda n: resume((items[n - 1].thread_id, items[n - 1].id)),
-        len(items) > limit,
+        heading, lines, reply.room, lambda n: resume((items[n - 1].thread_id, items[n - 1].id)), len(items) > limit
     )
 
 

@@ -1,4 +1,4 @@
-"""`context_status`, and the reminders that a filling window calls for."""
+"""How full a window is, and the reminders that a filling one calls for."""
 
 import asyncio
 from collections.abc import Iterable
@@ -8,9 +8,8 @@ from ...compaction.budget import MESSAGE_OVERHEAD, Budget, assess
 from ...compaction.truncation import MOST_CHARACTERS_A_TOKEN, Count
 from ...storage.items import Selection
 from ...storage.records import Item, Note, Span, Thread
-from ..call import Call
+from ..calls.call import Call
 from ..capture.own_text import REMINDER_MARK
-from ..replies import without_thread
 
 _ITEMS_AT_ONCE = 2000
 _BYTES_WORTH_A_THREAD = 100_000
@@ -43,9 +42,9 @@ async def budget_of(call: Call, thread: Thread, count: Count | None = None) -> B
     while after < thread.last_item:
         since = Selection(after=after, rewound=False)
         items = await call.store.items.select([Span(thread)], since, limit=_ITEMS_AT_ONCE)
-        used += await count_items(items, count or call.service.tokens.count)
+        used += await count_items(items, count or call.access.tokens.count)
         after = items[-1].id if len(items) == _ITEMS_AT_ONCE else thread.last_item
-    settings = call.service.settings.budget
+    settings = call.access.settings.budget
     size = thread.context_window or settings.context_window
     client_limit = size and thread.mode == "followed" and client_named(thread.client).hooks.compacts_at(size)
     return assess(used, size, settings, prefix=thread.prefix_tokens or 0, client_limit=client_limit or None)
@@ -56,7 +55,7 @@ def take_reminder(thread: Thread, budget: Budget) -> str | None:
     if budget.warnings_due <= thread.warnings_given:
         return None
     thread.warnings_given = budget.warnings_due
-    return f"{REMINDER_MARK} About {budget.remaining:,} tokens are left. {_advice(thread, budget)}"
+    return f"{REMINDER_MARK} About {budget.remaining:,} tokens are left. {advice_for(thread, budget)}"
 
 
 def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
@@ -67,36 +66,6 @@ def is_fresh(checkpoint: Note | None, thread: Thread) -> bool:
     return 4 * since <= thread.size - thread.window_start
 
 
-def _advice(thread: Thread, budget: Budget) -> str:
+def advice_for(thread: Thread, budget: Budget) -> str:
     then_compact = " Then call compact." if budget.should_compact and thread.mode == "fed" else ""
     return _ADVICE[budget.stage] + then_compact
-
-
-async def context_status(call: Call) -> str:
-    if not (thread := call.thread):
-        return await without_thread(call)
-    if not thread.last_item and thread.reported_tokens is None:
-        return (
-            "Rethread has not seen this conversation, so it cannot tell how full the window is. Keep "
-            "checkpoint.md up to date with write_note as you go."
-        )
-    budget = await budget_of(call, thread)
-    counted = budget.used - (thread.reported_tokens or 0)
-    method = call.service.tokens.method
-    if thread.reported_tokens is None:
-        basis = f"No total was reported in this window; stored items were counted by {method}."
-    else:
-        since = f", and {counted:,} since were counted by {method}" if counted else ""
-        basis = f"The client reported {thread.reported_tokens:,}{since}."
-    if thread.mode == "chat":
-        basis += " Only what was saved is counted; the rest of the chat is unseen."
-    if budget.context_window is None:
-        how = "Pass context_window to append_history, or set" if thread.mode != "followed" else "Set"
-        return (
-            f"Window {thread.window}: {budget.used:,} tokens used, of a size that is unknown. {basis}\n"
-            f"{how} budget.context_window in the settings. Meanwhile keep checkpoint.md up to date."
-        )
-    return (
-        f"Window {thread.window}: {budget.used:,} of {budget.context_window:,} tokens used; "
-        f"{budget.remaining:,} left before compaction at {budget.limit:,}. {basis}\n{_advice(thread, budget)}"
-    )

@@ -17,7 +17,7 @@ from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Dialect, Item
 from ...storage.threads import inherited
-from ..call import Call
+from ..calls.call import Call
 from ..capture.own_text import SUMMARY_MARK
 from .recollection import user_messages
 
@@ -116,7 +116,7 @@ def _fitting_hint(facts: HintFacts, room: Room, beside: Beside, count: Count) ->
 async def _keep_originals(
     call: Call, window: NextWindow, facts: HintFacts, room: Room, most: int, count: Count
 ) -> None:
-    settings, past, items = call.service.settings.compaction, inherited(call.lineage), call.store.items
+    settings, past, items = call.access.settings.compaction, inherited(call.lineage), call.store.items
     budget = min(most, settings.keep_tokens)
     is_tail = settings.keep == "tail"
     selection = Selection(kinds=("message", "call", "result"), rewound=False) if is_tail else user_messages()

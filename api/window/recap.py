@@ -3,19 +3,25 @@
 from ...compaction.recap.conversation import RECAP_MARK, Conversation
 from ...compaction.recap.selection import Recap
 from ...compaction.text import byte_length, inert, shorten
+from ...storage.errors import RethreadError
 from ...storage.records import Thread
-from ..call import Call
-from ..replies import check_window
+from ..calls.call import Call
 
 _NAME_BYTES = 60
 
 
-async def recap_of(call: Call, thread: Thread, window: int | None = None) -> tuple[str, Recap]:
-    """The text, within the call's room, and its lines."""
+def check_window(thread: Thread, window: int | None) -> None:
+    if window is not None and window > thread.window:
+        raise RethreadError(f"This thread has windows 1 to {thread.window}. Ask for one of those.")
+
+
+async def recap_of(call: Call, max_bytes: int, window: int | None = None) -> tuple[str, Recap]:
+    """The text and its lines."""
+    thread = call.lineage[0].thread
     check_window(thread, window)
-    conversation = await call.recollection.conversation(call.lineage, window)
+    conversation = await call.access.conversations.conversation(call.lineage, window)
     heading = _heading(thread, window)
-    recap = conversation.recap(call.room - byte_length(heading), quotes_output=True)
+    recap = conversation.recap(max_bytes - byte_length(heading), quotes_output=True)
     if recap.lines:
         return heading + recap.text, recap
     absence = "Nothing was said in it." if window else "No turns are stored. read_note() lists the notes."

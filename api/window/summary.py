@@ -7,7 +7,7 @@ from ...compaction.text import one_line
 from ...storage.items import Selection
 from ...storage.records import Item, Thread
 from ...storage.threads import inherited
-from ..call import Call
+from ..calls.call import Call
 from .recap import opening_recap
 
 _MOST_TOKENS = 4000
@@ -43,7 +43,7 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
 
     A recap also keeps within `most_bytes`, since a reply that cut it would lose its latest lines.
     """
-    settings, count = call.service.settings.summariser, call.service.tokens.count
+    settings, count = call.access.settings.summariser, call.access.tokens.count
     limit, remark = min(_MOST_TOKENS, room // 4), ""
     if settings.configured:
         from ...compaction.summariser.summary import summarise
@@ -60,7 +60,7 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
                 max_tokens=limit,
                 settings=settings,
                 count=count,
-                progress=call.report,
+                progress=call.access.request.on_progress,
             )
             summary = call.store.packer.clean(summary)[0]
             if count(flag_summary(summary, facts.ledger)) > room // 3:

@@ -12,8 +12,8 @@ from typing import Any
 import click
 from mcp import Client, StdioServerParameters, types
 
+from ...api import RethreadError
 from ...compaction.text import byte_length, show_call
-from ...storage.errors import RethreadError
 
 _CONTEXT_WINDOW = 60_000
 _CHECKPOINT = "All 40 shards are copied and verified. Next: switch reads to the new cluster."

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ...storage.errors import RethreadError
+from ...api import RethreadError
 from ..output import styled, visible
 from ..running import run_async
 

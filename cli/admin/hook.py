@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from ...api import RethreadError
+
 _SECONDS_TO_CATCH_UP = 0.5
 _LARGEST_WAITED_FOR = 20_000_000  # bytes. Of a larger transcript one batch is read, and the server does the rest.
 _SECONDS_FOR_A_BUSY_STORE = 1  # if its format has to be upgraded first
@@ -22,20 +24,19 @@ def hook(name: str, home: Path | None) -> None:
     import asyncio
     import json
 
-    from ...api.call import Call
+    from ...api.calls.request import Request
+    from ...api.hooks.answer import answer_hook
     from ...api.service import open_service
-    from ...api.window.hooks import answer_hook
     from ...clients import client_named
     from ...clients.hooks.events import HookEvent
-    from ...storage.errors import RethreadError
 
     client, event, text = client_named(name), None, ""
 
     async def answer(event: HookEvent) -> str:
         is_huge = (path := Path(event.transcript)).is_file() and path.stat().st_size > _LARGEST_WAITED_FOR
-        async with open_service(home, patience=_SECONDS_FOR_A_BUSY_STORE) as service:
-            call = Call(service=service, client=client, patience=0 if is_huge else _SECONDS_TO_CATCH_UP)
-            return await answer_hook(call, event)
+        async with open_service(home, busy_timeout=_SECONDS_FOR_A_BUSY_STORE) as service:
+            request = Request(client=client, catch_up_seconds=0 if is_huge else _SECONDS_TO_CATCH_UP)
+            return await answer_hook(service, request, event)
 
     try:
         if not client.name:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
-from ...api.call import Call
-from ...api.tools.notes import clean_note, save_note, saved
-from ...storage.errors import RethreadError
+from ...api import RethreadError
+from ...api.calls.call import Call
+from ...api.history.notes import save_edit, text_to_edit
+from ...api.replies import note_saved
 
 
 async def edit_note(call: Call, path: str) -> str:
     """Say what was saved. If an edit cannot be, its file is kept."""
-    path = call.store.packer.clean(path)[0]
-    original = await _text_of(call, path)
+    original = await text_to_edit(call, path)
     # Only a plain suffix, for the editor's highlighting: the rest of a path is an agent's choice.
     suffix = Path(path).suffix
     draft = Path(tempfile.mkdtemp(prefix="rethread-"), "note" + suffix * (suffix.isascii() and suffix[1:].isalnum()))
@@ -43,17 +43,6 @@ def _read(draft: Path, original: str) -> str:
 
 
 async def _save(call: Call, path: str, original: str, edited: str) -> str:
-    edited, redactions = clean_note(call, path, edited)
-    async with call.writing() as thread:
-        current = await _text_of(call, path)
-        if not current.startswith(original):
-            raise RethreadError(f"{path} was rewritten while you edited it, so nothing was saved. Edit it again.")
-        appended = current.removeprefix(original)
-        note = await save_note(call, thread, path, edited + appended)
-    kept = " What was appended meanwhile is kept at its end." if appended else ""
-    return f"{saved(note, redactions)} Thread: {thread.name}.{kept}"
-
-
-async def _text_of(call: Call, path: str) -> str:
-    note = await call.store.notes.find(call.lineage, path)
-    return await call.store.notes.text(note) if note else ""
+    edit = await save_edit(call, path, original, edited)
+    kept = " What was appended meanwhile is kept at its end." * edit.kept_appended
+    return f"{note_saved(edit.note, edit.redactions)} Thread: {call.name}.{kept}"

@@ -15,12 +15,12 @@ async def hint(name: str | None, thread: str | None, as_json: bool) -> None:
 
     With no THREAD, that of this project's latest.
     """
-    from ...api.window.hint import thread_hint
+    from ...api.window.hint import current_hint
 
     if name and thread:
         raise click.UsageError("Give THREAD or --thread, not both.")
     async with open_call(name or thread, or_latest=True) as call:
-        text = await thread_hint(call)
+        text = await current_hint(call)
     if as_json:
         echo_json({"thread": call.name, "text": text})
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ...storage.errors import RethreadError
+from ...api import RethreadError
 from ..choosing import all_option, chosen_project, complete, open_call, project_option, thread_option
 from ..output import echo_json, echo_table, json_option, remark, size, styled
 from ..running import run_async
@@ -13,18 +13,19 @@ from ..running import run_async
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from ...api.call import Call
-    from ...api.views.note_history import Change
+    from ...api.calls.call import Call
+    from ...api.history.notes import Change
 
 _DIFFERENCE_STYLES: dict[str, dict[str, Any]] = {"+": {"fg": "green"}, "-": {"fg": "red"}, "@": {"dim": True}, " ": {}}
 
 
 def _complete_path(context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
     async def offers(call: "Call") -> dict[str, str]:
-        from ...api.views.browsing import enter, notes_in
+        from ...api.history.notes import notes_in
+        from ...api.history.threads import open_by_prefix
 
         if thread := context.params.get("thread"):
-            await enter(call, thread)
+            call = await open_by_prefix(call.access, thread)
         return {note.path: "" for note in await notes_in(call, call.project)}
 
     return complete(offers, typed)
@@ -55,15 +56,14 @@ def notes() -> None:
 @run_async
 async def list_notes(thread: str | None, folder: Path | None, everywhere: bool, as_json: bool) -> None:
     """List this project's notes, newest first. This is the default."""
-    from ...api.views.browsing import notes_in
-    from ...api.views.records import view_notes
+    from ...api.history.notes import notes_in, view_notes
     from ...compaction.text import age
 
     if thread and (folder or everywhere):
         raise click.UsageError("--thread cannot go with --project or --all.")
     async with open_call(thread) as call:
         project = chosen_project(call, folder, everywhere)
-        views = await view_notes(call, await notes_in(call, project))
+        views = await view_notes(call.access, await notes_in(call, project))
     if as_json:
         echo_json(views)
     else:
@@ -85,19 +85,16 @@ async def read(path: str, thread: str | None, version: int | None, as_json: bool
     """Print a note whole."""
     from msgspec.structs import asdict
 
-    from ...api.tools.notes import find_note
-    from ...api.views.caveats import Caveats
-    from ...api.views.records import caveat_on, view_notes
+    from ...api.history.notes import open_note, view_notes
 
     async with _open_note(path, thread) as (call, path):
-        note = await find_note(call, path, version)
-        text, caveat = await call.store.notes.text(note), await caveat_on(note, Caveats(call))
-        [view] = await view_notes(call, [note])
+        opened = await open_note(call, path, version)
+        [view] = await view_notes(call.access, [opened.note])
     if as_json:
-        echo_json(asdict(view) | {"text": text, "caveat": caveat})
+        echo_json(asdict(view) | {"text": opened.text, "caveat": opened.notice})
     else:
-        click.echo(styled(text), nl=not text.endswith("\n"))
-        remark(caveat)
+        click.echo(styled(opened.text), nl=not opened.text.endswith("\n"))
+        remark(opened.notice)
 
 
 @notes.command()
@@ -123,11 +120,10 @@ async def edit(path: str, thread: str | None) -> None:
 @run_async
 async def history(path: str, thread: str | None, limit: int, as_json: bool) -> None:
     """Print a note's versions, newest first, with what each changed."""
-    from ...api.tools.notes import find_note
-    from ...api.views.note_history import change_in
+    from ...api.history.notes import change_in, versions_of
 
     async with _open_note(path, thread) as (call, path):
-        versions = await call.store.notes.versions(await find_note(call, path))
+        versions = await versions_of(call, path)
         changes = [await change_in(call, note) for note in reversed(versions[-limit:])]
     if as_json:
         echo_json(changes)
@@ -140,9 +136,8 @@ async def history(path: str, thread: str | None, limit: int, as_json: bool) -> N
 @asynccontextmanager
 async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False) -> AsyncIterator[tuple["Call", str]]:
     """A call on the thread that the note is in, and the note's path as it is stored."""
-    from ...api.tools.notes import check_path
-    from ...api.views.browsing import enter, notes_in
-    from ...api.views.records import view_notes
+    from ...api.history.notes import check_path, notes_in, view_notes
+    from ...api.history.threads import open_by_prefix
 
     path = check_path(path)
     async with open_call(thread) as call:
@@ -151,13 +146,15 @@ async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False)
             where, listing = (f"Thread {call.name}", f" -t {thread}") if thread else (call.project, " --all")
             raise RethreadError(f"{where} has no note {path!r}. `rethread notes{listing}` lists those there are.")
         if thread is None:
-            holders = [view.thread for view in await view_notes(call, found[:1])]
-            await enter(call, holders[0].name if holders else None)
+            holders = [view.thread for view in await view_notes(call.access, found[:1])]
+            call = await open_by_prefix(call.access, holders[0].name if holders else None)
             if len(found) > 1:
                 remark(
                     f"{len(found):,} threads have this note. The latest is {holders[0].short_name}; -t picks another."
                 )
         yield call, path
+        if thread is None:
+            remark(call.warning)
 
 
 def _shown(change: "Change") -> str:

@@ -22,8 +22,7 @@ async def recap(name: str | None, thread: str | None, window: int | None, max_by
     if name and thread:
         raise click.UsageError("Give THREAD or --thread, not both.")
     async with open_call(name or thread, or_latest=True) as call:
-        call.max_bytes = max_bytes
-        text, chosen = await recap_of(call, call.lineage[0].thread, window)
+        text, chosen = await recap_of(call, max_bytes, window)
     if as_json:
         echo_json({"thread": call.name, "text": text, "lines": chosen.lines})
     else:

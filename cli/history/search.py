@@ -9,7 +9,7 @@ from ..output import echo_json, json_option, remark, styled
 from ..running import run_async
 
 if TYPE_CHECKING:
-    from ...api.views.browsing import HitView
+    from ...api.history.search import HitView
 
 _ROLES = ("user", "assistant", "tool", "system", "developer", "note")
 
@@ -46,16 +46,14 @@ async def search(
     Exits with 1 if nothing matches.
     """
     from ...api.dates import parse_date
-    from ...api.views.browsing import search_for
-    from ...storage.search.query import Search
+    from ...api.history.search import view_search
 
     if thread and (folder or everywhere or client):
         raise click.UsageError("--thread cannot go with --project, --all or --client.")
     async with open_call(thread) as call:
         period = {"since": parse_date("--since", since), "until": parse_date("--until", until)}
-        query = Search(text=" ".join(words), owner=call.owner, **period, **filters)
         project = chosen_project(call, folder, everywhere)
-        found = await search_for(call, query, project, client)
+        found = await view_search(call, " ".join(words), project, client, **period, **filters)
     if as_json:
         echo_json(found.hits)
     elif found.hits:

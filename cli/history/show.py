@@ -9,9 +9,9 @@ from ..output import echo_json, echo_table, json_option, remark, styled, to_json
 from ..running import run_async
 
 if TYPE_CHECKING:
-    from ...api.call import Call
-    from ...api.views.records import ItemView
-    from ...api.views.timeline import Outline
+    from ...api.calls.call import Call
+    from ...api.history.items import ItemView
+    from ...api.history.timeline import Outline
 
 # With a leading zero, digits can only be the start of a thread's name.
 _IDS = r"#?([1-9]\d{0,17})(?:(?:-|\.\.)#?([1-9]\d{0,17}))?"
@@ -32,44 +32,45 @@ async def show(
 
     Items are printed whole. With no argument, the thread is this project's latest.
     """
-    from ...api.tools.read_history import bounds_around, find_item
-    from ...api.views.browsing import enter, items_in
-    from ...api.views.timeline import find_window, items_of, outline
-    from ...storage.items import Selection
+    from ...api.history.items import items_between
+    from ...api.history.threads import open_by_prefix
+    from ...api.history.timeline import find_window, outline
 
     if target and thread:
         raise click.UsageError("Give an argument or --thread, not both.")
     async with open_call() as call:
-        ids = None if window or whole or not target else await _item_ids(call, target)
-        if ids:
-            _, holder = await find_item(call, ids[0])
-            first, last = await bounds_around(call, holder, *ids, around)
-            await _echo_items(items_in(call, holder, Selection(after=first - 1, before=last + 1)), as_json)
+        if target and not window and not whole and (items := await _items_named(call, target, around)):
+            await _echo_items(items, as_json)
             return
         if around:
             raise click.UsageError("--around goes with an item's id.")
-        chosen = await enter(call, target or thread)
+        call = await open_by_prefix(call.access, target or thread)
         if window or whole:
-            selection = items_of(await find_window(call, chosen, window)) if window else Selection()
-            await _echo_items(items_in(call, chosen, selection), as_json)
+            ids = (await find_window(call, window)).ids if window else ()
+            await _echo_items(items_between(call, call.lineage[0].thread, *ids), as_json)
         else:
-            (echo_json if as_json else _echo_outline)(await outline(call, chosen))
+            (echo_json if as_json else _echo_outline)(await outline(call))
+        remark(call.warning)
 
 
-async def _item_ids(call: "Call", target: str) -> tuple[int, int] | None:
+async def _items_named(call: "Call", target: str, around: int) -> AsyncIterator["ItemView"] | None:
     """None if the argument names a thread. Digits do so only where no item has that id."""
-    from ...api.views.browsing import no_such_item
+    from ...api.calls.access import NotFound
+    from ...api.history.items import bounds_around, find_item, items_between, no_such_item
+    from ...api.history.threads import threads_starting_with
 
     if not (match := re.fullmatch(_IDS, target.strip())):
         return None
     first, last = int(match[1]), int(match[2] or match[1])
-    if not await call.store.items.get(first):
-        if await call.store.threads.starting_with(call.owner, target):
+    try:
+        _, holder = await find_item(call, first)
+    except NotFound:
+        if await threads_starting_with(call.access, target):
             return None
-        raise no_such_item(first)
+        raise no_such_item(first) from None
     if last < first:
         raise click.UsageError(f"{last} comes before {first}. Swap them.")
-    return first, last
+    return items_between(call, holder, *await bounds_around(call.access, holder, first, last, around))
 
 
 async def _echo_items(items: AsyncIterator["ItemView"], as_json: bool) -> None:

@@ -16,13 +16,13 @@ from ..running import run_async
 @run_async
 async def threads(folder: Path | None, everywhere: bool, client: str | None, limit: int, as_json: bool) -> None:
     """List this project's threads, latest first."""
-    from ...api.views.records import view_threads
+    from ...api.history.threads import recent_threads, view_threads
     from ...compaction.text import age
 
     async with open_call() as call:
         project = chosen_project(call, folder, everywhere)
-        found = await call.store.threads.recent(call.owner, project=project, client=client, limit=limit + 1)
-        views = await view_threads(call, found[:limit])
+        found, more = await recent_threads(call.access, limit, project, client)
+        views = await view_threads(call.access, found)
     if as_json:
         echo_json(views)
     else:
@@ -37,7 +37,7 @@ async def threads(folder: Path | None, everywhere: bool, client: str | None, lim
                 for view in views
             ],
         )
-    if len(found) > limit:
+    if more:
         remark(f"These are the latest {limit:,}. --limit shows more.")
     elif not found:
         whose = f"No {client} threads" if client else "No threads"

@@ -1,5 +1,6 @@
 """The viewer as a web application: its files, its headers, and who may call it."""
 
+import inspect
 import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -11,13 +12,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from ...api.call import Call
+from ...api import RethreadError
+from ...api.calls.access import Access
+from ...api.calls.call import Call
+from ...api.history.threads import open_by_prefix
 from ...api.service import Service
-from ...storage.errors import RethreadError
-from ...storage.records import LOCAL_OWNER
 from ..guard import Guard
-from .endpoints import READS, WRITES, Endpoint
+from .endpoints import READS, THREAD_READS, THREAD_WRITES, Endpoint
 
+_USER = "viewer"
 _STATIC = Path(__file__).with_name("static")
 # Not from `mimetypes`, which on Windows takes whatever the registry says.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -49,8 +52,8 @@ class Keys:
     async def authenticate(self, given: str) -> str | None:
         if secrets.compare_digest(given.encode(), self.ticket.encode()):
             self.ticket = self.token
-            return LOCAL_OWNER
-        return LOCAL_OWNER if secrets.compare_digest(given.encode(), self.token.encode()) else None
+            return _USER
+        return _USER if secrets.compare_digest(given.encode(), self.token.encode()) else None
 
 
 def create_viewer(service: Service, keys: Keys) -> ASGIApp:
@@ -64,8 +67,9 @@ def create_viewer(service: Service, keys: Keys) -> ASGIApp:
     routes = [
         *(Route(address, _file(path)) for address, path in files.items()),
         Route("/api/session", session),
-        *(Route(f"/api/{read.__name__}", _handler(service, read)) for read in READS),
-        *(Route(f"/api/{write.__name__}", _handler(service, write), methods=["POST"]) for write in WRITES),
+        *(_route(service, read, needs_thread=False) for read in READS),
+        *(_route(service, read) for read in THREAD_READS),
+        *(_route(service, write, "POST") for write in THREAD_WRITES),
     ]
     return Guard(Starlette(routes=routes), keys.authenticate, open_paths=files)
 
@@ -79,17 +83,23 @@ def _file(path: Path) -> Handler:
     return handle
 
 
-def _handler(service: Service, endpoint: Endpoint) -> Handler:
+def _route(service: Service, endpoint: Endpoint, method: str = "GET", *, needs_thread: bool = True) -> Route:
+    _, *parameters = inspect.signature(endpoint).parameters.values()
+    fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
+    query_type = msgspec.defstruct("Query", fields)
+
     async def handle(request: Request) -> Response:
         try:
-            query = msgspec.convert(dict(request.query_params), endpoint.__annotations__["query"], strict=False)
-            return _json(await endpoint(Call(service=service), query))
+            query = msgspec.convert(dict(request.query_params), query_type, strict=False)
+            access, thread = Access(service), request.query_params.get("thread", "")
+            call = await open_by_prefix(access, thread) if thread or needs_thread else Call(access)
+            return _json(await endpoint(call, **msgspec.structs.asdict(query)))
         except msgspec.ValidationError as error:
             return _json({"error": f"This address is not one of the viewer's: {error}."}, 400)
         except RethreadError as error:
             return _json({"error": str(error)}, 400)
 
-    return handle
+    return Route(f"/api/{endpoint.__name__}", handle, methods=[method])
 
 
 def _json(value: object, status: int = 200) -> Response:

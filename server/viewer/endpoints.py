@@ -1,219 +1,114 @@
-"""What the page can ask. Each function is served at /api/NAME, and its `query` is the query string."""
+"""What the page can ask. Each function is served at /api/NAME, and its parameters are the query string.
+
+With `thread` in that, the call is on the thread whose name starts so.
+"""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
-from msgspec.structs import asdict, replace
+from msgspec import Meta
+from msgspec.structs import asdict
 
-from ...api.call import Call
+from ...api.calls.call import Call
 from ...api.dates import parse_date
-from ...api.tools.notes import find_note
-from ...api.tools.read_history import find_item
-from ...api.views import timeline
-from ...api.views.browsing import Found, decide_in_person, enter, notes_in, search_for
-from ...api.views.caveats import Caveats
-from ...api.views.note_history import change_in
-from ...api.views.records import NoteView, caveat_on, view_item, view_notes, view_threads
-from ...api.window.hint import thread_hint
-from ...storage.records import LARGEST_ID, Role, Span
-from ...storage.search.query import Search
+from ...api.history import timeline
+from ...api.history.decisions import decide_in_person, ledger_entries
+from ...api.history.items import Shown, find_item, page_between
+from ...api.history.notes import change_in, notes_in, open_note, versions_of, view_notes
+from ...api.history.search import SearchRole, view_search
+from ...api.history.threads import count_threads, recent_threads, view_threads
+from ...api.window.hint import current_hint
 
 _HITS_A_PAGE = 20
-_ITEMS_A_PAGE = 60
-_ITEMS_BEFORE_TARGET = 4
-_PREVIEW_CHARACTERS = 1_200
 _PART_CHARACTERS = 100_000
-_SHOWN: dict[str, dict[str, Any]] = {
-    "all": {},
-    "messages": {"kinds": ("message", "task")},
-    "user": {"role": "user", "kinds": ("message",)},
-}
 
-Endpoint = Callable[[Call, Any], Awaitable[object]]
-Number = Annotated[int, Meta(ge=0, lt=LARGEST_ID)]
-Positive = Annotated[int, Meta(ge=1, lt=LARGEST_ID)]
+Endpoint = Callable[..., Awaitable[object]]
+Number = Annotated[int, Meta(ge=0, lt=2**62)]
+Positive = Annotated[int, Meta(ge=1, lt=2**62)]
 
 
-class Filters(Struct, kw_only=True):
-    project: str | None = None
-    client: str | None = None
-
-
-class ThreadsQuery(Filters):
-    limit: Positive = 100
-
-
-class SearchQuery(Filters):
-    q: str
-    thread: str | None = None
-    role: Role | Literal["note"] | None = None
-    tool: str | None = None
-    since: str | None = None
-    exact: bool = False
-    recent: bool = False
-    cursor: str | None = None
-
-
-class ThreadQuery(Struct):
-    thread: str
-
-
-class WindowQuery(ThreadQuery):
-    window: Positive
-
-
-class CurvesQuery(ThreadQuery):
-    first: Positive
-    last: Positive
-
-
-class ItemsQuery(WindowQuery):
-    show: Literal["all", "messages", "user"] = "all"
-    after: Number = 0
-    before: Positive | None = None
-    around: Positive | None = None
-
-
-class ItemQuery(Struct):
-    id: Positive
-    offset: Number = 0
-
-
-class NoteQuery(ThreadQuery):
-    path: str
-    version: Positive | None = None
-
-
-class DecisionQuery(ThreadQuery):
-    kind: Literal["cancel_goal", "restore_goal"]
-    target: str
-
-
-async def census(call: Call, query: Filters) -> object:
-    rows = await call.store.threads.census(call.owner)
+async def census(call: Call) -> object:
+    rows = await count_threads(call.access)
     return [{"project": project, "client": client, "threads": count} for project, client, count in rows]
 
 
-async def threads(call: Call, query: ThreadsQuery) -> object:
-    found = await call.store.threads.recent(
-        call.owner, project=query.project, client=query.client, limit=query.limit + 1
-    )
-    return {"threads": await view_threads(call, found[: query.limit]), "more": len(found) > query.limit}
+async def threads(call: Call, project: str | None = None, client: str | None = None, limit: Positive = 100) -> object:
+    found, more = await recent_threads(call.access, limit, project, client)
+    return {"threads": await view_threads(call.access, found), "more": more}
 
 
-async def search(call: Call, query: SearchQuery) -> Found:
-    if query.thread:
-        await enter(call, query.thread)
-    wanted = Search(
-        text=query.q,
-        owner=call.owner,
-        exact=query.exact,
-        role=query.role,
-        tool=query.tool,
-        since=parse_date("since", query.since),
-        recent_first=query.recent,
-        limit=_HITS_A_PAGE,
-        cursor=query.cursor,
-    )
-    return await search_for(call, wanted, query.project, query.client)
+async def search(
+    call: Call,
+    q: str,
+    project: str | None = None,
+    client: str | None = None,
+    role: SearchRole | None = None,
+    tool: str | None = None,
+    since: str | None = None,
+    exact: bool = False,
+    recent: bool = False,
+    cursor: str | None = None,
+) -> object:
+    filters = {"role": role, "tool": tool, "since": parse_date("since", since), "exact": exact, "recent_first": recent}
+    return await view_search(call, q, project, client, limit=_HITS_A_PAGE, cursor=cursor, **filters)
 
 
-async def outline(call: Call, query: ThreadQuery) -> timeline.Outline:
-    return await timeline.outline(call, await enter(call, query.thread))
-
-
-async def curves(call: Call, query: CurvesQuery) -> list[timeline.Curve]:
-    thread = await enter(call, query.thread)
-    windows = await timeline.windows_of(call, thread, query.first, query.last)
-    return [await timeline.curve(call, thread, window) for window in windows]
-
-
-async def handover(call: Call, query: WindowQuery) -> object:
-    thread, caveats = await enter(call, query.thread), Caveats(call)
-    given = await timeline.handover(call, thread, await timeline.find_window(call, thread, query.window))
-    return {
-        "hint": given.hint and await view_item(given.hint, thread, caveats, _PART_CHARACTERS),
-        "summary": given.summary and await view_item(given.summary, thread, caveats, _PART_CHARACTERS),
-        "is_hint_late": given.is_hint_late,
-    }
-
-
-async def items(call: Call, query: ItemsQuery) -> object:
-    """A page of a window: after an id, before one, or around one."""
-    thread, stored, caveats = await enter(call, query.thread), call.store.items, Caveats(call)
-    whole = replace(timeline.items_of(await timeline.find_window(call, thread, query.window)), **_SHOWN[query.show])
-    own, after, before = [Span(thread)], max(whole.after, query.after), min(whole.before, query.before or LARGEST_ID)
-    if anchor := query.before or query.around:
-        most = _ITEMS_A_PAGE if query.before else _ITEMS_BEFORE_TARGET
-        leading = await stored.select_ids(own, replace(whole, before=anchor), limit=most, newest_first=True)
-        after = max(after, min([anchor, *leading]) - 1)
-    page = await stored.select(own, replace(whole, after=after, before=before), limit=_ITEMS_A_PAGE)
-    return {
-        "items": [await view_item(one, thread, caveats, _PREVIEW_CHARACTERS) for one in page],
-        "has_earlier": bool(page and await stored.select_ids(own, replace(whole, before=page[0].id), limit=1)),
-        "has_later": bool(page and await stored.select_ids(own, replace(whole, after=page[-1].id), limit=1)),
-    }
-
-
-async def item(call: Call, query: ItemQuery) -> object:
+async def item(call: Call, id: Positive, offset: Number = 0) -> object:
     """Where an item is, and a part of its text."""
-    found, thread = await find_item(call, query.id)
-    text = found.text
-    end = min(query.offset + _PART_CHARACTERS, len(text))
+    found, thread = await find_item(call, id)
+    end = min(offset + _PART_CHARACTERS, len(found.text))
     return {
         "thread": thread.name,
         "window": found.window,
-        "text": text[query.offset : end],
-        "previous": max(query.offset - _PART_CHARACTERS, 0) if query.offset else None,
+        "text": found.text[offset:end],
+        "previous": max(offset - _PART_CHARACTERS, 0) if offset else None,
         "end": end,
-        "length": len(text),
+        "length": len(found.text),
     }
 
 
-async def hint(call: Call, query: ThreadQuery) -> object:
-    await enter(call, query.thread)
-    return {"text": await thread_hint(call)}
+async def curves(call: Call, first: Positive, last: Positive) -> object:
+    return [await timeline.curve(call, window) for window in await timeline.windows_of(call, first, last)]
 
 
-async def notes(call: Call, query: ThreadQuery) -> list[NoteView]:
-    await enter(call, query.thread)
-    return await view_notes(call, await notes_in(call, None))
+async def handover(call: Call, window: Positive) -> object:
+    return await timeline.handover(call, await timeline.find_window(call, window), _PART_CHARACTERS)
 
 
-async def note(call: Call, query: NoteQuery) -> object:
-    await enter(call, query.thread)
-    chosen = await find_note(call, query.path, query.version)
-    return asdict(await change_in(call, chosen)) | {
-        "text": await call.store.notes.text(chosen),
-        "caveat": await caveat_on(chosen, Caveats(call)),
-        "versions": await call.store.notes.versions(await find_note(call, query.path)),
-    }
+async def items(
+    call: Call,
+    window: Positive,
+    show: Shown = "all",
+    after: Number = 0,
+    before: Positive | None = None,
+    around: Positive | None = None,
+) -> object:
+    first, last = (await timeline.find_window(call, window)).ids
+    return await page_between(call, first, last, show, after=after, before=before, around=around)
 
 
-async def ledger(call: Call, query: ThreadQuery) -> object:
-    await enter(call, query.thread)
-    entries = (await call.recollection.ledger(call.lineage)).entries()
-    return [asdict(entry) | {"description": entry.description} for entry in entries]
+async def hint(call: Call) -> object:
+    return {"text": await current_hint(call)}
 
 
-async def decision(call: Call, query: DecisionQuery) -> object:
-    await enter(call, query.thread)
-    return await decide_in_person(call, query.kind, query.target)
+async def notes(call: Call) -> object:
+    return await view_notes(call.access, await notes_in(call))
 
 
-READS: tuple[Endpoint, ...] = (
-    census,
-    threads,
-    search,
-    outline,
-    curves,
-    handover,
-    items,
-    item,
-    hint,
-    notes,
-    note,
-    ledger,
-)
-WRITES: tuple[Endpoint, ...] = (decision,)
+async def note(call: Call, path: str, version: Positive | None = None) -> object:
+    opened = await open_note(call, path, version)
+    change, versions = await change_in(call, opened.note), await versions_of(call, path)
+    return asdict(change) | {"text": opened.text, "caveat": opened.notice, "versions": versions}
+
+
+async def ledger(call: Call) -> object:
+    return [asdict(entry) | {"description": entry.description} for entry in await ledger_entries(call)]
+
+
+async def decision(call: Call, kind: Literal["cancel_goal", "restore_goal"], target: str) -> object:
+    return await decide_in_person(call, kind, target)
+
+
+READS: tuple[Endpoint, ...] = (census, threads, search, item)
+THREAD_READS: tuple[Endpoint, ...] = (timeline.outline, curves, handover, items, hint, notes, note, ledger)
+THREAD_WRITES: tuple[Endpoint, ...] = (decision,)

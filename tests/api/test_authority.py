@@ -2,7 +2,7 @@
 
 import pytest
 
-from rethread.api.reach import ONLY_PROJECT
+from rethread.api.calls.access import ONLY_PROJECT
 from tests.agents import connect
 from tests.transcripts import CodexRollout
 

@@ -10,10 +10,12 @@ import zipfile
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from rethread.api.call import MOST_REPLY_BYTES, Call
+from rethread.api.calls.request import Request
 from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import open_service
-from rethread.api.tools.catalogue import TOOLS, error_text, run_tool
+from rethread.api.tools.catalogue import TOOLS
+from rethread.api.tools.reply import MOST_REPLY_BYTES
+from rethread.api.tools.running import error_text, run_tool
 from rethread.storage.errors import RethreadError
 from tests.agents import tool_use
 from tests.clients.test_contract import FORMATS, conversation
@@ -93,11 +95,10 @@ class Findings(dict):
 
 
 async def answer(service, tool, /, **arguments):
-    call = Call(service=service)
     try:
-        reply = await run_tool(call, tool, arguments)
+        reply = await run_tool(service, Request(), tool, arguments)
     except RethreadError as error:
-        reply = error_text(call, error)
+        reply = error_text(error)
     assert len(reply.encode()) <= MOST_REPLY_BYTES or tool == "compact"
     return reply
 

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from rethread.api import Rethread
-from rethread.api.window.hooks import RECORD_REVERSAL
+from rethread.api.hooks.reminders import RECORD_REVERSAL
 from tests.agents import connect, rethread
-from tests.api.window.test_hooks import fire, payload, session  # noqa: F401
+from tests.api.hooks.test_hooks import fire, payload, session  # noqa: F401
 from tests.transcripts import ClaudeSession, CodexRollout
 
 BEHIND = "History is behind"

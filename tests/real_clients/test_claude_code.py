@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from rethread.api.window.hooks import RECORD_REVERSAL
+from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.compaction.hint import HINT_MARK
 
 from .claude_code import ClaudeCode

@@ -5,7 +5,7 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from rethread.api.window.hooks import RECORD_REVERSAL
+from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.clients.codex.setup import TOKEN_BUDGET
 from rethread.compaction.hint import HINT_MARK
 

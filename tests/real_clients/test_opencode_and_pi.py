@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from rethread.api.window.hooks import RECORD_REVERSAL
+from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.compaction.hint import HINT_MARK
 from rethread.storage.bodies import unpack
 

@@ -5,7 +5,7 @@ import os
 import pytest
 from mcp import MCPError
 
-from rethread.api.call import ONLY_APPENDED
+from rethread.api.calls.call import ONLY_APPENDED
 from rethread.api.tools.catalogue import TOOLS
 from tests.agents import connect, hit_ids, rethread
 from tests.hosting import hosted, remote

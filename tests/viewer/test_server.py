@@ -7,9 +7,9 @@ import httpx2
 import pytest
 
 from rethread.api import Rethread
-from rethread.server.viewer.endpoints import READS, WRITES
+from rethread.server.viewer.endpoints import READS, THREAD_READS, THREAD_WRITES
 from tests.agents import COMMAND, connect, rethread
-from tests.api.window.test_hooks import fire
+from tests.api.hooks.test_hooks import fire
 from tests.cli.people import converse, use_tool
 from tests.transcripts import ClaudeSession, CodexRollout
 
@@ -21,7 +21,7 @@ def client(viewer):
 
 
 def test_nothing_stored_is_served_without_the_token(viewer, client):
-    for name in ("session", *(endpoint.__name__ for endpoint in (*READS, *WRITES))):
+    for name in ("session", *(endpoint.__name__ for endpoint in (*(*READS, *THREAD_READS), *THREAD_WRITES))):
         assert httpx2.get(f"{viewer.base}api/{name}").status_code == 401
     assert client.get("/api/threads", headers={"Authorization": b"Bearer caf\xe9"}).status_code == 401
     assert client.get("/api/threads").status_code == 200

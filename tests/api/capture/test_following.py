@@ -5,9 +5,9 @@ import random
 import pytest
 
 from rethread.api import RethreadError
-from rethread.api.call import Call
+from rethread.api.calls.request import Request
 from rethread.api.service import open_service
-from rethread.api.window.hint import thread_hint
+from rethread.api.tools.running import run_tool
 from rethread.clients import client_named
 from rethread.storage.items import Selection
 from rethread.storage.records import LOCAL_OWNER
@@ -131,8 +131,10 @@ async def test_a_thread_is_continued_only_once_all_its_transcript_is_read(home):
     session.user("The very last request.")
     async with open_service() as service:
         with pytest.raises(RethreadError, match="Repeat this call"):
-            await thread_hint(Call(service=service, patience=0), continue_from=session.name)
-        assert "The very last request." in await thread_hint(Call(service=service), continue_from=session.name)
+            await run_tool(service, Request(catch_up_seconds=0), "thread_hint", {"continue_from": session.name})
+        assert "The very last request." in await run_tool(
+            service, Request(), "thread_hint", {"continue_from": session.name}
+        )
 
 
 async def test_an_import_commits_a_modest_file_once_and_keeps_a_title_from_its_start(home):

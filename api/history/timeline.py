@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from ...storage.errors import RethreadError
 from ...storage.items import Sample, Selection, WindowExtent
-from ...storage.records import LARGEST_ID, Item, Kind, Span, Thread
-from ..call import Call
-from .records import ThreadView, view_threads
+from ...storage.records import LARGEST_ID, Kind
+from ..calls.call import Call
+from .items import ItemView, view_item
+from .notices import Notices
+from .threads import ThreadView, view_threads
 
 _POINTS_A_WINDOW = 80
 _BYTES_A_TOKEN = 4
@@ -23,6 +25,11 @@ class WindowView(Struct, frozen=True):
     first_item: int | None
     last_item: int | None
     tokens: int | None  # in use when it ended, or last reported if it is still open
+
+    @property
+    def ids(self) -> tuple[int, int]:
+        """The first and the last. Nothing lies between those of an empty window."""
+        return self.first_item or 1, self.last_item or 0
 
 
 class Outline(Struct, frozen=True):
@@ -43,13 +50,13 @@ class Curve(Struct, frozen=True):
 class Handover(Struct, frozen=True):
     """What the model was given after a compaction."""
 
-    hint: Item | None
-    summary: Item | None
+    hint: ItemView | None
+    summary: ItemView | None
     is_hint_late: bool  # the model had already started work
 
 
-async def windows_of(call: Call, thread: Thread, first: int = 1, last: int = LARGEST_ID) -> list[WindowView]:
-    store = call.store
+async def windows_of(call: Call, first: int = 1, last: int = LARGEST_ID) -> list[WindowView]:
+    store, thread = call.store, call.lineage[0].thread
     extents = {extent.number: extent for extent in await store.items.extents(thread.id, first, last)}
     openings = {window.number: window for window in await store.threads.windows(thread)}
     windows = []
@@ -69,33 +76,30 @@ async def windows_of(call: Call, thread: Thread, first: int = 1, last: int = LAR
     return windows
 
 
-async def find_window(call: Call, thread: Thread, number: int) -> WindowView:
-    if found := await windows_of(call, thread, number, number):
+async def find_window(call: Call, number: int) -> WindowView:
+    if found := await windows_of(call, number, number):
         return found[0]
-    first = (await windows_of(call, thread))[0].number
-    raise RethreadError(f"This thread has windows {first} to {thread.window}. Ask for one of those.")
+    first = (await windows_of(call))[0].number
+    raise RethreadError(f"This thread has windows {first} to {call.lineage[0].thread.window}. Ask for one of those.")
 
 
-async def outline(call: Call, thread: Thread) -> Outline:
-    parents = [span.thread for span in call.lineage[1:2]]
-    own, *relatives = await view_threads(call, [thread, *parents, *await call.store.threads.children(thread)])
+async def outline(call: Call) -> Outline:
+    thread, *parents = (span.thread for span in call.lineage[:2])
+    own, *relatives = await view_threads(call.access, [thread, *parents, *await call.store.threads.children(thread)])
     return Outline(
         thread=own,
         parent=relatives[0] if parents else None,
         children=relatives[len(parents) :],
         context_window=thread.context_window,
-        windows=await windows_of(call, thread),
+        windows=await windows_of(call),
         warning=call.warning,
     )
 
 
-def items_of(window: WindowView) -> Selection:
-    return Selection(after=(window.first_item or 1) - 1, before=(window.last_item or 0) + 1)
-
-
-async def curve(call: Call, thread: Thread, window: WindowView) -> Curve:
+async def curve(call: Call, window: WindowView) -> Curve:
     if not window.first_item or not window.last_item:
         return Curve(window.number, [], False)
+    thread = call.lineage[0].thread
     extent = WindowExtent(window.number, window.items, window.first_item, window.last_item, window.started_at)
     samples = await call.store.items.samples(thread.id, extent, _POINTS_A_WINDOW)
     if reported := [sample for sample in samples if sample.tokens is not None]:
@@ -108,14 +112,15 @@ async def curve(call: Call, thread: Thread, window: WindowView) -> Curve:
     return Curve(window.number, points, True)
 
 
-async def handover(call: Call, thread: Thread, window: WindowView) -> Handover:
-    items, own, bounds = call.store.items, [Span(thread)], items_of(window)
+async def handover(call: Call, window: WindowView, characters: int) -> Handover:
+    items, own, notices, (first, last) = call.store.items, call.lineage[:1], Notices(call), window.ids
 
-    async def first(kind: Kind) -> Item | None:
-        selection = Selection(after=bounds.after, before=bounds.before, role="system", kinds=(kind,))
-        return next(iter(await items.select(own, selection, limit=1)), None)
+    async def opening(kind: Kind) -> ItemView | None:
+        selection = Selection(after=first - 1, before=last + 1, role="system", kinds=(kind,))
+        found = await items.select(own, selection, limit=1)
+        return await view_item(found[0], own[0].thread, notices, characters) if found else None
 
-    hint = await first("hint")
-    work = Selection(after=bounds.after, before=hint.id if hint else LARGEST_ID, role="assistant")
+    hint = await opening("hint")
+    work = Selection(after=first - 1, before=hint.id if hint else LARGEST_ID, role="assistant")
     is_late = bool(hint and await items.select_ids(own, work, limit=1))
-    return Handover(hint, await first("summary"), is_late)
+    return Handover(hint, await opening("summary"), is_late)

@@ -1,4 +1,4 @@
-"""A note's versions, and what each changed."""
+"""What changed between two versions of a note."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,9 +8,6 @@ from typing import Literal
 from msgspec import Struct
 
 from ...compaction.text import common_start
-from ...storage.records import Note
-from ..call import Call
-from ..tools.notes import find_note
 
 _CONTEXT_LINES = 3
 _MOST_LINES_COMPARED = 500  # at once, since difflib is quadratic or worse
@@ -21,21 +18,6 @@ class Line(Struct, frozen=True):
 
     sign: Literal[" ", "-", "+", "@"]
     text: str
-
-
-class Change(Struct, frozen=True):
-    version: int
-    at: float
-    size: int
-    window: int
-    lines: list[Line]
-
-
-async def change_in(call: Call, note: Note) -> Change:
-    """Against the version before; the first is all new."""
-    notes = call.store.notes
-    before = await notes.text(await find_note(call, note.path, note.version - 1)) if note.version > 1 else ""
-    return Change(note.version, note.at, note.size, note.window, differences(before, await notes.text(note)))
 
 
 def differences(before: str, after: str) -> list[Line]:

@@ -7,10 +7,11 @@ from contextlib import closing
 
 import pytest
 
-from rethread.api.call import Call
-from rethread.api.capture.late_writes import Arrivals
+from rethread.api.calls.request import Request
+from rethread.api.capture.late_writes import LateWrites
+from rethread.api.hooks.answer import answer_hook
+from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.api.service import open_service
-from rethread.api.window.hooks import RECORD_REVERSAL, answer_hook
 from rethread.clients import client_named
 from rethread.clients.hooks.events import HookEvent
 from rethread.compaction.hint import HINT_MARK
@@ -78,7 +79,7 @@ async def test_a_hint_waits_for_the_prompt_that_the_client_has_yet_to_write(sess
 
 
 async def test_a_client_that_keeps_no_transcript_is_waited_for_only_once(store):
-    arrivals = Arrivals(store)
+    arrivals = LateWrites(store)
     thread = await store.threads.ensure("local", "silent", mode="followed", client="claude-code", project="")
     arrivals.expect(thread)
     assert await arrivals.is_awaiting(thread)
@@ -131,7 +132,7 @@ async def test_a_compaction_that_no_transcript_shows_leaves_the_hint_owed_to_ano
     async def answer(moment, **fields):
         async with open_service() as service:
             event = HookEvent(moment=moment, thread=session.name, **fields)
-            return await answer_hook(Call(service=service, client=client_named("claude-code")), event)
+            return await answer_hook(service, Request(client=client_named("claude-code")), event)
 
     assert await answer("after_compaction", boundary="never", heard=False) == ""
     assert "window 2." in await answer("after_tools")
@@ -144,8 +145,10 @@ async def test_a_hint_from_a_transcript_too_long_to_read_in_time_says_so_and_quo
         session.tool("Bash", {"command": "make"}, "x" * 1_000_000)
     session.user("Now oil the hinges. The key is sk-ant-api03-" + "a1B2c3D4" * 12)
     async with open_service() as service:
-        call = Call(service=service, client=client_named("claude-code"), patience=0)
-        hint = await answer_hook(call, HookEvent(moment="after_compaction", thread=session.name, boundary="pending"))
+        request = Request(client=client_named("claude-code"), catch_up_seconds=0)
+        hint = await answer_hook(
+            service, request, HookEvent(moment="after_compaction", thread=session.name, boundary="pending")
+        )
     assert all(words in hint for words in ("or later", "still being read", "Now oil the hinges.", "Paint the fence"))
     assert hint.index("stored so far") < hint.index("Paint the fence") < hint.index("The latest turns")
     assert "a1B2c3D4" not in hint

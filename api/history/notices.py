@@ -8,10 +8,11 @@ from ...compaction.recap.user_words import Reversal
 from ...compaction.text import one_line, shorten
 from ...storage.records import Item, Note, Span
 from ...storage.threads import with_user
-from ..call import Call
+from ..calls.call import Call
 from ..window.recollection import user_messages
 
 _CHARACTERS_COMPARED = 1000
+_NOTICE_BYTES = 358
 
 _PastKey = tuple[tuple[int, float], ...]
 
@@ -20,7 +21,7 @@ def _key_of(past: Sequence[Span]) -> _PastKey:
     return tuple((span.thread.id, span.until) for span in past)
 
 
-class Caveats:
+class Notices:
     """For one reply. Each conversation's ledger is read at most once."""
 
     def __init__(self, call: Call) -> None:
@@ -31,7 +32,7 @@ class Caveats:
         self._reversals: dict[_PastKey, list[tuple[Reversal, int]]] = {}
 
     async def about(self, found: Item | Note, text: str | None = None) -> str:
-        """A line to show beside an item or note, with its line break; usually empty."""
+        """What to say beside an item or note; usually nothing."""
         store = self._call.store
         if self._holders is None:
             self._holders = await store.decisions.threads_calling_off()
@@ -42,10 +43,10 @@ class Caveats:
             if ledger.entries():
                 if text is None:
                     text = found.text if isinstance(found, Item) else await store.notes.text(found)
-                notice = notice_of(ledger.called_off_in(text, item, at=found.at))
+                notice = notice_of(ledger.called_off_in(text, item, at=found.at))[1:-1]
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
-        return notice and f"\n{shorten(one_line(notice), 360)}"
+        return shorten(one_line(notice), _NOTICE_BYTES)
 
     async def _lineage(self, thread_id: int) -> Sequence[Span]:
         """The conversation that has the last word on a thread: the caller's, if it is part of that."""
@@ -70,7 +71,7 @@ class Caveats:
     async def _ledger(self, past: Sequence[Span]) -> Ledger:
         key = _key_of(past)
         if key not in self._ledgers:
-            self._ledgers[key] = await self._call.recollection.ledger(past)
+            self._ledgers[key] = await self._call.access.conversations.ledger(past)
         return self._ledgers[key]
 
     async def _reversal_notice(self, message: Item) -> str:
@@ -83,15 +84,15 @@ class Caveats:
         for reversal, request in later:
             quoted = f'#{reversal.item.id}: "{shorten(reversal.text, 140)}"'
             if reversal.names(words):
-                return f"[the user may have reversed this in {quoted}]"
+                return f"the user may have reversed this in {quoted}"
             if request == message.id:
-                return f"[the user's next message is {quoted}]"
+                return f"the user's next message is {quoted}"
         return ""
 
     async def _find_reversals(self, past: Sequence[Span]) -> list[tuple[Reversal, int]]:
         """Each with the request just before it, if it does not say what it takes back."""
         found = []
-        for reversal in await self._call.recollection.reversals(past):
+        for reversal in await self._call.access.conversations.reversals(past):
             before = user_messages(before=reversal.item.id)
             requests = reversal.is_bare and await self._call.store.items.select_ids(
                 past, before, limit=1, newest_first=True

@@ -11,7 +11,7 @@ from mcp import MCPError
 
 from rethread import api
 from rethread.api import Rethread, RethreadError
-from rethread.api.reach import ONLY_PROJECT, ONLY_THREAD
+from rethread.api.calls.access import ONLY_PROJECT, ONLY_THREAD
 from rethread.api.tools.catalogue import TOOLS
 from tests.agents import connect, hit_ids, rethread
 from tests.clients.pi_samples import PiSession
@@ -299,9 +299,8 @@ async def test_reach_all_covers_one_owners_threads_and_what_it_continued_stays_i
                 library.thread("t", **options)
 
 
-def test_no_operation_goes_round_its_calls_store():
-    going_round = re.compile(r"call\.service\.(?:store|index|recollection)\b")
-    files = [path for folder in ("api", "server") for path in (Path(api.__file__).parents[1] / folder).rglob("*.py")]
-    found = [path.name for path in files for _ in going_round.findall(path.read_text(encoding="utf-8"))]
-    # To link a thread to the parent that its client names, and to wipe a secret from the index.
-    assert sorted(found) == ["hooks.py", "notes.py"]
+def test_no_operation_can_go_round_the_check_of_reach():
+    package = Path(api.__file__).parent
+    files = [path for folder in ("tools", "history", "window") for path in (package / folder).glob("*.py")]
+    with_whole_store = [path.name for path in files if re.search(r"\b_?[Ss]ervice\b", path.read_text(encoding="utf-8"))]
+    assert with_whole_store == ["running.py"]  # which narrows it for each tool

@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rethread.api.views.note_history import differences
+from rethread.api.history.note_diff import differences
 
 lines = st.lists(st.sampled_from(["a", "b", "c", "", "@@ d"]), max_size=30)
 

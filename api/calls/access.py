@@ -1,0 +1,103 @@
+"""What one caller may reach. This is the only check of reach, since operations have no other way to the store."""
+
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ...clients import CLIENTS
+from ...clients.base import Client
+from ...clients.reading.jsonl import UNREADABLE_FILE
+from ...storage.errors import RethreadError
+from ...storage.reach import Reach
+from ...storage.records import Thread
+from ...storage.search.query import Results, Search
+from ...storage.store import Store
+from ..projects import project_of, working_folder
+from ..service import Service
+from ..window.recollection import Recollection
+from .request import Request
+
+ONLY_PROJECT = (
+    'Only this project is in reach. The user can widen that by setting privacy.reach = "all" in Rethread\'s '
+    "config.toml, and restarting this client."
+)
+ONLY_THREAD = 'Only this conversation is in reach. The application can widen that with thread(name, reach="all").'
+
+
+class NotFound(RethreadError):
+    """Not in the part of the store that the caller can reach."""
+
+
+class Access:
+    """In its `store`, `search` and `conversations`, a thread out of reach does not exist."""
+
+    def __init__(self, service: Service, request: Request | None = None, calling: Thread | None = None) -> None:
+        """The reach is centred on the `calling` thread, so one that a model could have named must pass `admit`."""
+        self._service, self._calling = service, calling
+        self.request = request or Request()
+        self.owner = self.request.owner
+        self.settings, self.tokens = service.settings, service.tokens
+        self.follower, self.rewrites = service.follower, service.rewrites
+
+    @cached_property
+    def reach(self) -> Reach:
+        request, calling = self.request, self._calling
+        by_project = request.client.is_preapproved and self.settings.privacy.reach == "project"
+        return Reach(
+            owner=self.owner,
+            is_narrow=by_project or request.is_confined,
+            project=(calling and calling.project) or (project_of(working_folder()) if by_project else ""),
+            thread=calling.name if calling else request.default_name or "",
+        )
+
+    @cached_property
+    def store(self) -> Store:
+        return self._service.store.within(self.reach)
+
+    @cached_property
+    def conversations(self) -> Recollection:
+        return self._service.conversations.within(self.store)
+
+    @cached_property
+    def project(self) -> str:
+        """Where the caller works. A chat, or a remote caller, is in no folder of ours."""
+        if self.request.remote or self.request.client.is_chat:
+            return ""
+        return project_of(self.request.folder) or self.reach.project or project_of(working_folder())
+
+    @property
+    def limit_notice(self) -> str:
+        """How far the reach goes, and how to widen it. Empty if it is all of the owner's threads."""
+        return (ONLY_THREAD if self.request.is_confined else ONLY_PROJECT) if self.reach.is_narrow else ""
+
+    async def search(self, search: Search) -> Results:
+        if self.reach.is_narrow and search.thread_ids is None:
+            search = replace(search, thread_ids=await self.store.threads.ids(self.owner))
+        return await self._service.index.search(search)
+
+    async def admit(self, name: str, transcript: Path | None = None) -> None:
+        """Refuse a thread unless it is in reach, or will be once it is made or read from its transcript."""
+        reach = self.reach
+        if not reach.is_narrow or name == reach.thread or await self.store.threads.named(self.owner, name):
+            return
+        if reach.project and not await self._service.store.threads.named(self.owner, name):
+            files = [(client, path) for client in CLIENTS for path in client.reader.locate(name)]
+            files += [(self.request.client, transcript)] if transcript and transcript.exists() else []
+            if all(_project_of_transcript(*file) == reach.project for file in files):
+                return
+        raise RethreadError(f"The thread {name!r} is out of reach. {self.limit_notice}")
+
+    async def finish_wipe(self) -> None:
+        from ..data.leftovers import finish_wipe_if_possible  # which loads too much for a hook
+
+        await finish_wipe_if_possible(self.store, self._service.index)
+
+
+def _project_of_transcript(client: Client, path: Path) -> str:
+    """From its opening, none of which is stored. Empty if that does not say."""
+    with suppress(*UNREADABLE_FILE):
+        for batch in client.reader.read(path, None):
+            return project_of(batch.conversation.folder)
+    return ""

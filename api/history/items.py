@@ -1,0 +1,123 @@
+"""Reading stored items: one, a range, or a page of a window."""
+
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...storage.errors import RethreadError
+from ...storage.items import Selection
+from ...storage.records import LARGEST_ID, Item, Kind, Role, Span, Thread
+from ..calls.access import Access, NotFound
+from ..calls.call import Call
+from ..replies import who
+from .notices import Notices
+
+Shown = Literal["all", "messages", "user"]
+
+_ITEMS_AT_ONCE = 200
+_ITEMS_A_PAGE = 60
+_ITEMS_BEFORE_TARGET = 4
+_PREVIEW_CHARACTERS = 1_200
+_SHOWN: dict[Shown, dict[str, Any]] = {
+    "all": {},
+    "messages": {"kinds": ("message", "task")},
+    "user": {"role": "user", "kinds": ("message",)},
+}
+
+
+class ItemView(Struct, frozen=True):
+    id: int
+    thread: str
+    window: int
+    role: Role
+    kind: Kind
+    tool: str | None
+    label: str
+    at: float
+    size: int
+    failed: bool
+    rewound: bool
+    text: str
+    is_cut: bool  # there is more text than this
+    caveat: str  # says that the item shows work that was called off
+
+
+class Page(Struct, frozen=True):
+    items: list[ItemView]
+    has_earlier: bool
+    has_later: bool
+
+
+async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
+    if item := await call.store.items.get(item_id):
+        known = next((span.thread for span in call.lineage if span.thread.id == item.thread_id), None)
+        if thread := known or await call.store.threads.get(item.thread_id):
+            return item, thread
+    raise NotFound(f"There is no item #{item_id}. Take ids from search_history or list_history.")
+
+
+def no_such_item(item_id: int) -> RethreadError:
+    """In the command's words."""
+    return RethreadError(f"There is no item #{item_id}. Take ids from `rethread search` or `rethread show`.")
+
+
+async def bounds_around(access: Access, thread: Thread, first: int, last: int, around: int) -> tuple[int, int]:
+    """A range of the thread's ids, widened by so many items each side."""
+    items, own = access.store.items, [Span(thread)]
+    before = await items.select_ids(own, Selection(before=first), limit=around, newest_first=True)
+    after = await items.select_ids(own, Selection(after=last), limit=around)
+    return min([first, *before]), max([last, *after])
+
+
+async def items_between(
+    call: Call, thread: Thread, first: int = 1, last: int = LARGEST_ID - 1
+) -> AsyncIterator[ItemView]:
+    """Whole and in order, a few at a time."""
+    notices, selection = Notices(call), Selection(after=first - 1, before=last + 1)
+    while items := await call.store.items.select([Span(thread)], selection, limit=_ITEMS_AT_ONCE):
+        for item in items:
+            yield await view_item(item, thread, notices)
+        selection = replace(selection, after=items[-1].id)
+
+
+async def page_between(
+    call: Call, first: int, last: int, shown: Shown, *, after: int, before: int | None, around: int | None
+) -> Page:
+    """Previews of the thread's own items in that range: after an id, before one, or around one."""
+    items, own, notices = call.store.items, call.lineage[:1], Notices(call)
+    whole = Selection(after=first - 1, before=last + 1, **_SHOWN[shown])
+    after = max(whole.after, after)
+    if anchor := before or around:
+        most = _ITEMS_A_PAGE if before else _ITEMS_BEFORE_TARGET
+        leading = await items.select_ids(own, replace(whole, before=anchor), limit=most, newest_first=True)
+        after = max(after, min([anchor, *leading]) - 1)
+    wanted = replace(whole, after=after, before=min(whole.before, before or LARGEST_ID))
+    page = await items.select(own, wanted, limit=_ITEMS_A_PAGE)
+    return Page(
+        [await view_item(item, own[0].thread, notices, _PREVIEW_CHARACTERS) for item in page],
+        has_earlier=bool(page and await items.select_ids(own, replace(whole, before=page[0].id), limit=1)),
+        has_later=bool(page and await items.select_ids(own, replace(whole, after=page[-1].id), limit=1)),
+    )
+
+
+async def view_item(item: Item, thread: Thread, notices: Notices, characters: int | None = None) -> ItemView:
+    """With only so many `characters` of its text, if that is given."""
+    text = item.text if characters is None else item.head(characters + 1)
+    return ItemView(
+        id=item.id,
+        thread=thread.name,
+        window=item.window,
+        role=item.role,
+        kind=item.kind,
+        tool=item.tool,
+        label=who(item),
+        at=item.at,
+        size=item.size,
+        failed=bool(item.failed),
+        rewound=bool(item.rewound),
+        text=text[:characters],
+        is_cut=characters is not None and len(text) > characters,
+        caveat=await notices.about(item),
+    )

@@ -1,0 +1,120 @@
+"""Listing threads, and finding one as people name it: by the first few characters."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import get_args
+
+from msgspec import Struct
+
+from ...clients import CLIENTS
+from ...compaction.text import common_start
+from ...storage.errors import RethreadError
+from ...storage.records import LOCAL_OWNER, Mode, Relation, Thread
+from ...storage.store import Store
+from ..calls.access import Access
+from ..calls.call import Call, check_name
+from ..calls.opening import open_call
+from ..replies import plural, thread_line
+
+_CANDIDATES_SHOWN = 8
+_GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
+_SHORT_NAME_LENGTH = 8
+
+
+class ThreadView(Struct, frozen=True):
+    name: str
+    short_name: str  # enough of the name for a command to find this thread
+    title: str
+    client: str
+    project: str
+    relation: Relation | None
+    windows: int
+    size: int
+    created_at: float
+    updated_at: float
+
+
+async def recent_threads(
+    access: Access, limit: int, project: str | None, client: str | None = None, before: tuple[float, int] | None = None
+) -> tuple[list[Thread], bool]:
+    """Latest first, and whether more follow. None stands for every project, or client."""
+    threads = access.store.threads
+    found = await threads.recent(access.owner, project=project, client=client, limit=limit + 1, before=before)
+    return found[:limit], len(found) > limit
+
+
+def client_names() -> list[str]:
+    """What threads can be listed by. One of no client goes by its mode."""
+    return sorted([*(client.name for client in CLIENTS), *get_args(Mode)])
+
+
+async def count_threads(access: Access) -> list[tuple[str, str, int]]:
+    """By project and client."""
+    return await access.store.threads.census(access.owner)
+
+
+async def threads_starting_with(access: Access, prefix: str) -> list[Thread]:
+    return await access.store.threads.starting_with(access.owner, prefix)
+
+
+async def open_by_prefix(access: Access, prefix: str | None) -> Call:
+    """A call on the thread whose name starts so; with no prefix, on the project's latest."""
+    if prefix is not None:
+        return await open_call(access, (await thread_by_prefix(access.store, prefix, access.owner)).name)
+    latest, _ = await recent_threads(access, 1, access.project)
+    if not latest:
+        raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")
+    return await open_call(access, latest[0].name)
+
+
+async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER) -> Thread:
+    """The thread of that name, else the only one whose name starts so."""
+    prefix = check_name(prefix)
+    if thread := await store.threads.named(owner, prefix):
+        return thread
+    found = await store.threads.starting_with(owner, prefix)
+    # A subagent's name can extend its parent's, which must not make the parent's prefix ambiguous.
+    ids = {thread.id for thread in found}
+    found = [thread for thread in found if not (thread.relation == "subagent" and thread.parent_id in ids)]
+    if not found:
+        raise RethreadError(f"No thread's name starts with {prefix!r}. `rethread threads` lists them.")
+    if len(found) > 1:
+        lines = "\n".join(map(thread_line, found[:_CANDIDATES_SHOWN]))
+        raise RethreadError(f"{plural(len(found), 'thread')} start with {prefix!r}. Give more of the name:\n{lines}")
+    return found[0]
+
+
+async def view_threads(access: Access, threads: Sequence[Thread]) -> list[ThreadView]:
+    names = await access.store.threads.names(access.owner) if threads else []
+    # A subagent that extends its parent's name does not make that parent's prefix ambiguous.
+    names = [name for name in names if "/" not in name]
+    return [
+        ThreadView(
+            name=thread.name,
+            short_name=_short_name(thread.name, names),
+            title=thread.title or "untitled",
+            client=thread.client or thread.mode,
+            project=thread.project,
+            relation=thread.relation,
+            windows=thread.window,
+            size=thread.size,
+            created_at=thread.created_at,
+            updated_at=thread.updated_at,
+        )
+        for thread in threads
+    ]
+
+
+async def threads_by_id(access: Access, ids: Sequence[int]) -> dict[int, ThreadView]:
+    threads = await access.store.threads.get_many(ids)
+    return dict(zip(threads, await view_threads(access, list(threads.values())), strict=True))
+
+
+def _short_name(name: str, names: Sequence[str]) -> str:
+    """A name that somebody chose stays whole. `names` is sorted."""
+    if not _GENERATED_NAME.fullmatch(name):
+        return name
+    place = bisect_left(names, name)
+    shared = [common_start(name, other) for other in names[max(place - 1, 0) : place + 2] if other != name]
+    return name[: max(_SHORT_NAME_LENGTH, max(shared, default=0) + 1)]

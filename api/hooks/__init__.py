@@ -1,0 +1,1 @@
+"""What Rethread does and says when a client's hook fires."""

@@ -1,0 +1,98 @@
+"""`read_note`."""
+
+import re
+
+from ...compaction.text import age, byte_length, head_bytes
+from ...storage.errors import RethreadError
+from ..calls.call import Call
+from ..history.notes import check_path, match_elsewhere, notes_in, open_note
+from ..replies import notice_line, plural
+from .arguments import Offset, Positive
+from .reply import Reply, paged
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+async def read_note(
+    call: Call,
+    reply: Reply,
+    path: str = "",
+    start_line: int | None = None,
+    stop_line: int | None = None,
+    version: Positive | None = None,
+    offset: Offset = 0,
+) -> str:
+    is_listing = path.strip() in ("", ".") or path.rstrip().endswith(("/", "\\"))
+    folder = path.strip().strip("/\\")
+    path = (f"{check_path(folder)}/" if folder not in ("", ".") else "") if is_listing else check_path(path)
+    if not call.thread and (call.named_by_caller or not call.name):
+        return await reply.without_thread()
+    if is_listing:
+        return await _list_notes(call, reply, path, start_line, stop_line)
+    opened = await open_note(call, path, version)
+    note, lines = opened.note, _LINE.findall(opened.text)
+    first, last = _line_range(len(lines), start_line, stop_line)
+    wanted = "".join(lines[first - 1 : last])
+    if offset > len(wanted):
+        raise RethreadError(
+            f"`offset` is {offset:,}, but there are only {len(wanted):,} characters. Use a smaller one."
+        )
+    holder = next(span.thread for span in call.lineage if span.thread.id == note.thread_id)
+    origin = "" if holder is call.thread else f', from thread "{holder.name}"'
+
+    def with_body(body: str) -> str:
+        read = wanted[: offset + len(body)]
+        line = first + read.count("\n")
+        extent = f"lines {first}-{min(last, line - read.endswith(chr(10)))} of {len(lines)}" if lines else "empty"
+        heading = f"{path} (version {note.version}, {age(note.at)}{origin}, {extent}){notice_line(opened.notice)}"
+        if len(read) == len(wanted):
+            return f"{heading}\n{body}"
+        rest = reply.show(
+            "read_note",
+            path=path,
+            start_line=line,
+            stop_line=last if last < len(lines) else None,
+            offset=len(read) - read.rfind("\n") - 1 or None,
+            version=note.version,
+        )
+        return f"{heading}\n{body}\n[{len(wanted) - len(read):,} more characters. Continue: {rest}]"
+
+    return with_body(_page(wanted[offset : offset + reply.room], reply.room - byte_length(with_body("")) - 40))
+
+
+def _page(text: str, room: int) -> str:
+    """What fits, ending with a whole line if it holds one. Never nothing, so that paging always advances."""
+    page = head_bytes(text, room) or text[:1]
+    return page if page == text else page[: page.rfind("\n") + 1] or page
+
+
+def _line_range(count: int, start: int | None, stop: int | None) -> tuple[int, int]:
+    if 0 in (start, stop):
+        raise RethreadError("Lines count from 1, or from -1 at the end. There is no line 0.")
+    first = 1 if start is None else start if start > 0 else max(1, count + 1 + start)
+    last = count if stop is None else min(stop, count) if stop > 0 else count + 1 + stop
+    if first > max(count, 1):
+        raise RethreadError(f"`start_line` is {start}, but there are only {plural(count, 'line')}. Use a smaller one.")
+    if count and last < 1:
+        raise RethreadError(f"`stop_line` is {stop}, but there are only {plural(count, 'line')}. Use one nearer to -1.")
+    if count and first > last:
+        raise RethreadError(f"`stop_line` ({stop}) comes before `start_line` ({start or 1}). Swap or correct them.")
+    return first, last
+
+
+async def _list_notes(call: Call, reply: Reply, prefix: str, start: int | None, stop: int | None) -> str:
+    notes = [note for note in await notes_in(call) if note.path.startswith(prefix)]
+    if not notes:
+        return f"This thread has no notes{prefix and ' under ' + prefix}.{await match_elsewhere(call, prefix)}"
+    first, last = _line_range(len(notes), start, stop)
+    lines = [
+        f"{note.path} ({plural(note.size, 'byte')}, {age(note.at)}"
+        f"{'' if note.thread_id == call.lineage[0].thread.id else ', inherited'})"
+        for note in notes[first - 1 : last]
+    ]
+    return paged(
+        f"{plural(len(notes), 'note')}, newest first:",
+        lines,
+        reply.room,
+        lambda shown: reply.show("read_note", path=prefix or None, start_line=first + shown, stop_line=stop),
+    )

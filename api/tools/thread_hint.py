@@ -1,0 +1,53 @@
+"""`thread_hint`."""
+
+import time
+from contextlib import suppress
+
+from ...compaction.text import shorten
+from ...storage.errors import BusyError, RethreadError
+from ..calls.call import Call, check_name
+from ..calls.opening import find_thread
+from ..window.hint import current_hint
+from .reply import Reply, Verbatim
+
+
+async def thread_hint(call: Call, reply: Reply, continue_from: str | None = None) -> str | Verbatim:
+    if continue_from:
+        await _continue(call, check_name(continue_from))
+    elif not call.thread and call.name and not call.named_by_caller:
+        with suppress(BusyError):
+            async with call.writing():
+                pass
+    if not call.thread:
+        return await reply.without_thread()
+    hint = await current_hint(call, reply.max_bytes)  # which names its thread and its own staleness
+    return Verbatim(shorten(hint, reply.max_bytes, tail_share=0.5))
+
+
+async def _continue(call: Call, name: str) -> None:
+    """Make the caller a child of another thread, as that thread stands now."""
+    earlier, progress = await find_thread(call.access, name)
+    if earlier is None:
+        raise RethreadError(f'No thread is named {name!r}. list_history(scope="all") shows the recent ones.')
+    if earlier.name == call.name:
+        return
+    if progress and progress.behind:  # what was read later would never count as this thread's past
+        raise RethreadError(f"The transcript of {name!r} is still being read. Repeat this call shortly.")
+    threads = call.store.threads
+    async with call.writing() as thread:
+        if thread.relation in ("subagent", "fork"):
+            raise RethreadError(
+                f"This thread is a {thread.relation} of another, and keeps that past. Start a new conversation to "
+                "continue a different one, or read it by passing its name as `thread`."
+            )
+        lineage = await threads.lineage(await threads.get(earlier.id) or earlier)
+        if any(span.thread.id == thread.id for span in lineage):
+            raise RethreadError(f"{name!r} descends from this thread. Pass it as `thread` to read it.")
+        thread.parent_id, thread.relation = earlier.id, "continued"
+        thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), time.time()
+        thread.title = earlier.title or thread.title  # its own is only the request to continue
+        thread.updated_at = max(thread.updated_at, thread.branched_at)
+        await threads.save(thread)
+        call.lineage = await threads.lineage(thread)
+    if progress and progress.warning:
+        call.progress = progress
