@@ -40,7 +40,7 @@ _VERBS: dict[Effect, str] = {
     "action": """commit push merge rebase revert reset cherry-pick tag publish deploy upload migrate upgrade downgrade
         rollback apply destroy delete remove rm rmdir drop dropdb createdb truncate create close reopen comment reply
         review post send edit update save set insert write move rename cancel approve submit restart pay charge refund
-        book schedule transfer install uninstall scp rsync""",
+        book schedule transfer install uninstall scp rsync snapshot backup""",
 }
 _EFFECTS: dict[str, Effect] = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
 # These count only where no verb does, as in `make release` and `add_label`, but not in `gh release list`.

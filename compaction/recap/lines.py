@@ -1,5 +1,6 @@
 """Turning a conversation's steps into a recap's lines, each weighed by its place in the conversation."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -31,7 +32,8 @@ _REPORT = _Fading(1.5, 5, floor=0.8)  # added to those words if the turn changed
 _TO_DOS = _Fading(4, 2)
 # By the steps that came later.
 _REMARK = _Fading(1, 40, floor=0.35)  # what the assistant says between calls
-_ACTION = _Fading(3, 150, floor=1.2)
+_ACTION = _Fading(6, 150, floor=4)  # shared among all of one kind, so that a rare one outlasts many routine ones
+_REFUSAL = _Fading(4, 100, floor=1)
 _CHECK = _Fading(3, 150)
 _FAILURE = _Fading(3, 30)
 _EDIT = _Fading(2, 100, floor=0.8)
@@ -84,6 +86,7 @@ class _Walk:
         self._report: Line | None = None
         self._later_runs: set[tuple[str, ...]] = set()
         self._later_actions: set[tuple[str, ...]] = set()
+        self._kinds: Counter[tuple[str, ...]] = Counter()  # of later actions
         self._later_edits: set[str] = set()
         self._to_do_calls: list[tuple[Listed, str]] = []
         self._to_dos_place = self._to_dos_turns = 0
@@ -122,7 +125,7 @@ class _Walk:
         is_edit = call.changed and (call.effect != "edit" or outcome.status != "FAILED")
         if outcome.status == "refused":
             told = passage(self._relative(call.whole or call.text))
-            self._add(step, "refused by the user, never ran", told, _ACTION.at(self._age))
+            self._add(step, "refused by the user, never ran", told, _REFUSAL.at(self._age))
             return
         if call.effect == "action":
             self._acted(step, outcome)
@@ -181,7 +184,8 @@ class _Walk:
             later = len(self._actions[1].passages)
             _prepend(self._actions[1], [self._told(step, outcome, 1 if outcome.facts else _REPEATED_ACTION / later)])
         else:
-            weight = _ACTION.at(self._age) + self._under_way()
+            self._kinds[subject[:2]] += 1
+            weight = _ACTION.at(self._age) / self._kinds[subject[:2]] ** 0.7 + self._under_way()
             self._actions = kind, self._add(step, "did" if is_done else "tried", self._told(step, outcome), weight)
 
     def _ran(self, step: Called, outcome: Outcome) -> None:

@@ -21,9 +21,8 @@ _COST_POWER = 0.85
 _ON_TOPIC = 2.2  # the weight of a passage all of whose words are those of the work in hand
 _LINE_HALF_WORTH = 800  # bytes taken from one line, after which more of it is worth half
 _SMALL_TALK = 1  # new words that even the assistant's emptiest sentence has
-_USER_WORDS = 1.5  # added to the user's new words, since even "yes" tells something
+_USER_WORDS = 0.7  # added to the user's new words, since even "yes" tells something
 _DEED_WORDS = 4  # that a call counts as new, whatever words it shares with the talk about it
-_USER_REPEATS = 0.25  # the share of the user's words that count as new, whoever has used them before
 
 
 class Line(Struct, eq=False):
@@ -105,6 +104,7 @@ class _Choice:
         self._topic = topic
         self._mark = mark
         self._words: set[str] = set()
+        self._user_words: set[str] = set()
         self._user_texts: set[str] = set()
         self._places: dict[Line, list[int]] = {}
         self._texts: dict[Line, str] = {}
@@ -121,7 +121,7 @@ class _Choice:
         elif line.is_users:
             if words > 1 and passage.text in self._user_texts:
                 return 0
-            new = max(new, _USER_REPEATS * words) + _USER_WORDS
+            new = len(passage.words - self._user_words) + _USER_WORDS  # whoever else has used them
         elif new or words < 3 or place in line.raised:
             new = max(new - _SMALL_TALK, 0.3)
         else:
@@ -151,6 +151,7 @@ class _Choice:
         for line, place in together:
             self._words |= line.passages[place].words
             if line.is_users:
+                self._user_words |= line.passages[place].words
                 self._user_texts.add(line.passages[place].text)
         return True
 

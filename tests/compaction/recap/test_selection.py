@@ -141,3 +141,9 @@ def test_beside_a_summary_more_of_it_is_the_users_own_words():
     whole = conversation(*routine(60))
     alone, beside = (whole.recap(2000, beside_summary=is_beside).text.count(" user: ") for is_beside in (False, True))
     assert beside > alone
+
+
+def test_an_early_migration_and_comment_outlast_any_number_of_routine_requests():
+    done = shell("alembic upgrade head"), shell("gh issue comment 41 --body Migrated")
+    lines = recap(user("Move to cents."), *done, *routine(200))
+    assert lines[1:3] == ["did: alembic upgrade head → ok", "did: gh issue comment 41 --body Migrated → ok"]
