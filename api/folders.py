@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from ..clients.claude_desktop import local_app_data, package_caches
+from ..clients.folders import local_app_data, package_caches
 from ..storage.store import DATABASE_FILE
 
 ON_WINDOWS = sys.platform == "win32"

@@ -1,15 +1,23 @@
-"""What Rethread needs to know about a client. The defaults describe one that it knows nothing of."""
+"""A client, and the four parts that it may have. Each part's defaults describe a client that lacks it.
 
+To add a client, subclass the parts that it supports, and name them in an entry of `CLIENTS`.
+"""
+
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 
 from ..storage.records import Event, NewItem, Relation, record_key
-from .config.files import Installation, PlannedFile
 from .hooks.events import HookEvent
+
+if TYPE_CHECKING:
+    from .config.files import Installation, PlannedFile
 
 
 class Caller(Struct, frozen=True):
@@ -24,6 +32,12 @@ class Identity(Struct, frozen=True):
 
     name: str
     transcript: Path | None = None
+
+
+def identity_in(caller: Caller, key: str) -> Identity | None:
+    """The thread that a key of a request's `_meta` names."""
+    thread = caller.meta.get(key)
+    return Identity(thread) if isinstance(thread, str) and thread else None
 
 
 class Parent(Struct, frozen=True):
@@ -65,37 +79,15 @@ def typed_words(items: Iterable[NewItem]) -> str:
     return "\n".join(item.text for item in items if item.role == "user")
 
 
-class Client:
-    name = ""
-    label = "your client"
-    is_chat = False  # one server serves many chats, and cannot tell them apart
-    is_preapproved = False  # its user is not asked before a call, so its tools reach only its project
+class Reader:
+    """Finds and reads a client's transcripts. Only what a person typed may get the role `user`.
+
+    Importing needs `transcripts`, `recognises` and `read`, and following a live thread needs `locate` too.
+    For JSON Lines, subclass `LineParser`, and `read_lines` does the resuming.
+    """
+
     forks_by_copying = False  # a fork names no parent, but opens with copies of its records
     one_thread_a_file = True
-    reset_advice = "It starts a new window when it compacts the conversation."
-    variables: tuple[str, ...] = ()  # those that move its folders, which every server must be told of
-    can_reset = False  # whether `setup --reset` can replace its summary by the hint
-    writes_late = False  # a prompt or a result reaches its transcript a moment after the hook that tells of it
-    lists_hook_tool = False  # its hooks call the hidden tool only if it is listed, and it hides that from the model
-
-    def is_caller(self, caller: Caller) -> bool:
-        return False
-
-    def is_models_call(self, caller: Caller) -> bool:
-        """False only where the request shows that the client itself made it, as for a hook."""
-        return True
-
-    async def identify(self, caller: Caller) -> Identity | None:
-        """The thread that made a call, if the client says."""
-        return None
-
-    def fed_thread(self, caller: Caller) -> str | None:
-        """A name for the conversation that made a call, if the client tells them apart but has no transcript."""
-        return None
-
-    def compacts_at(self, context_window: int) -> int | None:
-        """The token count at which the client compacts, if that is not the usual soft limit."""
-        return None
 
     def transcripts(self) -> Iterator[Path]:
         """Every transcript in the client's own folders."""
@@ -149,21 +141,38 @@ class Client:
         """The transcripts of the agents that this one started."""
         return ()
 
-    def is_installed(self) -> bool:
-        """Whether `setup` with no client named should configure this one."""
-        return False
 
-    def plan(self, installation: Installation) -> Sequence[PlannedFile]:
-        """All that set-up puts in the client's files. Name what only the other mode needs too, with no value."""
-        return ()
+class Calls:
+    """Tells which MCP requests come from a client, and from which of its threads."""
 
-    def advice(self, installation: Installation) -> str:
-        """What the user should know, or still has to do, after set-up."""
-        return f"Restart {self.label}."
+    client_name = ""  # a pattern for the name that it gives in the handshake
+    meta_key = ""  # a key of `_meta` that it alone sends
 
-    def obstacles(self) -> list[str]:
-        """Settings of the user's that keep Rethread from working, each with what to do about it."""
-        return []
+    def recognises(self, caller: Caller) -> bool:
+        has_name = self.client_name and re.fullmatch(self.client_name, caller.client_name)
+        return bool(has_name or (self.meta_key and self.meta_key in caller.meta))
+
+    def is_models_call(self, caller: Caller) -> bool:
+        """False only where the request shows that the client itself made it, as for a hook."""
+        return True
+
+    async def identify(self, caller: Caller) -> Identity | None:
+        """The thread that made a call, if the client says."""
+        return None
+
+    def fed_thread(self, caller: Caller) -> str | None:
+        """A name for the conversation that made a call, if the client tells them apart but has no transcript."""
+        return None
+
+    def expect_call(self, event: HookEvent) -> None:
+        """Learn from a hook which thread is about to call this process, for `identify`."""
+
+
+class Hooks:
+    """Translates a client's hooks. The defaults suit a script inside the client that relays to `rethread hook`."""
+
+    writes_late = False  # a prompt or a result reaches its transcript a moment after the hook that tells of it
+    lists_hook_tool = False  # its hooks call the hidden tool only if it is listed, and it hides that from the model
 
     def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         """What a hook's input says, or None to ignore it. A relay script can send the event's own fields."""
@@ -173,18 +182,72 @@ class Client:
         """Our text, which may be empty, as the client wants to get it from this hook."""
         return text
 
-    def expect_call(self, event: HookEvent) -> None:
-        """Learn from a hook which thread is about to call this process, for `identify`."""
-
     def unprompted_call(self, tool: str, caller: Caller) -> HookEvent | None:
         """The event behind a call of an ordinary tool, if the client made it and not its model."""
         return None
 
-    def setup_advice(self, installation: Installation) -> str:
-        return self.advice(installation)
+    def compacts_at(self, context_window: int) -> int | None:
+        """The token count at which the client compacts, if that is not the usual soft limit."""
+        return None
 
-    @property
-    def reader(self) -> "Client":
-        return self
 
-    calls = hooks = setup = reader
+class Setup:
+    """Says, as data, what `rethread setup` puts in a client's files."""
+
+    variables: tuple[str, ...] = ()  # those that move its folders, which every server must be told of
+    can_reset = False  # whether `setup --reset` can replace its summary by the hint
+    next_step = ""  # the `advice`, where that is always the same
+
+    def is_installed(self) -> bool:
+        """Whether `setup` with no client named should configure this one."""
+        return False
+
+    def plan(self, installation: "Installation") -> Sequence["PlannedFile"]:
+        """All that set-up puts in the client's files. Name what only the other mode needs too, with no value."""
+        return ()
+
+    def advice(self, installation: "Installation") -> str:
+        """What the user should know, or still has to do, after set-up."""
+        return self.next_step
+
+    def obstacles(self) -> list[str]:
+        """Settings of the user's that keep Rethread from working, each with what to do about it."""
+        return []
+
+
+class Client(Struct, frozen=True, eq=False, dict=True):
+    """A part is named as `module:Class` and imported on first use, so that a hook loads only its own client's."""
+
+    name: str = ""
+    label: str = "your client"
+    reader_class: str = "base:Reader"
+    calls_class: str = "base:Calls"
+    hooks_class: str = "base:Hooks"
+    setup_class: str = "base:Setup"
+    is_chat: bool = False  # one server serves many chats, and cannot tell them apart
+    is_preapproved: bool = False  # its user is not asked before a call, so its tools reach only its project
+    reset_advice: str = "It starts a new window when it compacts the conversation."
+
+    @cached_property
+    def reader(self) -> Reader:
+        return _load(self.reader_class)
+
+    @cached_property
+    def calls(self) -> Calls:
+        return _load(self.calls_class)
+
+    @cached_property
+    def hooks(self) -> Hooks:
+        return _load(self.hooks_class)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return _load(self.setup_class)
+
+    def locate(self, name: str) -> list[Path]:
+        return self.reader.locate(name)
+
+
+def _load(part: str) -> Any:
+    module, _, name = part.partition(":")
+    return getattr(import_module(f".{module}", __package__), name)()

@@ -4,18 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..storage.records import record_key
-from .base import Caller, Client
-from .config.files import (
-    STANDING_INSTRUCTIONS,
-    Entry,
-    Installation,
-    OwnFile,
-    PlannedFile,
-    SharedFile,
-    application_settings,
-)
+from .base import Caller, Calls, Setup
+from .config.files import STANDING_INSTRUCTIONS, Entry, Installation, OwnFile, PlannedFile, SharedFile
+from .folders import application_settings
 
-_CONVERSATION_ID = "vscode.conversationId"
 _EDITIONS = ("Code", "Code - Insiders")
 _FILE_NAME = "rethread.instructions.md"
 _INSTRUCTIONS = f"""\
@@ -27,16 +19,17 @@ This applies if you have Rethread's tools. {STANDING_INSTRUCTIONS}
 """
 
 
-class VsCode(Client):
-    name = "vscode"
-    label = "VS Code"
-
-    def is_caller(self, caller: Caller) -> bool:
-        return caller.client_name.startswith("Visual Studio Code") or _CONVERSATION_ID in caller.meta
+class VsCodeCalls(Calls):
+    client_name = "Visual Studio Code.*"
+    meta_key = "vscode.conversationId"
 
     def fed_thread(self, caller: Caller) -> str | None:
-        chat = caller.meta.get(_CONVERSATION_ID)
+        chat = caller.meta.get(self.meta_key)
         return f"vscode-{record_key(chat) % 16**12:012x}" if chat else None
+
+
+class VsCodeSetup(Setup):
+    next_step = "Open a new chat in VS Code, and trust the server when it asks. Only what the model saves is kept."
 
     def is_installed(self) -> bool:
         return any(folder.is_dir() for folder in _user_folders())
@@ -49,9 +42,6 @@ class VsCode(Client):
             planned.append(SharedFile(folder / "mcp.json", [server]))
             planned.append(OwnFile(folder / "prompts" / _FILE_NAME, _INSTRUCTIONS))
         return planned
-
-    def advice(self, installation: Installation) -> str:
-        return "Open a new chat in VS Code, and trust the server when it asks. Only what the model saves is kept."
 
 
 def _user_folders() -> list[Path]:

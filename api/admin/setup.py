@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...clients import CLIENTS
-from ...clients.base import Client
+from ...clients.base import Client, Setup
 from ...clients.config.files import Installation, OwnFile, PlannedFile
 from ...storage.errors import RethreadError
 from ...storage.redaction import redact
@@ -53,7 +53,7 @@ def this_installation(*, reset: bool = False) -> Installation:
 
 
 def configurable_clients() -> list[Client]:
-    return [client for client in CLIENTS if type(client).plan is not Client.plan]
+    return [client for client in CLIENTS if type(client.setup) is not Setup]
 
 
 def check_lasting(prefix: Path) -> None:

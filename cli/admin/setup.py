@@ -53,7 +53,7 @@ def _chosen(name: str | None, remove: bool) -> list["Client"]:
 
     known = {client.name: client for client in configurable_clients()}
     if name is None:
-        return [client for client in known.values() if remove or client.is_installed()]
+        return [client for client in known.values() if remove or client.setup.is_installed()]
     if name not in (*known, _ANY_OTHER):
         raise RethreadError(f"There is no client {name!r}. Choose from: {', '.join(known)}, {_ANY_OTHER}.")
     return [known[name]] if name in known else []
@@ -91,9 +91,9 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
     if not changes:
         click.echo("  Nothing to remove." if remove else "  Already set up.")
     if not remove and not dry_run:
-        if installation.reset and not client.can_reset:
+        if installation.reset and not client.setup.can_reset:
             click.echo("  It has no reset, so --reset changes nothing here.")
-        click.echo(indent(client.setup_advice(installation), "  "))
+        click.echo(indent(client.setup.advice(installation), "  "))
     click.echo()
     return True
 
@@ -110,7 +110,7 @@ def _fetch_vocabulary(installation: "Installation") -> None:
 async def _offer_import(clients: list["Client"], imports: bool | None) -> None:
     from ..data.importing import import_paths
 
-    if imports is False or not (paths := tuple(path for client in clients for path in client.transcripts())):
+    if imports is False or not (paths := tuple(path for client in clients for path in client.reader.transcripts())):
         return
     if imports is None and not sys.stdin.isatty():
         click.echo("To make your past conversations searchable, run `rethread import`.")

@@ -1,10 +1,11 @@
 """Installing the plugin. Claude Code loads one from its skills folder, so no file of the user's is changed."""
 
 import json
-import os
+import shutil
 from pathlib import Path
 from typing import Any
 
+from ..base import Setup
 from ..config.files import Installation, OwnFile, current_value
 from . import files
 
@@ -13,39 +14,39 @@ PLUGIN = Path(__file__).with_name("plugin")
 _MANIFEST, _SERVERS, _HOOKS, _MOD = ".claude-plugin/plugin.json", ".mcp.json", "hooks/hooks.json", "hooks/reset.js"
 
 
-def plugin_files(installation: Installation, client: str) -> list[OwnFile]:
-    """The plugin as it stands in the marketplace, but with this installation's paths and choice of mode."""
-    manifest, servers, hooks = (json.loads(_read(name)) for name in (_MANIFEST, _SERVERS, _HOOKS))
-    servers["mcpServers"]["rethread"] |= installation.server
-    command, *arguments = installation.hook_command(client)
-    hooks["hooks"]["SessionEnd"][-1]["hooks"][0] |= {"command": command, "args": arguments}
-    if installation.reset:
-        manifest["userConfig"]["reset"]["default"] = True
-    else:  # and a client from before mods meets nothing that it does not know
-        del manifest["userConfig"], hooks["modules"]
-    commands = [f"commands/{path.name}" for path in sorted((PLUGIN / "commands").glob("*.md"))]
-    texts = {
-        **{name: _read(name) for name in commands},
-        _MOD: _read(_MOD) if installation.reset else None,
-        _HOOKS: _shown(hooks),
-        _SERVERS: _shown(servers),
-        _MANIFEST: _shown(manifest),
-    }
-    return [OwnFile(files.config_folder() / "skills" / "rethread" / name, text) for name, text in texts.items()]
+class ClaudeCodeSetup(Setup):
+    variables = ("CLAUDE_CONFIG_DIR",)
+    can_reset = True
+    next_step = "Restart Claude Code. It gains /rethread:checkpoint, /rethread:recall and /rethread:hint."
 
+    def is_installed(self) -> bool:
+        return files.config_folder().is_dir() or bool(shutil.which("claude"))
 
-def obstacles() -> list[str]:
-    settings = files.config_folder() / "settings.json"
-    blocking = {("disableAllHooks",): True, ("enabledPlugins", "rethread@skills-dir"): False}
-    found = [".".join(keys) for keys, value in blocking.items() if current_value(settings, *keys) is value]
-    return [f"`{name}` in {settings} keeps the hint from arriving. Remove that line." for name in found]
+    def plan(self, installation: Installation) -> list[OwnFile]:
+        """The plugin as it stands in the marketplace, but with this installation's paths and choice of mode."""
+        manifest, servers, hooks = (json.loads(_read(name)) for name in (_MANIFEST, _SERVERS, _HOOKS))
+        servers["mcpServers"]["rethread"] |= installation.server
+        command, *arguments = installation.hook_command("claude-code")
+        hooks["hooks"]["SessionEnd"][-1]["hooks"][0] |= {"command": command, "args": arguments}
+        if installation.reset:
+            manifest["userConfig"]["reset"]["default"] = True
+        else:  # and a client from before mods meets nothing that it does not know
+            del manifest["userConfig"], hooks["modules"]
+        commands = [f"commands/{path.name}" for path in sorted((PLUGIN / "commands").glob("*.md"))]
+        texts = {
+            **{name: _read(name) for name in commands},
+            _MOD: _read(_MOD) if installation.reset else None,
+            _HOOKS: _shown(hooks),
+            _SERVERS: _shown(servers),
+            _MANIFEST: _shown(manifest),
+        }
+        return [OwnFile(files.config_folder() / "skills" / "rethread" / name, text) for name, text in texts.items()]
 
-
-def chosen_window() -> int | None:
-    """How much of the model's window the user lets Claude Code fill."""
-    settings = files.config_folder() / "settings.json"
-    chosen = str(os.environ.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or current_value(settings, "autoCompactWindow"))
-    return int(chosen) if chosen.isdecimal() else None
+    def obstacles(self) -> list[str]:
+        settings = files.settings_file()
+        blocking = {("disableAllHooks",): True, ("enabledPlugins", "rethread@skills-dir"): False}
+        found = [".".join(keys) for keys, value in blocking.items() if current_value(settings, *keys) is value]
+        return [f"`{name}` in {settings} keeps the hint from arriving. Remove that line." for name in found]
 
 
 def _read(name: str) -> str:

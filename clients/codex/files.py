@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
+from ..folders import chosen_folder
+
 THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _FOLDERS = ("sessions", "archived_sessions")
 
 
 def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return chosen_folder("CODEX_HOME", ".codex")
 
 
 def rollouts(folder: Path, part: str = "") -> Iterator[Path]:
@@ -42,11 +44,6 @@ def started_lately(thread_id: str) -> list[Path]:
     home, today = codex_home(), date.today()
     days = (home / f"sessions/{day:%Y/%m/%d}" for day in (today - timedelta(days=1), today))
     return sorted((path for day in days for path in rollouts(day, thread_id)), key=_age_order)
-
-
-def started_since(path: Path) -> list[Path]:
-    """Rollouts that are no older than this one. Their names begin with the time."""
-    return [other for other in all_rollouts(codex_home()) if other.name[:27] >= path.name[:27] and other != path]
 
 
 def _age_order(path: Path) -> tuple[str, str]:

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..base import Setup
 from ..config.files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile, current_value, position_of
 from . import files
 
@@ -42,49 +44,56 @@ _HOOK_FIELDS = {
 }
 
 
-def config_files(installation: Installation) -> list[SharedFile]:
-    server = installation.server | {
-        "required": True,  # or the first request can go out before the server is up
-        "startup_timeout_sec": 30,
-        "omit_tools_from": ["deferred", "code_mode"],
-        "env_vars": ["CODEX_HOME", "RETHREAD_PRIVACY_EXCLUDE", "RETHREAD_PRIVACY_REACH", "RETHREAD_PRIVACY_REDACT"],
-    }
-    server["env"] = server.pop("env")  # a table of its own, which must come last
-    budget = TOKEN_BUDGET if installation.reset else None
-    members = list(_hooks(installation))
-    hooks = SharedFile(files.codex_home() / "hooks.json", members)
-    settings = [
-        Entry(("mcp_servers", SERVER), server),
-        Entry(("features", "token_budget"), budget, mark=r"\[Rethread\]", if_taken="yield"),
-        *(_trust(hooks.path, member) for member in members),
-    ]
-    return [hooks, SharedFile(files.codex_home() / "config.toml", settings)]
+class CodexSetup(Setup):
+    variables = ("CODEX_HOME",)
+    can_reset = True
 
+    def is_installed(self) -> bool:
+        return files.codex_home().is_dir() or bool(shutil.which("codex"))
 
-def advice(installation: Installation) -> str:
-    trust = (
-        "Codex runs only hooks that are trusted, so set-up marked Rethread's own, and no others, as trusted "
-        "(`hooks.state` in config.toml). /hooks in Codex shows them and turns them off. Restart Codex."
-    )
-    if not installation.reset:
-        return trust
-    budget = current_value(files.codex_home() / "config.toml", "features", "token_budget")
-    if budget is not None and "[Rethread]" not in str(budget):
-        return f"{trust}\nYour own `features.token_budget` was left alone. Remove it to get Rethread's."
-    return f"{trust}\nCodex lists token budget as under development, and says so when it starts."
+    def plan(self, installation: Installation) -> list[SharedFile]:
+        server = installation.server | {
+            "required": True,  # or the first request can go out before the server is up
+            "startup_timeout_sec": 30,
+            "omit_tools_from": ["deferred", "code_mode"],
+            "env_vars": ["CODEX_HOME", "RETHREAD_PRIVACY_EXCLUDE", "RETHREAD_PRIVACY_REACH", "RETHREAD_PRIVACY_REDACT"],
+        }
+        server["env"] = server.pop("env")  # a table of its own, which must come last
+        budget = TOKEN_BUDGET if installation.reset else None
+        members = list(_hooks(installation))
+        hooks = SharedFile(files.codex_home() / "hooks.json", members)
+        settings = [
+            Entry(("mcp_servers", SERVER), server),
+            Entry(("features", "token_budget"), budget, mark=r"\[Rethread\]", if_taken="yield"),
+            *(_trust(hooks.path, member) for member in members),
+        ]
+        return [hooks, SharedFile(files.codex_home() / "config.toml", settings)]
 
+    def advice(self, installation: Installation) -> str:
+        trust = (
+            "Codex runs only hooks that are trusted, so set-up marked Rethread's own, and no others, as trusted "
+            "(`hooks.state` in config.toml). /hooks in Codex shows them and turns them off. Restart Codex."
+        )
+        if not installation.reset:
+            return trust
+        budget = current_value(files.codex_home() / "config.toml", "features", "token_budget")
+        if budget is not None and "[Rethread]" not in str(budget):
+            return f"{trust}\nYour own `features.token_budget` was left alone. Remove it to get Rethread's."
+        return f"{trust}\nCodex lists token budget as under development, and says so when it starts."
 
-def obstacles() -> list[str]:
-    config = files.codex_home() / "config.toml"
-    places = (_place(config.with_name("hooks.json"), _member(event, None)) for event in (*_HOOK_FIELDS, "SessionEnd"))
-    switches = [
-        ("features", "hooks"),
-        ("features", "codex_hooks"),  # its earlier name
-        ("mcp_servers", SERVER, "enabled"),
-        *((*table, "enabled") for table, is_there in places if is_there),
-    ]
-    off = [".".join(keys) for keys in switches if current_value(config, *keys) is False]
-    return [f"`{name}` is false in {config}, which keeps Rethread from working. Remove that line." for name in off]
+    def obstacles(self) -> list[str]:
+        config = files.codex_home() / "config.toml"
+        places = (
+            _place(config.with_name("hooks.json"), _member(event, None)) for event in (*_HOOK_FIELDS, "SessionEnd")
+        )
+        switches = [
+            ("features", "hooks"),
+            ("features", "codex_hooks"),  # its earlier name
+            ("mcp_servers", SERVER, "enabled"),
+            *((*table, "enabled") for table, is_there in places if is_there),
+        ]
+        off = [".".join(keys) for keys in switches if current_value(config, *keys) is False]
+        return [f"`{name}` is false in {config}, which keeps Rethread from working. Remove that line." for name in off]
 
 
 def _hooks(installation: Installation) -> Iterator[Member]:

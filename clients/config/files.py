@@ -1,6 +1,5 @@
 """What a client wants in its settings, as data, and the text that follows from it. Nothing here writes a file."""
 
-import os
 import re
 import shlex
 import sys
@@ -53,15 +52,6 @@ class Installation(Struct, frozen=True):
             return shlex.join(self.hook_command(client))
         words = (re.sub(_POWERSHELL_QUOTE, r"\g<0>\g<0>", word) for word in self.hook_command(client))
         return "& " + " ".join(word if word.isalpha() else f"'{word}'" for word in words)
-
-
-def application_settings(platform: str = sys.platform) -> Path:
-    """The folder in which desktop applications each keep one of their own."""
-    if platform == "darwin":
-        return Path.home() / "Library" / "Application Support"
-    if platform == "win32":
-        return Path(os.environ.get("APPDATA") or Path.home() / "AppData" / "Roaming")
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
 
 class Entry(Struct, frozen=True):

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from ...storage.records import Abandoned, Event, NewItem, record_key
-from ..base import Batch, Client, Conversation
-from ..reading.opening import HEAD_BYTES, is_archive, opening_values
+from ..base import Batch, Conversation, Reader
+from ..reading.opening import HEAD_BYTES, is_archive, opening_values, read_head
 from ..reading.snapshots import Part, Snapshot, read_snapshot
 from .containers import chat_files
 
@@ -34,7 +34,7 @@ class Tree(Struct):
     leaf: str | None  # where the branch on screen ends, if the export says
 
 
-class Export(Client):
+class ExportReader(Reader):
     one_thread_a_file = False
     decoder: ClassVar[msgspec.json.Decoder[Any]]
 
@@ -62,9 +62,7 @@ class Export(Client):
                     yield tree.conversation, events
 
     def _records(self, snapshot: Snapshot) -> Iterator[Any]:
-        with snapshot.path.open("rb") as file:
-            head = file.read(HEAD_BYTES)
-        if not is_archive(head):
+        if not is_archive(read_head(snapshot.path)):
             yield from snapshot.records(self.decoder)
             return
         with chat_files(snapshot.file) as lists:

@@ -12,7 +12,7 @@ from ..base import Conversation
 from ..reading.content import call, context, parse_arguments, result, text_of
 from ..reading.jsonl import seconds
 from ..reading.snapshots import Snapshot
-from .archive import Export, Node, Tree
+from .archive import ExportReader, Node, Tree
 
 # Where the many kinds of content keep their text.
 _TEXT_FIELDS = (
@@ -74,9 +74,7 @@ class _Conversation(Struct):
 _MESSAGE = msgspec.json.Decoder(_Message | None)
 
 
-class ChatGptExport(Export):
-    name = "chatgpt"
-    label = "ChatGPT"
+class ChatGptReader(ExportReader):
     decoder: ClassVar[msgspec.json.Decoder[Any]] = msgspec.json.Decoder(_Conversation)
 
     def is_conversation(self, record: dict[str, Any]) -> bool:

@@ -11,9 +11,9 @@ from ...storage.records import NewItem, Role
 from ..base import Conversation
 from ..reading.content import block_items, call, context, result, text_of
 from ..reading.jsonl import seconds
-from ..reading.opening import HEAD_BYTES, UnknownFormat, opening_records
+from ..reading.opening import UnknownFormat, opening_records, read_head
 from ..reading.snapshots import Snapshot
-from .archive import Export, Node, Tree
+from .archive import ExportReader, Node, Tree
 
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}
 _BOOKKEEPING = ("token_budget", "flag")
@@ -47,9 +47,7 @@ class _Conversation(Struct):
     current_leaf_message_uuid: str | None = None
 
 
-class ClaudeAiExport(Export):
-    name = "claude-ai"
-    label = "claude.ai"
+class ClaudeAiReader(ExportReader):
     decoder: ClassVar[msgspec.json.Decoder[Any]] = msgspec.json.Decoder(_Conversation)
 
     def is_conversation(self, record: dict[str, Any]) -> bool:
@@ -62,8 +60,7 @@ class ClaudeAiExport(Export):
         return bool(_downloads(head)) or super().recognises(path, head)
 
     def contents(self, path: Path) -> Iterator[Path]:
-        with path.open("rb") as file:
-            parts = [path.with_name(name) for name in _downloads(file.read(HEAD_BYTES))] or [path]
+        parts = [path.with_name(name) for name in _downloads(read_head(path))] or [path]
         yield from filter(Path.exists, parts)
         if missing := ", ".join(part.name for part in parts if not part.exists()):
             raise UnknownFormat(

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..base import typed_words
+from ..base import Calls, Hooks, typed_words
 from ..hooks.dialect import specific_output, strings_of
 from ..hooks.events import HookEvent, Moment
 from ..reading.content import blocks_in
@@ -33,43 +33,54 @@ _DELEGATES = "invoke_agent"
 _CALLS = b'"toolCalls":['
 
 
-def read_event(payload: Mapping[str, Any]) -> HookEvent | None:
-    fields = strings_of(payload)
-    name, transcript = fields.get("hook_event_name", ""), fields.get("transcript_path", "")
-    moment, arguments = MOMENTS.get(name), payload.get("tool_input") or {}
-    if not moment or not fields.get("session_id"):
-        return None
-    if moment == "before_tool" and (arguments.get("thread") or not fields.get("tool_name", "").startswith(OWN_TOOLS)):
-        return None
-    if moment == "after_compaction":
-        arguments = {"messages": _through_summary(payload["llm_request"]["messages"])}
-        if not arguments["messages"] or not _merges_requests(Path(transcript)):
+class GeminiCalls(Calls):
+    client_name = "gemini-cli-mcp-client.*"
+
+
+class GeminiHooks(Hooks):
+    def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
+        fields = strings_of(payload)
+        name, transcript = fields.get("hook_event_name", ""), fields.get("transcript_path", "")
+        moment, arguments = MOMENTS.get(name), payload.get("tool_input") or {}
+        if not moment or not fields.get("session_id"):
             return None
-    is_subagents = moment == "after_tools" and fields.get("tool_name") != _DELEGATES and _delegating(Path(transcript))
-    thread = fields["session_id"]
-    if moment == "before_tool" and (log := _calling_subagent(Path(transcript), fields["tool_name"], arguments)):
-        thread, transcript = session_in(log) or thread, str(log)
-    return HookEvent(
-        moment=moment,
-        thread=thread,
-        transcript=transcript,
-        folder=fields.get("cwd", ""),
-        heard=moment not in ("stop", "end") and not is_subagents,
-        lasts=moment != "after_compaction",
-        prompt=typed_words(text_items("user", parts_of(fields.get("prompt")))),
-        arguments=arguments,
-        name=name,
-    )
+        if moment == "before_tool" and (
+            arguments.get("thread") or not fields.get("tool_name", "").startswith(OWN_TOOLS)
+        ):
+            return None
+        if moment == "after_compaction":
+            arguments = {"messages": _through_summary(payload["llm_request"]["messages"])}
+            if not arguments["messages"] or not _merges_requests(Path(transcript)):
+                return None
+        is_subagents = (
+            moment == "after_tools" and fields.get("tool_name") != _DELEGATES and _delegating(Path(transcript))
+        )
+        thread = fields["session_id"]
+        if moment == "before_tool" and (log := _calling_subagent(Path(transcript), fields["tool_name"], arguments)):
+            thread, transcript = session_in(log) or thread, str(log)
+        return HookEvent(
+            moment=moment,
+            thread=thread,
+            transcript=transcript,
+            folder=fields.get("cwd", ""),
+            heard=moment not in ("stop", "end") and not is_subagents,
+            lasts=moment != "after_compaction",
+            prompt=typed_words(text_items("user", parts_of(fields.get("prompt")))),
+            arguments=arguments,
+            name=name,
+        )
 
+    def output(self, event: HookEvent, text: str) -> str:
+        if event.moment == "before_tool":  # a call says nothing of its session; these arguments replace the model's
+            return specific_output(event.name, tool_input={**event.arguments, "thread": event.thread})
+        if text and event.moment == "after_compaction":
+            *before, summary = event.arguments["messages"]
+            messages = [*before, {**summary, "content": f"{summary['content']}\n\n<hook_context>{text}</hook_context>"}]
+            return specific_output(event.name, llm_request={"messages": messages})
+        return specific_output(event.name, additionalContext=text) if text else json.dumps({})
 
-def write_output(event: HookEvent, text: str) -> str:
-    if event.moment == "before_tool":  # a call says nothing of its session; these arguments replace the model's
-        return specific_output(event.name, tool_input={**event.arguments, "thread": event.thread})
-    if text and event.moment == "after_compaction":
-        *before, summary = event.arguments["messages"]
-        messages = [*before, {**summary, "content": f"{summary['content']}\n\n<hook_context>{text}</hook_context>"}]
-        return specific_output(event.name, llm_request={"messages": messages})
-    return specific_output(event.name, additionalContext=text) if text else json.dumps({})
+    def compacts_at(self, context_window: int) -> int | None:
+        return context_window // 2
 
 
 def _through_summary(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

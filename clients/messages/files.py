@@ -7,7 +7,7 @@ from typing import Any
 
 from ...storage.forgetting.copies import position_key
 from ...storage.records import NewItem, record_key
-from ..base import Batch, Client, Conversation
+from ..base import Batch, Conversation, Reader
 from ..reading.content import context, result, without_inserts
 from ..reading.jsonl import seconds
 from ..reading.opening import is_json_lines, opening_records, opening_values
@@ -26,9 +26,7 @@ _BATCH_ITEMS = 5000
 _LONGEST_STEM = 40
 
 
-class MessageFile(Client):
-    name = "message-file"
-    label = "A file of messages"
+class MessageFileReader(Reader):
     one_thread_a_file = False
 
     def recognises(self, path: Path, head: bytes) -> bool:

@@ -15,7 +15,7 @@ from ...storage.records import Event, NewItem, record_key
 from ..base import Batch
 from ..reading.content import text_of
 from .messages import Message, Time
-from .reading import Info, Position, Reader
+from .session import Info, Position, SessionReader
 
 SIGNATURE = b"SQLite format 3\0"
 
@@ -179,7 +179,7 @@ def read(session: Path, saved: bytes | None) -> Iterator[Batch]:
             cursor = _Cursor(table=generation.messages)
         if not os.path.lexists(info.directory):
             info.checkout = database.checkout(generation, info.id)
-        reader = Reader(info, cursor)
+        reader = SessionReader(info, cursor)
         yield from reader.batches(_SessionRows(database, generation, info.id, reader, cursor).new_events())
 
 
@@ -187,7 +187,7 @@ class _SessionRows(Struct):
     database: _Database
     generation: _Generation
     session_id: str
-    reader: Reader
+    reader: SessionReader
     cursor: _Cursor
 
     def new_events(self) -> Iterator[list[Event]]:

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from ..base import Batch
 from ..reading.snapshots import DamagedFile, values_at
-from .reading import Position, Reader, info_in
+from .session import Position, SessionReader, info_in
 
 
 class _Envelope(Struct):
@@ -28,7 +28,7 @@ def read(path: Path) -> Iterator[Batch]:
     """An export is a snapshot, so it is read whole, and its items' keys tell what is new."""
     if (info := info_in(next(values_at(path, "info"), b""))) is None:
         raise DamagedFile("its `info` does not describe a session")
-    reader = Reader(info, Position())
+    reader = SessionReader(info, Position())
     return reader.batches(reader.events(reader.message(*_opened(text))) for text in values_at(path, "messages.item"))
 
 

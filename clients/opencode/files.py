@@ -3,19 +3,16 @@
 import os
 from pathlib import Path
 
+from ..folders import chosen_folder
+
 
 def data_folder() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "opencode"
+    return chosen_folder("XDG_DATA_HOME", ".local/share") / "opencode"
 
 
 def config_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    usual = chosen_folder("XDG_CONFIG_HOME", ".config") / "opencode"
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or usual)
-
-
-def config_file() -> Path:
-    commented = config_folder() / "opencode.jsonc"
-    return commented if commented.exists() else commented.with_suffix(".json")
 
 
 def databases() -> list[Path]:

@@ -14,7 +14,7 @@ from ...storage.records import record_key
 from ..base import Batch
 from ..reading.snapshots import DamagedFile
 from .messages import Message, Part
-from .reading import Info, Position, Reader, info_in
+from .session import Info, Position, SessionReader, info_in
 
 _FIELDS = {"session": {"id", "projectID"}, "message": {"id", "sessionID", "role"}, "part": {"id", "type"}}
 
@@ -55,13 +55,13 @@ def read(folder: Path) -> Iterator[Batch]:
     storage = folder.parents[1]
     described = (info_in(path.read_bytes()) for path in storage.glob(f"session/*/*{glob.escape(folder.name)}.json"))
     info = next((info for info in described if info and info.id == folder.name), Info(folder.name))
-    reader = Reader(info, Position())
+    reader = SessionReader(info, Position())
     messages = filter(None, (reader.message(path.read_bytes()) for path in sorted(folder.glob("*.json"))))
     in_order = sorted(messages, key=lambda message: message.time.created or 0)
     return reader.batches(map(reader.events, _with_parts(in_order, storage / "part", reader)))
 
 
-def _with_parts(messages: list[Message], folder: Path, reader: Reader) -> Iterator[Message]:
+def _with_parts(messages: list[Message], folder: Path, reader: SessionReader) -> Iterator[Message]:
     loose: defaultdict[str | None, list[Part]] | None = None  # some stores keep all parts in one folder
     while messages:
         message = messages.pop(0)
@@ -76,5 +76,5 @@ def _with_parts(messages: list[Message], folder: Path, reader: Reader) -> Iterat
         yield message
 
 
-def _parts_in(folder: Path, reader: Reader) -> list[Part]:
+def _parts_in(folder: Path, reader: SessionReader) -> list[Part]:
     return [part for path in sorted(folder.glob("*.json")) if (part := reader.part(path.read_bytes()))]

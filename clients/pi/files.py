@@ -6,11 +6,13 @@ import re
 import tempfile
 from pathlib import Path
 
+from ..folders import chosen_folder
+
 _SAVED_OUTPUT = re.compile(r"pi-[a-z]+-[0-9a-f]{16}\.(?:log|txt)")
 
 
 def agent_folder() -> Path:
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or Path.home() / ".pi" / "agent").expanduser()
+    return chosen_folder("PI_CODING_AGENT_DIR", ".pi/agent").expanduser()
 
 
 def prompt_folders(project: str) -> list[Path]:
@@ -26,12 +28,6 @@ def sessions(session_id: str | None = None) -> list[Path]:
     if moved := os.environ.get("PI_CODING_AGENT_SESSION_DIR"):
         found.update(Path(moved).expanduser().glob(pattern))
     return sorted(found, key=lambda path: path.name)
-
-
-def original(fork: Path, recorded: str) -> Path | None:
-    """The file that a fork was made from: beside it, or in another project's folder."""
-    *_, folder, name = ["", *re.split(r"[/\\]", recorded)]
-    return next(filter(os.path.isfile, (fork.parent / name, fork.parent.parent / folder / name)), None)
 
 
 def saved_output(recorded: object) -> Path | None:

@@ -4,7 +4,10 @@ import codecs
 import re
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
+
+from .jsonl import open_transcript
 
 HEAD_BYTES = 256_000
 ZIP_OPENS = b"PK\x03\x04"
@@ -20,6 +23,11 @@ _WHOLE_OR_HALF = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re
 
 class UnknownFormat(Exception):
     """No reader knows a file. The text says why."""
+
+
+def read_head(path: Path) -> bytes:
+    with open_transcript(path) as file:
+        return file.read(HEAD_BYTES)
 
 
 def opening_values(head: bytes) -> list[Any]:

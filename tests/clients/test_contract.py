@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rethread.clients import CLIENTS, client_named
-from rethread.clients.base import Client
+from rethread.clients.base import Reader
 from rethread.clients.reading.jsonl import UNREADABLE_FILE
 from rethread.clients.reading.opening import HEAD_BYTES
 from tests.transcripts import ClaudeSession, CodexRollout
@@ -85,7 +85,7 @@ def claimants(path):
 
 
 def test_every_reader_is_under_contract():
-    readers = {client.name for client in CLIENTS if type(client).read is not Client.read}
+    readers = {client.name for client in CLIENTS if type(client.reader) is not Reader}
     assert readers == {form.client for form in FORMATS}
 
 

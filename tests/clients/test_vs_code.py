@@ -2,7 +2,7 @@ import json
 
 from rethread.api.admin.setup import apply, changes_for, this_installation
 from rethread.clients import client_named
-from rethread.clients.config.files import application_settings
+from rethread.clients.folders import application_settings
 from tests.agents import connect
 
 

@@ -54,7 +54,7 @@ class Position(Struct):
     unreadable: int = 0
 
 
-class Reader:
+class SessionReader:
     """Decodes a session's records, counts the bad ones, and gathers events into batches."""
 
     def __init__(self, info: Info, position: Position) -> None:
