@@ -10,9 +10,9 @@ from msgspec import Struct
 from ...storage.errors import RethreadError
 from ...storage.records import Decision
 from .consent import Exchange, loosens
-from .entries import Entry, prompt_of
-from .state import Ledger, reference
-from .words import held, stems
+from .entries import Entry, cites_later_message, message_behind, overrules
+from .state import Ledger, reference, standing
+from .words import stems, stems_found
 
 
 class Citation(Struct, frozen=True):
@@ -25,7 +25,7 @@ def needs_consent(ledger: Ledger, decision: Decision) -> bool:
     if decision.by_user:
         return False
     if entry := ledger.entry_for(decision):
-        return decision.kind == "restore_goal" or ledger.overrules(decision, entry)
+        return decision.kind == "restore_goal" or overrules(decision, entry)
     return decision.kind == "add_goal" and bool(
         ledger.cancelled_like(decision.target) or ledger.cancelled_in(decision.text)
     )
@@ -40,24 +40,22 @@ def check_consent(ledger: Ledger, decision: Decision, citation: Citation) -> Non
     if decision.kind == "restore_goal":
         is_granted = exchange.asks_for(entry.name, in_view=in_view, cancelled_by=citation.cancelled_by)
         is_granted = is_granted or (entry.status == "done" and exchange.names(entry.name))
-        is_granted, wish = is_granted and ledger.cites_later_message(decision, entry), "ask for it back"
+        is_granted, wish = is_granted and cites_later_message(decision, entry), "ask for it back"
     elif decision.kind == "drop_constraint" or loosens(decision.text, entry.name, entry.description):
         is_granted, wish = exchange.lifts(entry.name, entry.description, in_view=in_view), "lift it"
     else:
-        is_same_message = not ledger.cites_later_message(decision, entry)
-        gives_wording = in_view and held(exchange.message, stems(decision.text) - stems(entry.description))
+        is_same_message = not cites_later_message(decision, entry)
+        gives_wording = in_view and stems_found(exchange.message, stems(decision.text) - stems(entry.description))
         is_granted = is_same_message or gives_wording or exchange.speaks_of(entry.name, entry.description)
         is_granted, wish = is_granted and not _invents_number(decision.text, entry, exchange), "change it"
     if not is_granted:
-        standing = f"{entry.name!r} is {entry.status} ({reference(entry.latest)})"
-        raise RethreadError(f"{standing}, and the cited message does not clearly {wish}. {_advice(decision)}")
+        raise RethreadError(f"{standing(entry)}, and the cited message does not clearly {wish}. {_advice(decision)}")
 
 
 def _check_new_goal(ledger: Ledger, decision: Decision, citation: Citation) -> None:
     def is_wanted_again(cancelled: Entry) -> bool:
         in_view = _is_in_view(ledger, cancelled, citation)
-        is_later = ledger.cites_later_message(decision, cancelled)
-        return is_later and citation.exchange.asks_for(cancelled.name, in_view=in_view)
+        return cites_later_message(decision, cancelled) and citation.exchange.asks_for(cancelled.name, in_view=in_view)
 
     def is_asked_for(cancelled: Entry) -> bool:
         is_other_work = not stems(decision.target) <= stems(cancelled.name)
@@ -65,7 +63,7 @@ def _check_new_goal(ledger: Ledger, decision: Decision, citation: Citation) -> N
         return exchange.asks_for(decision.target) or (is_other_work and exchange.names(decision.target))
 
     for cancelled in ledger.cancelled_like(decision.target):
-        is_sourced = decision.source_item or ledger.cites_later_message(decision, cancelled)
+        is_sourced = decision.source_item or cites_later_message(decision, cancelled)
         if not (is_sourced and is_asked_for(cancelled)) and not is_wanted_again(cancelled):
             raise RethreadError(
                 f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
@@ -93,7 +91,7 @@ def _is_in_view(ledger: Ledger, entry: Entry, citation: Citation) -> bool:
     rivals = (event for event in events if event and event.id != entry.latest.id)
     if entry.latest.source_item:  # one message can cancel several goals
         rivals = (event for event in rivals if event.source_item != entry.latest.source_item)
-    return prompt_of(entry.latest) >= citation.in_view_from and all(event.id < entry.latest.id for event in rivals)
+    return message_behind(entry.latest) >= citation.in_view_from and all(event.id < entry.latest.id for event in rivals)
 
 
 def _advice(decision: Decision) -> str:

@@ -11,7 +11,7 @@ from functools import cache
 from msgspec import Struct
 
 from .names import is_opposite
-from .words import held, holds, is_filler, ordered_stems, stems, words_of
+from .words import has_all, is_filler, ordered_stems, stems, stems_found, words_of
 
 _STOP = (
     "cancel(?:l?ed|l?ing)?|drop(?:ped|ping)?|scrap(?:ped)?|forget|skip|stop|abandon|ditch|kill|remove|delete|ignore"
@@ -36,7 +36,7 @@ _PHRASES = {
         "the (?:cancell?ed|deferred|dropped|postponed)|(?<=\\w )(?<!that )(?:we|i|you) (?:cancell?ed|deferred|dropped)",
         "取消的",
     ),
-    "over": (
+    "no longer": (
         "no longer|any ?more|no need|(?:don't|do not|doesn't) (?:need to|have to|apply|matter|worry)|never ?mind",
         "不再|不用再|不必|作废|不用管",
     ),
@@ -50,7 +50,7 @@ _PHRASES = {
         "|next (?:week|month|quarter|year|sprint|release)|i(?:'ll| will)|myself",
         "如果|要是|假如|也许|可能|以后|再说|下次|等|开玩笑|我来|自己",
     ),
-    "back": (
+    "restore": (
         "back(?! to)|after all|restored?|resumed?|revived?|reinstated?|reopen|revisit|changed my mind"
         "|still (?:want|need)|do (?:want|need)|keep(?! (?:it|that|this|them) \\w)",
         "恢复|还是|回来|回去|重新|捡起来",
@@ -59,7 +59,7 @@ _PHRASES = {
         f"{_WORK}|(?:go|carry|work) (?:ahead|on|back)|get|pick|please|let's|want(?:ed)?|needs?|(?:would|\\w+'d) like",
         "继续|接着|麻烦|开始|实现|完成|做完|加上|需要|[做加要请]",
     ),
-    "that": ("it|that|this|them|those|my mind", "那|这|它|做|恢复|回来"),
+    "pronoun": ("it|that|this|them|those|my mind", "那|这|它|做|恢复|回来"),
     "allow": (
         "(?:you|we) (?:can|may)|(?:can|may) be|allow(?:ed)?|permit(?:ted)?|fine|ok(?:ay)? (?:to|with)"
         "|\\w*(?:is|are|'s) ok(?:ay)?|(?:feel )?free to|go ahead|lift(?:ed|ing)?|relax|waive",
@@ -75,7 +75,7 @@ _PHRASES = {
     ),
     "okay": ("ok|okay|please|sounds (?:good|great)|correct|right|agreed", "好|行|嗯"),  # a yes if nothing else follows
     # Words that change nothing of what a clause asks for.
-    "empty": (
+    "filler": (
         "bring|put|go|new|working|done|earlier|applies|think|mean|meant|does|have|has|am|was|should|shall|would|could|will|just|actually|really"
         "|now|then|yet|too|also|all|up|one|last|about|thing|work|task|feature|support|implementation|idea|thanks|well|oh"
         "|hmm|wait|sorry|still|again|time|today|first|next|whole|old|every|possible|how|ahead|recommended"
@@ -122,7 +122,7 @@ class Exchange(Struct, frozen=True):
     def asks_for(self, goal: str, *, in_view: bool = False, cancelled_by: str = "") -> bool:
         """`in_view` says that "that" would mean the goal. `cancelled_by` may have the user's own words for it."""
         words = stems(goal)
-        if not held(cancelled_by, words):
+        if not stems_found(cancelled_by, words):
             refusals = (clause for clause in _clauses(cancelled_by) if _says(clause, "not", "stop"))
             words = words.union(*map(_subject, refusals))
         return self._grants(lambda clause, in_view: _for_goal(clause, goal, words, in_view), goal, in_view)
@@ -131,7 +131,7 @@ class Exchange(Struct, frozen=True):
         """Whether it names the goal and does not refuse it, which is enough for work that nobody called off."""
 
         def judge(clause: str, in_view: bool) -> bool | None:
-            is_named = holds(clause, stems(goal)) and not is_opposite(goal, words_of(clause))
+            is_named = has_all(clause, stems(goal)) and not is_opposite(goal, words_of(clause))
             return not _says(clause, "not", "stop", apart_from=goal) if is_named else None
 
         return self._grants(judge, goal, in_view=False)
@@ -155,9 +155,9 @@ class Exchange(Struct, frozen=True):
         return self._grants(judge, name, in_view=False)
 
     def _grants(self, judge: _Judge, name: str, in_view: bool) -> bool:
-        sentences, is_topic = _sentences(self.message), holds(self.before, stems(name))
+        sentences, is_topic = _sentences(self.message), has_all(self.before, stems(name))
         said = [one for one in sentences if not _QUESTION.search(one) or _REQUEST.search(one)]
-        verdict = _last_word(said, judge, name, in_view or is_topic)
+        verdict = _last_verdict(said, judge, name, in_view or is_topic)
         if verdict is not None:
             return verdict
         if not said or not _agrees(said):
@@ -165,7 +165,7 @@ class Exchange(Struct, frozen=True):
         # In a chat, the model reports its question together with the answer.
         asked = sentences[: sentences.index(said[0])] or _sentences(self.before)
         questions = (one for one in asked if one[-1] in "?？" and not _ALTERNATIVES.search(one))
-        return any(_last_word([one], judge, name, is_topic) for one in questions)
+        return any(_last_verdict([one], judge, name, is_topic) for one in questions)
 
 
 def loosens(new_wording: str, name: str, wording: str) -> bool:
@@ -182,12 +182,12 @@ def _agrees(sentences: list[str]) -> bool:
     return bool(_pattern("okay").match(opening)) and not any(map(_subject, sentences))
 
 
-def _last_word(sentences: list[str], judge: _Judge, name: str, in_view: bool) -> bool | None:
+def _last_verdict(sentences: list[str], judge: _Judge, name: str, in_view: bool) -> bool | None:
     verdict, previous = None, ""
     for sentence in sentences:
         is_doubtful = _says(_pattern("idiom").sub("", sentence), "doubt", apart_from=name)
         for clause in _clauses(sentence):
-            meant = re.sub(r"\bit\b", lambda _: name, clause) if holds(previous, stems(name)) else clause
+            meant = re.sub(r"\bit\b", lambda _: name, clause) if has_all(previous, stems(name)) else clause
             if (found := judge(meant, in_view)) is not None:
                 verdict = found and not is_doubtful
             elif is_doubtful and verdict and not _subject(sentence):
@@ -208,7 +208,7 @@ def _clauses(text: str) -> Iterator[str]:
 
 def _says(clause: str, *kinds: str, apart_from: str = "") -> bool:
     """`apart_from` is a name, whose own words are no sign: "drop old tables" cancels nothing."""
-    return any(not holds(apart_from, stems(found)) for kind in kinds for found in _pattern(kind).findall(clause))
+    return any(not has_all(apart_from, stems(found)) for kind in kinds for found in _pattern(kind).findall(clause))
 
 
 def _subject(clause: str) -> set[str]:
@@ -220,10 +220,10 @@ def _subject(clause: str) -> set[str]:
 
 def _without_details(clause: str, name: frozenset[str]) -> str:
     """Less what follows the name, as in "add the export to the menu"."""
-    named = held(clause, name)
+    named = stems_found(clause, name)
     for found in _DETAILS.finditer(clause.lower()):
         start = clause[: found.start()]
-        if holds(start, named) or (not named and _says(start, "back")):
+        if has_all(start, named) or (not named and _says(start, "restore")):
             return start
     return clause
 
@@ -232,32 +232,31 @@ def _for_goal(clause: str, goal: str, known_as: frozenset[str], in_view: bool) -
     if not _says(goal, "stop"):
         clause = _pattern("regret").sub(" restore ", _pattern("past").sub(" ", clause))
     core = _without_details(clause, known_as)
-    subject, is_named = _subject(core), holds(clause, stems(goal))
+    subject, is_named = _subject(core), has_all(clause, stems(goal))
     is_meant = subject <= known_as if subject else in_view
     if not (is_named or is_meant) or is_opposite(goal, words_of(clause)):
         return None
     if _says(clause, "not", "stop", apart_from=goal):
         return False
     if is_named:
-        is_order = _says(core, "back", "wish", "yes", apart_from=goal) or stems(core) == stems(goal)
+        is_order = _says(core, "restore", "wish", "yes", apart_from=goal) or stems(core) == stems(goal)
         return (subject <= known_as and is_order) or None
-    return (_says(clause, "back") and (bool(subject) or _says(core, "that"))) or None
+    return (_says(clause, "restore") and (bool(subject) or _says(core, "pronoun"))) or None
 
 
 def _names_rule(clause: str, name: str, wording: str) -> bool:
     """Whether it has most of the rule's name or of its wording; half will do beside the word "rule"."""
     share = 0.5 if _says(clause, "rule") else 0.6
     subjects = (frozenset(_subject(part)) or stems(part) for part in (name, wording) if part)
-    return any(len(held(clause, words)) >= share * len(words) > 0 for words in subjects)
+    return any(len(stems_found(clause, words)) >= share * len(words) > 0 for words in subjects)
 
 
 def _repeats_rule(clause: str, name: str, wording: str) -> bool:
     """Whether it has all of the name or the wording, in order: "don't commit before the tests" does not."""
     for part in filter(None, (name, wording)):
         subject = _subject(part) or stems(part)
-        if [word for word in ordered_stems(clause) if word in subject] == [
-            word for word in ordered_stems(part) if word in subject
-        ]:
+        said, ruled = ([word for word in ordered_stems(text) if word in subject] for text in (clause, part))
+        if said == ruled:
             return True
     return False
 
@@ -267,10 +266,10 @@ def _against_rule(clause: str, name: str, wording: str, in_view: bool) -> bool |
     if not _names_rule(clause, name, wording):
         if _subject(clause) or not in_view:
             return None
-        if not _says(clause, "rule", "over"):
+        if not _says(clause, "rule", "no longer"):
             return False if denies else None
     forbids = _says(rule, "not")
-    if _says(clause, "over"):
+    if _says(clause, "no longer"):
         return not (forbids and re.search(r"(?i)any ?more|不再", clause) and not _says(clause, "rule"))
     if _says(clause, "stop", apart_from=rule) and (not forbids or _says(clause, "rule") or not _subject(clause)):
         return not _says(re.sub(r"(?i)\bno\b", "", clause), "not")  # the "no" of "drop the no-mocks rule"

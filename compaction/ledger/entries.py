@@ -1,7 +1,6 @@
 """The ledger's goals and constraints, and which of them a name means."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from itertools import islice
 from typing import Literal, NoReturn
 
@@ -21,11 +20,26 @@ _REVERSING = "remove delete drop disable revert undo stop hide no not don dont w
 
 
 class Entry(Struct, frozen=True):
-    """A goal or a constraint."""
+    """A goal or a constraint. Its copies with another status share all else."""
 
     name: str
     status: Status
-    events: list[Decision]
+    events: list[Decision] = []
+    # What the events add up to, so that no later event need go through them again.
+    latest_message: dict[DecisionKind, int] = {}  # behind each kind of event
+    reported_words: set[frozenset[str]] = set()  # the user's, as reported by the model
+    sourced: list[Decision] = []  # the events with the user's word behind them
+    replacements: list[Decision] = []
+
+    def add(self, event: Decision) -> None:
+        self.events.append(event)
+        self.latest_message[event.kind] = max(self.latest_message.get(event.kind, 0), message_behind(event))
+        if event.source_words:
+            self.reported_words.add(stems(event.source_words))
+        if event.source_item or event.source_words or event.by_user:
+            self.sourced.append(event)
+        if event.kind == "replace_solution":
+            self.replacements.append(event)
 
     @property
     def is_constraint(self) -> bool:
@@ -44,90 +58,64 @@ class Entry(Struct, frozen=True):
         return next((event.text for event in defining if event.text), "")
 
 
-class History(Struct):
-    """What an entry's events add up to, so that no later event need go through them again."""
-
-    prompts: dict[DecisionKind, int] = {}  # the latest message behind each kind of event
-    reported: set[frozenset[str]] = set()  # the user's words, as reported by the model
-    sourced: Decision | None = None  # the latest event with the user's word behind it
-    replacement: Decision | None = None
-
-    def add(self, event: Decision) -> None:
-        self.prompts[event.kind] = max(self.prompts.get(event.kind, 0), prompt_of(event))
-        if event.source_words:
-            self.reported.add(stems(event.source_words))
-        if event.source_item or event.source_words or event.by_user:
-            self.sourced = event
-        if event.kind == "replace_solution":
-            self.replacement = event
-
-
-def prompt_of(event: Decision) -> int:
+def message_behind(event: Decision) -> int:
     """An event with no source was prompted by some message that stood when it was recorded."""
     return event.source_item or event.after_item
 
 
-class Entries:
+def cites_later_message(decision: Decision, entry: Entry) -> bool:
+    if decision.by_user:
+        return True
+    if decision.source_item:
+        return decision.source_item > entry.latest_message[entry.latest.kind]
+    words = stems(decision.source_words or "")
+    return bool(words) and words not in entry.reported_words
+
+
+def overrules(decision: Decision, entry: Entry) -> bool:
+    """Whether it goes against what the user decided."""
+    if decision.kind == "update_constraint" and entry.status == "binding":
+        return bool(entry.sourced) and decision.text not in ("", entry.description)
+    return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
+
+
+class Entries(NameIndex[Entry]):
     """Either the goals or the constraints."""
 
-    def __init__(self) -> None:
-        self._entries: dict[str, Entry] = {}
-        self._names = NameIndex()
-        self.histories: dict[str, History] = defaultdict(History)
-
-    def __getitem__(self, name: str) -> Entry:
-        return self._entries[name]
-
-    def get(self, name: str) -> Entry | None:
-        return self._entries.get(name)
-
-    def put(self, entry: Entry) -> None:
-        self._entries[entry.name] = entry
-        self._names.add(entry.name)
-        self.histories[entry.name].add(entry.latest)
-
     def listed(self) -> str:
-        return _listed(reversed(self._entries.values()), len(self._entries))
-
-    def holding(self, words: frozenset[str]) -> list[Entry]:
-        """Those whose names have all of these words, newest first."""
-        return [self._entries[name] for name in reversed(self._names.holding(words))]
-
-    def within(self, words: Set[str]) -> list[Entry]:
-        """Those whose names have no words but these."""
-        return [self._entries[name] for name in self._names.within(words)]
+        return _listed(reversed(self.by_name.values()), len(self.by_name))
 
     def fully_named(self, decision: Decision) -> Decision:
         """As it is stored, so that replaying it never depends on what else is recorded."""
         target, words = decision.target, _stems_of(decision)
-        fuller = self.holding(words)
-        related = [entry for entry in fuller if not is_opposite(entry.name, words_of(target))]
+        longer = self.containing(words)
+        related = [entry for entry in longer if not is_opposite(entry.name, words_of(target))]
         if same := [entry for entry in related if ordered_stems(entry.name) == ordered_stems(target)]:
-            return decision if self.get(decision.target) else replace(decision, target=same[0].name)
+            return decision if target in self.by_name else replace(decision, target=same[0].name)
         if decision.kind in _DEFINING_KINDS:
             candidates = [entry for entry in related if stems(entry.name) == words]
         elif len(related) == 1 and _is_short_for(target, related[0].name) and not _reverses(related[0], target):
             return replace(decision, target=related[0].name, short_name=target)
         else:
-            candidates = fuller or self._shorter(words)
+            candidates = longer or self._shorter(words)
         if candidates:
             _refuse_ambiguous(decision, candidates)
         return decision
 
     def entry_for(self, decision: Decision) -> Entry | None:
         """The name differs from the entry's only where a rewind or a hand-over changed what came before the event."""
-        if exact := self.get(decision.target):
+        if exact := self.by_name.get(decision.target):
             return exact
         target, words = decision.target, _stems_of(decision)
-        fuller = [entry for entry in self.holding(words) if not is_opposite(entry.name, words_of(target))]
-        if same := [entry for entry in fuller if stems(entry.name) == words and is_spelt_alike(entry.name, target)]:
+        longer = [entry for entry in self.containing(words) if not is_opposite(entry.name, words_of(target))]
+        if same := [entry for entry in longer if stems(entry.name) == words and is_spelt_alike(entry.name, target)]:
             return same[0]
         if decision.kind in _DEFINING_KINDS:
             return None
-        fuller = [entry for entry in fuller if stems(entry.name) != words]
-        if len(fuller) == 1:
-            return fuller[0]
-        if candidates := fuller or self._shorter(words):
+        longer = [entry for entry in longer if stems(entry.name) != words]
+        if len(longer) == 1:
+            return longer[0]
+        if candidates := longer or self._shorter(words):
             _refuse_ambiguous(decision, candidates)
         return None
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ...storage.records import Decision, Item
-from .entries import Entries, Entry, prompt_of
+from .entries import Entries, Entry, message_behind
 from .mentions import Closeness, mentions
 from .names import NameIndex
 from .words import all_words, stems
@@ -18,32 +18,30 @@ _ONE_TOPIC = 600  # bytes; a longer message touches on many things
 class Marks:
     def __init__(self, goals: Entries) -> None:
         self._goals = goals
-        self._wordings = NameIndex()  # each name, full or short, under which a goal was ever called off
-        self._meant: dict[str, str] = {}  # the full name for each of those
+        self._called_off = NameIndex[str]()  # the full name, by each name under which a goal was ever called off
         self._citing: dict[int, set[str]] = defaultdict(set)  # the goals that cite each message
 
     def add(self, name: str, event: Decision) -> None:
         if event.source_item:
             self._citing[event.source_item].add(name)
         if event.kind in _GRAVEST_FIRST:
-            for wording in filter(None, (name, event.short_name)):
-                self._wordings.add(wording)
-                if wording == name or wording not in self._meant:
-                    self._meant[wording] = name
+            self._called_off.put(name, name)
+            if event.short_name and event.short_name not in self._called_off.by_name:
+                self._called_off.put(event.short_name, name)
 
     def on(self, text: str, item: Item | None, at: float) -> list[Decision]:
-        if not self._meant:
+        if not self._called_off.by_name:
             return []
         words = all_words(text)
         cited = self._cited_with(item, words) if item else set()
         found = []
-        for name in cited.union(map(self._meant.__getitem__, self._wordings.within(words))):
-            entry = self._goals[name]
+        for name in cited.union(self._called_off.within(words)):
+            entry = self._goals.by_name[name]
             is_off = entry.status in ("cancelled", "deferred")
-            event = entry.latest if is_off else self._goals.histories[name].replacement
+            event = entry.latest if is_off else next(reversed(entry.replacements), None)
             if event is None or (item and item.id == event.source_item):
                 continue
-            is_older = item.id <= prompt_of(event) if item else at < event.at
+            is_older = item.id <= message_behind(event) if item else at < event.at
             if event.kind == "replace_solution" and not is_older:
                 continue
             if name in cited or self._is_shown(entry, event, text, _closeness(entry, item, is_older)):
@@ -56,7 +54,7 @@ class Marks:
         if (item.role, item.kind) == ("assistant", "message"):
             for request in range(item.id - _ANSWER_WITHIN, item.id):
                 for name in self._citing.get(request, ()):
-                    first = self._goals[name].events[0]
+                    first = self._goals.by_name[name].events[0]
                     is_request = (first.kind, first.source_item) == ("add_goal", request)
                     if is_request and first.thread_id == item.thread_id and stems(name) & words:
                         names.add(name)
@@ -65,8 +63,8 @@ class Marks:
     def _is_shown(self, entry: Entry, event: Decision, text: str, closeness: Closeness) -> bool:
         """Not where the text speaks of other work, whose name only includes this one."""
         words, short = stems(entry.name), stems(event.short_name)
-        is_telling = len(short) > 1 and len(self._goals.holding(short)) == 1
-        if not mentions(text, event.short_name if is_telling else entry.name, closeness):
+        is_unique = len(short) > 1 and len(self._goals.containing(short)) == 1
+        if not mentions(text, event.short_name if is_unique else entry.name, closeness):
             return False
         for other in self._goals.within(all_words(text)):
             is_apart = words < stems(other.name) and (len(words) == 1 or other.events[0].id > event.id)

@@ -6,14 +6,14 @@ from typing import Literal
 
 from ...storage.search.words import fold, is_unspaced
 from .names import is_opposite
-from .words import is_filler, ordered_stems, readings, words_of
+from .words import is_filler, ordered_stems, word_lists, words_of
 
 # How a name's words must stand: as they do in the name, side by side in any order, a few words apart, or anywhere.
 Closeness = Literal["phrase", "close", "near", "anywhere"]
 
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|[\n。！？；]")
 _CODE = re.compile(r"[={}]|\w\(|\w[/.]\w|^\s*(?:\d+\W\s*)?(?://|\+|\t)")
-_ROOT = 3  # how many letters of a stem all its forms share, near enough
+_SHARED_LETTERS = 3  # how many letters of a stem all its forms share, near enough
 _NEAR_WORDS = 12  # for each word of a name beyond its second, how many others may stand among them
 _LINE_OF_A_PLAN = 80  # characters; in a longer sentence, two words often meet by chance
 
@@ -26,7 +26,7 @@ def mentions(text: str, name: str, closeness: Closeness = "close") -> bool:
     if closeness == "near" and len(wanted) > 2 and not in_characters:
         return _has(text, name, gap=_NEAR_WORDS * (len(wanted) - 2))
     gap = 3 if closeness == "near" or in_characters else 1
-    root = max(wanted, key=len).strip("(+#)")[:_ROOT].rstrip("eiy")
+    root = max(wanted, key=len).strip("(+#)")[:_SHARED_LETTERS].rstrip("eiy")
     for sentence in _SENTENCE_END.split(text):
         if root not in fold(sentence):
             continue
@@ -46,7 +46,7 @@ def _has_phrase(sentence: str, name: str) -> bool:
 def _has(text: str, name: str, gap: int) -> bool:
     """Whether the name's words stand with at most `gap` others of meaning among them."""
     wanted = ordered_stems(name)
-    for words in readings(text):
+    for words in word_lists(text):
         latest: dict[str, int] = {}
         for place, word in enumerate(_meant(words, wanted)):
             if word in wanted:

@@ -3,40 +3,47 @@
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 from ...storage.search.words import fold
 from .words import stems, words_of
+
+Value = TypeVar("Value")
 
 _TOWARDS = frozenset(["(to)", "(with)", "into", "onto", "到", "成", "转", "为"])
 _AWAY = frozenset(["(from)", "从"])
 
 
-class NameIndex:
-    """Finds names by their words, at a cost that follows the matches and not the number of names."""
+class NameIndex(Generic[Value]):
+    """Finds values by the words of their names, at a cost that follows the matches and not the number of names."""
 
     def __init__(self) -> None:
+        self.by_name: dict[str, Value] = {}
         self._stems: dict[str, frozenset[str]] = {}
         self._by_every_word: dict[str, list[str]] = defaultdict(list)
         self._by_rarest_word: dict[str, list[str]] = defaultdict(list)
 
-    def add(self, name: str) -> None:
+    def put(self, name: str, value: Value) -> None:
+        self.by_name[name] = value
         if name not in self._stems and (words := stems(name)):
             self._stems[name] = words
             self._by_rarest_word[self._rarest(words)].append(name)
             for word in words:
                 self._by_every_word[word].append(name)
 
-    def holding(self, words: frozenset[str]) -> list[str]:
-        """The names that have all of these words."""
-        return [name for name in self._by_every_word.get(self._rarest(words), ()) if words <= self._stems[name]]
+    def containing(self, words: frozenset[str]) -> list[Value]:
+        """Those whose names have all of these words, newest first."""
+        names = reversed(self._by_every_word.get(self._rarest(words), ()))
+        return [self.by_name[name] for name in names if words <= self._stems[name]]
 
-    def within(self, words: Set[str]) -> list[str]:
-        """The names that have no words but these."""
+    def within(self, words: Set[str]) -> list[Value]:
+        """Those whose names have no words but these."""
         shared = sorted(word for word in words if word in self._by_rarest_word)
-        return [name for word in shared for name in self._by_rarest_word[word] if self._stems[name] <= words]
+        names = (name for word in shared for name in self._by_rarest_word[word])
+        return [self.by_name[name] for name in names if self._stems[name] <= words]
 
     def _rarest(self, words: frozenset[str]) -> str:
-        return min(words, key=lambda word: (len(self._by_every_word.get(word, ())), word))
+        return min(words, key=lambda word: (len(self._by_every_word.get(word, ())), word), default="")
 
 
 def is_opposite(name: str, words: Sequence[str]) -> bool:

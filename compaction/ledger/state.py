@@ -9,12 +9,24 @@ from msgspec.structs import replace
 
 from ...storage.errors import RethreadError
 from ...storage.records import Decision, DecisionKind, Item
-from .entries import Entries, Entry, Status
+from .entries import Entries, Entry, Status, cites_later_message, overrules
 from .marks import Marks
 from .names import is_opposite, is_spelt_alike
 from .words import all_words, stems, words_of
 
 CONSTRAINT_KINDS = ("update_constraint", "drop_constraint")
+_LABELS: dict[Status, str] = {
+    "active": "goal",
+    "done": "done, do not redo",
+    "deferred": "deferred, wait until asked",
+    "cancelled": "CANCELLED, do not resume",
+    "binding": "constraint",
+    "dropped": "constraint lifted",
+}
+_CHANGES: dict[DecisionKind, tuple[str, str]] = {
+    "replace_solution": ("approach replaced", "now"),
+    "undo_implementation": ("work rolled back", "undone"),
+}
 _NOTICES_SHOWN = 3
 _NOTICES: dict[DecisionKind, str] = {
     "cancel_goal": "was CANCELLED",
@@ -57,15 +69,16 @@ class Ledger:
 
     def replay(self, decisions: Iterable[Decision]) -> None:
         for decision in decisions:
-            # An event that was sound when recorded can lose its footing to a rewind.
+            # An event that was sound when recorded may no longer be after a rewind.
             with suppress(RethreadError):
-                is_first = decision.target not in self._replayed and not self._peers(decision).get(decision.target)
+                recorded = self._entries_like(decision).by_name
+                is_first = decision.target not in self._replayed and decision.target not in recorded
                 self._replayed.add(decision.target)
                 applies_to, status = _TRANSITIONS[decision.kind]
                 if is_first and None not in applies_to:  # the events before it were forgotten
                     if decision.kind != "drop_constraint":
                         self._check_order(replace(decision, kind="add_goal"), None)
-                    self._enter(Entry(decision.target, status, []), decision)
+                    self._enter(Entry(decision.target, status), decision)
                 else:
                     self.apply(decision)
 
@@ -74,10 +87,10 @@ class Ledger:
         return [entry for entry in reversed(self._entries.values()) if not statuses or entry.status in statuses]
 
     def fully_named(self, decision: Decision) -> Decision:
-        return self._peers(decision).fully_named(decision)
+        return self._entries_like(decision).fully_named(decision)
 
     def entry_for(self, decision: Decision) -> Entry | None:
-        return self._peers(decision).entry_for(decision)
+        return self._entries_like(decision).entry_for(decision)
 
     def outcome(self, decision: Decision) -> Entry:
         """The entry as this event would leave it, with the events before it, or a refusal. Nothing changes."""
@@ -86,14 +99,14 @@ class Ledger:
         if (entry and entry.status) not in applies_to:
             self._refuse_impossible(decision, entry)
         self._check_order(decision, entry)
-        return replace(entry, status=status) if entry else Entry(decision.target, status, [])
+        return replace(entry, status=status) if entry else Entry(decision.target, status)
 
     def apply(self, decision: Decision) -> None:
         self._enter(self.outcome(decision), decision)
 
     def adopt(self, entry: Entry) -> None:
         """Take a goal's standing from another ledger."""
-        own = self._goals.get(entry.name) or Entry(entry.name, entry.status, [])
+        own = self._goals.by_name.get(entry.name) or Entry(entry.name, entry.status)
         known = {event.id for event in own.events}
         for event in entry.events:
             if event.id not in known:
@@ -108,7 +121,7 @@ class Ledger:
 
     def cancelled_like(self, target: str) -> list[Entry]:
         """The cancelled goals whose names hold this one, or are held by it."""
-        alike = (*self._goals.holding(stems(target)), *self._goals.within(all_words(target)))
+        alike = (*self._goals.containing(stems(target)), *self._goals.within(all_words(target)))
         return [one for one in alike if one.status == "cancelled" and not is_opposite(one.name, words_of(target))]
 
     def cancelled_in(self, text: str) -> list[Entry]:
@@ -116,33 +129,15 @@ class Ledger:
         named = self._goals.within(all_words(text))
         return [entry for entry in named if entry.status == "cancelled" and len(stems(entry.name)) > 1]
 
-    def overrules(self, decision: Decision, entry: Entry) -> bool:
-        """Whether it goes against what the user decided."""
-        if decision.kind == "update_constraint" and entry.status == "binding":
-            return bool(self._constraints.histories[entry.name].sourced) and decision.text not in (
-                "",
-                entry.description,
-            )
-        return (decision.kind, entry.status) in (("restore_goal", "cancelled"), ("drop_constraint", "binding"))
-
-    def cites_later_message(self, decision: Decision, entry: Entry) -> bool:
-        history = self._peers(entry.latest).histories[entry.name]
-        if decision.by_user:
-            return True
-        if decision.source_item:
-            return decision.source_item > history.prompts[entry.latest.kind]
-        words = stems(decision.source_words or "")
-        return bool(words) and words not in history.reported
-
-    def _peers(self, decision: Decision) -> Entries:
+    def _entries_like(self, decision: Decision) -> Entries:
         return self._constraints if decision.kind in CONSTRAINT_KINDS else self._goals
 
     def _enter(self, entry: Entry, decision: Decision) -> None:
-        entry.events.append(decision)
+        entry.add(decision)
         key = (entry.is_constraint, entry.name)
         self._entries.pop(key, None)
         self._entries[key] = entry
-        self._peers(decision).put(entry)
+        self._entries_like(decision).put(entry.name, entry)
         if not entry.is_constraint:
             self._marks.add(entry.name, decision)
         # Naming a goal does not deal with a reversal that stands in the same message.
@@ -155,33 +150,31 @@ class Ledger:
             raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
         if entry is None:
             is_constraint = decision.kind in CONSTRAINT_KINDS
-            peers = self._peers(decision)
             noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")
             raise RethreadError(
-                f"No {noun} is named {decision.target!r}. Recorded: {peers.listed() or 'none'}. "
+                f"No {noun} is named {decision.target!r}. Recorded: {self._entries_like(decision).listed() or 'none'}. "
                 f"Ask the user which is meant, or record it first with {first}."
             )
         way_back = " If the user wants it again, use restore_goal and cite that message."
         raise RethreadError(
-            f"{decision.kind} does not apply: {entry.name!r} is {entry.status} ({reference(entry.latest)})."
+            f"{decision.kind} does not apply: {standing(entry)}."
             + (way_back if entry.status in _TRANSITIONS["restore_goal"][0] else "")
         )
 
     def _check_order(self, decision: Decision, entry: Entry | None) -> None:
         """Only the user, speaking later, brings back a cancelled goal or lifts a constraint."""
-        if entry and self.overrules(decision, entry):
-            latest = self._peers(decision).histories[entry.name].sourced
-            is_rewording = decision.kind == "update_constraint" and latest and _cite_the_same(decision, latest)
-            if not is_rewording and not self.cites_later_message(decision, entry):
+        if entry and overrules(decision, entry):
+            is_rewording = decision.kind == "update_constraint" and _cite_the_same(decision, entry.sourced[-1])
+            if not is_rewording and not cites_later_message(decision, entry):
                 raise RethreadError(
-                    f"{entry.name!r} is {entry.status} ({reference(entry.latest)}), and only a later message "
-                    "from the user changes that. Give its #id or words as `source`; if there is none, ask."
+                    f"{standing(entry)}, and only a later message from the user changes that. "
+                    "Give its #id or words as `source`; if there is none, ask."
                 )
         elif entry is None and decision.kind == "add_goal":
             for cancelled in self.cancelled_like(decision.target):
-                latest_prompt = self._goals.histories[cancelled.name].prompts["cancel_goal"]
-                by_same_message = decision.source_item == cancelled.latest.source_item == latest_prompt
-                is_allowed = by_same_message or self.cites_later_message(decision, cancelled)
+                latest_message = cancelled.latest_message["cancel_goal"]
+                by_same_message = decision.source_item == cancelled.latest.source_item == latest_message
+                is_allowed = by_same_message or cites_later_message(decision, cancelled)
                 if not is_allowed and is_spelt_alike(decision.target, cancelled.name):
                     raise RethreadError(
                         f"{decision.target!r} looks like {cancelled.name!r}, which is cancelled "
@@ -195,44 +188,22 @@ def _cite_the_same(decision: Decision, earlier: Decision) -> bool:
     return not earlier.by_user and sources == (earlier.source_item, earlier.source_words)
 
 
+def standing(entry: Entry) -> str:
+    return f"{entry.name!r} is {entry.status} ({reference(entry.latest)})"
+
+
 def describe(entry: Entry) -> tuple[str, str]:
     """A label in our words, and the recorded text that goes with it."""
-    label, text = _describe_status(entry)
-    words = entry.latest.source_words
-    return label, (f"{text} (user: {words})" if words else text)
-
-
-def _describe_status(entry: Entry) -> tuple[str, str]:
     latest = entry.latest
-    where = reference(latest)
-    match entry.status:
-        case "cancelled":
-            return f"CANCELLED, do not resume ({where})", _joined(entry.name, latest.text)
-        case "deferred":
-            return f"deferred, wait until asked ({where})", _joined(entry.name, latest.text)
-        case "done":
-            return f"done, do not redo ({where})", _joined(entry.name, latest.text)
-        case "dropped":
-            return f"constraint lifted ({where})", entry.name
-        case "binding":
-            return f"constraint ({where})", _joined(entry.name, entry.description)
-        case "active":
-            changes = [event for kind in _CHANGES if (event := entry.last(kind))]
-            changes.sort(key=lambda event: event.id, reverse=True)
-            label = "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
-            texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
-            text = _joined(entry.name, "; ".join(filter(None, [*texts, entry.description])))
-            return (f"goal stands, {label}" if changes else f"goal ({where})"), text
-
-
-_CHANGES: dict[DecisionKind, tuple[str, str]] = {
-    "replace_solution": ("approach replaced", "now"),
-    "undo_implementation": ("work rolled back", "undone"),
-}
-
-
-def _joined(name: str, text: str) -> str:
-    return f"{name}: {text}" if text else name
+    label = f"{_LABELS[entry.status]} ({reference(latest)})"
+    detail = entry.description if entry.status in ("active", "binding") else "" if entry.is_constraint else latest.text
+    if entry.status == "active" and (changes := [event for kind in _CHANGES if (event := entry.last(kind))]):
+        changes.sort(key=lambda event: event.id, reverse=True)
+        label = "goal stands, " + "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
+        texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
+        detail = "; ".join(filter(None, [*texts, detail]))
+    text = f"{entry.name}: {detail}" if detail else entry.name
+    return label, (f"{text} (user: {latest.source_words})" if latest.source_words else text)
 
 
 def notice_of(events: Sequence[Decision]) -> str:

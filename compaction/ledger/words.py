@@ -41,22 +41,22 @@ def stems(phrase: str) -> frozenset[str]:
     return frozenset(ordered_stems(phrase))
 
 
-def readings(text: str) -> list[list[str]]:
+def word_lists(text: str) -> list[list[str]]:
     """The text's words and, if it has camelCase names, the same with those taken apart."""
     return [words_of(reading) for reading in dict.fromkeys((text, split_humps(text)))]
 
 
 @lru_cache(maxsize=64)
 def all_words(text: str) -> frozenset[str]:
-    return frozenset().union(*readings(text))
+    return frozenset().union(*word_lists(text))
 
 
-def holds(text: str, wanted: frozenset[str]) -> bool:
+def has_all(text: str, wanted: frozenset[str]) -> bool:
     """Whether each stem is that of some word in the text, or of a part of a camelCase name."""
     return bool(wanted) and wanted <= all_words(text)
 
 
-def held(text: str, wanted: frozenset[str]) -> frozenset[str]:
+def stems_found(text: str, wanted: frozenset[str]) -> frozenset[str]:
     """Those of the stems that the text holds."""
     return wanted & all_words(text)
 

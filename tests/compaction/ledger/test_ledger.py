@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rethread.compaction.ledger.state import Ledger, describe, flag_summary
-from rethread.compaction.ledger.words import holds, stems
+from rethread.compaction.ledger.words import has_all, stems
 from rethread.storage.errors import RethreadError
 from rethread.storage.records import Decision, DecisionKind, Item
 
@@ -114,7 +114,7 @@ def test_names_that_differ_by_one_character_are_different_goals(one, other):
     ],
 )
 def test_a_text_holds_a_target_whatever_the_order_and_endings(text, target, expected):
-    assert holds(text, stems(target)) is expected
+    assert has_all(text, stems(target)) is expected
 
 
 def test_a_summary_is_flagged_at_the_line():
@@ -125,12 +125,12 @@ def test_a_summary_is_flagged_at_the_line():
 
 @pytest.mark.parametrize("name", ["dry run", "fly.io deploy", "dying skies", "İstanbul trip", "US", "éty", "ability"])
 def test_a_name_holds_itself_however_the_stemmer_respells_it(name):
-    assert holds(name, stems(name))
+    assert has_all(name, stems(name))
 
 
 @given(st.from_regex(r"[a-zA-Zİé]{1,5}(y|ys|ied|ies|ying|ily|bility|ational|ization|enci|e|l)?", fullmatch=True))
 def test_any_word_holds_its_own_stem(word):
-    assert holds(f"the {word} part", stems(word)) or word == "a" or word.isupper()  # case can make a name
+    assert has_all(f"the {word} part", stems(word)) or word == "a" or word.isupper()  # case can make a name
 
 
 def test_a_short_name_marks_texts_too_unless_another_goal_shares_it():
