@@ -5,14 +5,13 @@ import json
 import os
 import re
 import subprocess
-import sys
-from contextlib import asynccontextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 
 from mcp import Client, StdioServerParameters, types
 
 from rethread.server.app import create_server
-
-COMMAND = [sys.executable, "-m", "rethread.cli"]
+from tests.launcher import COMMAND, start
 
 
 class Agent:
@@ -93,11 +92,17 @@ async def connect(name="test-client", *, mode="auto", stdio=False, folder=None, 
     raise failure
 
 
-def rethread(*arguments, check=True, **options):
+def rethread(*arguments, check=True, input="", **options):
     """Run the command in the test's environment."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=120, **options
-    )
+    with start(*arguments, **options) as process, ThreadPoolExecutor() as readers:
+        try:
+            outputs = readers.map(lambda stream: stream.read(), (process.stdout, process.stderr), timeout=120)
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.write(input)
+            stdout, stderr = outputs
+            done = subprocess.CompletedProcess(arguments, process.wait(120), stdout, stderr)
+        finally:
+            process.kill()
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

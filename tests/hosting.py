@@ -1,7 +1,6 @@
 """A real `rethread serve --http`, and real clients of it, for tests."""
 
 import re
-import subprocess
 import threading
 from contextlib import asynccontextmanager, contextmanager
 
@@ -9,7 +8,8 @@ import httpx2
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.agents import COMMAND, Agent
+from tests.agents import Agent
+from tests.launcher import start
 
 
 class Hosted:
@@ -35,9 +35,7 @@ class Hosted:
 
 @contextmanager
 def hosted(*options, env=None):
-    command = [*COMMAND, "serve", "--http", "--port", "0", *options]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, **pipes, encoding="utf-8", env=env) as process:
+    with start("serve", "--http", "--port", 0, *options, env=env) as process:
         server = Hosted(process)
         try:
             yield server

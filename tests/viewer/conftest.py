@@ -1,25 +1,25 @@
 import os
 import shutil
-import subprocess
 from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from tests.agents import COMMAND
+from tests.launcher import start
 
 
 @pytest.fixture
 def viewer(home):
     """The real command, with the address that it printed."""
-    with subprocess.Popen([*COMMAND, "ui", "--no-open"], stdout=subprocess.PIPE, encoding="utf-8") as process:
+    with start("ui", "--no-open") as process:
         try:
             address = process.stdout.readline().strip()
             base, _, token = address.partition("#token=")
             yield SimpleNamespace(address=address, base=base, token=token, process=process)
         finally:
             process.kill()
+            print(process.stderr.read())  # shown if the test failed
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

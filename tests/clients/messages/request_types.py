@@ -14,6 +14,7 @@ _OPAQUE_FIELDS = ("signature", "encrypted", "fingerprint")
 _PLAIN = {bool: False, int: 1, float: 1.5, bytes: OPAQUE.encode()}
 
 
+@cache
 def choices(annotation):
     """The members of a union, or the one type."""
     origin, members = get_origin(annotation), get_args(annotation)
@@ -29,11 +30,13 @@ def fields_of(record):
     return get_type_hints(record, include_extras=True)
 
 
+@cache
 def _is(annotation, base):
     kind = get_origin(annotation) or annotation
     return isinstance(kind, type) and issubclass(kind, base)
 
 
+@cache
 def _is_required(annotation):
     return get_origin(annotation) is Required or (
         get_origin(annotation) is Annotated and _is_required(get_args(annotation)[0])

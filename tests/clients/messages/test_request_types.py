@@ -3,7 +3,6 @@
 import copy
 import json
 from itertools import product
-from typing import get_args
 
 import ollama
 import pytest
@@ -16,7 +15,6 @@ from openai.types.responses import ResponseInputItemParam
 
 from rethread.api import Rethread
 from rethread.api.settings import Settings
-from rethread.api.tools.compact import Strategy
 from tests.clients.messages.request_types import OPAQUE, conforms, samples
 
 LONG = "All work and no play. " * 30
@@ -109,7 +107,7 @@ async def test_every_request_type_is_taken_and_all_that_comes_back_is_a_valid_re
             assert all(map(is_valid, appended.messages)), appended.messages
             assert appended.messages == given or "characters cut" in repr(appended.messages)
             cut += appended.messages != given
-            for rethread, strategy in product((tail, user), get_args(Strategy)):
+            for rethread, strategy in product((tail, user), ("reset", "summary")):  # "auto" is one of the two
                 # Without a new note, a second call would only describe the window that the first one opened.
                 window = await rethread.thread(f"t{number}").compact(strategy, note=f"{strategy} {rethread is tail}")
                 sent = window.conversation if api.startswith("anthropic") or api == "gemini" else window.messages
