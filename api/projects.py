@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 from ..clients.base import Client, Conversation
+from ..clients.reading.jsonl import UNREADABLE_FILE
+from ..storage.remotes import normalised
 
 _PATTERN_OR_VARIABLE = re.compile(r"[*?\[{]|\$\w|%\w+%")
 _REMOTE = re.compile(r"^\s*url = (.+)", re.MULTILINE)
@@ -28,6 +30,14 @@ def project_of(folder: str) -> str:
     path = Path(folder)
     project = _root_of(path) if path.is_absolute() else folder  # a relative one is from another system
     return str(project).encode(errors="replace").decode()  # a folder's name need not be text that we can store
+
+
+def project_of_transcript(client: Client, path: Path) -> str:
+    """From its opening, none of which is stored. Empty if that does not say."""
+    with suppress(*UNREADABLE_FILE):
+        for batch in client.reader.read(path, None):
+            return project_of(batch.conversation.folder)
+    return ""
 
 
 def _root_of(path: Path) -> Path:
@@ -94,12 +104,8 @@ def _had_worktree(git_folder: Path, conversation: Conversation) -> bool:
             if folder.is_relative_to(_comparable(marker.parent)):
                 return True
         remotes = _REMOTE.findall((git_folder / "config").read_text(encoding="utf-8"))
-        return _without_login(conversation.remote) in map(_without_login, remotes)
+        return (normalised(conversation.remote) or conversation.remote) in (normalised(one) or one for one in remotes)
     return False
-
-
-def _without_login(remote: str) -> str:
-    return remote.strip().split("://")[-1].rpartition("@")[2]
 
 
 def _comparable(path: Path | str) -> Path:

@@ -15,6 +15,7 @@ HINT_MARK = "[Rethread hint]"
 CHECKPOINT = "checkpoint.md"
 
 # The shares of the room that the ledger and the checkpoint may take before the recap has had its turn.
+_MOVED_IDS_SHOWN = 8
 _LEDGER_SHARE = 0.35
 _CHECKPOINT_SHARE = 0.3
 _ENTRY_BYTES = (400, 240, 120, 60)  # tried in turn, until all entries fit
@@ -154,6 +155,8 @@ def _checkpoint(facts: HintFacts, room: int) -> str:
         return ""
     text = both_ends(facts.checkpoint_text, HINT_BYTES)
     notice = f" {notice_of(facts.ledger.called_off_in(text, at=note.at))}".rstrip()
+    if moved := moved_ids_notice(note, _MOVED_IDS_SHOWN):
+        notice += f" [{moved}]"
     label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"
     if byte_length(f'{label}){notice}: "{text}"\n') > room:
         label += "; read_note has it whole"
@@ -165,10 +168,17 @@ def _checkpoint(facts: HintFacts, room: int) -> str:
 def _what_followed(facts: HintFacts, note: Note) -> str:
     if facts.checkpoint_is_rewound:
         return ", from a turn that the user REWOUND"
-    if later := [one.item for one in facts.conversation.reversals() if one.item.at >= note.at]:
+    if later := [one.item for one in facts.conversation.reversals() if one.item.id > note.after_item]:
         return f", older than the likely reversal #{later[-1].id}"
     request = facts.conversation.latest_request()
-    return ", before the latest message" if request and request.at > note.at else ""
+    return ", before the latest message" if request and request.id > note.after_item else ""
+
+
+def moved_ids_notice(note: Note, most: int) -> str:
+    """Stored text is never rewritten, so a note from another store still cites that store's ids."""
+    moved = [f"#{there} is #{here}" for there, here in note.ids_here.items()]
+    rest = ", and its other ids differ too" * (len(moved) > most)
+    return f"written in another store: its {', '.join(moved[:most])} here{rest}" if moved else ""
 
 
 def _unread(messages: Sequence[tuple[str, str]], room: int) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple, replace
 
+from .changes import LogWriter
 from .database import Database, as_json
-from .records import Decision, Span, columns, insert_statement
+from .records import Decision, Span, Thread, columns, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
 
@@ -13,12 +14,18 @@ _OPENING = ("add_goal", "update_constraint")
 class Decisions:
     def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
+        self._log = LogWriter(database)
         self._threads = threads
 
     async def add(self, decision: Decision) -> Decision:
-        insert = insert_statement("decisions", Decision)
-        [(decision_id,)] = await self._db.write(f"{insert} RETURNING id", None, *astuple(decision)[1:])
-        return replace(decision, id=decision_id)
+        insert = insert_statement("decisions", Decision, with_id=False)
+        async with self._db.transaction():
+            decision = replace(decision, logical_time=decision.logical_time or await self._log.now())
+            return replace(decision, id=await self._db.value(f"{insert} RETURNING id", *astuple(decision)[1:]))
+
+    async def count_recorded_at(self, thread: Thread, logical_time: float) -> int:
+        sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ?"
+        return await self._db.value(sql, thread.id, logical_time)
 
     async def threads_calling_off(self) -> dict[int, int]:
         """Each thread that called work off, or was continued by one that did, and the latest such thread."""
@@ -47,8 +54,9 @@ class Decisions:
     async def stamp(self, thread_id: int) -> tuple[int, tuple[object, ...]]:
         """The id of a thread's latest event, and what changes whenever its earlier ones may read differently."""
         latest, *footing = await self._db.look_up(
-            """SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1), (SELECT generation FROM store),
-            count(*), total(id), total(id * id) FROM items INDEXED BY items_rewound WHERE thread_id = ?1 AND rewound""",
+            """SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1), (SELECT generation FROM state),
+            count(*), sum(id), sum(1.0 * id * id) FROM items INDEXED BY items_rewound
+            WHERE thread_id = ?1 AND rewound""",
             thread_id,
         )
         return latest, tuple(footing)
@@ -66,7 +74,7 @@ class Decisions:
                 f"""SELECT {columns(Decision)},
                 EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
                 (SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1)
-                FROM decisions WHERE thread_id = ?1 AND id > ?4 AND at <= ?2 ORDER BY id""",
+                FROM decisions WHERE thread_id = ?1 AND id > ?4 AND logical_time <= ?2 ORDER BY id""",
                 span.thread.id,
                 span.until,
                 span.last_item,

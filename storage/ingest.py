@@ -1,15 +1,18 @@
 """Appending events to a thread: the one place where items and windows are written."""
 
+import math
+import os
 import re
 import time
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
-from .database import Database, as_json
+from .changes import TICK, LogWriter, runs_of
+from .database import IN_LIST, Database, as_json
 from .items import Items
 from .packing import Packed, Prepared
-from .records import Abandoned, Compaction, Item, Span, Thread, Usage, Window, insert_statement
+from .records import Abandoned, Compaction, Item, Span, Thread, Usage, Window, insert_statement, record_key
 from .threads import Threads
 
 _FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
@@ -17,8 +20,9 @@ _RUNS_COMMANDS = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
 
 
 class Ingest:
-    def __init__(self, database: Database, threads: Threads, items: Items) -> None:
+    def __init__(self, database: Database, log: LogWriter, threads: Threads, items: Items) -> None:
         self._db = database
+        self._log = log
         self._threads = threads
         self._items = items
 
@@ -26,13 +30,14 @@ class Ingest:
         """Store the events that the thread and its ancestors lack, and return the new items.
 
         `thread` must have been read in the current transaction. It is updated and saved.
+        Each event's item gets its id here. One that comes with an id keeps it, unless that has been given out.
         """
         past = await self._threads.lineage(thread)
         known = await self.held(past, _keys_named(events))
         known_windows = await self._known_windows(past, events)
         added: list[Item] = []
-        next_id = await self._items.newest_id() + 1
-        rewinds: list[tuple[int, int]] = []
+        newest_id = await self._items.newest_id()
+        rewinds: list[tuple[int, int, int]] = []
         abandoned = None
         # The item and window that a total would describe: earlier ones while a transcript is read again.
         item_id, number = thread.last_item, thread.window
@@ -50,33 +55,48 @@ class Ingest:
                     thread.counted_tokens, thread.counted_through = 0, item_id
             elif event.item.key is not None and (earlier := known.get(event.item.key)):
                 item_id, _, number = earlier
+                event.item.id = item_id
                 _inherit(thread, *earlier)
             else:
                 is_first = not thread.last_item
-                item = _place(thread, event, next_id + len(added))
+                item = _add_to(thread, event, newest_id := max(event.item.id, newest_id + 1))
                 item_id, number = item.id, item.window
                 added.append(item)
-                if item.key is not None:
-                    known[item.key] = (item.id, thread.id, item.window)
+                known[item.key or 0] = (item.id, thread.id, item.window)
                 if event.replaces is not None and (first := known.get(event.replaces)):
-                    rewinds.append((first[0], item.id))
+                    rewinds.append((thread.id, first[0], item.id - 1))
                     if first[1] == thread.parent_id:
-                        thread.parent_last_item = first[0] - 1
+                        thread.parent_last_item, is_first = first[0] - 1, True
                 if is_first:
                     await self._date_fork(thread, item.at)
         if not thread.last_item:
             await self._date_fork(thread, None)
-        await self.name_results(thread.id, added)
-        await self._db.write_many(insert_statement("items", Item), map(astuple, added))
-        for first_id, replacement_id in rewinds:
-            sql = "UPDATE items SET rewound = 1 WHERE thread_id = ? AND id >= ? AND id < ?"
-            await self._db.write(sql, thread.id, first_id, replacement_id)
+        if added:
+            await self.name_results(thread.id, added)
+            await self._db.write_many(insert_statement("items", Item), map(astuple, added))
+            await self._log.add_items("items", runs_of((item.id, thread.id, item.size) for item in added))
+        if rewinds:
+            sql = "UPDATE items SET rewound = TRUE WHERE thread_id = ? AND id BETWEEN ? AND ?"
+            await self._db.write_many(sql, rewinds)
+            await self._log.add_items("rewind", rewinds)
         if abandoned:
-            sql = """UPDATE items SET rewound = NOT rewound
-                WHERE thread_id = ? AND rewound != (key IN (SELECT value FROM json_each(?)))"""
-            await self._db.write(sql, thread.id, as_json(abandoned.keys))
+            await self.set_rewound(thread, abandoned)
         await self._threads.save(thread)
         return added
+
+    async def set_rewound(self, thread: Thread, abandoned: Abandoned) -> None:
+        sql = f"UPDATE items SET rewound = NOT rewound WHERE thread_id = ? AND rewound != (key {IN_LIST}) RETURNING id"
+        if ids := [item_id for (item_id,) in await self._db.write(sql, thread.id, as_json(abandoned.keys))]:
+            await self._log.add_items("rewind", [(thread.id, min(ids), max(ids))])
+
+    async def add_window(self, window: Window) -> None:
+        await self._db.write(f"{insert_statement('windows', Window)} ON CONFLICT DO NOTHING", *astuple(window))
+
+    async def reserve_ids(self, newest: int) -> None:
+        """Give no item an id up to that one."""
+        if newest > await self._items.newest_id():
+            await self._db.write("DELETE FROM sqlite_sequence WHERE name = 'items'")
+            await self._db.write("INSERT INTO sqlite_sequence VALUES ('items', ?)", newest)
 
     async def holders(self, owner: str, keys: Iterable[int | None]) -> dict[int, tuple[int, int]]:
         """For each key that is stored, the ids of the first item with it and of that item's thread."""
@@ -91,7 +111,7 @@ class Ingest:
 
     async def last_before(self, thread_id: int, item_id: int, at: float) -> tuple[int, int] | None:
         """The id and window of the thread's last item before both that id and that time."""
-        sql = "SELECT id, window FROM items WHERE thread_id = ? AND id < ? AND at <= ? ORDER BY id DESC LIMIT 1"
+        sql = 'SELECT id, "window" FROM items WHERE thread_id = ? AND id < ? AND at <= ? ORDER BY id DESC LIMIT 1'
         return await self._db.row(sql, thread_id, item_id, at)
 
     async def batch(self, thread: Thread, key: int) -> tuple[int, int, int] | None:
@@ -100,14 +120,15 @@ class Ingest:
         return await self._db.row(sql, thread.id, key)
 
     async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
-        await self._db.write("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", thread.id, key, digest, first, last)
+        sql = "INSERT INTO batches VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        await self._db.write(sql, thread.id, key, digest, first, last)
 
     async def held(self, past: Sequence[Span], keys: Sequence[int | None]) -> dict[int, tuple[int, int, int]]:
         """For each key that these threads hold, the id, thread and window of its item."""
         if not keys:
             return {}
         rows = await self._db.rows(
-            """SELECT items.key, items.id, thread_id, window FROM json_each(?) AS wanted
+            """SELECT items.key, items.id, thread_id, "window" FROM json_each(?) AS wanted
             CROSS JOIN items INDEXED BY items_by_key ON items.key = wanted.value
             WHERE thread_id IN (SELECT value FROM json_each(?))""",
             as_json(keys),
@@ -121,11 +142,27 @@ class Ingest:
         return {window.key: window for span in past for window in await self._threads.windows(span.thread)}
 
     async def _date_fork(self, thread: Thread, first_own_at: float | None) -> None:
-        """A fork from an earlier message left its parent before the next one, however much later it was made."""
-        if thread.relation == "fork":
-            sql = "SELECT at FROM items WHERE thread_id = ? AND id > ? ORDER BY id LIMIT 1"
-            left_behind = await self._db.row(sql, thread.parent_id, thread.parent_last_item) or ()
-            thread.branched_at = min(filter(None, (thread.branched_at, first_own_at, *left_behind)), default=None)
+        """Which of its parent's notes and decisions a fork has.
+
+        The parent's items tell. Only between the last that the fork has and the next does the transcripts' clock.
+        """
+        if thread.relation != "fork":
+            return
+        sql = "SELECT id, at FROM items WHERE thread_id = ? AND id > ? ORDER BY id LIMIT 1"
+        next_id, next_at = await self._db.row(sql, thread.parent_id, thread.parent_last_item) or (None, None)
+        if left_at := min(filter(None, (thread.branched_at, first_own_at, next_at)), default=None):
+            last_kept, first_left = await self._db.row(
+                """SELECT max(logical_time) FILTER (WHERE after_item < ?2),
+                min(logical_time) FILTER (WHERE after_item >= ?3) FROM (
+                    SELECT logical_time, after_item FROM notes WHERE thread_id = ?1
+                    UNION ALL SELECT logical_time, after_item FROM decisions WHERE thread_id = ?1
+                ) AS written""",
+                thread.parent_id,
+                thread.parent_last_item,
+                next_id,
+            )
+            latest = min((first_left or math.inf) - TICK / 2, await self._log.tick())
+            thread.branched_at = min(max(left_at, last_kept or 0), latest)
 
     async def _open_window(self, thread: Thread, compaction: Compaction) -> Window:
         thread.window += 1
@@ -134,7 +171,7 @@ class Ingest:
         window = Window(
             thread.id, thread.window, at, compaction.strategy, thread.last_item, tokens_before, compaction.key
         )
-        await self._db.write(insert_statement("windows", Window), *astuple(window))
+        await self.add_window(window)
         thread.window_start, thread.warnings_given = thread.size, 0
         return window
 
@@ -168,10 +205,12 @@ def _keys_named(events: Sequence[Prepared]) -> list[int]:
     return [key for event in packed for key in (event.item.key, event.replaces) if key is not None]
 
 
-def _place(thread: Thread, packed: Packed, item_id: int) -> Item:
+def _add_to(thread: Thread, packed: Packed, item_id: int) -> Item:
     item = packed.item
-    item.id, item.thread_id, item.window = item_id, thread.id, thread.window
-    thread.last_item = item_id
+    item.id, item.thread_id, item.window = item_id, thread.id, item.window or thread.window
+    if item.key is None:  # no transcript's record stands behind it
+        item.key = record_key(os.urandom(8))
+    thread.last_item, thread.window = item_id, max(thread.window, item.window)
     thread.size += item.size
     thread.updated_at = max(thread.updated_at, item.at)
     thread.title = thread.title or packed.title

@@ -74,13 +74,14 @@ class Items:
         rows = await self._select("id, ruling_strength", past, selection, _RULINGS_COMPARED, newest_first=True)
         return [item_id for item_id, _ in sorted(rows, key=lambda row: -row[1])[:limit]]
 
-    async def was_rewound_at(self, thread_id: int, at: float) -> bool:
-        """Whether the turn that was under way at that time has since been rewound."""
-        sql = """SELECT coalesce(
-                (SELECT at FROM items WHERE thread_id = ?1 AND id > undone.id ORDER BY id LIMIT 1) >= ?2, 1
-            ) FROM items AS undone INDEXED BY items_rewound WHERE thread_id = ?1 AND rewound AND at <= ?2
-            ORDER BY id DESC LIMIT 1"""
-        return bool((row := await self._db.look_up(sql, thread_id, at)) and row[0])
+    async def is_rewound(self, thread_id: int, item_id: int) -> bool:
+        """Whether the thread's last item up to that id is."""
+        sql = "SELECT rewound FROM items WHERE thread_id = ? AND id <= ? ORDER BY id DESC LIMIT 1"
+        return bool((row := await self._db.look_up(sql, thread_id, item_id)) and row[0])
+
+    async def rewound_keys(self, thread_id: int) -> list[int]:
+        sql = "SELECT key FROM items INDEXED BY items_rewound WHERE thread_id = ? AND rewound"
+        return [key for (key,) in await self._db.rows(sql, thread_id)]
 
     async def extents(self, thread_id: int, first: int = 1, last: int = LARGEST_ID) -> list[WindowExtent]:
         """The windows that hold items, oldest first. Only the first item of each is read; the rest is in the index."""
@@ -88,9 +89,10 @@ class Items:
             """WITH starts (after) AS (SELECT 0 UNION SELECT after_item FROM windows WHERE thread_id = ?1),
             spans AS (SELECT after, lead(after, 1, (SELECT last_item FROM threads WHERE id = ?1))
                 OVER (ORDER BY after) AS last FROM starts)
-            SELECT window, (SELECT count(*) FROM items WHERE thread_id = ?1 AND id > after AND id <= last), id, last, at
-            FROM spans JOIN items ON id = (SELECT min(id) FROM items WHERE thread_id = ?1 AND id > after AND id <= last)
-            WHERE window BETWEEN ?2 AND ?3 ORDER BY id""",
+            SELECT "window", (SELECT count(*) FROM items WHERE thread_id = ?1 AND id > after AND id <= last),
+            id, last, at FROM spans
+            JOIN items ON id = (SELECT min(id) FROM items WHERE thread_id = ?1 AND id > after AND id <= last)
+            WHERE "window" BETWEEN ?2 AND ?3 ORDER BY id""",
             thread_id,
             first,
             last,
@@ -157,7 +159,7 @@ class Items:
 def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
     """The index that yields a selection in id order, its SQL conditions, and their parameters."""
     optional = {
-        "window = ?": selection.window,
+        '"window" = ?': selection.window,
         "role = ?": selection.role,
         "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10))": selection.tool,
         "size >= ?": selection.min_size or None,

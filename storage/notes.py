@@ -3,16 +3,17 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from .bodies import pack, unpack
-from .database import Database, as_json
+from .changes import SELECT_BODIES, LogWriter
+from .database import IN_LIST, Database, as_json
 from .errors import RethreadError
+from .reach import in_same_project
 from .records import Note, Span, Thread, columns
 
 MAX_NOTE_BYTES = 1_000_000
 
-SELECT_BODIES = "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version"
 _SELECT = f"SELECT {columns(Note)} FROM notes"
 _VERSIONS_IN_A_TAIL = 100
 
@@ -27,6 +28,7 @@ def note_too_large(path: str, size: int) -> RethreadError:
 class Notes:
     def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
+        self._log = LogWriter(database)
         self._threads = threads
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Note]:
@@ -36,7 +38,7 @@ class Notes:
     async def find(self, past: Sequence[Span], path: str) -> Note | None:
         """The latest version in the nearest thread that has this path."""
         for span in past:
-            sql = f"{_SELECT} WHERE thread_id = ? AND path = ? AND at <= ? ORDER BY version DESC LIMIT 1"
+            sql = f"{_SELECT} WHERE thread_id = ? AND path = ? AND logical_time <= ? ORDER BY version DESC LIMIT 1"
             if row := await self._db.look_up(sql, span.thread.id, path, span.until):
                 return Note(*row)
         return None
@@ -51,8 +53,8 @@ class Notes:
         notes: dict[str, Note] = {}
         for span in reversed(past):
             rows = await self._db.rows(
-                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at IS NULL AND at <= ?2 UNION ALL "
-                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at > ?2 AND at <= ?2",
+                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at IS NULL AND logical_time <= ?2 UNION ALL "
+                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at > ?2 AND logical_time <= ?2",
                 span.thread.id,
                 span.until,
             )
@@ -68,9 +70,9 @@ class Notes:
         """The path and thread name of the project's newest note whose path starts so."""
         return await self._db.row(
             f"""SELECT path, name FROM {self._threads} JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
-            WHERE owner = ?1 AND project = ?2 AND substr(path, 1, length(?3)) = ?3 ORDER BY notes.id DESC LIMIT 1""",
+            WHERE owner = ?1 AND {in_same_project(owner, project)} AND substr(path, 1, length(?2)) = ?2
+            ORDER BY notes.id DESC LIMIT 1""",
             owner,
-            project,
             prefix,
         )
 
@@ -97,25 +99,40 @@ class Notes:
         )
         return "".join(unpack(body) for (body,) in rows)[-characters:]
 
+    async def count_written_at(self, thread: Thread, paths: Iterable[str], logical_time: float) -> int:
+        sql = f"SELECT count(*) FROM notes WHERE thread_id = ? AND path {IN_LIST} AND logical_time = ?"
+        return await self._db.value(sql, thread.id, as_json(paths), logical_time)
+
     async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool) -> Note:
         """Add a version to the first thread of `past`. Appending to an ancestor's note copies it."""
         thread = past[0].thread
         async with self._db.transaction():
+            note = Note(
+                id=0,
+                thread_id=thread.id,
+                path=path,
+                at=time.time(),
+                window=thread.window,
+                thread_size=thread.size,
+                logical_time=await self._log.now(),
+                after_item=thread.last_item,
+            )
             previous = await self.find(past if append else past[:1], path)
             if previous and previous.thread_id != thread.id:
-                text, previous = await self.text(previous) + text, None
-            return await self._add_version(thread, path, text, previous, append)
+                note, text, previous = note.with_ids_here(previous.ids_here), await self.text(previous) + text, None
+            return await self.add(note, text, previous, append=append)
 
-    async def _add_version(self, thread: Thread, path: str, text: str, previous: Note | None, append: bool) -> Note:
+    async def add(self, note: Note, text: str, previous: Note | None, *, append: bool) -> Note:
+        """Store a note as the version after `previous`, whether it is written here or restored."""
         data = text.encode(errors="replace")
         version = previous.version + 1 if previous else 1
-        base, size = (previous.base, previous.size + len(data)) if previous and append else (version, len(data))
-        if size > MAX_NOTE_BYTES:
-            raise note_too_large(path, size)
-        note = Note(0, thread.id, path, version, base, size, time.time(), thread.window, thread.size, None)
-        row = await self._db.row(
-            f"INSERT INTO notes ({columns(Note)}, body) VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            *astuple(note)[1:],
-            pack(data),
+        note = replace(note, version=version, base=version, size=len(data))
+        if previous and append:
+            note = replace(note, base=previous.base, size=previous.size + len(data)).with_ids_here(previous.ids_here)
+        if note.size > MAX_NOTE_BYTES:
+            raise note_too_large(note.path, note.size)
+        values = [*astuple(note)[1:], pack(data)]
+        insert = (
+            f"INSERT INTO notes ({columns(Note).removeprefix('id, ')}, body) VALUES ({', '.join('?' * len(values))})"
         )
-        return Note(row[0], *astuple(note)[1:])
+        return replace(note, id=await self._db.value(f"{insert} RETURNING id", *values))

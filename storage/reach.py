@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from .remotes import remote_of
+
 
 class Reach(Struct, frozen=True, kw_only=True):
     """All of an owner's threads, or else a project's and one more, with their ancestors and subagents."""
@@ -17,7 +19,7 @@ class Reach(Struct, frozen=True, kw_only=True):
         conditions = [f"owner = {_literal(self.owner)}"]
         if self.is_narrow:
             # The project is tested first, so that a look-up seldom has to list the families.
-            in_project = [f"project = {_literal(self.project)}"] if self.project else []
+            in_project = [in_same_project(self.owner, self.project)] if self.project else []
             starts = " UNION ".join(
                 f"SELECT id FROM threads WHERE {conditions[0]} AND {start}"
                 for start in (*in_project, f"name = {_literal(self.thread)}")
@@ -33,6 +35,15 @@ class Reach(Struct, frozen=True, kw_only=True):
         return f"(SELECT * FROM threads WHERE {' AND '.join(conditions)}) AS threads"
 
 
+def in_same_project(owner: str, project: str) -> str:
+    """The condition on `threads` for those of a folder, and of the clones of any remote that it has or had."""
+    in_folder = f"project = {_literal(project)}"
+    if not (remote := remote_of(project)):
+        return in_folder
+    earlier = f"SELECT remote FROM threads WHERE owner = {_literal(owner)} AND {in_folder} AND remote != ''"
+    return f"({in_folder} OR remote IN ({earlier} UNION SELECT {_literal(remote)}))"
+
+
 def _literal(text: str) -> str:
     """A parameter would renumber those of every query that this goes into."""
-    return f"CAST(x'{text.encode().hex()}' AS TEXT)"
+    return "('{}')".format(text.replace("'", "''").replace("\0", "' || char(0) || '"))

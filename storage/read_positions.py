@@ -23,4 +23,8 @@ class ReadPositions:
         return [ReadPosition(*row) for row in await self._db.rows(sql, as_json(ids))]
 
     async def save(self, read_so_far: ReadPosition) -> None:
-        await self._db.write("INSERT OR REPLACE INTO read_positions VALUES (?, ?, ?, ?, ?)", *astuple(read_so_far))
+        await self._db.write(
+            """INSERT INTO read_positions VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (path) DO UPDATE SET thread_id = ?2, stamp = ?3, position = ?4, unreadable = ?5""",
+            *astuple(read_so_far),
+        )

@@ -1,16 +1,19 @@
 """What the store holds. A stored record's fields are its table's columns."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
 import xxhash
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .bodies import Body, show_arguments, unpack, unpack_head
 
 LOCAL_OWNER = "local"
 LARGEST_ID = 2**63 - 1
+CITED_ID = re.compile(r"#(\d{1,18})\b")
 
 Role = Literal["user", "assistant", "tool", "system", "developer"]
 # Only a `message` with the role `user` is the user's word. A `task` is the prompt that one agent gave
@@ -38,6 +41,18 @@ def record_key(*parts: object) -> int:
     return xxhash.xxh3_64_intdigest("\0".join(map(str, parts)).encode(errors="replace")) >> 1
 
 
+def name_apart(name: str, created_at: float) -> str:
+    """For a restored thread, when another has its name."""
+    return f"{name[:48]}~{record_key(name, created_at) % 16**6:06x}"
+
+
+def thread_key(name: str, mode: Mode, created_at: float) -> int:
+    """The same on every machine. A client's id means one conversation anywhere; any other name may be in use twice."""
+    if name == name_apart(original := name.rpartition("~")[0], created_at):
+        name = original
+    return record_key(name) if mode == "followed" else record_key(name, created_at)
+
+
 class Thread(Struct):
     id: int
     owner: str
@@ -52,7 +67,7 @@ class Thread(Struct):
     relation: Relation | None = None
     # Where this thread left its parent. What the parent did later is not this thread's past.
     parent_last_item: int | None = None
-    branched_at: float | None = None
+    branched_at: float | None = None  # a logical time
     window: int = 1
     size: int = 0  # bytes of all items so far: a clock that runs as the window fills
     window_start: int = 0  # `size` when this window opened
@@ -65,6 +80,8 @@ class Thread(Struct):
     prefix_tokens: int | None = None  # what this window started with
     warnings_given: int = 0  # in this window: the reminder, then the last call
     hinted_window: int = 1  # the latest window that a hook gave the hint to; the first needs none
+    key: int = 0
+    remote: str = ""  # the project's `origin` when the thread began
 
     def resize(self, context_window: int | None) -> None:
         """A larger window will fill anew, and needs its warnings again."""
@@ -79,7 +96,7 @@ class Span(Struct, frozen=True):
 
     thread: Thread
     last_item: int = LARGEST_ID
-    until: float = float("inf")
+    until: float = float("inf")  # the logical time up to which its notes and decisions count
 
 
 class Window(Struct, frozen=True):
@@ -171,13 +188,24 @@ class Note(Struct, frozen=True):
     id: int
     thread_id: int
     path: str
-    version: int
-    base: int
-    size: int
-    at: float
-    window: int
-    thread_size: int
-    replaced_at: float | None
+    version: int = 1
+    base: int = 1
+    size: int = 0
+    at: float = 0
+    window: int = 1
+    thread_size: int = 0
+    replaced_at: float | None = None  # the next version's logical time
+    logical_time: float = 0
+    after_item: int = 0  # the thread's last item when this was written
+    moved_ids: str = "{}"
+
+    @property
+    def ids_here(self) -> dict[int, int]:
+        """For each `#id` that was written in another store, the id that the item has in this one."""
+        return msgspec.json.decode(self.moved_ids, type=dict[int, int])
+
+    def with_ids_here(self, ids: dict[int, int]) -> "Note":
+        return replace(self, moved_ids=msgspec.json.encode(self.ids_here | ids).decode())
 
 
 class Decision(Struct, frozen=True):
@@ -192,6 +220,7 @@ class Decision(Struct, frozen=True):
     source_words: str | None = None  # the model's report of the user's words, where none are stored
     short_name: str = ""  # as the target was given, if that was only a part of its name
     by_user: bool = False  # entered by the user in person, not by a model
+    logical_time: float = 0
 
 
 class ReadPosition(Struct, frozen=True):
@@ -202,9 +231,14 @@ class ReadPosition(Struct, frozen=True):
     unreadable: int
 
 
+def column(name: str) -> str:
+    return '"window"' if name == "window" else name  # a keyword of SQL
+
+
 def columns(record: type[Struct]) -> str:
-    return ", ".join(record.__struct_fields__)
+    return ", ".join(map(column, record.__struct_fields__))
 
 
-def insert_statement(table: str, record: type[Struct]) -> str:
-    return f"INSERT INTO {table} ({columns(record)}) VALUES ({', '.join('?' * len(record.__struct_fields__))})"
+def insert_statement(table: str, record: type[Struct], *, with_id: bool = True) -> str:
+    names = [column(name) for name in record.__struct_fields__ if with_id or name != "id"]
+    return f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"

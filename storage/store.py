@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, closing
 from copy import copy
 from pathlib import Path
 
-from .changes import ChangeLog
+from .changes import LogReaders, LogWriter
 from .database import Database, open_database
 from .decisions import Decisions
 from .forgetting.removal import Forgetting
@@ -26,7 +26,8 @@ class Store:
     def __init__(self, folder: Path, database: Database, redacts: bool) -> None:
         self.folder = folder
         self.database = database
-        self.changes = ChangeLog(database.path)
+        self.changes = LogReaders(database.path)
+        self.log = LogWriter(database)
         self.packer = Packer(redacts)
         self.transaction = database.transaction
         self.threads = Threads(database)
@@ -35,9 +36,9 @@ class Store:
         self.decisions = Decisions(database)
         self.read_positions = ReadPositions(database)
         self.tokens = Tokens(database)
-        self.tombstones = Tombstones(database)
+        self.tombstones = Tombstones(database, self.log)
         self.forgetting = Forgetting(database, self.tombstones)
-        self.ingest = Ingest(database, self.threads, self.items)
+        self.ingest = Ingest(database, self.log, self.threads, self.items)
 
     def within(self, reach: Reach) -> "Store":
         """The same store, in which no thread, and nothing of a thread, can be found outside a reach."""

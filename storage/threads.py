@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import astuple
 
 from .database import Database, as_json
-from .records import LARGEST_ID, Mode, Span, Thread, Window, columns, insert_statement
+from .reach import in_same_project
+from .records import LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
+from .remotes import remote_of
 
-_UPDATE = "UPDATE threads SET " + ", ".join(f"{name} = ?" for name in Thread.__struct_fields__[3:])
-_IS_LISTED = "relation IS NOT 'subagent' AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
+_UPDATE = "UPDATE threads SET " + ", ".join(f"{column(name)} = ?" for name in Thread.__struct_fields__[3:])
+_IS_LISTED = "coalesce(relation, '') != 'subagent' AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
 _SOURCE = "coalesce(nullif(client, ''), mode)"  # a thread of no known client goes by its mode
 _TITLE_LENGTH = 80
 
@@ -38,6 +40,10 @@ def with_user(lineage: Sequence[Span]) -> Sequence[Span]:
     return inherited(lineage)
 
 
+def _of(owner: str, project: str | None) -> str:
+    return "owner = ?" if project is None else f"owner = ? AND {in_same_project(owner, project)}"
+
+
 class Threads:
     def __init__(self, database: Database, threads: str = "threads") -> None:
         """Every query reads `threads`, which is the table or the part of it within a reach."""
@@ -61,6 +67,14 @@ class Threads:
         row = await self._db.look_up(f"{self._select} WHERE owner = ? AND name = ?", owner, name)
         return row and Thread(*row)
 
+    async def same_as(self, other: Thread) -> Thread | None:
+        """This store's copy of another store's thread."""
+        namesake = await self.named(other.owner, other.name)
+        if namesake and namesake.created_at == other.created_at:  # its key changes if it is later followed
+            return namesake
+        row = await self._db.look_up(f"{self._select} WHERE key = ? AND owner = ?", other.key, other.owner)
+        return row and Thread(*row)
+
     async def starting_with(self, owner: str, prefix: str) -> list[Thread]:
         sql = f"{self._select} WHERE owner = ?1 AND name >= ?2 AND substr(name, 1, length(?2)) = ?2 ORDER BY name"
         return [Thread(*row) for row in await self._db.rows(sql, owner, prefix)]
@@ -74,8 +88,9 @@ class Threads:
                 return thread
             at = time.time() if at is None else at
             thread = Thread(0, owner, name, mode, client, project, created_at=at, updated_at=at)
-            insert = insert_statement("threads", Thread)
-            thread.id = await self._db.value(f"{insert} RETURNING id", None, *astuple(thread)[1:])
+            thread.key, thread.remote = thread_key(name, mode, at), remote_of(project)
+            insert = insert_statement("threads", Thread, with_id=False)
+            thread.id = await self._db.value(f"{insert} RETURNING id", *astuple(thread)[1:])
             return thread
 
     async def save(self, thread: Thread) -> None:
@@ -93,14 +108,13 @@ class Threads:
     ) -> list[Thread]:
         """Threads that hold something, latest activity first and without subagents."""
         rows = await self._db.rows(
-            f"""{self._select} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2) AND {_IS_LISTED}
-            AND (?6 IS NULL OR {_SOURCE} = ?6) AND (updated_at, id) < (?3, ?4)
-            ORDER BY updated_at DESC, id DESC LIMIT ?5""",
+            f"""{self._select} WHERE {_of(owner, project)} AND {_IS_LISTED}
+            AND {_SOURCE} = coalesce(?, {_SOURCE}) AND (updated_at, id) < (?, ?)
+            ORDER BY updated_at DESC, id DESC LIMIT ?""",
             owner,
-            project,
+            client,
             *(before or (float("inf"), LARGEST_ID)),
             limit,
-            client,
         )
         return [Thread(*row) for row in rows]
 
@@ -117,10 +131,9 @@ class Threads:
         self, owner: str, *, project: str | None = None, client: str | None = None, fed_only: bool = False
     ) -> list[int]:
         rows = await self._db.rows(
-            f"SELECT id FROM {self._threads} WHERE owner = ?1 AND (?2 IS NULL OR project = ?2)"
-            f" AND (NOT ?3 OR mode != 'followed') AND (?4 IS NULL OR {_SOURCE} = ?4)",
+            f"SELECT id FROM {self._threads} WHERE {_of(owner, project)}"
+            f" AND (NOT ? OR mode != 'followed') AND {_SOURCE} = coalesce(?, {_SOURCE})",
             owner,
-            project,
             fed_only,
             client,
         )

@@ -1,20 +1,17 @@
 """What one caller may reach. This is the only check of reach, since operations have no other way to the store."""
 
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ...clients import CLIENTS
-from ...clients.base import Client
-from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...storage.errors import RethreadError
 from ...storage.reach import Reach
 from ...storage.records import Thread
 from ...storage.search.query import Results, Search
 from ...storage.store import Store
-from ..projects import project_of, working_folder
+from ..projects import project_of, project_of_transcript, working_folder
 from ..service import Service
 from ..window.recollection import Recollection
 from .request import Request
@@ -85,7 +82,7 @@ class Access:
         if reach.project and not await self._service.store.threads.named(self.owner, name):
             files = [(client, path) for client in CLIENTS for path in client.reader.locate(name)]
             files += [(self.request.client, transcript)] if transcript and transcript.exists() else []
-            if all(_project_of_transcript(*file) == reach.project for file in files):
+            if all(project_of_transcript(*file) == reach.project for file in files):
                 return
         raise RethreadError(f"The thread {name!r} is out of reach. {self.limit_notice}")
 
@@ -93,11 +90,3 @@ class Access:
         from ..data.leftovers import finish_wipe_if_possible  # which loads too much for a hook
 
         await finish_wipe_if_possible(self.store, self._service.index)
-
-
-def _project_of_transcript(client: Client, path: Path) -> str:
-    """From its opening, none of which is stored. Empty if that does not say."""
-    with suppress(*UNREADABLE_FILE):
-        for batch in client.reader.read(path, None):
-            return project_of(batch.conversation.folder)
-    return ""

@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from ...clients.base import Batch, Client, Conversation, Parent
 from ...clients.reading.jsonl import UNREADABLE_FILE
-from ...storage.forgetting.copies import steps_of
+from ...storage.forgetting.copies import has_no_id
+from ...storage.forgetting.tombstones import Source
 from ...storage.packing import Packed, Prepared
-from ...storage.records import LARGEST_ID, LOCAL_OWNER, Item, ReadPosition, Thread
+from ...storage.records import LARGEST_ID, LOCAL_OWNER, Item, ReadPosition, Thread, thread_key
+from ...storage.remotes import normalised, remote_of
 from ...storage.store import Store
 from ...storage.threads import title_from
 from ..projects import is_transcript_excluded, project_of
@@ -139,25 +141,25 @@ class Capture:
         self, client: Client, conversation: Conversation, events: list[Prepared], reading: Reading
     ) -> Thread | None:
         store, thread = self._store, None
-        conversation, events, barred = await self._less_the_forgotten(client, conversation, events)
+        conversation, events, left_out = await self._less_the_forgotten(client, conversation, events)
         if conversation.name:
             thread = await self._thread_for(client, conversation, events)
-            if added := await store.ingest.append(thread, await self._less_known_parts(thread, events, barred)):
+            if added := await store.ingest.append(thread, await self._less_known_parts(thread, events, left_out)):
                 reading.items += len(added)
                 reading.thread_ids.add(thread.id)
-        if barred:  # one that was stored before its bar was raised has stayed, and is not left out
+        if left_out:  # one that was stored before the forgetting, and stayed, is not left out
             past = await store.threads.lineage(thread) if thread else []
-            held = await store.ingest.held(past, [item.key for item in barred])
-            reading.forgotten += sum(item.key not in held for item in barred)
+            held = await store.ingest.held(past, [item.key for item in left_out])
+            reading.forgotten += sum(item.key not in held for item in left_out)
         return thread
 
-    async def _less_known_parts(self, thread: Thread, events: list[Prepared], barred: list[Item]) -> list[Prepared]:
+    async def _less_known_parts(self, thread: Thread, events: list[Prepared], left_out: list[Item]) -> list[Prepared]:
         """An earlier version may have stored a record in other parts than it is read in now."""
         wholes = [event.part_of for event in events if isinstance(event, Packed) and event.part_of]
         if not wholes:
             return events
         held = await self._store.ingest.held(await self._store.threads.lineage(thread), wholes)
-        known = {*held, *(item.key for item in barred if item.key)}
+        known = {*held, *(item.key for item in left_out if item.key)}
         return [event for event in events if not (isinstance(event, Packed) and event.part_of in known)]
 
     async def _less_the_forgotten(
@@ -173,19 +175,20 @@ class Capture:
         names = [conversation.name, *([parent.name] if parent and parent.relation == "subagent" else [])]
         project = project_of(conversation.checkout or conversation.folder)
         # A name that only comes from a file's is no id: it changes when the file is copied.
-        has_own_id = not steps_of(items) or bool(client.reader.locate(conversation.name))
-        events, barred, bar = await store.tombstones.sift(
-            LOCAL_OWNER, project, names, conversation.started_at, events, has_own_id=has_own_id
-        )
-        if not thread and not bar.allows_title and not any(isinstance(event, Packed) for event in events):
-            return Conversation(), [], barred
-        return conversation if bar.allows_title else replace(conversation, title=None), events, barred
+        has_own_id = not any(map(has_no_id, items)) or bool(client.reader.locate(conversation.name))
+        source = Source(LOCAL_OWNER, project, names, conversation.started_at, has_own_id)
+        events, left_out, cutoffs = await store.tombstones.sift(source, events)
+        if not thread and not cutoffs.allows_title and not any(isinstance(event, Packed) for event in events):
+            return Conversation(), [], left_out
+        return conversation if cutoffs.allows_title else replace(conversation, title=None), events, left_out
 
     async def _thread_for(self, client: Client, conversation: Conversation, events: Sequence[Prepared]) -> Thread:
         thread = await self._ensure(client, conversation.name, conversation)
         if not thread.last_item or thread.mode != "followed":
             thread.mode, thread.client = "followed", client.name
             thread.project = project_of(conversation.checkout or conversation.folder) or thread.project
+            thread.key = thread_key(thread.name, thread.mode, thread.created_at)
+            thread.remote = remote_of(thread.project) or normalised(conversation.remote)
         if conversation.title:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
         if conversation.parent and thread.parent_id is None:

@@ -8,9 +8,9 @@ from typing import Literal
 import msgspec
 
 from ...compaction.text import one_line
-from ...storage.archive.snapshot import DecisionLine, Snapshot, back_up, open_snapshot
+from ...storage.archive.snapshot import Snapshot, back_up, open_snapshot
 from ...storage.errors import RethreadError
-from ...storage.records import LOCAL_OWNER, Span
+from ...storage.records import LOCAL_OWNER, Decision, Span
 from ...storage.store import Store
 from ...storage.threads import inherited
 from ..drafts import replacing
@@ -75,26 +75,21 @@ def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
         "Relation": f"{thread.relation}, from {snapshot.name_of(thread.parent_id)}" if thread.parent_id else "",
     }
     yield "\n".join(f"- {name}: {_escaped(value)}" for name, value in facts.items() if value)
-    if decisions := list(snapshot.decisions([span])):
+    if decisions := list(snapshot.records([span], "decision")):
         yield "## Decisions"
         yield "\n".join(map(_decision_line, decisions))
-    notes: dict[str, tuple[str, list[str]]] = {}
-    for note in snapshot.notes([span]):
-        parts = notes[note.path][1] if note.append else []
-        parts.append(note.text)
-        notes[note.path] = f"version {note.version}, {when(note.at)}", parts
-    for path, (version, parts) in notes.items():
-        yield f"## Note {_escaped(path)} ({version})"
-        yield _fenced("".join(parts))
+    for note in {note.path: note for note in snapshot.records([span], "note")}.values():
+        yield f"## Note {_escaped(note.path)} (version {note.version}, {when(note.at)})"
+        yield _fenced(snapshot.text(note))
     window = None
-    for item in snapshot.items([span]):
+    for item in snapshot.records([span], "items"):
         if item.window != window:
             yield f"## Window {(window := item.window)}"
         yield f"### #{item.id} {_escaped(who(item))}, {when(item.at)}"
         yield _fenced(item.text)
 
 
-def _decision_line(decision: DecisionLine) -> str:
+def _decision_line(decision: Decision) -> str:
     source = f"#{decision.source_item}" if decision.source_item else decision.source_words
     said = decision.target + (f": {decision.text}" if decision.text else "") + (f" ({source})" if source else "")
     return f"- {when(decision.at)}, `{decision.kind}`: {_escaped(said)}"

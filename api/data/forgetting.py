@@ -1,13 +1,15 @@
 """`rethread forget`: saying what will go, and then leaving no trace of it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 
 from ...compaction.text import one_line, shorten
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import Removal
 from ...storage.records import LOCAL_OWNER, Item, Thread
+from ...storage.remotes import remote_of
 from ...storage.search.index import MAX_QUERY_CHARACTERS
 from ...storage.search.query import Search
 from ...storage.store import Store
@@ -17,7 +19,7 @@ from ..views.browsing import no_such_item
 from .leftovers import wiping
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal
-from .targets import Target, catch_up, project_around
+from .targets import Target, catch_up, project_around, read_project
 
 _MOST_SHOWN = 10
 _HITS_COMPARED = 40
@@ -43,26 +45,35 @@ async def preview(service: Service, target: Target, quotes: Quotes, *, with_text
         await _refuse_if_elsewhere(store, target, threads)
         return None
     counted = ", ".join(plural(len(some), noun) for noun, some in counts.items() if some)
-    period = "" if target.before is None else f", from before {when(target.before)}"
-    place = "" if target.project is None else f", of the project {target.project}"
-    lines = [f"To be forgotten: {counted or 'old parts of notes or decisions'}{place}{period}."]
+    period = "" if target.before in (None, math.inf) else f", from before {when(target.before or 0)}"
+    in_project = "" if target.project is None else f", of the project {target.project}"
+    lines = [f"To be forgotten: {counted or 'old parts of notes or decisions'}{in_project}{period}."]
     lines += [*_listed([*items.values(), *removal.threads], with_text), *_traces(removal)]
     if staying := await _staying(service, target, threads, list(items.values()), removal, quotes):
         lines += ["These hold some of the same words, and stay unless you forget them too:"]
         lines += _listed(staying, with_text)
     gone = {thread.id for thread in removal.threads}
-    if heirs := [thread for thread in threads if thread.parent_id in gone and thread.id not in gone]:
-        lines += ["These came from it. They keep only what is their own:", *_listed(heirs, with_text)]
-    if nearby := _nearby_projects(target, [thread for thread in threads if thread.id not in gone]):
-        lines += ["These projects overlap that folder, and stay unless you forget them too:", *nearby]
+    if children := [thread for thread in threads if thread.parent_id in gone and thread.id not in gone]:
+        lines += ["These came from it. They keep only what is their own:", *_listed(children, with_text)]
+    if nearby := _nearby_projects(target, threads, gone):
+        lines += ["These projects overlap that folder or are its clones, and stay unless you forget them too:", *nearby]
     return "\n".join(lines)
 
 
 async def forget(service: Service, target: Target, quotes: Quotes | None = None) -> None:
-    """Given the preview's quotes, it keeps other writers waiting far less."""
+    """The work is done before the transaction, in which it is only checked. The preview's quotes spare some."""
+    store, quotes = service.store, quotes or Quotes()
     await catch_up(service, target)  # or the turns not yet stored would arrive afterwards
-    async with wiping(service.store, service.index), service.store.transaction():
-        await service.store.forgetting.remove(await plan_removal(service.store, target, quotes or Quotes()))
+    await read_project(service, target)
+    async with wiping(store, service.index):
+        planned_at = await store.log.head()
+        removal = await plan_removal(store, target, quotes)
+        await store.forgetting.hash_items(removal)
+        async with store.transaction():
+            if await store.log.head() != planned_at:
+                earlier, removal = removal, await plan_removal(store, target, quotes)
+                removal.tombstones, removal.hashed_items = earlier.tombstones | removal.tombstones, earlier.hashed_items
+            await store.forgetting.remove(removal)
 
 
 async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[Thread]) -> None:
@@ -81,17 +92,26 @@ async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[T
         )
 
 
-def _nearby_projects(target: Target, threads: Sequence[Thread]) -> list[str]:
-    """Threads are stored by project, so a folder's can be in the one around it, or in others inside it."""
-    if target.project is None:
+def _nearby_projects(target: Target, threads: Sequence[Thread], gone: Container[int] = ()) -> list[str]:
+    """Threads are stored by folder, so a project's can be in the one around it, in others inside it, or in clones."""
+    if (folder := target.project) is None:
         return []
-    around = project_around(target.project)
-    sizes = Counter(thread.project for thread in threads if target.owner in (None, thread.owner))
+    around = project_around(folder)
+    remotes = {remote_of(folder), *(thread.remote for thread in threads if thread.project == folder)} - {""}
+
+    def relation(thread: Thread) -> str:
+        if thread.project == around:
+            return "also from outside that folder"
+        if Path(thread.project).is_relative_to(folder):
+            return "inside that folder"
+        return "in another clone" if thread.remote in remotes else ""
+
+    others = (one for one in threads if one.project != folder and one.id not in gone)
+    sizes = Counter((one.project, relation(one)) for one in others if target.owner in (None, one.owner))
     lines = [
-        f'--project "{project}" ({plural(count, "thread")}, '
-        + ("also from outside that folder)" if project == around else "inside that folder)")
-        for project, count in sorted(sizes.items())
-        if project != target.project and (project == around or Path(project).is_relative_to(target.project))
+        f'--project "{project}" ({plural(count, "thread")}, {how})'
+        for (project, how), count in sorted(sizes.items())
+        if how
     ]
     return _listed(lines, with_text=False)
 

@@ -10,20 +10,19 @@ from msgspec.structs import replace
 
 from ...clients import client_named
 from ...storage.forgetting.removal import Removal
-from ...storage.forgetting.tombstones import blanket_key, note_key, retelling_key, thread_key, written_key
-from ...storage.records import Decision, Item, Note, Thread
+from ...storage.forgetting.tombstones import history_key, note_key, notes_and_decisions_key, scope_key, summaries_key
+from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread
 from ...storage.store import Store
 from .quotes import CLEAR, Quotes
 from .targets import Target, threads_in
 
-_CITED_ID = re.compile(r"#(\d{1,18})\b")
 _CITED_THREAD = re.compile(r'thread[= ]\\?"([^"\\\n]+)|^(?:thread|continue_from): (.+)', re.MULTILINE)
 _SHORTEST_COPY_BYTES = 20  # a shorter item, said twice, is no copy
 
 
 async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
     """Adds the text that goes to `quotes`. That is most of the work, which a second plan with them is spared."""
-    plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()}, quotes)
+    plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()}, quotes, await store.log.now())
     if target.items:
         await plan.take_items(target.items)
     elif target.thread and target.note is not None:
@@ -35,16 +34,20 @@ async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
 
 
 class _Plan:
-    def __init__(self, store: Store, threads: dict[int, Thread], quotes: Quotes) -> None:
+    def __init__(self, store: Store, threads: dict[int, Thread], quotes: Quotes, now: float) -> None:
         self.removal = Removal()
         self.quotes = quotes
+        self._now = now  # no note or decision is dated later, whatever the clock says
         self._store = store
         self._rows = store.forgetting
         self._threads = threads
         self._children: defaultdict[int | None, list[Thread]] = defaultdict(list)
         for thread in threads.values():
             self._children[thread.parent_id].append(thread)
-        self._since: dict[int, float] = {}  # for each thread that loses something, the time of the earliest
+        # For each thread that loses something: the id of the first item that could know of it,
+        self._since: dict[int, int] = {}
+        # and the id of the first lost item and the logical time of the first lost note or decision.
+        self._first_lost: dict[int, tuple[float, float]] = {}
         # By path, and then by thread and base version: the parts that were appended to one another.
         self._note_texts: defaultdict[str, dict[tuple[int, int], list[str]]] = defaultdict(dict)
         # The text of a whole scope is too much to compare, so there every nearby reply counts as a quotation.
@@ -54,32 +57,37 @@ class _Plan:
         for item in (await self._store.items.get_many(ids)).values():
             self.removal.items.append(item.id)
             self.quotes.add(item.text)
-            self._loses(item.thread_id, item.at)
+            self._loses_item(item.thread_id, item.id)
             if item.size >= _SHORTEST_COPY_BYTES:
                 lookalikes = await self._rows.lookalikes(item, self._descendants([item.thread_id]))
                 async for other in self._rows.each_item(lookalikes):
                     if other.text == item.text:
                         self.removal.quoting_items.append(other.id)
-                        self._loses(other.thread_id, other.at)
+                        self._loses_item(other.thread_id, other.id)
 
     async def take_note(self, thread: Thread, path: str) -> None:
         for note, part in await self._rows.note_parts([thread.id]):
             if note.path == path:
                 self.removal.notes.append(note)
                 self._take_note_part(note, part)
-        self.removal.tombstones[note_key(thread.owner, thread.name, path)] = time.time()
+        self.removal.tombstones[note_key(thread.owner, thread.name, path)] = self._now
 
     async def take_scope(self, target: Target) -> None:
         self._is_scope, removal = True, self.removal
         until = math.inf if target.before is None else math.nextafter(target.before, 0)
         ids = await threads_in(self._store, target)
-        latest, last_taken = await self._rows.latest(ids), {}
-        removal.threads = [self._threads[thread_id] for thread_id in ids if latest[thread_id] <= until]
-        for item_id, thread_id, at in await self._rows.items_until(ids, until):
-            removal.items.append(item_id)
-            self._loses(thread_id, at)
-            last_taken[thread_id] = max(at, last_taken.get(thread_id, at))
-        parts = await self._rows.note_parts(ids)
+        parts, decisions = await self._rows.note_parts(ids), await self._rows.decisions(ids)
+        staying = {one.thread_id for one in (*(note for note, _ in parts), *decisions) if one.at > until}
+        last_taken: dict[int, float] = {}
+        for item_id, thread_id, at in await self._rows.item_ages(ids):
+            if at > until:
+                staying.add(thread_id)
+            else:
+                removal.items.append(item_id)
+                self._loses_item(thread_id, item_id)
+                last_taken[thread_id] = max(at, last_taken.get(thread_id, at))
+        emptied = (self._threads[thread_id] for thread_id in ids if thread_id not in staying)
+        removal.threads = [thread for thread in emptied if thread.created_at <= until or thread.id in last_taken]
         living = {(note.thread_id, note.path) for note, _ in parts if note.at > until}
         for note, part in parts:
             if note.at <= until and (note.thread_id, note.path) not in living:
@@ -90,42 +98,42 @@ class _Plan:
                 self._take_note_part(note, part)
         inherited = await self._inherited_targets(ids)
         gone = {thread.id for thread in removal.threads}
-        for decision in await self._rows.decisions(ids):
+        for decision in decisions:
             if decision.at <= until:
                 if decision.target in inherited and decision.thread_id not in gone:  # or the goal would come back
                     removal.cut_decisions.append(_without_words(decision))
                 else:
                     removal.decisions.append(decision)
-                self._loses(decision.thread_id, decision.at)
+                self._loses_written(decision)
                 self.quotes.add(f"{decision.target} {decision.text}")
         for thread in removal.threads:
-            self._loses(thread.id, thread.created_at)
+            self._loses(thread.id, 0, first_item=0, first_written=0)
             self.quotes.add(thread.title or "")
-        until = min(until, time.time())
         if target.thread is None:
-            removal.tombstones[blanket_key(target.owner, target.project)] = until
+            removal.tombstones[scope_key(target.owner, target.project)] = min(until, time.time())
         for thread in map(self._threads.__getitem__, self._since):
-            removal.tombstones[written_key(thread.owner, thread.name)] = until
+            removal.tombstones[notes_and_decisions_key(thread.owner, thread.name)] = min(until, self._now)
             # By the transcript's own clock, so that its next turn is captured whatever this machine's says.
-            removal.tombstones[thread_key(thread.owner, thread.name)] = min(until, last_taken.get(thread.id, 0))
+            removal.tombstones[history_key(thread.owner, thread.name)] = last_taken.get(thread.id, 0)
 
     async def take_traces(self) -> None:
         removal = self.removal
         gone = {thread.id for thread in removal.threads}
-        heirs = self._heirs()
+        exposed = self._exposed()
         family = self._descendants(self._since) - gone
         owners = {self._threads[thread_id].owner for thread_id in self._since}
+        removal.owner = min(owners) if len(owners) == 1 else None
         staying = [thread.id for thread in self._threads.values() if thread.owner in owners and thread.id not in gone]
         # Other clients' keys can be the same in conversations that have nothing to do with each other.
         copying = [one for one in staying if client_named(self._threads[one].client).reader.forks_by_copying]
         removal.quoting_items += await self._rows.later_copies(removal.items, copying)
         await self._take_titles(gone, family)
-        await self._take_derived(staying, family, heirs)
+        await self._take_derived(staying, family, exposed)
         removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})
         await self._cut_copied_notes(family)
         await self._cut_decisions(family)
-        for thread in map(self._threads.__getitem__, heirs):
-            removal.tombstones[retelling_key(thread.owner, thread.name)] = time.time()
+        for thread in map(self._threads.__getitem__, exposed):
+            removal.tombstones[summaries_key(thread.owner, thread.name)] = time.time()
 
     async def _inherited_targets(self, ids: list[int]) -> set[str]:
         """The goals and constraints that these threads have from threads outside them."""
@@ -136,11 +144,19 @@ class _Plan:
                 thread = self._threads[thread.parent_id]
         return {decision.target for decision in await self._rows.decisions(ancestors.difference(ids))}
 
-    def _loses(self, thread_id: int, at: float) -> None:
-        self._since[thread_id] = min(at, self._since.get(thread_id, at))
+    def _loses(self, thread_id: int, since: int, first_item: float = math.inf, first_written: float = math.inf) -> None:
+        self._since[thread_id] = min(since, self._since.get(thread_id, since))
+        item, written = self._first_lost.get(thread_id, (first_item, first_written))
+        self._first_lost[thread_id] = min(item, first_item), min(written, first_written)
+
+    def _loses_item(self, thread_id: int, item_id: int) -> None:
+        self._loses(thread_id, item_id, first_item=item_id)
+
+    def _loses_written(self, lost: Note | Decision) -> None:
+        self._loses(lost.thread_id, lost.after_item + 1, first_written=lost.logical_time)
 
     def _take_note_part(self, note: Note, part: str) -> None:
-        self._loses(note.thread_id, note.at)
+        self._loses_written(note)
         self._note_texts[note.path].setdefault((note.thread_id, note.base), []).append(part)
         self.quotes.add(part)
 
@@ -153,16 +169,17 @@ class _Plan:
             queue += children
         return found
 
-    def _heirs(self) -> dict[int, float]:
-        """Each thread that has had the text in its window, and since when."""
-        since = dict(self._since)
+    def _exposed(self) -> dict[int, int]:
+        """Each thread that has had the text in its window, and from which item on."""
+        since, lost = dict(self._since), dict(self._first_lost)
         for thread_id in (queue := list(since)):
+            first_item, first_written = lost[thread_id]
             for child in self._children[thread_id]:
-                inherits = (
-                    child.relation in ("fork", "continued") and (child.branched_at or math.inf) >= since[thread_id]
-                )
-                if inherits and since[thread_id] < since.get(child.id, math.inf):
-                    since[child.id] = since[thread_id]
+                last_item = LARGEST_ID if child.parent_last_item is None else child.parent_last_item
+                inherits = last_item >= first_item or (child.branched_at or self._now) >= first_written
+                if inherits and child.relation in ("fork", "continued") and lost.get(child.id) != (0, 0):
+                    start = last_item + 1 if child.relation == "continued" else 0
+                    since[child.id], lost[child.id] = min(start, since.get(child.id, start)), (0, 0)
                     queue.append(child.id)
         return since
 
@@ -177,21 +194,21 @@ class _Plan:
         for thread in map(self._threads.__getitem__, family):
             if thread.title and (thread.title in titles or self.quotes.overlap(thread.title)):
                 self.removal.titled.append(thread)
-                self.removal.tombstones[retelling_key(thread.owner, thread.name)] = time.time()
+                self.removal.tombstones[summaries_key(thread.owner, thread.name)] = time.time()
         for thread in self.removal.titled:
             self.quotes.add(thread.title or "")
 
-    async def _take_derived(self, thread_ids: list[int], family: set[int], heirs: dict[int, float]) -> None:
+    async def _take_derived(self, thread_ids: list[int], family: set[int], exposed: dict[int, int]) -> None:
         ids = {*self.removal.items, *self.removal.quoting_items}
         names = {thread.name for thread in self.removal.threads}
 
         def may_quote(item: Item) -> bool:
-            is_later = item.at >= heirs.get(item.thread_id, math.inf)
+            is_later = item.id >= exposed.get(item.thread_id, math.inf)
             if item.kind == "summary":  # it retells in its own words, and is the only copy of them
                 return is_later or (item.thread_id in family and self.quotes.overlap(item.text) >= CLEAR)
             if is_later and item.kind != "call" and (self._is_scope or item.kind != "result"):
                 return True
-            if any(int(cited) in ids for cited in _CITED_ID.findall(item.text)):
+            if any(int(cited) in ids for cited in CITED_ID.findall(item.text)):
                 return True
             if any("".join(cited) in names for cited in _CITED_THREAD.findall(item.text)):
                 return True
@@ -218,7 +235,7 @@ class _Plan:
         return [item_id for pair in taken for item_id in pairs[pair]]
 
     async def _cut_copied_notes(self, family: set[int]) -> None:
-        """Appending to an inherited note copied it into the first version of the heir's own."""
+        """Appending to an inherited note copied it into the first version of the later thread's own."""
         taken = {*self.removal.notes, *self.removal.cut_notes}
         for note, part in await self._rows.note_parts(family) if self._note_texts else ():
             if note.version == 1 and note not in taken:

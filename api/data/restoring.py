@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
+from ...storage.archive.lines import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.archive.restoring import Restored, Restorer
-from ...storage.archive.snapshot import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.errors import RethreadError
 from ..call import check_name
 from ..capture.transcripts import OnBatch
@@ -49,8 +49,8 @@ def remarks_on(restored: Restored) -> Iterator[str]:
     yield f"Restored {plural(restored.notes, 'note version')} and {plural(restored.decisions, 'decision')}."
     if restored.renumbered:
         yield (
-            f"{plural(restored.renumbered, 'item')} got new ids in this store. An #id written in a "
-            "note may now name another item. An empty store keeps every id."
+            f"{plural(restored.renumbered, 'item')} got new ids in this store. A restored note that cites one "
+            "says which id it has here."
         )
     if restored.has_tombstones:
         yield (

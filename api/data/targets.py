@@ -2,16 +2,18 @@
 
 import math
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from ...clients import client_named
+from ...clients import CLIENTS, client_named
+from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.store import Store
 from ..dates import parse_cutoff
-from ..projects import project_of
+from ..projects import project_of, project_of_transcript
 from ..service import Service
 from ..tools.notes import check_path
 from ..views.prefixes import thread_by_prefix
@@ -56,8 +58,13 @@ async def choose(
         owner=owner,
         project=None if folder is None else _project(folder, threads, widens),
         thread=None if thread is None else await _thread(store, thread, owner, threads),
-        before=None if before is None else parse_cutoff("--before", before),
+        before=None if before is None else _cutoff(before),
     )
+
+
+def _cutoff(before: str) -> float:
+    """All that is stored came before now, whatever the clock says."""
+    return math.inf if before.strip().lower() == "now" else parse_cutoff("--before", before)
 
 
 async def threads_in(store: Store, target: Target) -> list[int]:
@@ -80,6 +87,17 @@ async def catch_up(service: Service, target: Target, seconds: float = math.inf) 
             progress = await service.follower.catch_up(client, thread.name, deadline, with_subagents=True)
             warning = warning or progress.warning
     return warning
+
+
+async def read_project(service: Service, target: Target) -> None:
+    """Store all that the clients have of a project that goes whole, so that no clock is needed to keep it out."""
+    if target.project is None or target.before not in (None, math.inf) or target.owner not in (None, LOCAL_OWNER):
+        return
+    for client in CLIENTS:
+        for path in client.reader.transcripts():
+            if project_of_transcript(client, path) == target.project:
+                with suppress(*UNREADABLE_FILE):
+                    await service.capture.read(client, path)
 
 
 async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...compaction.hint import moved_ids_notice
 from ...compaction.ledger.state import Ledger, notice_of
 from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
@@ -12,6 +13,7 @@ from ..calls.call import Call
 from ..window.recollection import user_messages
 
 _CHARACTERS_COMPARED = 1000
+_MOVED_IDS_SHOWN = 40
 _NOTICE_BYTES = 358
 
 _PastKey = tuple[tuple[int, float], ...]
@@ -46,7 +48,8 @@ class Notices:
                 notice = notice_of(ledger.called_off_in(text, item, at=found.at))[1:-1]
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
-        return shorten(one_line(notice), _NOTICE_BYTES)
+        moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""
+        return "; ".join(filter(None, (shorten(one_line(notice), _NOTICE_BYTES), moved)))
 
     async def _lineage(self, thread_id: int) -> Sequence[Span]:
         """The conversation that has the last word on a thread: the caller's, if it is part of that."""

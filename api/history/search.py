@@ -1,5 +1,6 @@
 """Searching, for the tool, the command and the viewer alike."""
 
+import math
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -7,7 +8,8 @@ from msgspec.structs import replace
 
 from ...compaction.text import shorten
 from ...storage.errors import RethreadError
-from ...storage.records import Item, Role, Thread
+from ...storage.items import Selection
+from ...storage.records import LARGEST_ID, Item, Role, Span, Thread
 from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
 from ..calls.call import ONLY_APPENDED, Call
@@ -53,7 +55,7 @@ async def find_matches(call: Call, search: Search, scope: Scope) -> tuple[list[M
         raise RethreadError("`since` is later than `until`. Swap them.")
     await catch_up_family(call)
     if scope != "all":
-        search = replace(search, thread_ids=await threads_in_scope(call, scope))
+        search = await within_scope(call, search, scope)
     results, notices = await call.access.search(search), Notices(call)
     threads = {span.thread.id: span.thread for span in call.lineage}
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
@@ -62,12 +64,26 @@ async def find_matches(call: Call, search: Search, scope: Scope) -> tuple[list[M
     return [Match(hit, threads[hit.found.thread_id], await notices.about(hit.found)) for hit in hits], results
 
 
-async def threads_in_scope(call: Call, scope: Literal["thread", "project"]) -> list[int]:
+async def within_scope(call: Call, search: Search, scope: Literal["thread", "project"]) -> Search:
+    """Of a thread that the caller's has left, only what came before that counts as the caller's own."""
     threads, owner = call.store.threads, call.access.owner
-    family = await threads.with_subagents(span.thread.id for span in call.lineage) if call.lineage else []
+    if scope == "thread" and not call.name:
+        return replace(search, thread_ids=await threads.ids(owner, fed_only=True))
+    whole, items, notes = [], [], []
+    for span in call.lineage:
+        if span.last_item == LARGEST_ID and span.until == math.inf:
+            whole.append(span.thread.id)
+            continue
+        items.append((span.thread.id, span.last_item))
+        notes += [note.id for note in await call.store.notes.current([span])]
+        left_behind = await call.store.items.select([Span(span.thread)], Selection(after=span.last_item), limit=1)
+        left_at = left_behind[0].at if left_behind else math.inf
+        children = await threads.children(span.thread)
+        whole += [child.id for child in children if child.relation == "subagent" and child.created_at < left_at]
+    ids = await threads.with_subagents(whole) if whole else []
     if scope == "project":
-        return list({*family, *await threads.ids(owner, project=call.project)})
-    return family if call.name else await threads.ids(owner, fed_only=True)
+        ids = list({*ids, *await threads.ids(owner, project=call.project)})
+    return replace(search, thread_ids=ids, inherited_items=items, inherited_notes=notes)
 
 
 def search_gaps(call: Call, results: Results) -> str:

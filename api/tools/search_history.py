@@ -8,7 +8,7 @@ from ...storage.records import Item
 from ...storage.search.query import Search
 from ..calls.call import Call
 from ..dates import parse_date
-from ..history.search import Match, Scope, SearchRole, find_matches, search_gaps, threads_in_scope
+from ..history.search import Match, Scope, SearchRole, find_matches, search_gaps, within_scope
 from ..replies import item_heading, notice_line, when
 from .arguments import Positive
 from .reply import Reply, paged
@@ -105,7 +105,7 @@ async def _advice(call: Call, reply: Reply, search: Search, scope: Scope) -> str
 async def _project_advice(call: Call, reply: Reply, search: Search, scope: Scope) -> str:
     if scope != "thread" or search.cursor:
         return ""
-    wider = await call.access.search(replace(search, limit=1, thread_ids=await threads_in_scope(call, "project")))
+    wider = await call.access.search(await within_scope(call, replace(search, limit=1), "project"))
     if not wider.hits or wider.loosened:
         return ""
     again = reply.show("search_history", query=search.text, exact=search.exact, scope="project")

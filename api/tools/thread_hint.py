@@ -44,9 +44,9 @@ async def _continue(call: Call, name: str) -> None:
         if any(span.thread.id == thread.id for span in lineage):
             raise RethreadError(f"{name!r} descends from this thread. Pass it as `thread` to read it.")
         thread.parent_id, thread.relation = earlier.id, "continued"
-        thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), time.time()
+        thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), await call.store.log.tick()
         thread.title = earlier.title or thread.title  # its own is only the request to continue
-        thread.updated_at = max(thread.updated_at, thread.branched_at)
+        thread.updated_at = max(thread.updated_at, time.time())
         await threads.save(thread)
         call.lineage = await threads.lineage(thread)
     if progress and progress.warning:

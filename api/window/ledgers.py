@@ -62,7 +62,7 @@ class Ledgers:
         decisions = store.decisions
         before = await decisions.of(past[since:])
         ledger, seen = Ledger(before), {event.id for event in before}
-        everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: (event.at, event.id))
+        everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: (event.logical_time, event.id))
         if any(event.id not in seen for event in everything):
             for entry in reversed(Ledger(everything).entries("cancelled", "deferred")):
                 if entry.latest.id not in seen:

@@ -60,7 +60,7 @@ class Recollection:
         if checkpoint := min(own_notes, key=lambda note: note.path.lower() != CHECKPOINT, default=None):
             facts.other_notes.remove(checkpoint)
             facts.checkpoint, facts.checkpoint_text = checkpoint, await store.notes.text(checkpoint)
-            facts.checkpoint_is_rewound = await store.items.was_rewound_at(checkpoint.thread_id, checkpoint.at)
+            facts.checkpoint_is_rewound = await store.items.is_rewound(checkpoint.thread_id, checkpoint.after_item)
         return facts
 
     async def conversation(self, lineage: Sequence[Span], window: int | None = None) -> Conversation:

@@ -33,7 +33,7 @@ def _story_so_far(summary: Item | None, facts: HintFacts) -> str | None:
     if summary and (summary.thread_id, summary.window) == (thread.id, thread.window):
         return summary.text
     parts = [summary.text, _GAP_NOTICE] if summary else []
-    if checkpoint and (not summary or checkpoint.at > summary.at):
+    if checkpoint and (not summary or checkpoint.after_item >= summary.id):
         parts.append(f"The agent's latest checkpoint:\n{facts.checkpoint_text}")
     return "\n\n".join(parts) or None
 

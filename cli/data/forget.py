@@ -35,7 +35,7 @@ async def forget(
     dry_run: bool,
     yes: bool,
 ) -> None:
-    """Remove items, a thread, a project or all before a date, for good.
+    """Remove items, a thread, a project, an owner's history or all before a date, for good.
 
     It says what will go, and asks. No later import brings it back. The clients' own transcripts, and exports made
     earlier, are not touched.
@@ -51,9 +51,9 @@ async def forget(
         if not dry_run:
             delete_abandoned_drafts(service.store.folder)
         was_unfinished = not dry_run and await finish_wipe(service.store, service.index)
-        if not ids and thread is None and folder is None and before is None and note is None:
+        if not ids and all(option is None for option in (thread, folder, before, note, owner)):
             if not was_unfinished:
-                raise click.UsageError("Say what to forget: item ids, --thread, --project or --before.")
+                raise click.UsageError("Say what to forget: item ids, --thread, --project, --owner or --before.")
             click.echo("Finished clearing the store's files.")
             return
         target = await choose(

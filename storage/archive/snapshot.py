@@ -1,4 +1,4 @@
-"""The export format: JSON Lines that hold a store's contents, and nothing that depends on its machine."""
+"""Reading the store for an export."""
 
 import errno
 import sqlite3
@@ -6,94 +6,31 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct, field
+from msgspec.structs import astuple, replace
 
 from ..bodies import unpack
-from ..database import as_json, connect_read_only
+from ..changes import START, ChangeKind, Changes
+from ..database import IN_LIST, as_json, connect_read_only
 from ..database.faults import explained
 from ..errors import RethreadError
-from ..records import Decision, Item, Kind, Role, Span, Thread, Window, columns
+from ..records import Decision, Item, Note, Span, Thread, Window, columns
+from .lines import (
+    FORMAT,
+    BatchLine,
+    DecisionLine,
+    End,
+    Header,
+    ItemLine,
+    Line,
+    NoteLine,
+    ThreadLine,
+    TombstoneLine,
+    WindowLine,
+)
 
-FORMAT = 1
-
-Id = Annotated[int, Meta(ge=0, lt=2**48)]
-Time = Annotated[float, Meta(ge=0, lt=2**34)]
-
-
-class Header(Struct, tag="rethread-export"):
-    format: int
-    exported_at: float
-    newest_item: Id = 0  # in an export of a whole store, the highest id that it had given out
-
-
-class ThreadLine(Thread, tag="thread"):
-    pass
-
-
-class ItemLine(Struct, tag="item", kw_only=True, omit_defaults=True):
-    id: Id
-    thread_id: int
-    window: int
-    role: Role
-    kind: Kind
-    at: Time
-    tool: str | None = None
-    call_id: str | None = None
-    failed: bool = False
-    from_rethread: bool = field(default=False, name="echo")
-    rewound: bool = False
-    ruling_strength: int = field(default=0, name="cues")
-    tokens: int | None = None
-    key: int | None = None
-    text: str = ""
-    arguments: Any = None
-
-
-class NoteLine(Struct, tag="note"):
-    thread_id: int
-    path: str
-    version: int
-    append: bool  # whether `text` is added to the version before, or replaces it
-    at: Time
-    window: int
-    thread_size: int
-    text: str
-
-
-class WindowLine(Window, tag="window", frozen=True):
-    pass
-
-
-class DecisionLine(Decision, tag="decision", frozen=True):
-    pass
-
-
-class BatchLine(Struct, tag="batch"):
-    thread_id: int
-    key: int
-    digest: int
-    first_item: int
-    last_item: int
-
-
-class TombstoneLine(Struct, tag="forgotten"):
-    key: int
-    until: float
-
-
-class End(Struct, tag="end"):
-    """Tells a whole file from one that was cut short."""
-
-
-Line = Header | ThreadLine | ItemLine | NoteLine | WindowLine | DecisionLine | BatchLine | TombstoneLine | End
-
-# Each row of `spans` is a thread's id, and the last item and the latest time that are wanted of it.
-_SPANS = """WITH spans (thread_id, last_id, until) AS MATERIALIZED (
-    SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]'), coalesce(json_extract(value, '$[2]'), 9e999)
-    FROM json_each(?)
-)"""
+Record = Item | Window | Note | Decision
 
 
 class Snapshot:
@@ -101,61 +38,66 @@ class Snapshot:
 
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path = path
-        self._connection = connection
+        self._execute = connection.execute
+        self._changes = Changes(connection)
 
     def lines(self, spans: Sequence[Span], *, is_whole: bool) -> Iterator[Line]:
         """What was forgotten cannot be told apart by thread, so it travels only with the whole store."""
-        [(newest,)] = self._execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'")
-        yield Header(FORMAT, time.time(), newest if is_whole else 0)
-        sql = f"{_SPANS} SELECT {columns(Thread)} FROM threads JOIN spans ON thread_id = id ORDER BY id"
-        yield from (ThreadLine(*row) for row in self._execute(sql, (_as_json(spans),)))
-        yield from map(_item_line, self.items(spans))
-        yield from self.windows(spans)
-        yield from self.notes(spans)
-        yield from self.decisions(spans)
-        yield from (BatchLine(*row) for row in self._rows(columns(BatchLine), "batches", "last_item <= last_id", spans))
-        if is_whole:
-            without_blankets = "SELECT key, until FROM tombstones WHERE key >= 0"
-            yield from (TombstoneLine(*row) for row in self._execute(without_blankets))
+        last_items = {span.thread.id: span.last_item for span in spans}
+        ids = [as_json(last_items)]
+        with explained(self._path):
+            [(newest,)] = self._execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'")
+            yield Header(FORMAT, time.time(), newest if is_whole else 0)
+            threads = self._execute(f"SELECT {columns(Thread)} FROM threads WHERE id {IN_LIST} ORDER BY id", ids)
+            yield from (ThreadLine(*row) for row in threads)
+            yield from map(self._line, self.records(spans, "items", "window", "note", "decision"))
+            for row in self._execute(f"SELECT {columns(BatchLine)} FROM batches WHERE thread_id {IN_LIST}", ids):
+                if (batch := BatchLine(*row)).last_item <= last_items[batch.thread_id]:
+                    yield batch
+            without_scopes = "SELECT key, until FROM tombstones WHERE key >= 0"
+            yield from (TombstoneLine(*row) for row in (self._execute(without_scopes) if is_whole else ()))
         yield End()
 
-    def items(self, spans: Sequence[Span]) -> Iterator[Item]:
-        """In the order of their ids. Only the ids are sorted, not the bodies."""
-        wanted = "SELECT id FROM spans JOIN items USING (thread_id) WHERE id <= last_id"
-        sql = f"{_SPANS} SELECT {columns(Item)} FROM items WHERE id IN ({wanted}) ORDER BY id"
-        return (Item(*row) for row in self._execute(sql, (_as_json(spans),)))
-
-    def windows(self, spans: Sequence[Span]) -> Iterator[WindowLine]:
-        condition = "after_item <= last_id AND started_at <= until ORDER BY thread_id, number"
-        return (WindowLine(*row) for row in self._rows(columns(Window), "windows", condition, spans))
-
-    def notes(self, spans: Sequence[Span]) -> Iterator[NoteLine]:
-        fields = "thread_id, path, version, base, at, window, thread_size, body"
-        for thread_id, path, version, base, *when, body in self._rows(
-            fields, "notes", "at <= until ORDER BY id", spans
-        ):
-            yield NoteLine(thread_id, path, version, base != version, *when, text=unpack(body))
-
-    def decisions(self, spans: Sequence[Span]) -> Iterator[DecisionLine]:
-        for *row, by_user in self._rows(columns(Decision), "decisions", "at <= until ORDER BY id", spans):
-            yield DecisionLine(*row, by_user=bool(by_user))
+    def records(self, spans: Sequence[Span], *kinds: ChangeKind) -> Iterator[Any]:
+        """In the order of the log."""
+        by_thread = {span.thread.id: span for span in spans}
+        with explained(self._path):
+            for change in self._changes.after(START, kinds, by_thread):
+                yield from (one for one in self._changes.records(change) if _is_within(by_thread[one.thread_id], one))
 
     def name_of(self, thread_id: int) -> str:
-        return "".join(name for (name,) in self._execute("SELECT name FROM threads WHERE id = ?", (thread_id,)))
-
-    def _execute(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Any]:
         with explained(self._path):
-            rows = self._connection.execute(sql, parameters)
-            while row := rows.fetchone():
-                yield row
+            return "".join(name for (name,) in self._execute("SELECT name FROM threads WHERE id = ?", (thread_id,)))
 
-    def _rows(self, fields: str, table: str, condition: str, spans: Sequence[Span]) -> Iterator[Any]:
-        sql = f"{_SPANS} SELECT {fields} FROM spans JOIN {table} USING (thread_id) WHERE {condition}"
-        return self._execute(sql, (_as_json(spans),))
+    def text(self, note: Note) -> str:
+        with explained(self._path):
+            return self._changes.text(note)
+
+    def _line(self, record: Record) -> Line:
+        match record:
+            case Item():
+                return _item_line(record)
+            case Window():
+                return WindowLine(*astuple(record))
+            case Decision():
+                return DecisionLine(*astuple(replace(record, by_user=bool(record.by_user))))
+        [(body,)] = self._execute("SELECT body FROM notes WHERE id = ?", (record.id,))
+        plain = ("thread_id", "path", "version", "at", "window", "thread_size", "logical_time", "after_item")
+        return NoteLine(
+            **{name: getattr(record, name) for name in plain},
+            append=record.base != record.version,
+            text=unpack(body),
+            moved_ids=record.ids_here,
+        )
 
 
-def _as_json(spans: Sequence[Span]) -> str:
-    return as_json((span.thread.id, span.last_item, span.until) for span in spans)  # infinity becomes null
+def _is_within(span: Span, record: Record) -> bool:
+    match record:
+        case Item():
+            return record.id <= span.last_item
+        case Window():
+            return record.after_item <= span.last_item and record.started_at <= span.until
+    return record.logical_time <= span.until
 
 
 def _item_line(item: Item) -> ItemLine:
@@ -194,7 +136,7 @@ def back_up(database: Path, copy: Path) -> None:
                 source.backup(target)
                 target.executescript(
                     "PRAGMA secure_delete = ON; DELETE FROM tokens;"
-                    "UPDATE store SET generation = lower(hex(randomblob(8)));"
+                    "UPDATE state SET generation = lower(hex(randomblob(8)));"
                 )
         except sqlite3.OperationalError as error:  # the store has just been read, so this is the copy's disk
             raise OSError(errno.EIO, str(error)) from error

@@ -15,7 +15,7 @@ import msgspec
 from ..errors import BusyError, RethreadError
 from .faults import busy, damaged, explained, is_unwritable
 from .files import LOG_BYTES, DatabaseFiles
-from .schema import FORMAT, check_sqlite, create_or_upgrade, pending_migrations
+from .schema import FORMAT, READ_FORMAT, check_sqlite, create_or_upgrade, format_of
 
 # `secure_delete` must be on from the start, or text that is later forgotten survives in free pages.
 # Checkpoints are left to `DatabaseFiles`, and waiting for the write lock to `_begin`.
@@ -28,9 +28,11 @@ _HURRIED_SECONDS = 0.5  # enough for the ordinary writes of other processes
 _SECONDS_REFUSAL_HOLDS = 2
 _SECONDS_BETWEEN_TRIES = 0.005
 
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+
 
 def as_json(values: Iterable[object]) -> str:
-    """A list as one parameter, for `IN (SELECT value FROM json_each(?))`."""
+    """A list as one parameter, for `IN_LIST`."""
     return msgspec.json.encode(list(values)).decode()
 
 
@@ -58,7 +60,7 @@ class Database:
                 await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
                 self.files.trust()
             writer = await stack.enter_async_context(_connect(self.path, self._patience))
-            if pending_migrations(await writer.execute_fetchall(FORMAT), self.path):
+            if format_of(await writer.execute_fetchall(READ_FORMAT), self.path) < FORMAT:
                 await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
             await writer.executescript(_WRITER_PRAGMAS)
             reader = await stack.enter_async_context(_connect(self.path, self._patience))
@@ -141,7 +143,7 @@ class Database:
         """Raise unless every page is sound and the store can grow."""
         self._check_verdict(await self.value("PRAGMA quick_check(1)"))
         async with self.transaction():
-            await self.write("UPDATE store SET generation = generation")
+            await self.write("UPDATE state SET generation = generation")
             await asyncio.to_thread(self.files.check_room)
 
     @asynccontextmanager
@@ -179,6 +181,9 @@ class Database:
                 continue
             self._refused_at = -math.inf
             if self.files.are_trusted():
+                # A newer Rethread may have upgraded the store since it was opened.
+                if self._direct.execute("PRAGMA user_version").fetchall() != [(FORMAT,)]:
+                    raise RethreadError(f"The store {self.path} changed its format while in use. Restart Rethread.")
                 return
             await self._writer.rollback()
             await self._writer.execute_fetchall("PRAGMA shrink_memory")  # which drops cached pages
@@ -209,7 +214,8 @@ async def open_database(path: Path, patience: float) -> AsyncIterator[Database]:
             try:
                 await database.connect()
             except sqlite3.OperationalError as error:
-                if not is_unwritable(error) or not path.exists() or pending_migrations(_read_once(path, FORMAT), path):
+                is_readable = is_unwritable(error) and path.exists()
+                if not is_readable or format_of(_read_once(path, READ_FORMAT), path) < FORMAT:
                     raise
             except UnicodeDecodeError as error:  # from SQLite's complaint, which quotes the schema
                 raise damaged(path, "its schema is garbled") from error

@@ -1,18 +1,21 @@
-"""Creating the database, and bringing its schema up to date."""
+"""Creating the database, and bringing its format up to date."""
 
 import sqlite3
+import sys
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ..errors import RethreadError
+from ..errors import BusyError, RethreadError
 
-MIGRATIONS = Path(__file__).with_name("migrations")
-FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+FORMAT = 2
+READ_FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
 
 _APPLICATION_ID = 0x52544844
 _OLDEST_SQLITE = (3, 35, 0)  # which brought RETURNING
+_BYTES_UPGRADED_IN_A_SECOND = 10_000_000  # on a slow machine
+_PATIENT_SECONDS = 30  # whoever waits that long for a lock also waits for an upgrade of any length
 
 
 def check_sqlite() -> None:
@@ -24,33 +27,36 @@ def check_sqlite() -> None:
         )
 
 
-def pending_migrations(format_rows: Iterable[Any], path: Path) -> list[tuple[int, Path]]:
+def format_of(format_rows: Iterable[Any], path: Path) -> int:
+    """0 for an empty database. One that this code must not touch is an error."""
     [(version, application, tables)] = format_rows
-    scripts = sorted(MIGRATIONS.glob("*.sql"))
     if tables and application != _APPLICATION_ID:
         raise RethreadError(f"{path} is not a Rethread store. Move it aside, or set RETHREAD_HOME elsewhere.")
-    if version > len(scripts):
+    if version > FORMAT:
         raise RethreadError(
             f"The store {path} has format {version}, from a newer Rethread; this one reads up to "
-            f"{len(scripts)}. Upgrade Rethread. The store was not changed."
+            f"{FORMAT}. Upgrade Rethread. The store was not changed."
         )
-    return list(enumerate(scripts, start=1))[version:]
+    return version
 
 
 def create_or_upgrade(path: Path, patience: float) -> None:
-    from filelock import FileLock
+    """An upgrade that would outlast `patience`, as a hook's, is left to a process of its own."""
+    from filelock import FileLock, Timeout
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock"), mode=0o600):
-        if not path.exists():
-            _create(path)
-        with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as connection:
-            connection.execute("PRAGMA wal_autocheckpoint = 0")
-            for version, script in pending_migrations(connection.execute(FORMAT).fetchall(), path):
-                connection.executescript(
-                    f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {script.read_text(encoding='utf-8')}"
-                    f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {version}; COMMIT;"
-                )
+    try:
+        with FileLock(path.with_suffix(".lock"), timeout=patience, mode=0o600):
+            if not path.exists():
+                _create(path)
+            seconds = path.stat().st_size / _BYTES_UPGRADED_IN_A_SECOND
+            if seconds < patience or patience >= _PATIENT_SECONDS:
+                _bring_up_to_date(path, patience, shows_progress=seconds > 1)
+                return
+            _upgrade_elsewhere(path)
+    except Timeout:
+        pass
+    raise BusyError(f"The store {path} is being upgraded to a new format. Try again shortly.")
 
 
 def _create(path: Path) -> None:
@@ -61,3 +67,32 @@ def _create(path: Path) -> None:
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
     draft.replace(path)
+
+
+def _bring_up_to_date(path: Path, patience: float, *, shows_progress: bool) -> None:
+    """In one transaction, so that a kill leaves the format as it was."""
+    from . import format_1
+
+    tables = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+    with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as connection:
+        version = format_of(connection.execute(READ_FORMAT).fetchall(), path)
+        if version == FORMAT:
+            return
+        connection.executescript(
+            "PRAGMA wal_autocheckpoint = 0; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;"
+            f"PRAGMA cache_size = -32000; BEGIN IMMEDIATE; {format_1.SET_ASIDE if version else ''} {tables}"
+        )
+        for percent in format_1.move_rows(connection) if version else ():
+            if shows_progress:
+                print(f"Upgrading the store: {percent}%", file=sys.stderr)
+        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        connection.execute("COMMIT")
+
+
+def _upgrade_elsewhere(path: Path) -> None:
+    """With none of our pipes, or a client would wait for it as for the hook."""
+    from subprocess import DEVNULL, Popen
+
+    command = [sys.executable, "-P", "-m", str(__package__), str(path)]
+    Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)

@@ -1,10 +1,9 @@
-"""Records that have no id, and are known by their place and words. Only the rest of a conversation tells a copy."""
+"""Records that have no id. Only the rest of their conversation tells a copy of one from the same words said anew."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from ..bodies import unpack
 from ..records import Item, NewItem, record_key
-
-Step = tuple[int, float]  # a record's key and time
 
 
 def position_key(item: NewItem, *position: object) -> int:
@@ -12,38 +11,41 @@ def position_key(item: NewItem, *position: object) -> int:
     return ~record_key(*position, item.text, item.arguments)
 
 
-def is_placed(key: int | None) -> bool:
-    return key is not None and key < 0
+def has_no_id(item: Item) -> bool:
+    return item.key is not None and item.key < 0
 
 
-def steps_of(items: Sequence[Item]) -> list[Step]:
-    return [(item.key, item.at) for item in items if item.key and is_placed(item.key)]
+def words_key(item: Item) -> int:
+    return record_key(item.kind, unpack(item.body))
 
 
-def course_of(steps: Sequence[Step], *, is_answered: bool) -> dict[int, float]:
-    """The tombstones by which a conversation's copies are known. Many go on from one opening, so that is no end."""
-    end = {_end_key(key): at for key, at in steps[-1:] if is_answered}
-    return {_step_key(key): at for key, at in steps} | end
+def said_key(record: int | None) -> int:
+    """Stands for a message of a conversation that lost something."""
+    return record_key("step", record)
 
 
-def course_keys(steps: Sequence[Step]) -> list[int]:
-    return [mark for key, _ in steps for mark in (_step_key(key), _end_key(key))]
+def said_last_key(record: int | None) -> int:
+    return record_key("end", record)
 
 
-def is_copy(steps: Sequence[Step], course: Mapping[int, float], *, has_own_id: bool) -> bool:
-    """Whether it keeps to a known course until either ends. One with an id of its own must keep its times too."""
-    for key, at in steps:
-        said_at = course.get(_step_key(key))
-        if said_at is None or (has_own_id and at > said_at):
-            return False
-        if _end_key(key) in course:
-            break
-    return True
+class Conversation:
+    """The items without ids of a conversation that is coming in. Format 1 knew them by position, not by words."""
 
+    def __init__(self, items: Sequence[Item]) -> None:
+        # Conversations that have nothing else in common share their instructions.
+        spoken = [item for item in items if item.role not in ("system", "developer")] or items
+        self._messages = [(item.at, (words_key(item), item.key)) for item in spoken]
 
-def _step_key(key: int) -> int:
-    return record_key("step", key)
+    def keys(self) -> Iterator[int]:
+        return (key(record) for _, records in self._messages for record in records for key in (said_key, said_last_key))
 
-
-def _end_key(key: int) -> int:
-    return record_key("end", key)
+    def is_copy(self, tombstones: Mapping[int, float], *, has_own_id: bool) -> bool:
+        """Whether most of it was said before, up to where either ends. With an id of its own, it must be as old too."""
+        known, new = set[int](), set[int]()
+        for at, records in self._messages:
+            times = [tombstones[key] for key in map(said_key, records) if key in tombstones]
+            is_known = any(at <= said_at or not has_own_id for said_at in times)
+            (known if is_known else new).add(records[0])
+            if len(known) > len(new) and any(said_last_key(record) in tombstones for record in records):
+                return True
+        return len(known) > len(new)

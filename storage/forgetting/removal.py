@@ -8,15 +8,15 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from msgspec import Struct
 
 from ..bodies import pack, unpack
-from ..database import Database, as_json
+from ..changes import TICK
+from ..database import IN_LIST, Database, as_json
 from ..errors import RethreadError
 from ..records import Decision, Item, Note, Thread, columns
 from ..threads import title_from
-from .copies import course_of, is_placed
+from .copies import has_no_id, said_key, said_last_key, words_key
 from .tombstones import LAST_FORGETTING, Tombstones, item_keys
 
 _ITEMS_AT_ONCE = 200
-_IN = "IN (SELECT value FROM json_each(?))"
 
 
 class Removal(Struct, kw_only=True):
@@ -31,6 +31,8 @@ class Removal(Struct, kw_only=True):
     cut_decisions: list[Decision] = []
     titled: list[Thread] = []  # those whose title goes
     tombstones: dict[int, float] = {}
+    hashed_items: set[int] = set()  # those whose tombstones have been worked out
+    owner: str | None = None  # if it is all of one owner's
 
 
 class Forgetting:
@@ -38,48 +40,41 @@ class Forgetting:
         self._db = database
         self._tombstones = tombstones
 
-    async def items_until(self, thread_ids: Iterable[int], until: float) -> list[tuple[int, int, float]]:
-        """The id, thread and time of each."""
-        sql = f"SELECT id, thread_id, at FROM items WHERE thread_id {_IN} AND at <= ?"
-        return await self._db.rows(sql, as_json(thread_ids), until)
-
-    async def latest(self, thread_ids: Iterable[int]) -> dict[int, float]:
-        """For each thread, the time of the last thing that happened in it."""
-        times = ", ".join(
-            f"coalesce((SELECT max(at) FROM {table} WHERE thread_id = threads.id), created_at)"
-            for table in ("items", "notes", "decisions")
-        )
-        return dict(await self._db.rows(f"SELECT id, max({times}) FROM threads WHERE id {_IN}", as_json(thread_ids)))
+    async def item_ages(self, thread_ids: Iterable[int]) -> list[tuple[int, int, float]]:
+        """The id, thread and time of each item. One dated later than it was stored, as in a wrong zone, is that old."""
+        sql = f"""SELECT items.id, items.thread_id, min(at, stored_at) FROM changes
+            JOIN items ON items.thread_id = changes.thread_id AND items.id BETWEEN first_id AND last_id
+            WHERE changes.kind = 'items' AND changes.thread_id {IN_LIST}"""
+        return await self._db.rows(sql, as_json(thread_ids))
 
     async def note_parts(self, thread_ids: Iterable[int]) -> list[tuple[Note, str]]:
         """Every version, oldest first, with the text that it added."""
-        sql = f"SELECT {columns(Note)}, body FROM notes WHERE thread_id {_IN} ORDER BY id"
+        sql = f"SELECT {columns(Note)}, body FROM notes WHERE thread_id {IN_LIST} ORDER BY id"
         return [(Note(*row), unpack(body)) for *row, body in await self._db.rows(sql, as_json(thread_ids))]
 
     async def decisions(self, thread_ids: Iterable[int]) -> list[Decision]:
-        sql = f"SELECT {columns(Decision)} FROM decisions WHERE thread_id {_IN} ORDER BY id"
+        sql = f"SELECT {columns(Decision)} FROM decisions WHERE thread_id {IN_LIST} ORDER BY id"
         return [Decision(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
 
     async def derived_items(self, thread_ids: Iterable[int]) -> list[int]:
         """Those made from other items: summaries, and all that is from Rethread."""
-        sql = (
-            f"SELECT id FROM items WHERE thread_id {_IN} AND (from_rethread OR kind IN ('hint', 'summary')) ORDER BY id"
-        )
+        sql = f"""SELECT id FROM items WHERE thread_id {IN_LIST}
+            AND (from_rethread OR kind IN ('hint', 'summary')) ORDER BY id"""
         return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids))]
 
     async def lookalikes(self, item: Item, thread_ids: Iterable[int]) -> list[int]:
-        sql = f"SELECT id FROM items WHERE thread_id {_IN} AND size = ? AND kind = ?"
+        sql = f"SELECT id FROM items WHERE thread_id {IN_LIST} AND size = ? AND kind = ?"
         return [item_id for (item_id,) in await self._db.rows(sql, as_json(thread_ids), item.size, item.kind)]
 
     async def later_copies(self, ids: Iterable[int], thread_ids: Iterable[int]) -> list[int]:
         """The same transcript records, stored again by a fork that could not be linked to its original."""
         sql = f"""SELECT copy.id FROM items JOIN items AS copy ON copy.key = items.key AND copy.id > items.id
-            WHERE items.id {_IN} AND +copy.thread_id {_IN}"""
+            WHERE items.id {IN_LIST} AND +copy.thread_id {IN_LIST}"""
         return [item_id for (item_id,) in await self._db.rows(sql, as_json(ids), as_json(thread_ids))]
 
     async def each_item(self, ids: Sequence[int]) -> AsyncIterator[Item]:
         for start in range(0, len(ids), _ITEMS_AT_ONCE):
-            sql = f"SELECT {columns(Item)} FROM items WHERE id {_IN} ORDER BY id"
+            sql = f"SELECT {columns(Item)} FROM items WHERE id {IN_LIST} ORDER BY id"
             for row in await self._db.rows(sql, as_json(ids[start : start + _ITEMS_AT_ONCE])):
                 yield Item(*row)
 
@@ -90,19 +85,19 @@ class Forgetting:
 
     async def remove(self, removal: Removal) -> None:
         """Call it in the transaction in which the removal was worked out, and `wipe` afterwards."""
-        write, now = self._db.write, time.time()
-        items = [*removal.items, *removal.quoting_items]
-        await self._bury(items, now)
-        await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now})
-        await write(f"DELETE FROM items WHERE id {_IN}", as_json(items))
+        write, items = self._db.write, [*removal.items, *removal.quoting_items]
+        await self.hash_items(removal)
+        now = max(time.time(), (await self._tombstones.last_forgetting() or 0) + TICK)
+        await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now}, removal.owner)
+        await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
         await write(
             f"UPDATE threads SET last_item = {last}, counted_through = min(counted_through, {last})"
-            f" WHERE last_item {_IN}",
+            f" WHERE last_item {IN_LIST}",
             as_json(items),
         )
-        await write(f"DELETE FROM notes WHERE id {_IN}", as_json(note.id for note in removal.notes))
-        await write(f"DELETE FROM decisions WHERE id {_IN}", as_json(one.id for one in removal.decisions))
+        await write(f"DELETE FROM notes WHERE id {IN_LIST}", as_json(note.id for note in removal.notes))
+        await write(f"DELETE FROM decisions WHERE id {IN_LIST}", as_json(one.id for one in removal.decisions))
         await self._cut_notes(removal.cut_notes)
         await self._db.write_many(
             "UPDATE decisions SET target = ?, text = ?, source_words = ?, short_name = ? WHERE id = ?",
@@ -115,24 +110,30 @@ class Forgetting:
             )
         threads = as_json(thread.id for thread in removal.threads)
         await write(
-            f"UPDATE threads SET relation = NULL, parent_last_item = NULL, branched_at = NULL WHERE parent_id {_IN}",
+            f"""UPDATE threads SET relation = NULL, parent_last_item = NULL, branched_at = NULL
+            WHERE parent_id {IN_LIST}""",
             threads,
         )
-        await write(f"DELETE FROM threads WHERE id {_IN}", threads)
-        await write("UPDATE store SET generation = lower(hex(randomblob(8))), unwiped = 1")
+        await write(f"DELETE FROM threads WHERE id {IN_LIST}", threads)
+        await write("UPDATE state SET generation = lower(hex(randomblob(8))), unwiped = TRUE")
 
-    async def _bury(self, ids: Sequence[int], now: float) -> None:
-        names = dict(await self._db.rows("SELECT id, name FROM threads"))
-        keys, without_ids = {}, set()
-        async for item in self.each_item(ids):
-            keys |= dict.fromkeys(item_keys(item, names[item.thread_id]), now)
-            if is_placed(item.key):
+    async def hash_items(self, removal: Removal) -> None:
+        """Add the items' tombstones. That reads all their text, which is best done before the transaction."""
+        names, without_ids = dict(await self._db.rows("SELECT id, name FROM threads")), set()
+        async for item in self.each_item(sorted({*removal.items, *removal.quoting_items} - removal.hashed_items)):
+            removal.tombstones |= dict.fromkeys(item_keys(item, names[item.thread_id]), item.at)
+            removal.hashed_items.add(item.id)
+            if has_no_id(item):
                 without_ids.add(item.thread_id)
-        await self._tombstones.add(keys)
-        for thread_id in without_ids:
-            rows = await self._db.rows("SELECT key, at, role FROM items WHERE thread_id = ? ORDER BY id", thread_id)
-            steps = [(key, at) for key, at, _ in rows if is_placed(key)]
-            await self._tombstones.add(course_of(steps, is_answered=any(role == "assistant" for *_, role in rows)))
+        for thread_id in without_ids:  # their copies are known by all that they said
+            ids = await self._db.rows("SELECT id FROM items WHERE thread_id = ? ORDER BY id", thread_id)
+            is_answered, last = False, {}
+            async for item in self.each_item([item_id for (item_id,) in ids]):
+                if has_no_id(item):
+                    removal.tombstones[said_key(words := words_key(item))] = item.at
+                    is_answered, last = is_answered or item.role == "assistant", {said_last_key(words): item.at}
+            if is_answered:  # many go on from one opening, so that is no end
+                removal.tombstones |= last
 
     async def _cut_notes(self, parts: dict[Note, str]) -> None:
         bodies = [(pack(text.encode()), note.id) for note, text in parts.items()]
@@ -147,7 +148,7 @@ class Forgetting:
 
     async def unwiped(self) -> str | None:
         """The store's generation, if a removal has not yet been followed through."""
-        return await self._db.value("SELECT generation FROM store WHERE unwiped")
+        return await self._db.value("SELECT generation FROM state WHERE unwiped")
 
     async def wipe(self) -> None:
         """Rewrite the file, since moving rows leaves copies that `secure_delete` misses, and empty the WAL."""
@@ -162,7 +163,7 @@ class Forgetting:
 
     async def delete_old_indexes(self) -> None:
         """Building the new one has done so already, unless Windows had their files in use."""
-        generation = await self._db.value("SELECT generation FROM store")
+        generation = await self._db.value("SELECT generation FROM state")
         for folder in self._db.path.with_name("index").iterdir():
             if not folder.name.startswith(generation):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -172,4 +173,4 @@ class Forgetting:
                     )
 
     async def mark_wiped(self, generation: str) -> None:
-        await self._db.write("UPDATE store SET unwiped = 0 WHERE generation = ?", generation)
+        await self._db.write("UPDATE state SET unwiped = FALSE WHERE generation = ?", generation)

@@ -1,34 +1,42 @@
-"""What was forgotten, as hashes and times, so that no import brings it back."""
+"""What was forgotten, as hashes and times, so that no import brings it back.
+
+The words that go into the hashes are part of the format.
+"""
 
 import math
+import time
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from ..bodies import unpack
-from ..database import Database, as_json
+from ..changes import LogWriter
+from ..database import IN_LIST, Database, as_json
 from ..packing import Packed, Prepared
 from ..records import Compaction, Item, record_key
-from .copies import course_keys, is_copy, is_placed, steps_of
+from .copies import Conversation, has_no_id, words_key
 
 LAST_FORGETTING = record_key("last forgetting")
 
+_CLOCK_SLACK_SECONDS = 5
+_LONGEST_CONVERSATION_SECONDS = 86400
 
-def blanket_key(owner: str | None, project: str | None) -> int:
+
+def scope_key(owner: str | None, project: str | None) -> int:
     """Stands for all that lies in a scope up to the tombstone's time, stored or not. None does not restrict.
 
-    Negative, which keeps it out of exports: in another store it would bar history that nobody there forgot.
+    Negative, which keeps it out of exports: in another store it would keep out history that nobody there forgot.
     """
     return ~record_key("blanket", repr((owner, project)))
 
 
-def thread_key(owner: str, thread: str) -> int:
+def history_key(owner: str, thread: str) -> int:
     """Stands for all of a thread, up to the tombstone's time."""
     return record_key("thread", owner, thread)
 
 
-def written_key(owner: str, thread: str) -> int:
-    """Stands for a thread's notes and decisions, whose times are this machine's rather than a transcript's."""
+def notes_and_decisions_key(owner: str, thread: str) -> int:
+    """Their times are this machine's rather than a transcript's."""
     return record_key("written", owner, thread)
 
 
@@ -36,98 +44,119 @@ def note_key(owner: str, thread: str, path: str) -> int:
     return record_key("note", owner, thread, path)
 
 
-def retelling_key(owner: str, thread: str) -> int:
+def summaries_key(owner: str, thread: str) -> int:
     """Stands for a thread's title and earlier summaries, which may retell what it lost."""
     return record_key("retelling", owner, thread)
 
 
 def item_keys(item: Item, thread: str, *, in_copies: bool = True) -> list[int]:
     """Stand for an item in its thread, and wherever it is repeated."""
-    if is_placed(item.key):
-        return [record_key("placed", name, item.key) for name in ([thread, ""] if in_copies else [thread])]
-    # This knows a copy that was given new ids, and an item that never had a key.
-    content = record_key(float(item.at), item.kind, unpack(item.body))
-    return [content] if item.key is None else [item.key, content]
+    if has_no_id(item):
+        anywhere = [record_key("placed", "", key) for key in (item.key, words_key(item))] if in_copies else []
+        return [record_key("placed", thread, item.key), *anywhere]
+    text = unpack(item.body)
+    content = record_key(float(item.at), item.kind, text)  # which knows a copy that was given new ids
+    if item.call_id:  # its key may come from that id, which some providers use again
+        return [content, record_key(item.key, float(item.at)), record_key(item.key, thread, text)]
+    return [content, item.key or content]
 
 
-class Bar(Struct, frozen=True):
+class Cutoffs(Struct, frozen=True):
     """The times up to which things are kept out of one thread."""
 
     items: float = -math.inf
-    written: float = -math.inf
-    retellings: float = -math.inf
+    notes_and_decisions: float = -math.inf
+    summaries: float = -math.inf
     replies: float = -math.inf  # Rethread's own, which could quote anything that was then in the store
 
     @property
     def allows_title(self) -> bool:
-        return self.retellings == -math.inf
+        return self.summaries == -math.inf
 
-    def stops(self, item: Item) -> bool:
+    def keep_out(self, event: Prepared) -> bool:
+        if not isinstance(event, Packed):
+            return isinstance(event, Compaction) and event.at is not None and event.at <= self.items
+        item = event.item
         if item.kind == "summary":
-            return item.at <= max(self.items, self.retellings)
+            return item.at <= max(self.items, self.summaries)
         return item.at <= (self.replies if item.from_rethread and item.kind != "call" else self.items)
 
 
+class Source(Struct, frozen=True):
+    """The conversation that events come from."""
+
+    owner: str
+    project: str
+    names: Sequence[str]  # its own, and then those of any threads that it is forgotten with
+    started_at: float | None
+    has_own_id: bool = True
+
+
 class Tombstones:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, log: LogWriter) -> None:
         self._db = database
+        self._log = log
 
-    async def add(self, times: Mapping[int, float]) -> None:
-        sql = "INSERT INTO tombstones VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET until = max(until, excluded.until)"
-        await self._db.write_many(sql, times.items())
+    async def add(self, times: Mapping[int, float], owner: str | None = None) -> None:
+        """Call it in a transaction."""
+        change = await self._log.add_forgetting(owner)
+        await self._db.write_many(
+            """INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT (key)
+            DO UPDATE SET until = max(tombstones.until, excluded.until), change_id = excluded.change_id""",
+            ((key, until, change) for key, until in sorted(times.items())),
+        )
 
-    async def among(self, keys: Iterable[int]) -> dict[int, float]:
-        sql = "SELECT key, until FROM tombstones WHERE key IN (SELECT value FROM json_each(?))"
-        return dict(await self._db.rows(sql, as_json(keys)))
+    async def among(self, keys: Iterable[int | None]) -> dict[int, float]:
+        return dict(await self._db.rows(f"SELECT key, until FROM tombstones WHERE key {IN_LIST}", as_json(keys)))
 
     async def last_forgetting(self) -> float | None:
-        return (await self.among([LAST_FORGETTING])).get(LAST_FORGETTING)
+        row = await self._db.look_up("SELECT until FROM tombstones WHERE key = ?", LAST_FORGETTING)
+        return row and row[0]
 
-    async def bar(self, owner: str, project: str, names: Sequence[str], started_at: float | None) -> Bar:
-        """For the thread named first, which also falls with any that is named after it."""
-        scopes = [blanket_key(one, place) for one in (owner, None) for place in (project, None)]
-        scopes += [thread_key(owner, name) for name in names]
-        written = [written_key(owner, name) for name in names]
-        retellings = [retelling_key(owner, names[0])]
-        found = await self.among([*scopes, *written, *retellings, LAST_FORGETTING])
+    async def cutoffs(self, source: Source) -> Cutoffs:
+        owner, names = source.owner, source.names
+        scopes = [scope_key(one, project) for one in (owner, None) for project in (source.project, None)]
+        scopes += [history_key(owner, name) for name in names]
+        written = [notes_and_decisions_key(owner, name) for name in names]
+        summaries = [summaries_key(owner, names[0])]
+        found = await self.among([*scopes, *written, *summaries, LAST_FORGETTING])
+        # A time to come was read from a wrong clock, and would keep out the conversations that are under way.
+        for key in (key for key in scopes if found.get(key, 0) > time.time() + _CLOCK_SLACK_SECONDS):
+            found[key] = time.time() - _LONGEST_CONVERSATION_SECONDS
+            await self._db.write("UPDATE tombstones SET until = ? WHERE key = ?", found[key], key)
 
         def latest(*keys: int) -> float:
             return max(found.get(key, -math.inf) for key in keys)
 
-        if started_at is not None and started_at <= latest(*scopes):  # it has lost its start
-            retellings.append(LAST_FORGETTING)
-        return Bar(latest(*scopes), latest(*scopes, *written), latest(*retellings), latest(*scopes, LAST_FORGETTING))
+        if source.started_at is not None and source.started_at <= latest(*scopes):  # it has lost its start
+            summaries.append(LAST_FORGETTING)
+        return Cutoffs(latest(*scopes), latest(*scopes, *written), latest(*summaries), latest(*scopes, LAST_FORGETTING))
 
-    async def forgotten(self, thread: str, items: Sequence[Item], *, has_own_id: bool) -> list[Item]:
-        """Those of a thread's items that were removed, or are copies of some that were."""
-        steps = steps_of(items)
-        in_copies = is_copy(steps, await self.among(course_keys(steps)), has_own_id=has_own_id)
-        keys = [item_keys(item, thread, in_copies=in_copies) for item in items]
-        found = await self.among(key for pair in keys for key in pair)
-        return [item for item, pair in zip(items, keys, strict=True) if any(key in found for key in pair)]
-
-    async def sift(
-        self,
-        owner: str,
-        project: str,
-        names: Sequence[str],
-        started_at: float | None,
-        events: Sequence[Prepared],
-        *,
-        has_own_id: bool,
-    ) -> tuple[list[Prepared], list[Item], Bar]:
-        """The events that may be stored, and the items that may not. Results must already be marked as Rethread's."""
+    async def sift(self, source: Source, events: Sequence[Prepared]) -> tuple[list[Prepared], list[Item], Cutoffs]:
+        """The events that may be stored, and the items that may not. Rethread's own replies must be marked so."""
         items = [event.item for event in events if isinstance(event, Packed)]
-        gone = set(map(id, await self.forgotten(names[0], items, has_own_id=has_own_id)))
-        retelling = retelling_key(owner, names[0])
-        if gone and not await self.among([retelling]):  # a fork that was not in the store at the time
-            await self.add({retelling: await self.last_forgetting() or 0})
-        bar = await self.bar(owner, project, names, started_at)
-        gone |= {id(item) for item in items if bar.stops(item)}
+        gone = set(map(id, await self._forgotten(source, items)))
+        summaries = summaries_key(source.owner, source.names[0])
+        if gone and not await self.among([summaries]):  # a fork that was not in the store at the time
+            await self.add({summaries: await self.last_forgetting() or 0}, source.owner)
+        cutoffs, kept, left_out = await self.cutoffs(source), [], []
+        for event in events:
+            if not cutoffs.keep_out(event) and not (isinstance(event, Packed) and id(event.item) in gone):
+                kept.append(event)
+            elif isinstance(event, Packed):
+                left_out.append(event.item)
+        return kept, left_out, cutoffs
 
-        def is_kept(event: Prepared) -> bool:
-            if isinstance(event, Packed):
-                return id(event.item) not in gone
-            return not (isinstance(event, Compaction) and event.at is not None and event.at <= bar.items)
-
-        return list(filter(is_kept, events)), [item for item in items if id(item) in gone], bar
+    async def _forgotten(self, source: Source, items: Sequence[Item]) -> list[Item]:
+        """Those that were removed, or are copies of some that were."""
+        conversation = Conversation(list(filter(has_no_id, items)))
+        in_copies = conversation.is_copy(await self.among(conversation.keys()), has_own_id=source.has_own_id)
+        keys = [item_keys(item, source.names[0], in_copies=in_copies) for item in items]
+        # Format 1 knew a call or a result by its key alone, which holds for those of that time.
+        old_keys = [item.key if item.call_id and not has_no_id(item) else 0 for item in items]
+        found = await self.among([*old_keys, *(key for some in keys for key in some)])
+        return [
+            item
+            for item, some, old_key in zip(items, keys, old_keys, strict=True)
+            if not found.keys().isdisjoint(some) or item.at <= found.get(old_key or 0, -math.inf)
+        ]

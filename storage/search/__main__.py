@@ -6,7 +6,7 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
-from ..changes import ChangeLog
+from ..changes import LogReaders
 from .upkeep import Upkeep
 
 
@@ -14,7 +14,7 @@ def main() -> None:
     stop = threading.Event()
     threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
     database = Path(sys.argv[1])
-    with closing(ChangeLog(database)) as log, log.reading() as changes:
+    with closing(LogReaders(database)) as log, log.reading() as changes:
         Upkeep(database.parent).follow(changes, stop)
 
 

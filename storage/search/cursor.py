@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..changes import Position
 from ..errors import RethreadError
 from ..records import LARGEST_ID
+from .folder import Marker
 from .query import Search
 
 _Id = Annotated[int, msgspec.Meta(ge=0, le=LARGEST_ID)]
@@ -40,9 +40,9 @@ class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):
         return base64.urlsafe_b64encode(_seal(data, search) + data).decode().rstrip("=")
 
 
-def read_cursor(search: Search, position: Position) -> Cursor:
+def read_cursor(search: Search, marker: Marker) -> Cursor:
     if search.cursor is None:
-        return Cursor(position.item, position.note)
+        return Cursor(marker.last_item, marker.last_note)
     try:
         sealed = base64.urlsafe_b64decode(search.cursor + "==")
         if sealed[:3] == _seal(sealed[3:], search):

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from tantivy import Index, Searcher
 
-from ..changes import Position
+from ..changes import START, Position
 from .schema import FORMAT, MARKER, count_of, label, labelled, schema
 
 _SEGMENT_FILES = ("idx", "pos", "term", "store", "fast", "fieldnorm")
@@ -27,9 +27,11 @@ class DamageError(Exception):
 class Marker(Struct, frozen=True):
     """Committed with the passages, so that a kill can neither lose nor double any."""
 
-    position: Position = Position()
+    position: Position = START
     fingerprint: str = "[]"
     item_passages: int = 0
+    last_item: int = 0
+    last_note: int = 0
 
 
 class Snapshot(Struct, frozen=True):

@@ -7,11 +7,12 @@ from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 5  # raise it with any change to the fields, the labels or `words`
+FORMAT = 6  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
 FROM_RETHREAD = "from_rethread"
 MARKER = "marker"
+REPLACED = "replaced"  # a version of a note that only other threads still read
 TURNS = 2**24  # a passage's `place` is its thread's id times this, plus its item's turn in that thread
 
 

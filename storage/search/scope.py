@@ -12,7 +12,7 @@ from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
 from .query import Search
-from .schema import FROM_RETHREAD, all_of, count_of, label, labelled, schema
+from .schema import FROM_RETHREAD, REPLACED, all_of, any_of, count_of, label, labelled, schema
 from .vocabulary import Vocabulary
 
 _FIRST_BATCH = 64
@@ -29,8 +29,10 @@ class Scope:
         self.searcher = snapshot.searcher
         self.changes = changes
         self.search = search
-        self.cursor = read_cursor(search, snapshot.marker.position)
+        self.cursor = read_cursor(search, snapshot.marker)
         self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
+        if not search.inherited_notes:
+            self._filters.append((Occur.MustNot, labelled(REPLACED)))
 
     def within(self, query: Query, *, from_rethread: bool = False) -> Query:
         origin = (Occur.Must if from_rethread else Occur.MustNot, labelled(FROM_RETHREAD))
@@ -59,7 +61,8 @@ class Scope:
     def records(self, keys: Iterable[int]) -> dict[int, Item | Note]:
         """What the keys stand for, less any that was forgotten or replaced a moment ago."""
         keys = set(keys)
-        notes = {key: note for key in keys if key < 0 and (note := self.changes.current_note(-key))}
+        found = filter(None, (self.changes.note(-key) for key in keys if key < 0))
+        notes = {-note.id: note for note in found if note.replaced_at is None or note.id in self.search.inherited_notes}
         return {item.id: item for item in self.changes.items(keys)} | notes
 
     def in_time_order(self, query: Query) -> Iterator[tuple[Place, Item | Note, list[int]]]:
@@ -103,8 +106,7 @@ class Scope:
         search = self.search
         yield labelled(label("owner", search.owner))
         if search.thread_ids is not None:
-            threads = [label("thread", thread_id) for thread_id in search.thread_ids]
-            yield (Query.term_set_query(schema(), "labels", threads) if len(threads) != 1 else labelled(threads[0]))
+            yield _in_threads(search, search.thread_ids)
         tool = search.tool and search.tool.lower()
         for name, value in (("role", search.role), ("tool", tool), ("window", search.window)):
             if value is not None:
@@ -112,7 +114,23 @@ class Scope:
         if search.since is not None or search.until is not None:
             yield _between(search.since, search.until)
         if search.cursor:
-            yield Query.range_query(schema(), "key", FieldType.Integer, -self.cursor.last_note, self.cursor.last_item)
+            yield _keys_between(-self.cursor.last_note, self.cursor.last_item)
+
+
+def _in_threads(search: Search, thread_ids: Iterable[int]) -> Query:
+    threads = [label("thread", thread_id) for thread_id in thread_ids]
+    whole = Query.term_set_query(schema(), "labels", threads) if len(threads) != 1 else labelled(threads[0])
+    inherited = [all_of(labelled(label("thread", one)), _keys_between(0, last)) for one, last in search.inherited_items]
+    if search.inherited_notes:
+        whole = Query.boolean_query([(Occur.Must, whole), (Occur.MustNot, labelled(REPLACED))])
+        inherited.append(
+            Query.term_set_query(schema(), "labels", [label("version", one) for one in search.inherited_notes])
+        )
+    return any_of(whole, *inherited) if inherited else whole
+
+
+def _keys_between(first: int, last: int) -> Query:
+    return Query.range_query(schema(), "key", FieldType.Integer, first, last)
 
 
 def _between(since: float | None, until: float | None) -> Query:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from ..changes import Changes, Position
+from ..changes import START, Changes, Position
 from ..errors import RethreadError
+from .feed import head
 from .folder import DamageError, Marker, Snapshot, clear_around, damage_noticed, index_path, open_snapshot
 from .writer import Writer
 
@@ -26,14 +27,15 @@ class Upkeep:
     def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
         """The index after at most about that long, and how many of the records now stored it lacks."""
         deadline = time.monotonic() + seconds
-        _, goal = changes.head()
+        _, goal = head(changes)
         while True:
             snapshot = self._sound_snapshot(changes)
-            _, head = changes.head()
-            goal = Position(min(goal.item, head.item), min(goal.note, head.note))  # `forget` shortens the log
-            pending = (snapshot.marker if snapshot else Marker()).position.behind(goal)
-            if (snapshot and not pending) or stop.is_set() or time.monotonic() > deadline:
-                return snapshot, pending
+            goal = min(goal, head(changes)[1])  # `forget` shortens the log
+            position = snapshot.marker.position if snapshot else START
+            if snapshot and position >= goal:
+                return snapshot, 0
+            if stop.is_set() or time.monotonic() > deadline:
+                return snapshot, changes.count_between(position, goal)
             with self._writer(changes) as writer:
                 if writer:
                     _write(writer, goal, deadline, stop)
@@ -44,8 +46,8 @@ class Upkeep:
         """Index records as they arrive, until told to stop."""
         while not stop.is_set():
             with self._writer(changes) as writer:
-                generation, _ = changes.head()
-                while writer and not stop.is_set() and changes.head()[0] == generation:
+                generation, _ = head(changes)
+                while writer and not stop.is_set() and head(changes)[0] == generation:
                     _write(writer, None, time.monotonic() + _COMMIT_SECONDS, stop)
             stop.wait(_POLL_SECONDS)
 
@@ -57,7 +59,7 @@ class Upkeep:
                 Path(next(iter(snapshot.stamps))).unlink()
 
     def _sound_snapshot(self, changes: Changes) -> Snapshot | None:
-        path = index_path(self._folder, changes.head()[0])
+        path = index_path(self._folder, head(changes)[0])
         snapshot = self._snapshot
         if not (snapshot and snapshot.name == path.name and snapshot.is_current()):
             try:
@@ -84,7 +86,7 @@ class Upkeep:
                     yield None
                     return
                 try:
-                    path = index_path(folder, changes.head()[0])
+                    path = index_path(folder, head(changes)[0])
                     snapshot = self._sound_snapshot(changes)
                     self._rebuilds += snapshot is None
                     if self._rebuilds > _MOST_REBUILDS:
@@ -108,10 +110,10 @@ def _write(writer: Writer, goal: Position | None, deadline: float, stop: threadi
     committed, commit_at = writer.position, time.monotonic() + _COMMIT_SECONDS
     while True:
         if not writer.add_batch():
-            if goal:
+            if goal is not None:
                 break
             stop.wait(_POLL_SECONDS)
-        if stop.is_set() or time.monotonic() > deadline or (goal and not writer.position.behind(goal)):
+        if stop.is_set() or time.monotonic() > deadline or (goal is not None and writer.position >= goal):
             break
         if time.monotonic() > commit_at and math.isinf(deadline):
             writer.commit()

@@ -4,7 +4,8 @@ import threading
 
 from tantivy import Searcher
 
-from ..changes import Changes, Position
+from ..changes import START, Changes, Position
+from .feed import next_batch
 from .folder import Snapshot
 from .words import fold, passages
 
@@ -32,11 +33,11 @@ class Vocabulary:
 
     def _update(self, snapshot: Snapshot, changes: Changes) -> None:
         marker = snapshot.marker
-        name, position, fingerprint = self._source or ("", Position(), "")
-        behind = position.behind(marker.position)
-        if name != snapshot.name or behind > _FURTHEST_BEHIND or changes.fingerprint(position) != fingerprint:
+        name, position, fingerprint = self._source or ("", START, "")
+        is_same_index = name == snapshot.name and changes.fingerprint(position) == fingerprint
+        if not is_same_index or changes.count_between(position, marker.position) > _FURTHEST_BEHIND:
             self._words = _load(snapshot.searcher)
-        elif behind:
+        elif position < marker.position:
             self._words += " ".join(_words_between(changes, position, marker.position)) + " "
         else:
             return
@@ -49,8 +50,8 @@ def _load(searcher: Searcher) -> str:
 
 def _words_between(changes: Changes, start: Position, end: Position) -> set[str]:
     words: set[str] = set()
-    while start.behind(end):
-        records, start = changes.after(start)
+    while start < end:
+        records, start = next_batch(changes, start)
         if not records:
             break
         for record in records:

@@ -8,8 +8,9 @@ from tantivy import Document, IndexWriter
 
 from ..changes import Changes
 from ..records import Item, Note
+from .feed import next_batch
 from .folder import Marker, open_index
-from .schema import MARKER, TURNS, key_of, labels, lead_code, note_label
+from .schema import MARKER, REPLACED, TURNS, key_of, label, labels, lead_code, note_label
 from .words import indexed_words, lead, passages
 
 _HEAP_BYTES = 48_000_000
@@ -20,22 +21,24 @@ class Writer:
         self._path = path
         self._open: IndexWriter | None = None
         self._changes = changes
-        self._item_passages = marker.item_passages
+        self._item_passages, self._last_item, self._last_note = marker.item_passages, marker.last_item, marker.last_note
         self._threads: dict[int, tuple[str, int]] = {}
         self.position = marker.position
 
     def add_batch(self) -> bool:
         """Add a bounded amount, and say whether there was any."""
-        records, self.position = self._changes.after(self.position)
+        start = self.position
+        records, self.position = next_batch(self._changes, start)
         for record in records:
             if isinstance(record, Item):
                 self._add_item(record)
             else:
                 self._add_note(record)
-        return bool(records)
+        return self.position != start
 
     def commit(self) -> None:
-        marker = Marker(self.position, self._changes.fingerprint(self.position), self._item_passages)
+        fingerprint = self._changes.fingerprint(self.position)
+        marker = Marker(self.position, fingerprint, self._item_passages, self._last_item, self._last_note)
         document = Document(labels=MARKER)
         document.add_bytes("marker", msgspec.json.encode(marker))
         self._writer.delete_documents_by_term("labels", MARKER)
@@ -59,13 +62,19 @@ class Writer:
         thread_id = item.thread_id
         owner, turn = self._threads.get(thread_id) or self._changes.owner_and_turns(thread_id, item.id)
         self._threads[thread_id] = owner, turn + 1
+        self._last_item = item.id
         described = labels(owner, thread_id, item.window, item.role, item.tool, item.from_rethread)
         self._item_passages += self._add(item, item.text, described, thread_id * TURNS + turn)
 
     def _add_note(self, note: Note) -> None:
         owner, _ = self._changes.owner_and_turns(note.thread_id, 0)
-        described = f"{labels(owner, note.thread_id, note.window, 'note', None, False)} {note_label(note)}"
-        self._writer.delete_documents_by_term("labels", note_label(note))
+        described = labels(owner, note.thread_id, note.window, "note", None, False)
+        described += f" {note_label(note)} {label('version', note.id)}"
+        if note.replaced_at is None:
+            self._writer.delete_documents_by_term("labels", note_label(note))
+        else:
+            described += f" {REPLACED}"
+        self._last_note = max(self._last_note, note.id)
         self._add(note, self._changes.text(note), described, 0)
 
     def _add(self, record: Item | Note, text: str, described: str, place: int) -> int:

@@ -88,7 +88,7 @@ async def test_a_new_generation_discards_the_old_index_in_every_process(history,
     assert len(await history.ids("word")) == len(await other.ids("word")) == 2
     [old] = (store.folder / "index").iterdir()
     await store.database.write("DELETE FROM items WHERE id != ?", kept)
-    await store.database.write("UPDATE store SET generation = 'next'")
+    await store.database.write("UPDATE state SET generation = 'next'")
     assert await history.index.update() == 0
     assert not old.exists()
     assert await other.ids("word") == [kept]

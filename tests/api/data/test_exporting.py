@@ -36,7 +36,7 @@ async def bring(path, folder):
 
 def contents(folder):
     with closing(sqlite3.connect(folder / "rethread.db")) as database:
-        database.execute("UPDATE items SET gist = NULL")  # worked out when it is needed; rolled back
+        database.execute("UPDATE tombstones SET change_id = 0")  # each store has its own log; rolled back
         return {table: database.execute(f"SELECT * FROM {table}").fetchall() for table in TABLES}
 
 
@@ -177,7 +177,7 @@ async def test_a_threads_export_holds_what_it_inherited_and_no_more(source, tmp_
         (lambda lines: [*lines[:9], lines[9][:20], *lines[10:]], "line 10 makes no sense"),
         (lambda lines: [lines[0], *lines[2:]], "No earlier line describes its thread"),
         (lambda lines: lines + lines, "second export"),
-        (lambda lines: [lines[0].replace(b'"format":1', b'"format":2'), *lines[1:]], "newer Rethread"),
+        (lambda lines: [lines[0].replace(b'"format":2', b'"format":3'), *lines[1:]], "newer Rethread"),
     ],
 )
 async def test_a_damaged_export_is_refused_whole(source, tmp_path, spoil, reason):

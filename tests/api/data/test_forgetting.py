@@ -7,7 +7,9 @@ from contextlib import closing
 import pytest
 import tantivy
 
-from rethread.api.call import Call
+from rethread.api.calls.access import Access
+from rethread.api.calls.opening import open_call
+from rethread.api.calls.request import Request
 from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.data.forgetting import forget, preview
 from rethread.api.data.leftovers import is_wipe_due
@@ -291,8 +293,8 @@ async def test_a_summary_that_was_being_written_is_not_stored(home):
         [secret, _] = await agent.say(SECRET, "Understood")
     with fake_endpoint(replies=[f"The word is {WORD}."]) as endpoint:
         async with open_service(settings=Settings(summariser=endpoint.settings())) as service:
-            call = Call(service=service, report=lambda *_: forget(service, Target(items=(secret,))))
-            await call.resolve("t")
+            request = Request(on_progress=lambda *_: forget(service, Target(items=(secret,))))
+            call = await open_call(Access(service, request), "t")
             with pytest.raises(RethreadError, match="compact again"):
                 await start_window(call, "summary")
     assert traces(home) == []
@@ -301,7 +303,7 @@ async def test_a_summary_that_was_being_written_is_not_stored(home):
 async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(home):
     async with connect(thread="t") as agent:
         await agent.say(SECRET)
-    async with open_service(patience=0.05) as service:
+    async with open_service(busy_timeout=0.05) as service:
         with closing(sqlite3.connect(home / "store" / "rethread.db")) as reader:
             reader.executescript("BEGIN; SELECT count(*) FROM items;")
             with pytest.raises(RethreadError, match="may still be in the store's files"):
@@ -315,7 +317,7 @@ async def test_a_name_that_several_owners_use_needs_the_owner_and_takes_only_the
     async with open_service() as service:
         for owner in ("local", "ada", "bob"):
             messages = [{"role": "user", "content": f"said by {owner}"}]
-            await run_tool(Call(service=service, owner=owner), "append_history", {"messages": messages, "thread": "t"})
+            await run_tool(service, Request(owner=owner), "append_history", {"messages": messages, "thread": "t"})
     with pytest.raises(RethreadError, match="ada, bob, local"):
         await forget_now(thread="t")
     await forget_now(thread="t", owner="ada")
@@ -330,7 +332,7 @@ async def test_nothing_goes_without_a_yes(store):
     assert "1 thread, 1 item" in rethread("forget", "-t", "t", "--dry-run", "--yes").stdout
     for answer in ("", "n\n"):
         assert "Nothing was forgotten" in rethread("forget", "-t", "t", input=answer, check=False).stderr
-    for arguments in (["--before", ""], ["--thread", ""], ["--owner", "local"], ["1", "2"], ["t"]):
+    for arguments in (["--before", ""], ["--thread", ""], ["--owner", "local", "1"], ["1", "2"], ["t"]):
         assert rethread("forget", *arguments, "--yes", check=False).returncode
     assert await texts(store) == [SECRET]
     rethread("forget", "-t", "t", input="y\n")

@@ -1,0 +1,16 @@
+"""The process that upgrades a large store for a hook, which cannot wait."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from . import open_database
+
+
+async def main() -> None:
+    async with open_database(Path(sys.argv[1]), patience=60):
+        pass
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,191 @@
+-- Format 2, which docs/reference/store.md explains. Times are seconds since the epoch.
+-- A `body` is text when short, else zstd-compressed UTF-8.
+
+-- One row. The index is built under the name `generation`, so changing that discards the index.
+-- `unwiped` says that rows were forgotten, and the files not yet cleared of them.
+CREATE TABLE state (generation TEXT NOT NULL, unwiped BOOLEAN NOT NULL, logical_time DOUBLE NOT NULL);
+INSERT INTO state VALUES (lower(hex(randomblob(8))), FALSE, 0);
+
+CREATE TABLE threads (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL,
+    name TEXT NOT NULL,
+    mode TEXT NOT NULL,
+    client TEXT NOT NULL,
+    project TEXT NOT NULL,
+    created_at DOUBLE NOT NULL,
+    updated_at DOUBLE NOT NULL,
+    title TEXT,
+    parent_id INTEGER REFERENCES threads ON DELETE SET NULL,
+    relation TEXT,
+    parent_last_item INTEGER,
+    branched_at DOUBLE,
+    "window" INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    window_start INTEGER NOT NULL,
+    last_item INTEGER NOT NULL,
+    dialect TEXT,
+    context_window INTEGER,
+    reported_tokens INTEGER,
+    counted_tokens INTEGER NOT NULL,
+    counted_through INTEGER NOT NULL,
+    prefix_tokens INTEGER,
+    warnings_given INTEGER NOT NULL,
+    hinted_window INTEGER NOT NULL,
+    key INTEGER NOT NULL,
+    remote TEXT NOT NULL,
+    UNIQUE (owner, name)
+);
+CREATE INDEX threads_by_key ON threads (owner, key);
+CREATE INDEX threads_by_parent ON threads (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX threads_by_project ON threads (owner, project, remote);
+CREATE INDEX threads_by_remote ON threads (owner, remote);
+
+-- The windows that a compaction opened; a thread's first window has no row.
+CREATE TABLE windows (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    started_at DOUBLE NOT NULL,
+    strategy TEXT NOT NULL,
+    after_item INTEGER NOT NULL,
+    tokens_before INTEGER,
+    key INTEGER,
+    PRIMARY KEY (thread_id, number)
+);
+
+CREATE TABLE items (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    "window" INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    tool TEXT,
+    call_id TEXT,
+    at DOUBLE NOT NULL,
+    size INTEGER NOT NULL,
+    failed BOOLEAN NOT NULL,
+    from_rethread BOOLEAN NOT NULL,
+    ruling_strength INTEGER NOT NULL,
+    rewound BOOLEAN NOT NULL,
+    tokens INTEGER,
+    key INTEGER NOT NULL,
+    body BLOB NOT NULL,
+    provider_fields BLOB -- room for what a provider signed or encrypted, and wants back unchanged
+);
+CREATE INDEX items_by_thread ON items (thread_id);
+CREATE INDEX items_by_key ON items (key);
+CREATE INDEX items_by_role ON items (thread_id, role, kind);
+CREATE INDEX items_rewound ON items (thread_id) WHERE rewound;
+CREATE INDEX items_with_rulings ON items (thread_id) WHERE ruling_strength > 0;
+
+-- One row a version. Its text is the bodies of the versions from `base` to itself.
+CREATE TABLE notes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    base INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    at DOUBLE NOT NULL,
+    "window" INTEGER NOT NULL,
+    thread_size INTEGER NOT NULL,
+    replaced_at DOUBLE,
+    logical_time DOUBLE NOT NULL,
+    after_item INTEGER NOT NULL,
+    moved_ids TEXT NOT NULL,
+    body BLOB NOT NULL,
+    UNIQUE (thread_id, path, version)
+);
+CREATE INDEX notes_in_force ON notes (thread_id, replaced_at);
+
+CREATE TABLE decisions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    target TEXT NOT NULL,
+    text TEXT NOT NULL,
+    at DOUBLE NOT NULL,
+    after_item INTEGER NOT NULL,
+    source_item INTEGER,
+    source_words TEXT,
+    short_name TEXT NOT NULL,
+    by_user BOOLEAN NOT NULL,
+    logical_time DOUBLE NOT NULL
+);
+CREATE INDEX decisions_by_thread ON decisions (thread_id);
+
+-- Batches that `append_history` was given a key for.
+CREATE TABLE batches (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    key INTEGER NOT NULL,
+    digest INTEGER NOT NULL,
+    first_item INTEGER NOT NULL,
+    last_item INTEGER NOT NULL,
+    PRIMARY KEY (thread_id, key)
+);
+
+-- How far each transcript file has been read.
+CREATE TABLE read_positions (
+    path TEXT PRIMARY KEY,
+    thread_id INTEGER REFERENCES threads ON DELETE CASCADE,
+    stamp TEXT,
+    position BLOB NOT NULL,
+    unreadable INTEGER NOT NULL
+);
+CREATE INDEX read_positions_by_thread ON read_positions (thread_id);
+
+-- Bearer tokens of the HTTP server. `digest` is the secret's SHA-256.
+CREATE TABLE tokens (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL,
+    label TEXT NOT NULL,
+    created_at DOUBLE NOT NULL,
+    revoked_at DOUBLE,
+    digest BLOB NOT NULL UNIQUE
+);
+
+-- What was forgotten. `key` is the hash of an item, or of a scope in which all up to `until` stays out.
+CREATE TABLE tombstones (key INTEGER PRIMARY KEY, until DOUBLE NOT NULL, change_id INTEGER NOT NULL);
+
+-- The log. An entry points at rows, from `first_id` to `last_id`, and holds no text.
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT,
+    thread_id INTEGER REFERENCES threads ON DELETE CASCADE,
+    kind TEXT NOT NULL,
+    first_id INTEGER,
+    last_id INTEGER,
+    stored_at DOUBLE NOT NULL DEFAULT ((julianday('now') - 2440587.5) * 86400)
+);
+CREATE INDEX changes_by_thread ON changes (thread_id);
+
+-- What changes a row at a time is logged here, so that no code can leave it out.
+CREATE TRIGGER thread_opened AFTER INSERT ON threads BEGIN
+    INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'thread');
+END;
+CREATE TRIGGER thread_described AFTER UPDATE OF title, project, mode ON threads
+WHEN (new.title, new.project, new.mode) IS NOT (old.title, old.project, old.mode) BEGIN
+    INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'thread');
+END;
+CREATE TRIGGER thread_linked AFTER UPDATE OF parent_id, parent_last_item, branched_at ON threads
+WHEN (new.parent_id, new.parent_last_item, new.branched_at) IS NOT (old.parent_id, old.parent_last_item, old.branched_at)
+BEGIN
+    INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'parent');
+END;
+CREATE TRIGGER window_opened AFTER INSERT ON windows BEGIN
+    INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
+    SELECT owner, id, 'window', new.number, new.number FROM threads WHERE id = new.thread_id;
+END;
+CREATE TRIGGER note_written AFTER INSERT ON notes BEGIN
+    UPDATE notes SET replaced_at = new.logical_time
+    WHERE thread_id = new.thread_id AND path = new.path AND version = new.version - 1;
+    UPDATE threads SET updated_at = max(updated_at, new.at) WHERE id = new.thread_id;
+    UPDATE state SET logical_time = max(logical_time, new.logical_time);
+    INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
+    SELECT owner, id, 'note', new.id, new.id FROM threads WHERE id = new.thread_id;
+END;
+CREATE TRIGGER decision_recorded AFTER INSERT ON decisions BEGIN
+    UPDATE state SET logical_time = max(logical_time, new.logical_time);
+    INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
+    SELECT owner, id, 'decision', new.id, new.id FROM threads WHERE id = new.thread_id;
+END;

@@ -1,0 +1,27 @@
+"""Git remotes, by which the clones of a repository are known for one project."""
+
+import re
+from pathlib import Path
+
+_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=(.+)', re.MULTILINE)
+_ADDRESS = re.compile(
+    r"(?:[\w+]+://(?:.*@)?(?P<host>[^/:]*)(?::\d*)?|(?:.*@)?(?P<ssh_host>[^/:]{2,}):)(?P<path>[^?#]*)"
+)
+
+
+def remote_of(project: str) -> str:
+    """The `origin` of a repository's main checkout. Empty for any other folder."""
+    try:
+        config = Path(project, ".git", "config").read_text(encoding="utf-8") if Path(project).is_absolute() else ""
+    except (OSError, ValueError):
+        return ""
+    origin = _ORIGIN.search(config)
+    return normalised(origin[1]) if origin else ""
+
+
+def normalised(url: str) -> str:
+    """The same by SSH and HTTPS, and without credentials. Empty for a folder, which differs from machine to machine."""
+    address = _ADDRESS.match(url.strip().strip('"'))
+    if not address or not (host := address["host"] or address["ssh_host"]):
+        return ""
+    return f"{host.lower()}/{address['path'].strip('/').removesuffix('.git')}"
