@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _IDLE_SECONDS = 1.0
 _SLICE_SECONDS = 0.25
+_SECONDS_FOR_A_LAST_LOOK = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
+        self.folder = store.folder
         self.settings = settings
         self.tokens = TokenCounter(store.folder)
         self.capture = Capture(store, settings.privacy)
@@ -45,9 +47,22 @@ class Service:
 
         return SearchIndex(self.store)
 
-    async def keep_up(self) -> None:
-        """A server's work between calls, until it is cancelled."""
-        await asyncio.gather(self._follow(), self._clear())
+    def is_displaced(self) -> bool:
+        """Whether the store's files were moved, deleted or replaced since it was opened."""
+        return self.store.database.files.are_displaced()
+
+    @asynccontextmanager
+    async def keeping_up(self) -> AsyncIterator[None]:
+        """A server's work between calls."""
+        upkeep = asyncio.gather(self._follow(), self._clear())
+        try:
+            yield
+        finally:
+            upkeep.cancel()
+            with suppress(asyncio.CancelledError):
+                await upkeep
+            with suppress(RethreadError):  # a client that was killed fired no last hook
+                await self.follower.poll(time.monotonic() + _SECONDS_FOR_A_LAST_LOOK)
 
     async def _clear(self) -> NoReturn:
         await asyncio.sleep(_IDLE_SECONDS)  # so that the first call waits for no import
@@ -60,7 +75,7 @@ class Service:
         behind = False
         while True:
             await asyncio.sleep(0 if behind else _IDLE_SECONDS)
-            if self.store.database.files.are_displaced():  # indexing would make the folder anew
+            if self.is_displaced():  # indexing would make the folder anew
                 behind = False
                 continue
             try:

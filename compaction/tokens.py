@@ -2,23 +2,18 @@
 
 import hashlib
 import re
-import secrets
 import threading
-import time
 from base64 import b64decode
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..storage.errors import RethreadError
-
 if TYPE_CHECKING:
     from tiktoken import Encoding
 
 IMAGE_TOKENS = 1844
 VOCABULARY_FILE = "o200k_base.tiktoken"
-VOCABULARY_URL = f"https://openaipublic.blob.core.windows.net/encodings/{VOCABULARY_FILE}"
 VOCABULARY_SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 VOCABULARY_BYTES = 3_613_922
 
@@ -78,29 +73,6 @@ def has_vocabulary(folder: Path) -> bool:
         return False
 
 
-def fetch_vocabulary(folder: Path, seconds: float = 30, url: str = VOCABULARY_URL) -> None:
-    """Install the vocabulary within `seconds` in all, unless an intact one is there."""
-    if has_vocabulary(folder):
-        return
-    path = folder / VOCABULARY_FILE
-    draft = path.with_suffix(f".{secrets.token_hex(4)}.part")
-    try:
-        data = _download(url, seconds)
-        if hashlib.sha256(data).hexdigest() != VOCABULARY_SHA256:
-            raise OSError("what arrived is not the vocabulary")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise RethreadError(
-            f"Could not install the token vocabulary: {error}. Try `rethread doctor --fix` later, or save "
-            f"{url} as {path}. Until then tokens are estimated as bytes / 4."
-        ) from error
-
-
 def _with_images(text: str, count_words: Callable[[str], int]) -> int:
     words, images = _IMAGE.subn("", text)
     return count_words(words) + images * IMAGE_TOKENS
@@ -122,33 +94,3 @@ def _load(folder: Path) -> "Encoding":
     tokens = (folder / VOCABULARY_FILE).read_bytes().split()[::2]
     ranks = {b64decode(token): rank for rank, token in enumerate(tokens)}
     return Encoding("o200k_base", pat_str=_SPLIT_PATTERN, mergeable_ranks=ranks, special_tokens={})
-
-
-def _download(url: str, seconds: float) -> bytes:
-    import httpx2
-
-    deadline = time.monotonic() + seconds
-    data = bytearray()
-    faults: list[str] = []
-
-    def receive() -> None:
-        try:
-            with httpx2.stream("GET", url, timeout=seconds + 1, follow_redirects=True) as response:
-                if not response.is_success:
-                    raise OSError(f"the server answered {response.status_code}")
-                for chunk in response.iter_bytes():
-                    data.extend(chunk)
-                    if len(data) > VOCABULARY_BYTES or time.monotonic() > deadline + 1:
-                        break
-        except Exception as error:  # a bad proxy setting, for one, is no HTTPError
-            faults.append(str(error) or type(error).__name__)
-
-    # A socket's time limit covers neither a name look-up nor a reply that trickles in; this one does.
-    receiver = threading.Thread(target=receive, daemon=True)
-    receiver.start()
-    receiver.join(seconds)
-    if receiver.is_alive():
-        raise OSError(f"the download took more than {seconds:g} s")
-    if faults:
-        raise OSError(faults[0])
-    return bytes(data)

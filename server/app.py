@@ -3,10 +3,9 @@
 import asyncio
 import logging
 import os
-import time
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import anyio
 from mcp import types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
 
 from ..api import RethreadError
 from ..api.calls.access import Access
@@ -33,8 +33,6 @@ INSTRUCTIONS = (
     "or redoing work."
 )
 
-_SECONDS_FOR_A_LAST_LOOK = 0.5
-
 logger = logging.getLogger(__name__)
 
 
@@ -50,25 +48,13 @@ class Backend:
     async def service(self) -> Service:
         """Of the store that is in the folder now."""
         async with self._opening:
-            if self._service and self._service.store.database.files.are_displaced():
+            if self._service and self._service.is_displaced():
                 self._service = None
                 await self._stack.aclose()
             if self._service is None:
-                self._service = await self._stack.enter_async_context(self._running())
+                self._service = await self._stack.enter_async_context(open_service(self._folder))
+                await self._stack.enter_async_context(self._service.keeping_up())
             return self._service
-
-    @asynccontextmanager
-    async def _running(self) -> AsyncIterator[Service]:
-        async with open_service(self._folder) as service:
-            upkeep = asyncio.create_task(service.keep_up())
-            try:
-                yield service
-            finally:
-                upkeep.cancel()
-                with suppress(asyncio.CancelledError):
-                    await upkeep
-                with suppress(RethreadError):  # a client that was killed fired no last hook
-                    await service.follower.poll(time.monotonic() + _SECONDS_FOR_A_LAST_LOOK)
 
 
 Context = ServerRequestContext[Backend, Any]
@@ -101,6 +87,12 @@ def create_server(folder: Path | None = None) -> Server[Backend]:
         # Or every call over HTTP would first list all the tools.
         get_tool_input_schema=lambda name: TOOLS[name].schema if name in TOOLS else None,
     )
+
+
+async def serve_stdio() -> None:
+    server = create_server()
+    async with stdio_server() as (incoming, outgoing):
+        await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:

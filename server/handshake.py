@@ -28,5 +28,5 @@ async def check_handshake(installation: Installation) -> Finding:
             return Finding("server", "broken", f"It gave no handshake: {reason}.", "Reinstall Rethread.")
     if result.is_error:
         reason = " ".join(block.text for block in result.content if isinstance(block, types.TextContent))
-        return Finding("server", "broken", "It starts, but a call fails.", reason.removeprefix("Error: "))
+        return Finding("server", "broken", "It starts, but a call fails.", reason)
     return Finding("server", "ok", f"It offered {len(tools)} tools after {seconds:.1f} s, and answered a call.")

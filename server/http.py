@@ -18,9 +18,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from ..api import RethreadError
-from ..api.admin.tokens import create_first_token
-from ..api.service import open_service
-from ..storage.tokens import Tokens
+from ..api.admin.tokens import create_first_token, is_live, live_token
+from ..api.service import Service, open_service
 from .app import INSTRUCTIONS, create_server
 from .guard import Guard, host_name
 from .limits import RateLimit
@@ -42,15 +41,15 @@ logger = logging.getLogger(__name__)
 class _Routes:
     """What lies behind the guard."""
 
-    def __init__(self, sessions: StreamableHTTPSessionManager, tokens: Tokens, limit: RateLimit) -> None:
+    def __init__(self, sessions: StreamableHTTPSessionManager, service: Service, limit: RateLimit) -> None:
         self._sessions = sessions
-        self._tokens = tokens
+        self._service = service
         self._limit = limit
         self.stopping = False
 
     async def authenticate(self, secret: str) -> AuthenticatedUser | None:
         """Given this type of user, the SDK keeps each session to the token that opened it."""
-        token = await self._tokens.live(secret)
+        token = await live_token(self._service, secret)
         return token and AuthenticatedUser(
             AccessToken(token="", client_id=str(token.id), scopes=[], subject=token.owner)
         )
@@ -66,7 +65,7 @@ class _Routes:
     async def _own_answer(self, scope: Scope) -> Response | None:
         if scope["path"] == "/health":
             try:
-                await self._tokens.is_live(0)
+                await is_live(self._service, 0)
             except RethreadError:
                 return PlainTextResponse("The store cannot be read.\n", 503)
             return PlainTextResponse("ok\n")
@@ -89,7 +88,7 @@ class _Routes:
         streaming = asyncio.create_task(self._sessions.handle_request(scope, receive, watch))
         try:
             while not (await asyncio.wait([streaming], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
-                if self.stopping or not await self._tokens.is_live(int(scope["user"].username)):
+                if self.stopping or not await is_live(self._service, int(scope["user"].username)):
                     streaming.cancel()
         finally:
             streaming.cancel()
@@ -130,14 +129,14 @@ async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requ
     log_to_stderr()
     with listen(address, port) as listener:
         async with open_service() as service:
-            if first := await create_first_token(service.store, _url(listener)):
-                print(first, flush=True)  # not to the log, which outlives the terminal
+            if first := await create_first_token(service):
+                print(first.instructions(_url(listener)), flush=True)  # not to the log, which outlives the terminal
             if not ip_address(listener.getsockname()[0]).is_loopback:
                 logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
-            server = create_server(service.store.folder)
+            server = create_server(service.folder)
             server.instructions = _INSTRUCTIONS
             sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
-            routes = _Routes(sessions, service.store.tokens, RateLimit(requests_a_minute))
+            routes = _Routes(sessions, service, RateLimit(requests_a_minute))
             config = uvicorn.Config(
                 logging_requests(Guard(routes, routes.authenticate, hosts=hosts, open_paths={"/health"})),
                 http="h11",  # httptools, if it happens to be installed, puts no limit on the size of headers

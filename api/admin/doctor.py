@@ -15,7 +15,7 @@ from ...clients.base import Client
 from ...clients.config.files import Installation
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...compaction.text import age
-from ...compaction.tokens import fetch_vocabulary, has_vocabulary
+from ...compaction.tokens import has_vocabulary
 from ...storage.errors import RethreadError
 from ...storage.records import NewItem, ReadPosition
 from ..data.leftovers import finish_wipe, is_wipe_due
@@ -25,6 +25,7 @@ from ..folders import left_in_app_data, names_for, stores_to_merge
 from ..replies import plural
 from ..service import Service, open_service
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
+from .vocabulary import fetch_vocabulary
 
 FIX = "Run `rethread doctor --fix`."
 

@@ -1,16 +1,12 @@
 """What changed between two versions of a note."""
 
-from collections import Counter
-from collections.abc import Iterator
 from difflib import Match, SequenceMatcher
 from typing import Literal
 
 from msgspec import Struct
 
-from ...compaction.text import common_start
-
 _CONTEXT_LINES = 3
-_MOST_LINES_COMPARED = 500  # at once, since difflib is quadratic or worse
+_MOST_STEPS = 2_500_000_000  # lines times edits, which takes a fraction of a second
 
 
 class Line(Struct, frozen=True):
@@ -42,41 +38,19 @@ def _range(start: int, end: int) -> str:
 
 
 class _Comparison(SequenceMatcher[str]):
-    """Compares long texts in halves."""
+    """difflib's hunks around the fewest edits. Its own matching is quadratic or worse, and misses repeated lines."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
-        self._old, self._new = old, new
+        numbers = {line: number for number, line in enumerate({*old, *new})}
+        self._old, self._new = [numbers[line] for line in old], [numbers[line] for line in new]
 
     def get_matching_blocks(self) -> list[Match]:
-        blocks = [Match(0, 0, 0)]
-        for old_start, new_start, size in _matches(self._old, self._new, 0, 0):
-            last = blocks[-1]
-            if (last.a + last.size, last.b + last.size) == (old_start, new_start):
-                blocks[-1] = Match(last.a, last.b, last.size + size)
-            elif size:
-                blocks.append(Match(old_start, new_start, size))
-        return [*blocks, Match(len(self._old), len(self._new), 0)]
+        from rapidfuzz.distance import Levenshtein
 
-
-def _matches(old: list[str], new: list[str], old_start: int, new_start: int) -> Iterator[tuple[int, int, int]]:
-    """Where each run of shared lines starts in either text, and its length."""
-    head = common_start(old, new)
-    yield old_start, new_start, head
-    old, new, old_start, new_start = old[head:], new[head:], old_start + head, new_start + head
-    if max(len(old), len(new)) <= _MOST_LINES_COMPARED:
-        for match in SequenceMatcher(None, old, new).get_matching_blocks():
-            yield old_start + match.a, new_start + match.b, match.size
-    elif shared := _unrepeated(old) & _unrepeated(new):
-        places = [place for place, line in enumerate(old) if line in shared]
-        old_cut = places[len(places) // 2]
-        new_cut = new.index(old[old_cut])
-        yield from _matches(old[:old_cut], new[:new_cut], old_start, new_start)
-        yield from _matches(old[old_cut:], new[new_cut:], old_start + old_cut, new_start + new_cut)
-    else:
-        tail = common_start(reversed(old), reversed(new))
-        yield old_start + len(old) - tail, new_start + len(new) - tail, tail
-
-
-def _unrepeated(lines: list[str]) -> set[str]:
-    return {line for line, count in Counter(lines).items() if count == 1}
+        old, new = self._old, self._new
+        most_edits = _MOST_STEPS // max(len(old), len(new), 1)
+        edits = Levenshtein.distance(old, new, score_cutoff=most_edits, score_hint=1)
+        if edits > most_edits:  # it is shown as written anew
+            return [Match(len(old), len(new), 0)]
+        return [Match(*block) for block in Levenshtein.editops(old, new, score_hint=edits).as_matching_blocks()]

@@ -2,20 +2,26 @@
 
 import json
 import random
-import re
 import sys
 import tempfile
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import click
 from mcp import Client, StdioServerParameters, types
 
 from ...api import RethreadError
+from ...api.calls.access import Access
+from ...api.calls.call import Call
+from ...api.history.search import view_search
+from ...api.service import open_service
+from ...api.settings import Settings
 from ...compaction.text import byte_length, show_call
 
 _CONTEXT_WINDOW = 60_000
+_QUERY = "snapshot for rollback"
 _CHECKPOINT = "All 40 shards are copied and verified. Next: switch reads to the new cluster."
 
 
@@ -29,13 +35,13 @@ async def play() -> None:
             cwd=folder,
         )
         async with Client(server) as client:
-            recovered = await _work_and_recover(client, rollback_id)
+            recovered = await _work_and_recover(client, Path(folder), rollback_id)
     if rollback_id not in recovered:
         raise RethreadError(f"The demo did not recover {rollback_id}. Please report this.")
     click.secho(f"\nRecovered {rollback_id} word for word. No note held it, and no model ran.", fg="green", bold=True)
 
 
-async def _work_and_recover(client: Client, rollback_id: str) -> str:
+async def _work_and_recover(client: Client, folder: Path, rollback_id: str) -> str:
     async def call(tool: str, *, shown: bool = True, **arguments: Any) -> str:
         result = await client.call_tool(tool, arguments)
         text = "".join(block.text for block in result.content if isinstance(block, types.TextContent))
@@ -54,8 +60,10 @@ async def _work_and_recover(client: Client, rollback_id: str) -> str:
     click.secho(f"     ({byte_length(hint):,} bytes; the limit is 4,000)", dim=True)
 
     _step("3. Now it needs the rollback snapshot, which one line of one old log named.")
-    hit = re.search(r"^#(\d+) .*offset (\d+)", await call("search_history", query="snapshot for rollback", limit=1))
-    return await call("read_history", id=int(hit[1]), offset=int(hit[2]), limit=240) if hit else ""
+    await call("search_history", query=_QUERY, limit=1)
+    async with open_service(folder, Settings()) as service:  # a script cannot read that reply, as a model would
+        hits = (await view_search(Call(Access(service)), _QUERY, None, None, limit=1)).hits
+    return await call("read_history", id=hits[0].id, offset=hits[0].offset, limit=240) if hits else ""
 
 
 def _step(text: str) -> None:

@@ -27,7 +27,7 @@ async def serve(http: bool, host: str, port: int, allow_host: tuple[str, ...], r
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} goes with --http.")
     gc.disable()  # nothing that is imported will become garbage, and the client is waiting
-    from ...server.stdio import serve_stdio
+    from ...server.app import serve_stdio
 
     gc.freeze()
     gc.enable()

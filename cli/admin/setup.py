@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...storage.errors import RethreadError
+from ...api import RethreadError
 from ..output import styled
 from ..running import run_async
 
@@ -99,7 +99,7 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
 
 
 def _fetch_vocabulary(installation: "Installation") -> None:
-    from ...compaction.tokens import fetch_vocabulary
+    from ...api.admin.vocabulary import fetch_vocabulary
 
     try:
         fetch_vocabulary(installation.home, _VOCABULARY_SECONDS)

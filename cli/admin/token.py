@@ -24,7 +24,8 @@ async def create(label: str, owner: str | None, url: str) -> None:
     from ...api.service import open_service
 
     async with open_service() as service:
-        click.echo(await create_token(service.store, DEFAULT_OWNER if owner is None else owner, label, url))
+        created = await create_token(service, DEFAULT_OWNER if owner is None else owner, label)
+    click.echo(created.instructions(url))
 
 
 @token.command("list")
@@ -32,10 +33,16 @@ async def create(label: str, owner: str | None, url: str) -> None:
 async def list_command() -> None:
     """List the tokens by number. Their secrets are not stored."""
     from ...api.admin.tokens import list_tokens
+    from ...api.replies import when
     from ...api.service import open_service
 
     async with open_service() as service:
-        click.echo(await list_tokens(service.store))
+        tokens = await list_tokens(service)
+    for one in tokens:
+        state = "active" if one.revoked_at is None else f"revoked {when(one.revoked_at)}"
+        click.echo(f'{one.id}  owner "{one.owner}", made {when(one.created_at)}, {state}  {one.label}'.rstrip())
+    if not tokens:
+        click.echo("There are no tokens. `rethread token create` makes one.")
 
 
 @token.command()
@@ -47,4 +54,5 @@ async def revoke(number_or_label: str) -> None:
     from ...api.service import open_service
 
     async with open_service() as service:
-        click.echo(await revoke_token(service.store, number_or_label))
+        revoked = await revoke_token(service, number_or_label)
+    click.echo(f"Token {revoked.id} is revoked. Its owner's threads are kept.")

@@ -18,7 +18,7 @@ def ui(port: int, opens: bool) -> None:
     import threading
     import webbrowser
 
-    from ...server.viewer.serving import serve_viewer
+    from ...server.viewer.app import serve_viewer
 
     def announce(address: str, keys: "Keys") -> None:
         click.echo(f"{address}#token={keys.token}")

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import msgspec
+import uvicorn
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -16,8 +17,9 @@ from ...api import RethreadError
 from ...api.calls.access import Access
 from ...api.calls.call import Call
 from ...api.history.threads import open_by_prefix
-from ...api.service import Service
+from ...api.service import Service, open_service
 from ..guard import Guard
+from ..listening import listen
 from .endpoints import READS, THREAD_READS, THREAD_WRITES, Endpoint
 
 _USER = "viewer"
@@ -54,6 +56,19 @@ class Keys:
             self.ticket = self.token
             return _USER
         return _USER if secrets.compare_digest(given.encode(), self.token.encode()) else None
+
+
+async def serve_viewer(port: int, announce: Callable[[str, Keys], None]) -> None:
+    """Until interrupted. `announce` gets the page's address once that can be opened. Port 0 is any free one."""
+    with listen("127.0.0.1", port) as listener:
+        async with open_service() as service, service.keeping_up():
+            keys = Keys()
+            # No access log, since addresses hold what was searched for.
+            config = uvicorn.Config(
+                create_viewer(service, keys), log_level="warning", access_log=False, lifespan="off", ws="none"
+            )
+            announce(f"http://127.0.0.1:{listener.getsockname()[1]}/", keys)
+            await uvicorn.Server(config).serve([listener])
 
 
 def create_viewer(service: Service, keys: Keys) -> ASGIApp:

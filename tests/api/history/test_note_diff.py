@@ -1,5 +1,7 @@
+import random
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,3 +40,16 @@ def test_scattered_changes_to_a_long_note_are_each_shown_alone():
     changes = differences(as_text(old), as_text(new))
     assert [line.text for line in changes if line.sign == "+"] == ["first", "middle", "last"]
     assert patched(old, changes) == new
+
+
+@pytest.mark.parametrize("length", [400, 200_000])
+def test_a_small_edit_among_repeated_lines_gives_a_small_difference(length):
+    old = random.Random(1).choices(["- a", "- b", "", "ok"], k=length)
+    new = ["first", *old[: length // 2], "middle", *old[length // 2 :], "last"]
+    changed = [(line.sign, line.text) for line in differences(as_text(old), as_text(new)) if line.sign in "+-"]
+    assert changed == [("+", "first"), ("+", "middle"), ("+", "last")]
+
+
+def test_a_long_note_that_changed_throughout_is_shown_as_written_anew():
+    old, new = (random.Random(seed).choices("ab", k=150_000) for seed in (1, 2))
+    assert [line.sign for line in differences(as_text(old), as_text(new))] == ["@", *"-" * 150_000, *"+" * 150_000]
