@@ -1,6 +1,5 @@
 """Write the pages under reference/ from the code: python docs/generate.py"""
 
-import inspect
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -54,7 +53,7 @@ def tools_page() -> Iterator[str]:
     yield TOOLS_OPENING
     for tool in TOOLS.values():
         yield f"## `{tool.name}`\n\n{tool.description}\n"
-        _, *parameters = inspect.signature(tool.operation).parameters.values()
+        parameters = tool.parameters.values()
         if parameters:
             yield "| Argument | Type | Default |\n|---|---|---|"
             for parameter in parameters:

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Annotated, Any
 
 from annotated_types import Ge
@@ -46,9 +46,10 @@ class Tool:
         self.parameters = dict(inspect.signature(operation).parameters)
         del self.parameters["call"]
         self._takes_reply = self.parameters.pop("reply", None) is not None
-        self.operation = partial(operation, None) if self._takes_reply else operation  # for the reference
 
     async def run(self, reply: Reply, arguments: Mapping[str, Any]) -> str | Verbatim:
+        reply.tool = self.name
+        reply.arguments = {name: value for name, value in arguments.items() if value != self.parameters[name].default}
         return await self._operation(reply.call, *[reply] * self._takes_reply, **arguments)
 
     @cached_property

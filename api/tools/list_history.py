@@ -1,6 +1,6 @@
 """`list_history`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -30,7 +30,6 @@ _MOST_LISTED = 500
 _PREVIEW_BYTES = 120
 _RELATIONS = {"subagent": "Subagent", "fork": "Fork", "continued": "Continuation", "cleared": "Fresh start"}
 
-Resume = Callable[[object], str]
 _Number = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 T = TypeVar("T")
 
@@ -46,39 +45,29 @@ async def list_history(
     limit: Positive | None = None,
     cursor: str | None = None,
 ) -> str:
-    def resume(position: object) -> str:
-        return reply.show(
-            "list_history",
-            scope=None if scope == "thread" else scope,
-            window=window,
-            role=role,
-            tool=tool,
-            recent_first=recent_first,
-            limit=limit,
-            cursor=msgspec.json.encode(position).decode().strip("[]"),
-        )
-
     is_filtered = window is not None or role is not None or bool(tool)
     if scope != "thread":
         if is_filtered:
             raise RethreadError(
                 "`window`, `role` and `tool` list one thread's items. Drop `scope`, or use search_history."
             )
-        return await _list_threads(reply, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor, resume)
+        return await _list_threads(reply, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor)
     if not (thread := call.thread):
         return await reply.without_thread()
     if role == "decision":
         entries = await ledger_entries(call)
         lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
         heading = "The ledger, latest change first:" if lines else "No decision is recorded."
-        return _list_lines(reply, heading, lines, limit, cursor, resume)
+        return _list_lines(reply, heading, lines, limit, cursor)
     if not is_filtered:
-        return _list_lines(
-            reply, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor, resume
-        )
+        return _list_lines(reply, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor)
     check_window(thread, window)
     selection = Selection(window=window, role=role, tool=tool or None)
-    return await _list_items(reply, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor, resume)
+    return await _list_items(reply, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor)
+
+
+def _next_page(reply: Reply, *position: float) -> str:
+    return reply.next_page(msgspec.json.encode(position).decode().strip("[]"))
 
 
 def _position(cursor: str, shape: type[T]) -> T:
@@ -88,22 +77,24 @@ def _position(cursor: str, shape: type[T]) -> T:
         raise RethreadError("That `cursor` is not from this listing. Copy the call as given, or drop it.") from None
 
 
-def _list_lines(
-    reply: Reply, heading: str, lines: list[str], limit: int | None, cursor: str | None, resume: Resume
-) -> str:
+def _list_lines(reply: Reply, heading: str, lines: list[str], limit: int | None, cursor: str | None) -> str:
     (start,) = _position(cursor, tuple[_Number]) if cursor else (0,)
     page = lines[start : start + (limit or len(lines))]
-    return paged(heading, page, reply.room, lambda shown: resume(start + shown), start + len(page) < len(lines))
+    return paged(
+        heading, page, reply.room, lambda shown: _next_page(reply, start + shown), start + len(page) < len(lines)
+    )
 
 
-async def _list_threads(reply: Reply, scope: Scope, limit: int, cursor: str | None, resume: Resume) -> str:
+async def _list_threads(reply: Reply, scope: Scope, limit: int, cursor: str | None) -> str:
     call, before = reply.call, _position(cursor, tuple[float, _Number]) if cursor else None
     found, more = await recent_threads(call.access, limit, call.project if scope == "project" else None, before=before)
     if not found:
         return "There are no threads" + (' in this project. Try scope="all".' if scope == "project" else ".")
     lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found]
     heading = 'Recent threads. To carry one on here, call thread_hint(continue_from="NAME").'
-    return paged(heading, lines, reply.room, lambda n: resume((found[n - 1].updated_at, found[n - 1].id)), more)
+    return paged(
+        heading, lines, reply.room, lambda n: _next_page(reply, found[n - 1].updated_at, found[n - 1].id), more
+    )
 
 
 async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
@@ -131,9 +122,7 @@ async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
     return lines
 
 
-async def _list_items(
-    reply: Reply, selection: Selection, recent_first: bool, limit: int, cursor: str | None, resume: Resume
-) -> str:
+async def _list_items(reply: Reply, selection: Selection, recent_first: bool, limit: int, cursor: str | None) -> str:
     call = reply.call
     past = inherited(call.lineage, selection.window)
     items = await _items_after(call, past, selection, recent_first, limit + 1, cursor)
@@ -143,7 +132,11 @@ async def _list_items(
     ]
     heading = "" if lines else "No items match. list_history() shows the thread's windows."
     return paged(
-        heading, lines, reply.room, lambda n: resume((items[n - 1].thread_id, items[n - 1].id)), len(items) > limit
+        heading,
+        lines,
+        reply.room,
+        lambda n: _next_page(reply, items[n - 1].thread_id, items[n - 1].id),
+        len(items) > limit,
     )
 
 

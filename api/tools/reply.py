@@ -26,6 +26,8 @@ class Reply(Struct):
     call: Call
     max_bytes: int = REPLY_BYTES
     mentions_reach: bool = False  # it would cover more but for the caller's reach
+    tool: str = ""
+    arguments: dict[str, object] = {}  # those that differ from the tool's defaults
 
     @property
     def footer(self) -> str:
@@ -54,6 +56,10 @@ class Reply(Struct):
         if not long or byte_length(whole) <= self.max_bytes // 2:
             return whole
         return f"{show_call(tool, **arguments | dict.fromkeys(long))}, adding this call's {' and '.join(long)}"
+
+    def next_page(self, cursor: str) -> str:
+        """This call again, from a cursor."""
+        return self.show(self.tool, **self.arguments | {"cursor": cursor})
 
     async def without_thread(self) -> str:
         """The answer to a read that has no thread to read."""
