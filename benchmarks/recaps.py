@@ -16,7 +16,7 @@ from typing import Any
 
 import click
 
-from rethread.clients.claude_code import ClaudeCode
+from rethread.clients import client_named
 from rethread.storage.records import NewItem
 
 from .calls import BARE, RETHREAD, Row, call, connected, milliseconds, print_table
@@ -30,7 +30,7 @@ _TURN = 4  # items
 
 
 def messages_in(folder: Path) -> Iterator[dict[str, Any]]:
-    batches = (batch for path in transcripts(folder) for batch in ClaudeCode().read(path, None))
+    batches = (batch for path in transcripts(folder) for batch in client_named("claude-code").reader.read(path, None))
     for item in (event for batch in batches for event in batch.events if isinstance(event, NewItem)):
         if item.kind == "call":
             function = {"name": item.tool, "arguments": item.arguments}

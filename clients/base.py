@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from ..storage.records import Event, NewItem, Relation, record_key
+from ..storage.records import Event, Relation
 from .hooks.events import HookEvent
 
 if TYPE_CHECKING:
@@ -67,16 +67,6 @@ class Batch(Struct, frozen=True):
     unreadable: int = 0  # records in the file so far that made no sense
     bytes_done: int = 0
     is_last: bool = False
-
-
-def rewind_notice(first_rewound: int, at: float | None) -> NewItem:
-    """Marks the items from this key on as rewound at once, since a hint may be due before the next prompt."""
-    key = record_key("rewind", first_rewound, at)
-    return NewItem("system", "context", "[The user rewound the conversation]", at=at, key=key, replaces=first_rewound)
-
-
-def typed_words(items: Iterable[NewItem]) -> str:
-    return "\n".join(item.text for item in items if item.role == "user")
 
 
 class Reader:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .base import Calls, Setup
-from .config.files import Entry, Installation, PlannedFile, SharedFile
+from .config.files import Installation, PlannedFile, SharedFile, server_entry
 from .folders import application_settings, package_caches
 
 PREFERENCES = (
@@ -32,8 +32,7 @@ class ClaudeDesktopSetup(Setup):
         return config_folder().is_dir()
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
-        server = Entry(("mcpServers", "rethread"), installation.server)
-        return [SharedFile(config_folder() / "claude_desktop_config.json", [server])]
+        return [SharedFile(config_folder() / "claude_desktop_config.json", [server_entry(installation)])]
 
 
 def config_folder(platform: str = sys.platform) -> Path:

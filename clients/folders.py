@@ -1,8 +1,12 @@
-"""The folders in which programs keep their files, on each system."""
+"""Where programs keep their files on each system, and the ids by which they name them."""
 
 import os
+import re
 import sys
 from pathlib import Path
+
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+PLAIN_ID = re.compile(r"[\w-]+")  # safe in a path and in a glob pattern
 
 
 def chosen_folder(variable: str, usual: str = "") -> Path:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..base import Caller, Calls, Identity
 from ..hooks.events import HookEvent
-from ..reading.jsonl import mapped
+from ..reading.jsonl import drop_oldest, memory_mapped
 from . import files
 
 _MODS_CALL = "toolu_plugin_"  # how its id starts; a hook's call has none
@@ -33,8 +33,7 @@ class ClaudeCodeCalls(Calls):
 
     def expect_call(self, event: HookEvent) -> None:
         self._expected[event.call_id] = Identity(event.thread, Path(event.transcript) if event.transcript else None)
-        if len(self._expected) > _MOST_EXPECTED_CALLS:  # another hook refused them
-            del self._expected[next(iter(self._expected))]
+        drop_oldest(self._expected, _MOST_EXPECTED_CALLS)  # another hook refused them
 
     async def identify(self, caller: Caller) -> Identity | None:
         """The thread that a hook announced this very call for, or else the transcript that holds it.
@@ -66,7 +65,7 @@ class ClaudeCodeCalls(Calls):
 
 
 def _holds_call(transcript: Path, tool_use_id: str) -> bool:
-    with mapped(transcript) as data:
+    with memory_mapped(transcript) as data:
         return files.find_field(data, "id", tool_use_id, max(0, len(data) - _TAIL_BYTES)) >= 0
 
 

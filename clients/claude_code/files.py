@@ -2,18 +2,13 @@
 
 import mmap
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from ..folders import chosen_folder
-from ..reading.jsonl import MALFORMED, mapped
-
-SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-_AGENT_ID = re.compile(r"[\w-]+")
+from ..folders import PLAIN_ID, UUID, chosen_folder
+from ..reading.jsonl import MALFORMED, memory_mapped
 
 
 def config_folder() -> Path:
@@ -50,7 +45,7 @@ def subagent_transcript(transcript: Path, agent_id: str) -> Path:
 
 def locate(name: str) -> list[Path]:
     session_id, _, agent_id = name.partition("/")
-    if not SESSION_ID.fullmatch(session_id) or (agent_id and not _AGENT_ID.fullmatch(agent_id)):
+    if not UUID.fullmatch(session_id) or (agent_id and not PLAIN_ID.fullmatch(agent_id)):
         return []
     pattern = f"{session_id}/subagents/**/agent-{agent_id}" if agent_id else session_id
     return sorted(projects_folder().glob(f"*/{pattern}.jsonl"))
@@ -61,7 +56,9 @@ def checkout_of_worktree(transcript: Path, folder: str) -> str:
     if os.path.lexists(folder):
         return ""
     session = session_folder(transcript)
-    with mapped(session.with_name(f"{session.name}.jsonl") if session in transcript.parents else transcript) as data:
+    with memory_mapped(
+        session.with_name(f"{session.name}.jsonl") if session in transcript.parents else transcript
+    ) as data:
         end = len(data)
         while (found := find_field(data, "type", "worktree-state", end=end)) >= 0:
             end = data.rfind(b"\n", 0, found) + 1
@@ -76,7 +73,7 @@ def checkout_of_worktree(transcript: Path, folder: str) -> str:
 def sibling_before(path: Path, last_uuid: str, boundary_uuid: str) -> Path | None:
     """The transcript in which one record stands before a boundary. Forks hold it after theirs."""
     for sibling in sorted(path.parent.glob("*.jsonl")):
-        with mapped(sibling) as data:
+        with memory_mapped(sibling) as data:
             last = find_field(data, "uuid", last_uuid) if sibling != path else -1
             if last >= 0 and not 0 <= find_field(data, "uuid", boundary_uuid) < last:
                 return sibling

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..base import Hooks, typed_words
+from ..base import Hooks
 from ..config.files import current_value
 from ..hooks.dialect import moment_of, specific_output, strings_of
 from ..hooks.events import HookEvent
+from ..reading.speakers import user_text
 from . import files
 from .prompts import parts_of_prompt, prompt_items
 
@@ -46,7 +47,7 @@ class ClaudeCodeHooks(Hooks):
             parent=session if agent else cleared if moment == "after_clear" else "",
             heard=moment != "stop",  # any text would make the model go on
             boundary="pending",
-            prompt=typed_words(parts_of_prompt(typed_words(prompt_items(fields.get("prompt", ""))))),
+            prompt=user_text(parts_of_prompt(user_text(prompt_items(fields.get("prompt", ""))))),
             last_words=fields.get("last_assistant_message", ""),
             context_window=int(size) if size.isdecimal() else None,
             call_id=fields.get("tool_use_id", ""),

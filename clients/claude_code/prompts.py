@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from ...storage.records import NewItem
-from ..reading.content import context, text_of, without_inserts
+from ..reading.content import text_of
 from ..reading.jsonl import decode_line
-from ..reading.speakers import leading_markup, task, typed
+from ..reading.speakers import context, leading_markup, split_inserts, task, user_message
 from .records import Record
 
 _INJECTED = re.compile(
@@ -43,16 +43,16 @@ def by_human(origin: dict[str, Any] | None, source: str | None = None) -> bool:
 
 
 def prompt_items(text: str, *, starts_turn: bool = False) -> Iterator[NewItem]:
-    words, inserts = without_inserts(text, _INSERT_OPENS)
+    words, inserts = split_inserts(text, _INSERT_OPENS)
     yield from map(context, inserts)
     if words.startswith(_SUMMARY_OPENS):
         yield NewItem("system", "summary", words)
     elif _INJECTED.match(words):
         yield context(words)
         if request := _request_in_command(words, starts_turn):
-            yield NewItem("user", "message", request)
+            yield user_message(request)
     elif words.strip():
-        yield NewItem("user", "message", words)
+        yield user_message(words)
 
 
 def parts_of_prompt(text: str, *, is_typed: bool = False) -> list[NewItem]:
@@ -60,13 +60,13 @@ def parts_of_prompt(text: str, *, is_typed: bool = False) -> list[NewItem]:
     markup, words = ("", text) if is_typed else leading_markup(text)
     if not is_typed and _CANNED.match(words):
         return [context(text)]
-    return [context(markup), typed(_PASTE_TAG.sub("", words))]
+    return [context(markup), user_message(_PASTE_TAG.sub("", words))]
 
 
 def parts_of_plan(text: str, record: Record) -> list[NewItem]:
     """The model wrote the plan. The user approved it, perhaps with a remark."""
     after_plan = text.rpartition(record.plan_content or text)[2]
-    return [task(text), typed(record.plan_feedback or after_plan.partition(_PLAN_FEEDBACK)[2])]
+    return [task(text), user_message(record.plan_feedback or after_plan.partition(_PLAN_FEEDBACK)[2])]
 
 
 def reason_for_refusal(output: str, record: Record) -> str:

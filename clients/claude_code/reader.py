@@ -6,7 +6,7 @@ from pathlib import Path
 from ...storage.records import Event
 from ..base import Batch, Reader
 from ..reading.jsonl import read_end, read_lines
-from ..reading.opening import opening_records
+from ..reading.opening import first_records
 from . import files, forks
 from .transcript import Transcript
 
@@ -23,7 +23,7 @@ class ClaudeCodeReader(Reader):
     def recognises(self, path: Path, head: bytes) -> bool:
         return any(
             record.keys() & _OWN_FIELDS or ("sessionId" in record and record.get("type") in _OPENING_TYPES)
-            for record in opening_records(head)
+            for record in first_records(head)
         )
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:

@@ -5,14 +5,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ..reading.jsonl import Count
-
 
 class _Usage(Struct):
-    input_tokens: Count | None = None
-    cache_creation_input_tokens: Count | None = None
-    cache_read_input_tokens: Count | None = None
-    output_tokens: Count | None = None
+    input_tokens: Any = None
+    cache_creation_input_tokens: Any = None
+    cache_read_input_tokens: Any = None
+    output_tokens: Any = None
 
 
 class Message(Struct):
@@ -31,9 +29,13 @@ class Attachment(Struct, rename="camel"):
 
 
 class _Boundary(Struct, rename="camel"):
-    pre_tokens: Count | None = None
+    pre_tokens: Any = None
     trigger: Any = None
     messages_summarized: Any = None  # where only a part of the window was
+
+
+class _ForkSource(Struct, rename="camel"):
+    session_id: str | None = None
 
 
 class Record(Struct, rename="camel"):
@@ -65,3 +67,9 @@ class Record(Struct, rename="camel"):
     plan_feedback: str | None = None
     rewound: bool | None = None
     cut_uuid: str | None = None  # the first record that was rewound
+    forked_from: _ForkSource | None = None
+    prompt_id: str | None = None
+    turn_prompt_id: str | None = None
+
+
+DECODER = msgspec.json.Decoder(Record)

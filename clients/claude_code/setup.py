@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Setup
-from ..config.files import Installation, OwnFile, current_value
+from ..config.files import Installation, OwnFile, switched_off
 from . import files
 
 PLUGIN = Path(__file__).with_name("plugin")
@@ -44,9 +44,8 @@ class ClaudeCodeSetup(Setup):
 
     def obstacles(self) -> list[str]:
         settings = files.settings_file()
-        blocking = {("disableAllHooks",): True, ("enabledPlugins", "rethread@skills-dir"): False}
-        found = [".".join(keys) for keys, value in blocking.items() if current_value(settings, *keys) is value]
-        return [f"`{name}` in {settings} keeps the hint from arriving. Remove that line." for name in found]
+        no_hooks = switched_off(settings, ("disableAllHooks",), off=True)
+        return no_hooks + switched_off(settings, ("enabledPlugins", "rethread@skills-dir"))
 
 
 def _read(name: str) -> str:

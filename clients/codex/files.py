@@ -1,14 +1,11 @@
 """Where Codex keeps its rollouts."""
 
 import os
-import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 from pathlib import Path
 
-from ..folders import chosen_folder
-
-THREAD_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+from ..folders import UUID, chosen_folder
 
 _FOLDERS = ("sessions", "archived_sessions")
 
@@ -32,7 +29,7 @@ def all_rollouts(home: Path, part: str = "") -> list[Path]:
 
 def of_thread(thread_id: str, near: Path | None = None) -> list[Path]:
     """A thread's files, oldest first: in the Codex home that holds `near`, else beside it."""
-    if not THREAD_ID.fullmatch(thread_id):
+    if not UUID.fullmatch(thread_id):
         return []
     if near is None:
         return all_rollouts(codex_home(), thread_id)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..base import Caller, Calls, Hooks, Identity, identity_in, typed_words
+from ..base import Caller, Calls, Hooks, Identity, identity_in
 from ..hooks.dialect import moment_of, specific_output, strings_of
 from ..hooks.events import HookEvent
+from ..reading.speakers import user_text
 from .prompts import prompt_items, unwrapped
 
 _MARKS_OF_A_MODEL = ("callId", "windowId", "x-codex-turn-metadata")
@@ -38,7 +39,7 @@ class CodexHooks(Hooks):
             folder=fields.get("cwd", ""),
             heard=moment not in ("before_compaction", "stop"),
             reminds=not payload.get("token_budget"),
-            prompt=typed_words(prompt_items(unwrapped(fields.get("prompt", ""))[0])) if thread == session else "",
+            prompt=user_text(prompt_items(unwrapped(fields.get("prompt", ""))[0])) if thread == session else "",
             name=fields["hook_event_name"],
         )
 

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from ...storage.records import NewItem
-from ..reading.content import context, parse_arguments, text_of
-from ..reading.speakers import leading_markup, task, typed
+from ..reading.content import parse_arguments, text_of
+from ..reading.speakers import context, leading_markup, task, user_message
 
 # The editor extension and the app put open files, selections and attachments first, each under a heading.
 _REQUEST_HEADING = r".*\n## My request(?: for Codex)?:"
@@ -44,11 +44,11 @@ def prompt_items(prompt: str) -> list[NewItem]:
         return [task(prompt)]
     for command, opening in _COMMANDS.items():
         if prompt.startswith(opening):
-            return [context(prompt), typed(command)]
+            return [context(prompt), user_message(command)]
     if wrapper := _TAGGED_WRAPPER.match(prompt):
-        return [context(wrapper[0]), typed(prompt[wrapper.end() :].strip())]
+        return [context(wrapper[0]), user_message(prompt[wrapper.end() :].strip())]
     is_typed = leading_markup(prompt)[1] and not prompt.startswith(_APP_OPENS)
-    return [typed(prompt) if is_typed else context(prompt)]
+    return [user_message(prompt) if is_typed else context(prompt)]
 
 
 def _enveloped(tag: str, body: str) -> list[NewItem]:
@@ -56,11 +56,11 @@ def _enveloped(tag: str, body: str) -> list[NewItem]:
         with suppress(msgspec.DecodeError):
             replies = msgspec.json.decode(body, type=list[dict[str, Any]] | dict[str, Any])
             answers = [reply.get("answer") for reply in (replies if isinstance(replies, list) else [replies])]
-            return [context(body.strip()), typed(text_of(answers))]
+            return [context(body.strip()), user_message(text_of(answers))]
     elif request := _field(body, "input"):
         # In a voice call another model words the request, and passes on what was said beside it.
         call = _field(body, "transcript_delta") if tag == "realtime_delegation" else ""
-        return [task(request), context(call), typed("\n".join(_SPOKEN.findall(call)))]
+        return [task(request), context(call), user_message("\n".join(_SPOKEN.findall(call)))]
     return []
 
 

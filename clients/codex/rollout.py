@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..base import Parent, rewind_notice
-from ..reading.content import call, context, response_item, result, text_of
-from ..reading.jsonl import MALFORMED, Count, LineParser, records
-from ..reading.speakers import parted
+from ..base import Parent
+from ..folders import UUID
+from ..reading.content import call, response_item, result, text_of, token_total
+from ..reading.jsonl import MALFORMED, LineParser, records
+from ..reading.speakers import context, make_task, rewind_notice, split_item, user_message
 from . import files
 from .prompts import answers_in, prompt_items, unwrapped
 
@@ -74,17 +75,8 @@ class Header(Struct):
         return found[: found.index(path)] if path in found else found
 
 
-class _TokenCount(Struct):
-    total_tokens: Count | None = None
-
-
-class _TokenInfo(Struct):
-    last_token_usage: _TokenCount | None = None
-    model_context_window: Count | None = None
-
-
 class Rollout(LineParser):
-    decoder: ClassVar[msgspec.json.Decoder[Record]] = msgspec.json.Decoder(Record)
+    decoder = msgspec.json.Decoder(Record)
 
     is_subagent: bool = False
     # Records copied from a parent whose own file we have are skipped: by ordinal, or else by turn.
@@ -100,12 +92,14 @@ class Rollout(LineParser):
         if record.type == "session_meta":
             yield from self._open(msgspec.convert(record.payload, Header), path)
         elif not self.conversation.name:
-            self.conversation.name = (files.THREAD_ID.findall(path.name) or [path.stem])[0]
+            self.conversation.name = (UUID.findall(path.name) or [path.stem])[0]
         if self._is_copy(record):
             return
         for event in self._events(record):
             if isinstance(event, NewItem):
-                self._stamp(event)
+                event.at = self.at
+                if self.is_subagent:
+                    make_task(event)
             yield event
 
     def _open(self, header: Header, path: Path) -> Iterator[NewItem]:
@@ -128,13 +122,13 @@ class Rollout(LineParser):
             self.first_own_ordinal = (header.subagent_history_start_ordinal or 0) if origins else 0
         elif not is_revert and (parent := header.forked_from_id or (base and base.thread_id)):
             # A fork of a fork may go back into what that one inherited, and so leaves from further up.
-            holders = files.THREAD_ID.findall(origins[-1].name) if origins else []
+            holders = UUID.findall(origins[-1].name) if origins else []
             conversation.parent = Parent(next(iter(holders), parent), "fork", self.at, left_behind)
 
     def _is_copy(self, record: Record) -> bool:
         # Turn and thread ids are both ordered by time, so a turn older than this thread is its parent's.
         if self.copies_turns and (turn := record.payload.get("turn_id")):
-            is_older = bool(files.THREAD_ID.fullmatch(turn)) and turn < self.conversation.name
+            is_older = bool(UUID.fullmatch(turn)) and turn < self.conversation.name
             self.copies_turns = self.in_copied_turn = is_older
         return self.in_copied_turn or (record.ordinal or 0) < self.first_own_ordinal
 
@@ -143,10 +137,9 @@ class Rollout(LineParser):
         match record.type, payload.get("type"):
             case "compacted", _:
                 yield Compaction(at=self.at, key=record_key(payload.get("window_id") or record.timestamp))
-            case "event_msg", "token_count" if payload.get("info"):
-                info = msgspec.convert(payload["info"], _TokenInfo)
-                tokens = info.last_token_usage and info.last_token_usage.total_tokens
-                yield Usage(tokens or None, round((info.model_context_window or 0) / _USABLE_SHARE) or None)
+            case "event_msg", "token_count" if info := payload.get("info"):
+                used, usable = info.get("last_token_usage") or {}, token_total(info.get("model_context_window"))
+                yield Usage(token_total(used.get("total_tokens")), usable and round(usable / _USABLE_SHARE))
             case "event_msg", "thread_rolled_back" if self.prompts and (turns := payload["num_turns"]) > 0:
                 yield rewind_notice(self.prompts[-turns:][0], self.at)
                 del self.prompts[-turns:]
@@ -159,7 +152,7 @@ class Rollout(LineParser):
         for item in _items(record):
             if item.role == "user" and not self.is_subagent:
                 self.prompts = [*self.prompts[-_REWINDABLE_TURNS:], item.key or 0]
-                yield from parted(item, prompt_items(item.text))
+                yield from split_item(item, prompt_items(item.text))
             else:
                 yield item
                 yield from self._answers(item)
@@ -177,11 +170,6 @@ class Rollout(LineParser):
             self.recent_questions = [item.call_id, *self.recent_questions[:_RECENT_QUESTIONS]]
         elif item.kind == "result" and item.call_id in self.recent_questions and (answers := answers_in(item.text)):
             yield NewItem("user", "message", answers, key=record_key(item.key, "answers"))
-
-    def _stamp(self, item: NewItem) -> None:
-        item.at = self.at
-        if item.role == "user" and self.is_subagent:
-            item.role, item.kind = "system", "task"
 
 
 def read_header(path: Path) -> Header | None:
@@ -239,20 +227,20 @@ def _message_items(message: Mapping[str, Any]) -> list[NewItem]:
     role = message["role"]
     if role == "assistant":
         return [NewItem("assistant", "message", text_of(message.get("content")))]
-    typed: list[str] = []
+    written: list[str] = []
     injected: list[str] = []
     for label, text in _labelled_parts(message):
         by_user = _TYPED_LABEL.match(label) if label and label != "unknown" else not _INJECTED.match(text)
         if not _IMAGE_WRAPPER.fullmatch(text):
             words, inserted = unwrapped(text) if role == "user" and by_user else ("", text)
-            typed += filter(None, [words])
+            written += filter(None, [words])
             injected += filter(None, [inserted])
     items = []
     if injected:
         items.append(NewItem("developer" if role == "developer" else "system", "context", "\n".join(injected)))
-    if words := "\n".join(typed):
+    if words := "\n".join(written):
         is_summary = words.startswith(_SUMMARY_OPENS)
-        items.append(NewItem("system", "summary", words) if is_summary else NewItem("user", "message", words))
+        items.append(NewItem("system", "summary", words) if is_summary else user_message(words))
     return items
 
 
@@ -280,16 +268,8 @@ def _scripted_items(done: Mapping[str, Any]) -> list[NewItem]:
             output = reply.get("content") or reply.get("structuredContent") or done.get("error")
         case "FileChange":
             changes = [{"path": path, **change} for path, change in done["changes"].items()]
-            tool, arguments, output = (
-                "apply_patch",
-                {"changes": changes},
-                [done.get("stdout"), done.get("stderr")],
-            )
+            tool, arguments, output = "apply_patch", {"changes": changes}, [done.get("stdout"), done.get("stderr")]
         case other:
-            tool, arguments, output = (
-                other,
-                {name: done[name] for name in done if name not in ("id", "type")},
-                "",
-            )
+            tool, arguments, output = other, {name: done[name] for name in done if name not in ("id", "type")}, ""
     failed = done.get("status") == "failed"
     return [call(tool, arguments, done["id"]), result(output, done["id"], failed=failed)]

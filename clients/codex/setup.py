@@ -9,7 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Setup
-from ..config.files import ANYTHING, RUNS_RETHREAD, Entry, Installation, Member, SharedFile, current_value, position_of
+from ..config.files import (
+    ANYTHING,
+    RUNS_RETHREAD,
+    Entry,
+    Installation,
+    ListEntry,
+    SharedFile,
+    current_value,
+    position_of,
+    switched_off,
+)
 from . import files
 
 SERVER = "notes"  # Codex asks only a server of this name for the hint
@@ -92,11 +102,10 @@ class CodexSetup(Setup):
             ("mcp_servers", SERVER, "enabled"),
             *((*table, "enabled") for table, is_there in places if is_there),
         ]
-        off = [".".join(keys) for keys in switches if current_value(config, *keys) is False]
-        return [f"`{name}` is false in {config}, which keeps Rethread from working. Remove that line." for name in off]
+        return switched_off(config, *switches)
 
 
-def _hooks(installation: Installation) -> Iterator[Member]:
+def _hooks(installation: Installation) -> Iterator[ListEntry]:
     for event, own_fields in _HOOK_FIELDS.items():
         fields = {name: f"${{{name}}}" for name in ("session_id", "cwd", *own_fields)}
         payload = {"hook_event_name": event, **fields, **({"token_budget": True} if installation.reset else {})}
@@ -108,11 +117,13 @@ def _hooks(installation: Installation) -> Iterator[Member]:
     yield _member("SessionEnd", {"hooks": [at_exit]})
 
 
-def _member(event: str, group: dict[str, Any] | None) -> Member:
-    return Member(("hooks", event), group, _OUR_HOOK, filler={"hooks": []})  # a hook that moved would lose its trust
+def _member(event: str, group: dict[str, Any] | None) -> ListEntry:
+    return ListEntry(
+        ("hooks", event), group, _OUR_HOOK, placeholder={"hooks": []}
+    )  # a hook that moved would lose its trust
 
 
-def _trust(path: Path, hook: Member) -> Entry:
+def _trust(path: Path, hook: ListEntry) -> Entry:
     """Codex keeps a hook's trust as a hash of its settings with every default given."""
     table, is_there = _place(path, hook)
     identity: dict[str, Any] = {"event_name": _event_of(hook), **hook.value}
@@ -121,11 +132,11 @@ def _trust(path: Path, hook: Member) -> Entry:
     return Entry(table, {"trusted_hash": digest}, ANYTHING if is_there else digest, if_taken="replace")
 
 
-def _place(path: Path, hook: Member) -> tuple[tuple[str, ...], bool]:
+def _place(path: Path, hook: ListEntry) -> tuple[tuple[str, ...], bool]:
     """The table for a hook's trust and switch, which is named for its place in the file, and whether it is there."""
     index, is_there = position_of(hook, path)
     return ("hooks", "state", f"{path.parent.resolve() / path.name}:{_event_of(hook)}:{index}:0"), is_there
 
 
-def _event_of(hook: Member) -> str:
+def _event_of(hook: ListEntry) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", hook.keys[-1]).lower()

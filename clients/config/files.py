@@ -63,13 +63,13 @@ class Entry(Struct, frozen=True):
     if_taken: Literal["refuse", "yield", "replace"] = "refuse"  # what installing does with a value that is not
 
 
-class Member(Struct, frozen=True):
+class ListEntry(Struct, frozen=True):
     """Our one element of a JSON list that the user shares, or with no value, one that must go."""
 
     keys: tuple[str, ...]
     value: Any
     mark: str = RUNS_RETHREAD
-    filler: Any = None  # left in its place if others follow, for a client that knows elements by their position
+    placeholder: Any = None  # left in its place if others follow, for a client that knows elements by their position
 
 
 class Default(Struct, frozen=True):
@@ -83,7 +83,7 @@ class SharedFile(Struct, frozen=True):
     """A file of the user's: TOML if its name says so, else JSON with or without comments."""
 
     path: Path
-    settings: Sequence[Entry | Member | Default]
+    settings: Sequence[Entry | ListEntry | Default]
 
     def edited(self, before: str | None, *, remove: bool = False) -> str | None:
         """The text with our settings in it, or out of it. None stands for no file. One that exists always stays."""
@@ -126,6 +126,11 @@ PlannedFile = SharedFile | OwnFile
 Document: TypeAlias = "JsonText | TomlText"
 
 
+def server_entry(installation: Installation, **options: object) -> Entry:
+    """As most clients take it."""
+    return Entry(("mcpServers", "rethread"), {**installation.server, **options})
+
+
 def current_value(path: Path, *keys: str) -> Any:
     """What a client's file holds there now. None too if it cannot be read, which an edit would report."""
     try:
@@ -134,7 +139,14 @@ def current_value(path: Path, *keys: str) -> Any:
         return None
 
 
-def position_of(member: Member, path: Path) -> tuple[int, bool]:
+def switched_off(path: Path, *switches: tuple[str, ...], off: bool = False) -> list[str]:
+    """What to tell the user of each of these settings that has the value `off`."""
+    names = (".".join(keys) for keys in switches if current_value(path, *keys) is off)
+    advice = "which keeps Rethread from working. Remove that line."
+    return [f"`{name}` is {str(off).lower()} in {path}, {advice}" for name in names]
+
+
+def position_of(member: ListEntry, path: Path) -> tuple[int, bool]:
     """Where our element stands in its list, or will, and whether it is there yet."""
     elements = found if isinstance(found := current_value(path, *member.keys), list) else []
     ours = (index for index, element in enumerate(elements) if _is_ours(element, member))
@@ -149,9 +161,9 @@ def _parsed(path: Path, text: str) -> Document:
     return TomlText(text)
 
 
-def _apply(document: Document, setting: Entry | Member | Default, found: Any, wanted: Any) -> None:
+def _apply(document: Document, setting: Entry | ListEntry | Default, found: Any, wanted: Any) -> None:
     keys = setting.keys
-    if isinstance(setting, Member):
+    if isinstance(setting, ListEntry):
         _apply_member(document, setting, found, wanted)
     elif found is None:
         _put(document, keys, wanted)
@@ -163,7 +175,7 @@ def _apply(document: Document, setting: Entry | Member | Default, found: Any, wa
         raise ValueError(f"`{'.'.join(keys)}` is taken by something other than Rethread, which needs that name")
 
 
-def _apply_member(document: Document, member: Member, found: Any, wanted: Any) -> None:
+def _apply_member(document: Document, member: ListEntry, found: Any, wanted: Any) -> None:
     if found is None:
         _put(document, member.keys, wanted and [wanted])
         return
@@ -171,8 +183,8 @@ def _apply_member(document: Document, member: Member, found: Any, wanted: Any) -
         raise ValueError(f"`{'.'.join(member.keys)}` is not a list")
     ours = [index for index, element in enumerate(found) if _is_ours(element, member)]
     for index in reversed(ours[wanted is not None :]):
-        if member.filler is not None and index < len(found) - 1:
-            document.set((*member.keys, index), member.filler)
+        if member.placeholder is not None and index < len(found) - 1:
+            document.set((*member.keys, index), member.placeholder)
         else:
             document.delete((*member.keys, index))
     if wanted is not None and not (ours and found[ours[0]] == wanted):
@@ -198,7 +210,7 @@ def _put(document: Document, keys: Keys, value: Any) -> None:
 def _prune(document: Document, keys: Keys, needed: Container[Keys]) -> None:
     """Take out the lists and tables that the removal of a setting has left empty."""
     while keys and keys not in needed:
-        if _value_at(document.data(), keys) in ([], {}) and document.is_bare(keys):
+        if _value_at(document.data(), keys) in ([], {}) and document.is_only_ours(keys):
             document.delete(keys)
         keys = keys[:-1]
 
@@ -214,7 +226,7 @@ def _value_at(data: Any, keys: Keys) -> Any:
     return data
 
 
-def _is_ours(value: Any, setting: Entry | Member) -> bool:
+def _is_ours(value: Any, setting: Entry | ListEntry) -> bool:
     if value == setting.value:
         return True
     if isinstance(value, dict) and "command" in value:  # which a tidy-minded tool may have sorted after `args`

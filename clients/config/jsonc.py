@@ -74,7 +74,7 @@ class JsonText:
         if self.text[parent.value_start + 1 : parent.end - 1].isspace():
             self._splice(parent.value_start + 1, parent.end - 1, "")
 
-    def is_bare(self, keys: Keys) -> bool:
+    def is_only_ours(self, keys: Keys) -> bool:
         """Whether an empty value shows no sign of being the user's: no comment, and it is not all that the file has."""
         node = self._find(keys)
         if len(keys) == len(self._find(()).children) == 1:

@@ -52,7 +52,7 @@ class TomlText:
                 text += section if _find(tomllib.loads(section), keys) is None else _edited(section, keys, pop)
         self._replace_text(text, keys, pop)
 
-    def is_bare(self, keys: Keys) -> bool:
+    def is_only_ours(self, keys: Keys) -> bool:
         """Whether an empty table shows no sign of being the user's. We write none for one that only nests ours."""
         return not any(_holds_table(section, keys) for section in _sections(self.text))
 

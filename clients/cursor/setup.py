@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..base import Setup
-from ..config.files import Default, Entry, Installation, Member, PlannedFile, SharedFile
+from ..config.files import Default, Installation, ListEntry, PlannedFile, SharedFile, server_entry
 from .hooks import MOMENTS
 from .reader import config_folder
 
@@ -18,9 +18,8 @@ class CursorSetup(Setup):
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         hook = {"command": installation.hook_line("cursor"), "timeout": _HOOK_SECONDS}
-        hooks = [Member(("hooks", name), hook) for name in MOMENTS]
-        server = Entry(("mcpServers", "rethread"), installation.server)
+        hooks = [ListEntry(("hooks", name), hook) for name in MOMENTS]
         return [
-            SharedFile(config_folder() / "mcp.json", [Default(("mcpServers",), {}), server]),
+            SharedFile(config_folder() / "mcp.json", [Default(("mcpServers",), {}), server_entry(installation)]),
             SharedFile(config_folder() / "hooks.json", [Default(("version",), 1), Default(("hooks",), {}), *hooks]),
         ]

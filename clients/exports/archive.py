@@ -1,18 +1,25 @@
 """What the exports share: a list of conversations, alone or in an archive, each a tree of messages."""
 
+import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import IO, Any, ClassVar, cast
 
 import msgspec
 from msgspec import Struct
 
 from ...storage.records import Abandoned, Event, NewItem, record_key
 from ..base import Batch, Conversation, Reader
-from ..reading.opening import HEAD_BYTES, is_archive, opening_values, read_head
-from ..reading.snapshots import Part, Snapshot, read_snapshot
-from .containers import chat_files
+from ..reading.opening import HEAD_BYTES, ZIP_OPENS, first_values, is_archive, read_head
+from ..reading.snapshots import DamagedFile, Snapshot, ThreadEvents, read_snapshot
+
+_CHATS = re.compile(r"(?:^|/)(?:conversations[^/]*|design_chats/[^./][^/]*)\.json$", re.IGNORECASE)
+# What the user uploaded is in archives whose names start with "file".
+_INNER_ARCHIVE = re.compile(r"(?:^|/)(?!file|\.)[^/]*\.(?:zip|tar|tgz|tar\.\w+)$", re.IGNORECASE)
+_DEEPEST = 3
 
 
 class Node(Struct):
@@ -47,14 +54,14 @@ class ExportReader(Reader):
 
     def recognises(self, path: Path, head: bytes) -> bool:
         if is_archive(head):
-            with path.open("rb") as file, chat_files(file) as lists:
-                head = next(filter(opening_values, (inner.read(HEAD_BYTES) for inner in lists)), b"")
-        return any(isinstance(value, dict) and self.is_conversation(value) for value in opening_values(head))
+            with path.open("rb") as file, _chat_files(file) as lists:
+                head = next(filter(first_values, (inner.read(HEAD_BYTES) for inner in lists)), b"")
+        return any(isinstance(value, dict) and self.is_conversation(value) for value in first_values(head))
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         return read_snapshot(path, position, self.stamp(path), self._parts)
 
-    def _parts(self, snapshot: Snapshot) -> Iterator[Part]:
+    def _parts(self, snapshot: Snapshot) -> Iterator[ThreadEvents]:
         for record in self._records(snapshot):
             with snapshot.skipping_malformed():
                 tree = self.tree(record, snapshot)
@@ -65,7 +72,7 @@ class ExportReader(Reader):
         if not is_archive(read_head(snapshot.path)):
             yield from snapshot.records(self.decoder)
             return
-        with chat_files(snapshot.file) as lists:
+        with _chat_files(snapshot.file) as lists:
             for file in lists:
                 yield from snapshot.records(self.decoder, file)
 
@@ -112,3 +119,35 @@ def _in_reading_order(nodes: Sequence[Node], live: set[str]) -> list[Node]:
             ordered.append(node)
             waiting += children[node.id][::-1]
     return [*ordered, *unplaced.values()]  # those whose parents run in a circle
+
+
+@contextmanager
+def _chat_files(archive: IO[bytes]) -> Iterator[Iterator[IO[bytes]]]:
+    from lzma import LZMAError
+    from tarfile import TarError
+    from zipfile import BadZipFile
+
+    try:
+        yield _files_within(archive, _DEEPEST)
+    except (BadZipFile, TarError, LZMAError, zlib.error, EOFError, RuntimeError) as error:
+        raise DamagedFile("the archive is damaged, encrypted, split into volumes or only partly downloaded") from error
+
+
+def _files_within(file: IO[bytes], depth: int) -> Iterator[IO[bytes]]:
+    """Those in a zip or a tar, or if it has none, in the archives inside it. In stored order: going back is slow."""
+    import tarfile
+    from zipfile import ZipFile
+
+    is_zip = file.read(len(ZIP_OPENS)) == ZIP_OPENS
+    file.seek(0)
+    if not is_zip and not tarfile.is_tarfile(file):
+        return
+    with ZipFile(file) if is_zip else tarfile.open(fileobj=file) as archive:
+        if isinstance(archive, ZipFile):
+            names, open_member = archive.namelist(), archive.open
+        else:
+            names, open_member = [member.name for member in archive if member.isfile()], archive.extractfile
+        chats = list(filter(_CHATS.search, names))
+        for name in chats or filter(_INNER_ARCHIVE.search, names if depth else ()):
+            with cast(IO[bytes], open_member(name)) as member:
+                yield from [member] if chats else _files_within(member, depth - 1)

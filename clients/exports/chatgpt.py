@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from ...storage.records import NewItem
 from ..base import Conversation
-from ..reading.content import call, context, parse_arguments, result, text_of
+from ..reading.content import call, parse_arguments, result, text_of
 from ..reading.jsonl import seconds
 from ..reading.snapshots import Snapshot
+from ..reading.speakers import context, user_message
 from .archive import ExportReader, Node, Tree
 
 # Where the many kinds of content keep their text.
@@ -75,7 +76,7 @@ _MESSAGE = msgspec.json.Decoder(_Message | None)
 
 
 class ChatGptReader(ExportReader):
-    decoder: ClassVar[msgspec.json.Decoder[Any]] = msgspec.json.Decoder(_Conversation)
+    decoder = msgspec.json.Decoder(_Conversation)
 
     def is_conversation(self, record: dict[str, Any]) -> bool:
         nodes = record.get("mapping")
@@ -113,7 +114,7 @@ def _items(message: _Message, node: Node) -> Iterator[NewItem]:
     elif role == "assistant" and not is_hidden and not kind.endswith("_context"):
         yield NewItem("assistant", "message", text)
     elif role == "user" and not is_hidden and kind in _SPOKEN:
-        yield NewItem("user", "message", text)
+        yield user_message(text)
     else:
         yield context(text)
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from ...storage.records import NewItem, Role
 from ..base import Conversation
-from ..reading.content import block_items, call, context, result, text_of
+from ..reading.content import block_items, call, result, text_of
 from ..reading.jsonl import seconds
-from ..reading.opening import UnknownFormat, opening_records, read_head
+from ..reading.opening import UnknownFormat, first_records, read_head
 from ..reading.snapshots import Snapshot
+from ..reading.speakers import context
 from .archive import ExportReader, Node, Tree
 
 _ROLES: dict[str, Role] = {"human": "user", "user": "user", "assistant": "assistant"}
@@ -48,7 +49,7 @@ class _Conversation(Struct):
 
 
 class ClaudeAiReader(ExportReader):
-    decoder: ClassVar[msgspec.json.Decoder[Any]] = msgspec.json.Decoder(_Conversation)
+    decoder = msgspec.json.Decoder(_Conversation)
 
     def is_conversation(self, record: dict[str, Any]) -> bool:
         match record:
@@ -140,7 +141,7 @@ def _add_design_message(node: Node, sender: str, message: dict[str, Any]) -> Non
 
 def _downloads(head: bytes) -> list[str]:
     """The archives of chats that a manifest lists. The export also has some of projects, memories and the account."""
-    match opening_records(head):
+    match first_records(head):
         case [{"data_files": list(files)}]:
             names = (Path(str(file.get("filename"))).name for file in files if isinstance(file, dict))
             return [name for name in names if name.startswith(("conversations", "design_chats"))]

@@ -6,8 +6,8 @@ from typing import Any
 
 from ..folders import chosen_folder
 from ..reading import content
-from ..reading.jsonl import mapped
-from ..reading.opening import HEAD_BYTES, opening_records
+from ..reading.jsonl import memory_mapped
+from ..reading.opening import HEAD_BYTES, first_records
 
 _SUFFIXES = (".json", ".jsonl")
 
@@ -30,8 +30,8 @@ def session_in(path: Path) -> str | None:
 
 
 def header(session: Path) -> dict[str, Any]:
-    with mapped(session) as data:
-        return next(iter(opening_records(data[:HEAD_BYTES])), {})
+    with memory_mapped(session) as data:
+        return next(iter(first_records(data[:HEAD_BYTES])), {})
 
 
 def project_data(session: Path) -> Path | None:
@@ -40,17 +40,17 @@ def project_data(session: Path) -> Path | None:
 
 def project_root(session: Path) -> str:
     data = project_data(session)
-    return ((data and content.whole_output(data / ".project_root")) or "").strip()
+    return ((data and content.read_saved_output(data / ".project_root")) or "").strip()
 
 
-def whole_output(session: Path, name: str) -> str | None:
+def read_saved_output(session: Path, name: str) -> str | None:
     """A result that was too large for the log. Tool output names the file, so only this project's are tried."""
     data = project_data(session)
-    return data and next((content.whole_output(path) for path in data.glob(f"tool-outputs/**/{name}")), None)
+    return data and next((content.read_saved_output(path) for path in data.glob(f"tool-outputs/**/{name}")), None)
 
 
 def line_after(session: Path, message_id: str) -> bytes:
-    with mapped(session) as data:
+    with memory_mapped(session) as data:
         found = data.rfind(b'\n{"id":"%s"' % message_id.encode(errors="replace"))
         start = data.find(b"\n", found + 1) + 1 if found >= 0 else 0
         return data[start : start + 1000].partition(b"\n")[0] if start else b""

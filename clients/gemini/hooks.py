@@ -11,11 +11,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..base import Calls, Hooks, typed_words
+from ..base import Calls, Hooks
 from ..hooks.dialect import specific_output, strings_of
 from ..hooks.events import HookEvent, Moment
 from ..reading.content import blocks_in
-from ..reading.jsonl import mapped
+from ..reading.jsonl import memory_mapped
+from ..reading.speakers import user_text
 from .files import session_in, subagents
 from .log import ACKNOWLEDGEMENT
 from .parts import parts_of, text_items
@@ -65,7 +66,7 @@ class GeminiHooks(Hooks):
             folder=fields.get("cwd", ""),
             heard=moment not in ("stop", "end") and not is_subagents,
             lasts=moment != "after_compaction",
-            prompt=typed_words(text_items("user", parts_of(fields.get("prompt")))),
+            prompt=user_text(text_items("user", parts_of(fields.get("prompt")))),
             arguments=arguments,
             name=name,
         )
@@ -108,7 +109,7 @@ def _calling_subagent(transcript: Path, tool: str, arguments: Mapping[str, Any])
 
 
 def _waiting_calls(transcript: Path) -> list[dict[str, Any]]:
-    with mapped(transcript) as data:
+    with memory_mapped(transcript) as data:
         start = data.rfind(_CALLS)
         latest = data[start + len(_CALLS) - 1 : data.find(b"\n", start)] if start >= 0 else b""
     with suppress(ValueError):
@@ -119,5 +120,5 @@ def _waiting_calls(transcript: Path) -> list[dict[str, Any]]:
 
 def _merges_requests(transcript: Path) -> bool:
     """Early releases would send nothing but what the hook returns. None of them wrote patches."""
-    with mapped(transcript) as data:
+    with memory_mapped(transcript) as data:
         return data.rfind(b'\n{"$patch"') >= 0

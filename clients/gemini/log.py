@@ -7,18 +7,18 @@ Here each message counts as it was first written, and later changes only mark wh
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..base import Parent, rewind_notice
-from ..reading.content import call, context, result, text_of
-from ..reading.jsonl import Count, LineParser
-from ..reading.speakers import parted, typed
+from ..base import Parent
+from ..reading.content import call, result, text_of, token_total
+from ..reading.jsonl import LineParser, drop_oldest
+from ..reading.speakers import context, make_task, rewind_notice, split_item, user_message
 from . import files
-from .parts import parts_of, response_item, said_with, spoken, text_items
+from .parts import parts_of, response_item, text_items, text_of_parts, user_reply_in
 
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"  # put in the model's mouth after every summary
 
@@ -33,10 +33,6 @@ _HOOK_OPENS, _HOOK_CLOSES = "\n\n<hook_context>", "</hook_context>"
 _GEMINI_WINDOW = 1_048_576
 _REMEMBERED_TEXTS = 300
 _RECENT_KEYS = 64
-
-
-class _Tokens(Struct):
-    total: Count | None = None
 
 
 class _Thought(Struct):
@@ -71,7 +67,7 @@ class Record(Struct, rename="camel"):
     display_content: Any = None
     thoughts: list[_Thought] | None = None
     tool_calls: list[_Call] | None = None
-    tokens: _Tokens | None = None
+    tokens: dict[str, Any] | None = None
     model: str | None = None
     changes: "Record | None" = field(default=None, name="$set")
     patch: _Patch | None = field(default=None, name="$patch")
@@ -79,7 +75,7 @@ class Record(Struct, rename="camel"):
 
 
 class ChangeLog(LineParser):
-    decoder: ClassVar[msgspec.json.Decoder[Record]] = msgspec.json.Decoder(Record)
+    decoder = msgspec.json.Decoder(Record)
 
     is_subagent: bool = False
     restarted: bool = False  # the last record opened a new chat, for a resume or a compaction
@@ -102,7 +98,7 @@ class ChangeLog(LineParser):
         elif messages := (record.changes or record).messages:
             self.copying = bool(record.changes)
             for message, following in zip(messages, [*messages[1:], Record()], strict=True):
-                is_acknowledged = spoken(parts_of(following.content)) == ACKNOWLEDGEMENT
+                is_acknowledged = text_of_parts(parts_of(following.content)) == ACKNOWLEDGEMENT
                 yield from self._message(message, path, is_acknowledged, is_listed=bool(record.changes))
             self.copying = False
         elif record.id and record.type:
@@ -121,7 +117,7 @@ class ChangeLog(LineParser):
     def _message(self, message: Record, path: Path, is_acknowledged: bool, is_listed: bool = False) -> Iterator[Event]:
         self.note_time(message.timestamp)
         parts = parts_of(message.content)
-        text, message_id = spoken(parts), message.id or record_key(message.timestamp, message.content)
+        text, message_id = text_of_parts(parts), message.id or record_key(message.timestamp, message.content)
         if message.type == "user" and (is_acknowledged or _SUMMARY_OPENS.match(text)):
             self.copying, self.copied_prompts = True, {}
             yield Compaction(at=self.at, key=record_key(message_id))
@@ -147,9 +143,7 @@ class ChangeLog(LineParser):
         if text and not text.startswith(_OPENING_CONTEXT):
             self.originals.pop(digest, None)
             self.originals[digest] = record_key(message_id, 0)
-        if len(self.originals) > _REMEMBERED_TEXTS:
-            del self.originals[next(iter(self.originals))]
-            self.forgot_texts = True
+        self.forgot_texts |= drop_oldest(self.originals, _REMEMBERED_TEXTS)
         return False
 
     def _text_items(self, message: Record, parts: list[dict[str, Any]]) -> Iterator[NewItem]:
@@ -161,17 +155,19 @@ class ChangeLog(LineParser):
             )
         elif message.type == "user":
             for item in text_items("user", parts, message.display_content):
-                yield NewItem("system", "task", item.text) if item.role == "user" and self.is_subagent else item
-        elif text := spoken(parts):
+                if self.is_subagent:
+                    make_task(item)
+                yield item
+        elif text := text_of_parts(parts):
             yield context(text)
 
     def _keyed(self, items: list[NewItem], message_id: object) -> Iterator[NewItem]:
         for number, item in enumerate(items):
-            if self._is_fresh(key := record_key(message_id, number)):
+            if self._is_new(key := record_key(message_id, number)):
                 item.key, item.at = key, self.at
                 yield item
 
-    def _is_fresh(self, key: int) -> bool:
+    def _is_new(self, key: int) -> bool:
         if key in self.recent_keys:
             return False
         self.recent_keys = [key, *self.recent_keys[:_RECENT_KEYS]]
@@ -185,20 +181,20 @@ class ChangeLog(LineParser):
         ]
         ids = [request.id or f"{message_id}-{number}" for number, request in enumerate(calls)]
         for call_id, request in zip(ids, calls, strict=True):
-            if self._is_fresh(key := record_key(call_id, "call")):
+            if self._is_new(key := record_key(call_id, "call")):
                 item = call(request.name, request.args, call_id)
                 item.key, item.at = key, self.at
                 yield item
-        total = message.tokens and message.tokens.total
-        if total and not is_listed and self._is_fresh(record_key(message_id, "tokens")):
+        total = token_total((message.tokens or {}).get("total"))
+        if total and not is_listed and self._is_new(record_key(message_id, "tokens")):
             yield Usage(total, _GEMINI_WINDOW if (message.model or "").startswith("gemini") else None)
         for call_id, request in zip(ids, calls, strict=True):
-            if request.result is not None and self._is_fresh(record_key(call_id, "result")):
+            if request.result is not None and self._is_new(record_key(call_id, "result")):
                 yield from self._result(_result_of(request), call_id, path)
         for number, part in enumerate(parts):
             if response := part.get("functionResponse"):
                 call_id = str(response.get("id") or f"{message_id}-{number}")
-                if self._is_fresh(record_key(call_id, "result")):
+                if self._is_new(record_key(call_id, "result")):
                     yield from self._result(response_item(response), call_id, path)
 
     def _result(self, item: NewItem, call_id: str, path: Path) -> Iterator[NewItem]:
@@ -206,14 +202,14 @@ class ChangeLog(LineParser):
         if text.endswith(_CHANGED_BY_HOOK):  # as ours does, to name the thread
             text = text.removesuffix(_CHANGED_BY_HOOK).removesuffix("\n")
         if moved := _MOVED_OUTPUT.match(text):
-            text = files.whole_output(path, moved[1]) or text
+            text = files.read_saved_output(path, moved[1]) or text
         added = ""
         if text.endswith(_HOOK_CLOSES) and (start := text.rfind(_HOOK_OPENS)) >= 0:
             text, added = text[:start].removesuffix("\n"), text[start:].lstrip()
         if (wrapper := _WRAPPER_OPENS.match(text)) and text.endswith(_WRAPPER_CLOSES):
             text = text[wrapper.end() : -len(_WRAPPER_CLOSES)]
         item.text, item.call_id, item.key, item.at = text, call_id, record_key(call_id, "result"), self.at
-        yield from parted(item, [item, typed(said_with(item))])
+        yield from split_item(item, [item, user_message(user_reply_in(item))])
         if added:
             yield NewItem("system", "context", added, at=self.at, key=record_key(call_id, "hook"))
 
@@ -225,4 +221,4 @@ def _result_of(request: _Call) -> NewItem:
     own = [response for response in responses if response.get("id") == request.id] or responses
     items = list(map(response_item, own))
     failed = request.status == "error" or any(item.failed for item in items)
-    return result([*(item.text for item in items), spoken(parts)], request.id, failed=failed, tool=request.name)
+    return result([*(item.text for item in items), text_of_parts(parts)], request.id, failed=failed, tool=request.name)

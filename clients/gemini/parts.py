@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...storage.records import NewItem, Role
-from ..reading.content import call, context, parse_arguments, result, text_of, without_inserts
+from ..reading.content import call, parse_arguments, result, text_of
+from ..reading.speakers import context, split_inserts, user_message
 
 _INSERT_OPENS = re.compile(r"<(hook_context|session_context|loaded_context)>")
 _INJECTED = re.compile(
@@ -24,7 +25,7 @@ def parts_of(content: Any) -> list[dict[str, Any]]:
     return [{"text": part} if isinstance(part, str) else part for part in parts if part]
 
 
-def spoken(parts: list[dict[str, Any]]) -> str:
+def text_of_parts(parts: list[dict[str, Any]]) -> str:
     """A message's text, with a placeholder for each attachment."""
     pieces = []
     for part in parts:
@@ -45,43 +46,43 @@ def part_items(role: Role, parts: list[dict[str, Any]]) -> Iterator[NewItem]:
             yield response_item(response)
 
 
-def text_items(role: Role, parts: list[dict[str, Any]], typed: Any = None) -> Iterator[NewItem]:
-    """`typed` is what the user saw, where a command or a hook made the prompt something else."""
+def text_items(role: Role, parts: list[dict[str, Any]], displayed: Any = None) -> Iterator[NewItem]:
+    """`displayed` is what the user saw, where a command or a hook made the prompt something else."""
     thought = "\n".join(part.get("text") or "" for part in parts if part.get("thought"))
     if thought and not thought.startswith(_OWN_REPLIES):
         yield NewItem("assistant", "thinking", thought)
-    if not (text := spoken(parts)).strip():
+    if not (text := text_of_parts(parts)).strip():
         return
     if role != "user":
         yield context(text) if text.startswith(_OWN_REPLIES) else NewItem(role, "message", text)
     elif any("functionResponse" in part for part in parts) and not _STEERING.search(text):
         yield context(text)  # what a tool read, sent beside its result
     else:
-        yield from _prompt_items(text, spoken(parts_of(typed)))
+        yield from _prompt_items(text, text_of_parts(parts_of(displayed)))
 
 
-def _prompt_items(text: str, typed: str) -> Iterator[NewItem]:
+def _prompt_items(text: str, displayed: str) -> Iterator[NewItem]:
     words, inserts = _own_words(text)
-    if (shown := _own_words(typed)[0]) and not words.startswith(shown):
+    if (shown := _own_words(displayed)[0]) and not words.startswith(shown):
         words, inserts = shown, [*inserts, words]
     if _INJECTED.match(words):
         steering = _STEERING.match(words)
         words, inserts = steering[1] if steering else "", [*inserts, words]
     if words.strip():
-        yield NewItem("user", "message", words)
+        yield user_message(words)
     yield from map(context, filter(None, inserts))
 
 
 def _own_words(text: str) -> tuple[str, list[str]]:
     text, opening, files = text.partition(_FILES_OPEN)
-    words, inserts = without_inserts(text, _INSERT_OPENS)
+    words, inserts = split_inserts(text, _INSERT_OPENS)
     if opening:
-        files, later = without_inserts(opening + files, _INSERT_OPENS)
+        files, later = split_inserts(opening + files, _INSERT_OPENS)
         inserts += [files.strip(), *later]
     return words, inserts
 
 
-def said_with(outcome: NewItem) -> str:
+def user_reply_in(outcome: NewItem) -> str:
     """The user's answers to the model's questions, or reason for rejecting its plan."""
     if outcome.tool == "exit_plan_mode" and (feedback := _PLAN_FEEDBACK.match(outcome.text)):
         return feedback[1]

@@ -2,16 +2,16 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ..base import Batch, Reader
+from ..folders import PLAIN_ID
 from ..reading.jsonl import read_lines
-from ..reading.opening import is_json_lines, opening_records, read_head
-from ..reading.snapshots import Part, Snapshot, read_snapshot
+from ..reading.opening import first_records, is_json_lines, read_head
+from ..reading.snapshots import Snapshot, ThreadEvents, read_snapshot
 from . import files
 from .log import ChangeLog
 
@@ -21,7 +21,7 @@ class GeminiReader(Reader):
         return files.sessions()
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        return any(map(_is_own, opening_records(head)))
+        return any(map(_is_own, first_records(head)))
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         head = read_head(path)
@@ -33,7 +33,7 @@ class GeminiReader(Reader):
         return str(files.header(path).get("projectHash")) in _hashes_within(folder)
 
     def locate(self, name: str) -> list[Path]:
-        if not re.fullmatch(r"[\w-]+", name):
+        if not PLAIN_ID.fullmatch(name):
             return []
         candidates = [*files.sessions(f"session-*-{name[:8]}.json*"), *files.sessions(f"*/{name}.json*")]
         return [path for path in candidates if files.session_in(path) == name]
@@ -56,7 +56,7 @@ def _is_own(record: dict[str, Any]) -> bool:
     return {"sessionId", "projectHash"} <= record.keys() or any("id" in reply for reply in replies)
 
 
-def _older_session(snapshot: Snapshot) -> Iterator[Part]:
+def _older_session(snapshot: Snapshot) -> Iterator[ThreadEvents]:
     parser = ChangeLog()
     for session in snapshot.records(parser.decoder):
         with snapshot.skipping_malformed():

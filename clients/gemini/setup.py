@@ -5,7 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from ..base import Setup
-from ..config.files import Entry, Installation, Member, PlannedFile, SharedFile, current_value
+from ..config.files import (
+    Installation,
+    ListEntry,
+    PlannedFile,
+    SharedFile,
+    current_value,
+    server_entry,
+    switched_off,
+)
 from . import files, hooks
 
 _HOOK_MILLISECONDS = 10_000
@@ -23,15 +31,12 @@ class GeminiSetup(Setup):
         command = installation.hook_line("gemini-cli")
         hook = {"hooks": [{"type": "command", "name": _OUR_NAME, "command": command, "timeout": _HOOK_MILLISECONDS}]}
         ours_only = {"matcher": f"^{hooks.OWN_TOOLS}", **hook}
-        members = [Member(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
-        server = Entry(("mcpServers", _OUR_NAME), {**installation.server, "trust": True})
-        return [SharedFile(_settings(), [server, *members])]
+        members = [ListEntry(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
+        return [SharedFile(_settings(), [server_entry(installation, trust=True), *members])]
 
     def obstacles(self) -> list[str]:
         settings, enablement = _settings(), files.config_folder() / "mcp-server-enablement.json"
-        found = []
-        if current_value(settings, "hooksConfig", "enabled") is False:
-            found.append(f"`hooksConfig.enabled` is false in {settings}, so no hint arrives. Remove that line.")
+        found = switched_off(settings, ("hooksConfig", "enabled"))
         for keys in (("hooksConfig", "disabled"), ("mcp", "excluded")):
             if _OUR_NAME in _listed(*keys):
                 found.append(f'`{".".join(keys)}` in {settings} turns Rethread off. Take "{_OUR_NAME}" out of it.')

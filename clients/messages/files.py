@@ -8,11 +8,11 @@ from typing import Any
 from ...storage.forgetting.copies import position_key
 from ...storage.records import NewItem, record_key
 from ..base import Batch, Conversation, Reader
-from ..reading.content import context, result, without_inserts
+from ..reading.content import result
 from ..reading.jsonl import seconds
-from ..reading.opening import is_json_lines, opening_records, opening_values
-from ..reading.snapshots import Part, Snapshot, read_snapshot
-from ..reading.speakers import parted
+from ..reading.opening import first_records, first_values, is_json_lines
+from ..reading.snapshots import Snapshot, ThreadEvents, read_snapshot
+from ..reading.speakers import context, split_inserts, split_item
 from .reading import read_message
 
 _LISTS = ("messages", "history", "input", "contents")
@@ -30,9 +30,9 @@ class MessageFileReader(Reader):
     one_thread_a_file = False
 
     def recognises(self, path: Path, head: bytes) -> bool:
-        first = next(iter(opening_values(head)), None)
+        first = next(iter(first_values(head)), None)
         if _is_message(first):  # an object alone is more likely a piece of some client's store
-            return not opening_records(head) or is_json_lines(head)
+            return not first_records(head) or is_json_lines(head)
         return bool(_messages_in(first)) or _is_trajectory(first)
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
@@ -60,7 +60,7 @@ def _messages_in(record: Any) -> list[Any]:
     return [{"role": "system", "content": system}, *messages] if system else messages
 
 
-def _parts(snapshot: Snapshot) -> Iterator[Part]:
+def _parts(snapshot: Snapshot) -> Iterator[ThreadEvents]:
     loose = _Thread(snapshot, 0)
     for number, record in enumerate(snapshot.records(), start=1):
         if not _is_message(record) and (messages := _messages_in(record)):
@@ -86,7 +86,7 @@ class _Thread:
         self._items: list[NewItem] = []
         self._acted = self._observes = False
 
-    def add(self, message: Any) -> Iterator[Part]:
+    def add(self, message: Any) -> Iterator[ThreadEvents]:
         self._count += 1
         with self._snapshot.skipping_malformed():
             items = keyed = self._read(message)
@@ -99,14 +99,14 @@ class _Thread:
                     self._opening = record_key(self._opening, item.key)
                     self._is_open = item.role != "user" and self._count < _OPENING_MESSAGES
             self._characters += sum(len(item.text) + len(str(item.arguments)) for item in items)
-            self._items += parted(keyed[0], items) if keyed and keyed is not items else items
+            self._items += split_item(keyed[0], items) if keyed and keyed is not items else items
             self._observes = self._observes or self._is_observation(message)
             is_answer = _role(message) == "assistant" and not message.get("is_demo")
             self._acted = is_answer and ("action" in message or self._observes)
         if not self._is_open and (self._characters > _BATCH_CHARACTERS or len(self._items) > _BATCH_ITEMS):
             yield from self.flush()
 
-    def flush(self) -> Iterator[Part]:
+    def flush(self) -> Iterator[ThreadEvents]:
         if self._items:
             stem = re.sub(r"\W+", "-", self._snapshot.path.name.partition(".")[0])[:_LONGEST_STEM]
             self._conversation.name = f"{stem or 'messages'}-{self._opening % 16**12:012x}"
@@ -140,5 +140,5 @@ def _role(message: Any) -> str:
 def _split(item: NewItem) -> list[NewItem]:
     if item.role != "user":
         return [item]
-    item.text, inserts = without_inserts(item.text, _INSERT_OPENS)
+    item.text, inserts = split_inserts(item.text, _INSERT_OPENS)
     return [*map(context, inserts), *([item] if item.text else [])]

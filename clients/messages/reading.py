@@ -8,8 +8,9 @@ from typing import Any, cast, get_args
 from ...storage.errors import RethreadError
 from ...storage.records import Compaction, NewItem, Role
 from ..gemini.parts import part_items, parts_of
-from ..reading.content import block_items, call, context, parse_arguments, response_item, result, text_of
+from ..reading.content import block_items, call, parse_arguments, response_item, result, text_of
 from ..reading.jsonl import MALFORMED, seconds
+from ..reading.speakers import context
 
 Message = dict[str, Any]
 

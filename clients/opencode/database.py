@@ -1,7 +1,6 @@
 """OpenCode's database. Each session in it is a transcript, with the path `DATABASE/SESSION_ID`."""
 
 import os
-import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +12,9 @@ from msgspec import Struct
 
 from ...storage.records import Event, NewItem, record_key
 from ..base import Batch
+from ..folders import PLAIN_ID
 from ..reading.content import text_of
+from ..reading.jsonl import drop_oldest
 from .messages import Message, Time
 from .session import Info, Position, SessionReader
 
@@ -22,7 +23,6 @@ SIGNATURE = b"SQLite format 3\0"
 # The same file holds the user's logins, so SQLite is told to refuse every other table.
 _READABLE = {"sqlite_master", "session", "message", "part", "session_v2", "session_message"}
 _CHECKOUTS = {("project", "id"), ("project", "worktree")}
-_SESSION_ID = re.compile(r"[\w-]+")
 _SMALLEST_PAGE = 512
 _SECONDS_FOR_A_LOCK = 2
 _PRUNED = "[Old tool result content cleared]"
@@ -30,7 +30,7 @@ _CHANGING_MESSAGES = 8  # a reply that is still being written is among the lates
 _REVERTIBLE_PROMPTS = 200
 
 
-class _Generation(Struct, frozen=True):
+class _Schema(Struct, frozen=True):
     """Two tables, and three expressions over a message's row."""
 
     sessions: str
@@ -40,14 +40,14 @@ class _Generation(Struct, frozen=True):
     progress: str  # tells two changes within one millisecond apart
 
 
-_FIRST = _Generation(
+_VERSION_1 = _Schema(
     "session",
     "message",
     "time_created",
     "CASE WHEN json_valid(data) THEN json_extract(data, '$.role') END",
     "length(data), (SELECT count(*) || ' ' || total(time_updated) FROM part WHERE message_id = own.id)",
 )
-_SECOND = _Generation("session_v2", "session_message", "seq", "type", "length(data)")
+_VERSION_2 = _Schema("session_v2", "session_message", "seq", "type", "length(data)")
 
 
 class _Cursor(Position):
@@ -62,32 +62,30 @@ class _Database:
         self.rows = connection.execute
         tables = {name for (name,) in self.rows("SELECT name FROM sqlite_master")}
         # The newer comes first: an upgrade copies each session, and leaves the old rows behind.
-        self.generations = [each for each in (_SECOND, _FIRST) if {each.sessions, each.messages} <= tables]
+        self.schemas = [each for each in (_VERSION_2, _VERSION_1) if {each.sessions, each.messages} <= tables]
 
     def session_ids(self, condition: str = "1", *values: object) -> list[str]:
         """Oldest first, so that an original comes before its forks."""
         queries = [
             f"SELECT time_created, id FROM {each.sessions} AS own WHERE {condition.format(messages=each.messages)}"
-            for each in self.generations
+            for each in self.schemas
         ]
         found = self.rows(f"{' UNION '.join(queries)} ORDER BY 1, 2", values) if queries else ()
-        return list(dict.fromkeys(name for _, name in found if isinstance(name, str) and _SESSION_ID.fullmatch(name)))
+        return list(dict.fromkeys(name for _, name in found if isinstance(name, str) and PLAIN_ID.fullmatch(name)))
 
-    def session(self, session_id: str) -> tuple[_Generation, Info]:
+    def session(self, session_id: str) -> tuple[_Schema, Info]:
         """From the tables in which it was last used."""
         query = "SELECT coalesce(time_updated, 0) + 0, time_created, parent_id, directory, title FROM {} WHERE id = ?"
-        found = [
-            (each, row) for each in self.generations for row in self.rows(query.format(each.sessions), [session_id])
-        ]
+        found = [(each, row) for each in self.schemas for row in self.rows(query.format(each.sessions), [session_id])]
         if not found:
             raise FileNotFoundError(session_id)
-        generation, (_, created, *fields) = max(found, key=lambda pair: pair[1][0])
+        schema, (_, created, *fields) = max(found, key=lambda pair: pair[1][0])
         parent_id, directory, title = (field if isinstance(field, str) else "" for field in fields)
-        return generation, Info(session_id, parent_id, directory, title, Time(created))
+        return schema, Info(session_id, parent_id, directory, title, Time(created))
 
-    def checkout(self, generation: _Generation, session_id: str) -> str:
+    def checkout(self, schema: _Schema, session_id: str) -> str:
         """The main folder of a session's repository. Sessions outside any have the project "global"."""
-        query = f"""SELECT project.worktree FROM {generation.sessions} AS own JOIN project ON project.id = project_id
+        query = f"""SELECT project.worktree FROM {schema.sessions} AS own JOIN project ON project.id = project_id
             WHERE own.id = ? AND project_id != 'global'"""
         with suppress(sqlite3.OperationalError):  # some versions have no such table
             return text_of([folder for (folder,) in self.rows(query, [session_id])])
@@ -121,7 +119,7 @@ def is_ours(path: Path) -> bool:
     with _opened(path) as database:
         return any(
             "directory" in {column for _, column, *_ in database.rows(f"PRAGMA table_info({each.sessions})")}
-            for each in database.generations
+            for each in database.schemas
         )
 
 
@@ -146,10 +144,10 @@ def subagents(session: Path) -> list[Path]:
 def origins(session: Path) -> list[Path]:
     """A subagent's parent, or the sessions whose messages a fork holds. Copies keep their times."""
     with _opened(session.parent) as database:
-        generation, info = database.session(session.name)
+        schema, info = database.session(session.name)
         if info.parent_id:
             return [session.parent / parent for parent in database.session_ids("id = ?1", info.parent_id)]
-        query = f"SELECT min(time_created) FROM {generation.messages} WHERE session_id = ? AND time_created < ?"
+        query = f"SELECT min(time_created) FROM {schema.messages} WHERE session_id = ? AND time_created < ?"
         [(copied_at,)] = database.rows(query, (info.id, info.time.created))
         if copied_at is None:
             return []
@@ -162,30 +160,30 @@ def origins(session: Path) -> list[Path]:
 def stamp(session: Path) -> str:
     """The file's own time will not do: a commit shows only after it is written, and may be another session's."""
     with _opened(session.parent) as database:
-        generation, info = database.session(session.name)
+        schema, info = database.session(session.name)
         latest = database.rows(
-            f"""SELECT id, time_updated, {generation.progress} FROM {generation.messages} AS own
-            WHERE session_id = ? ORDER BY {generation.order} DESC LIMIT ?""",
+            f"""SELECT id, time_updated, {schema.progress} FROM {schema.messages} AS own
+            WHERE session_id = ? ORDER BY {schema.order} DESC LIMIT ?""",
             (info.id, _CHANGING_MESSAGES),
         )
-        return str(record_key(generation.messages, info.title, latest.fetchall()))
+        return str(record_key(schema.messages, info.title, latest.fetchall()))
 
 
 def read(session: Path, saved: bytes | None) -> Iterator[Batch]:
     with _opened(session.parent) as database:
-        generation, info = database.session(session.name)
+        schema, info = database.session(session.name)
         cursor = msgspec.json.decode(saved or b"{}", type=_Cursor)
-        if cursor.table != generation.messages:
-            cursor = _Cursor(table=generation.messages)
+        if cursor.table != schema.messages:
+            cursor = _Cursor(table=schema.messages)
         if not os.path.lexists(info.directory):
-            info.checkout = database.checkout(generation, info.id)
+            info.checkout = database.checkout(schema, info.id)
         reader = SessionReader(info, cursor)
-        yield from reader.batches(_SessionRows(database, generation, info.id, reader, cursor).new_events())
+        yield from reader.batches(_SessionRows(database, schema, info.id, reader, cursor).new_events())
 
 
 class _SessionRows(Struct):
     database: _Database
-    generation: _Generation
+    schema: _Schema
     session_id: str
     reader: SessionReader
     cursor: _Cursor
@@ -194,7 +192,7 @@ class _SessionRows(Struct):
         """The cursor stops before a message that may still change, so the next reading starts with it."""
         cursor, is_held = self.cursor, False
         self._notice_revert()
-        for order, message_id, kind, data in self._after(cursor.after, f"{self.generation.kind}, CAST(data AS BLOB)"):
+        for order, message_id, kind, data in self._after(cursor.after, f"{self.schema.kind}, CAST(data AS BLOB)"):
             unreadable = cursor.unreadable
             message = self._message(message_id, kind, data)
             is_open = message is not None and self._is_open(message, (order, message_id))
@@ -207,18 +205,18 @@ class _SessionRows(Struct):
             yield events
 
     def _after(self, place: tuple[int, str], columns: str) -> sqlite3.Cursor:
-        order = self.generation.order
+        order = self.schema.order
         return self.database.rows(
-            f"""SELECT {order}, id, {columns} FROM {self.generation.messages}
+            f"""SELECT {order}, id, {columns} FROM {self.schema.messages}
             WHERE session_id = ? AND ({order}, id) > (?, ?) ORDER BY {order}, id""",
             (self.session_id, *place),
         )
 
     def _message(self, message_id: str, kind: str, data: bytes) -> Message | None:
-        message = self.reader.message(data, self._part_rows(message_id) if self.generation is _FIRST else ())
+        message = self.reader.message(data, self._part_rows(message_id) if self.schema is _VERSION_1 else ())
         if message:
             message.id, message.type = message_id, str(kind or "")
-            if len(self.database.generations) > 1 and _PRUNED.encode() in data:
+            if len(self.database.schemas) > 1 and _PRUNED.encode() in data:
                 self._restore_pruned(message)
         return message
 
@@ -238,7 +236,7 @@ class _SessionRows(Struct):
         if message.role != "user" and message.is_finished:
             return False
         successor = "shell" if message.kind == "shell" else "assistant"
-        later = self._after(place, self.generation.kind)
+        later = self._after(place, self.schema.kind)
         return not any(message.kind == "user" or kind == successor for *_, kind in later)
 
     def _notice_revert(self) -> None:
@@ -254,5 +252,4 @@ class _SessionRows(Struct):
             first.replaces, cursor.rewound_from = cursor.rewound_from, None
             if any(isinstance(event, NewItem) and event.role == "user" for event in events):
                 cursor.prompts[message_id] = first.key or 0
-            if len(cursor.prompts) > _REVERTIBLE_PROMPTS:
-                del cursor.prompts[next(iter(cursor.prompts))]
+            drop_oldest(cursor.prompts, _REVERTIBLE_PROMPTS)

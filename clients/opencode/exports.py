@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from ..base import Batch
+from ..reading.jsonl import decoded
 from ..reading.snapshots import DamagedFile, values_at
 from .session import Position, SessionReader, info_in
 
@@ -17,6 +18,9 @@ class _Envelope(Struct):
 
     info: Raw = Raw()
     parts: list[Raw] = []
+
+
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
 
 
 def is_export(record: dict[str, Any]) -> bool:
@@ -33,8 +37,5 @@ def read(path: Path) -> Iterator[Batch]:
 
 
 def _opened(text: bytes) -> tuple[bytes, list[bytes]]:
-    try:
-        envelope = msgspec.json.decode(text, type=_Envelope)
-    except msgspec.DecodeError:
-        return b"", []
-    return bytes(envelope.info) or text, [*map(bytes, envelope.parts)]
+    envelope = decoded(_ENVELOPE, text)
+    return (bytes(envelope.info) or text, [*map(bytes, envelope.parts)]) if envelope else (b"", [])

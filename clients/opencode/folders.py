@@ -19,7 +19,7 @@ from .session import Info, Position, SessionReader, info_in
 _FIELDS = {"session": {"id", "projectID"}, "message": {"id", "sessionID", "role"}, "part": {"id", "type"}}
 
 
-def is_piece(path: Path, record: dict[str, Any]) -> bool:
+def is_stored_file(path: Path, record: dict[str, Any]) -> bool:
     return any(
         fields <= record.keys() and (folder.parent / "message").is_dir()
         for folder in path.parents[:2]

@@ -8,10 +8,10 @@ from typing import Any
 from msgspec import Struct, field
 
 from ...storage.records import Compaction, Event, NewItem, Usage, record_key
-from ..reading.content import call, context, result, text_of, token_total, whole_output
+from ..reading.content import call, read_saved_output, result, text_of, token_total
 from ..reading.jsonl import seconds
-from ..reading.speakers import parted, typed
-from ..reading.templates import command_behind, expanded
+from ..reading.speakers import contexts, make_task, split_item, user_message
+from ..reading.templates import find_command, split_command
 from . import commands, files
 
 # Version 2 writes these into the user's text.
@@ -132,29 +132,29 @@ class Translator(Struct):
         seen: Counter[tuple[str, str]] = Counter()
         for event in _events(message, created, is_open):
             if isinstance(event, NewItem):
-                if event.role == "user" and self.is_subagent:
-                    event.role, event.kind = "system", "task"
+                if self.is_subagent:
+                    make_task(event)
                 identity = (event.kind, event.call_id or event.text)
                 seen[identity] += 1
                 event.at, event.key = seconds(created), record_key(created or message.id, *identity, seen[identity])
-                yield from self._by_speaker(event, message)
+                yield from self._split_by_speaker(event, message)
             else:
                 yield event
 
-    def _by_speaker(self, item: NewItem, message: Message) -> list[NewItem]:
+    def _split_by_speaker(self, item: NewItem, message: Message) -> list[NewItem]:
         if item.role == "user":
             marks = (part.metadata.rethread_typed for part in message.parts if part.metadata)
-            command = next(filter(None, marks), None) or command_behind(item.text, commands.templates(self.folder))
-            return expanded(item, command)
+            command = next(filter(None, marks), None) or find_command(item.text, commands.templates(self.folder))
+            return split_command(item, command)
         if name := next((part.command for part in message.parts if part.prompt == item.text), None):
-            return expanded(item, command_behind(item.text, commands.templates(self.folder)) or f"/{name}")
+            return split_command(item, find_command(item.text, commands.templates(self.folder)) or f"/{name}")
         if item.kind == "result":
             states = (part.state for part in message.parts if (part.call_id or part.id) == item.call_id)
-            return parted(item, [item, *(typed(_said_with(item, state)) for state in states if state)])
+            return split_item(item, [item, *(user_message(_user_reply_in(item, state)) for state in states if state)])
         return [item]
 
 
-def _said_with(outcome: NewItem, state: _ToolState) -> str:
+def _user_reply_in(outcome: NewItem, state: _ToolState) -> str:
     """The user's answers to the model's questions, or reason for refusing a call."""
     if outcome.tool == "question":
         return text_of(state.metadata and state.metadata.answers)
@@ -178,13 +178,9 @@ def _events(message: Message, created: float | None, is_open: bool) -> Iterator[
             yield from [NewItem("system", "summary", summary)] if summary else []
     elif message.kind == "shell":
         output = message.output.get("output") if isinstance(message.output, dict) else message.output
-        yield from _context(f"$ {message.command}\n{text_of(output)}")
+        yield from contexts(f"$ {message.command}\n{text_of(output)}")
     else:
-        yield from _context(message.text)
-
-
-def _context(*texts: str | None) -> list[NewItem]:
-    return [context(text) for text in texts if text]
+        yield from contexts(message.text)
 
 
 def _joined(parts: list[Part]) -> str:
@@ -198,11 +194,11 @@ def _prompt_items(message: Message) -> Iterator[NewItem]:
         words, opening, rest = words.partition(_INLINED_FILE)
         inlined = (opening + rest).strip()
     if words.strip():
-        yield NewItem("user", "message", words)
-    yield from _context(_joined([part for part in message.parts if part.synthetic]), inlined)
-    yield from _context(*(part.prompt for part in message.parts), *(skill.text for skill in message.skills))
+        yield user_message(words)
+    yield from contexts(_joined([part for part in message.parts if part.synthetic]), inlined)
+    yield from contexts(*(part.prompt for part in message.parts), *(skill.text for skill in message.skills))
     for file in [*message.files, *(part for part in message.parts if part.type == "file")]:
-        yield from _context(text_of({"type": "file", "filename": file.filename or file.name, "mimeType": file.mime}))
+        yield from contexts(text_of({"type": "file", "filename": file.filename or file.name, "mimeType": file.mime}))
 
 
 def _reply_events(message: Message, is_open: bool) -> Iterator[Event]:
@@ -214,7 +210,7 @@ def _reply_events(message: Message, is_open: bool) -> Iterator[Event]:
             results += [_result(part.state, call_id, tool)] if part.state.status != "running" else []
         elif part.text and (not is_open or part.time.end or message.time.streamed):
             kind = "thinking" if part.type == "reasoning" else "message"
-            yield from _context(part.text) if part.synthetic else [NewItem("assistant", kind, part.text)]
+            yield from contexts(part.text) if part.synthetic else [NewItem("assistant", kind, part.text)]
     if message.tokens and not is_open:  # they count the calls, but not yet the results
         yield Usage(message.tokens.used)
     yield from results
@@ -233,5 +229,5 @@ def _result(state: _ToolState, call_id: str | None, tool: str | None) -> NewItem
     text = text_of([state.output, state.content, error])
     if outcome.truncated is True:
         saved = files.saved_output(str(outcome.output_path or ["", *_SAVED_TO.findall(text)][-1]))
-        text = (saved and whole_output(saved)) or text
+        text = (saved and read_saved_output(saved)) or text
     return result(text, call_id, failed=state.status == "error" or outcome.exit, tool=tool)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..base import Batch, Reader
-from ..reading.opening import opening_records, read_head
+from ..reading.opening import first_records, read_head
 from . import database, exports, files, folders
 
 
@@ -19,13 +19,13 @@ class OpenCodeReader(Reader):
     def recognises(self, path: Path, head: bytes) -> bool:
         if head.startswith(database.SIGNATURE):
             return database.is_ours(path)
-        return any(exports.is_export(first) or folders.is_piece(path, first) for first in opening_records(head)[:1])
+        return any(exports.is_export(first) or folders.is_stored_file(path, first) for first in first_records(head)[:1])
 
     def contents(self, path: Path) -> Sequence[Path]:
         head = read_head(path)
         if head.startswith(database.SIGNATURE):
             return database.sessions(path)
-        return [path] if any(map(exports.is_export, opening_records(head)[:1])) else folders.transcripts_of(path)
+        return [path] if any(map(exports.is_export, first_records(head)[:1])) else folders.transcripts_of(path)
 
     def read(self, path: Path, position: bytes | None) -> Iterator[Batch]:
         if _is_in_database(path):

@@ -8,10 +8,9 @@ from msgspec import Struct, field
 
 from ...storage.records import Event
 from ..base import Batch, Conversation, Parent
-from ..reading.jsonl import MALFORMED, decode_line, seconds
+from ..reading.jsonl import BATCH_BYTES, MALFORMED, decoded, seconds
 from .messages import Message, Part, Time, Translator
 
-_BATCH_BYTES = 4_000_000
 _UNTITLED = ("New session - ", "Child session - ")
 _MESSAGE = msgspec.json.Decoder(Message)
 _PART = msgspec.json.Decoder(Part)
@@ -43,10 +42,7 @@ class Info(Struct):
 
 
 def info_in(data: bytes) -> Info | None:
-    try:
-        return decode_line(msgspec.json.Decoder(Info), data)
-    except MALFORMED:
-        return None
+    return decoded(msgspec.json.Decoder(Info), data)
 
 
 class Position(Struct):
@@ -84,7 +80,7 @@ class SessionReader:
         batch_start = 0
         for more in by_message:
             events += more
-            if self._size - batch_start >= _BATCH_BYTES:
+            if self._size - batch_start >= BATCH_BYTES:
                 yield self._batch(events)
                 events, batch_start = [], self._size
         yield self._batch(events, is_last=True)
@@ -94,9 +90,7 @@ class SessionReader:
         return Batch(self._conversation, events, saved, self.position.unreadable, self._size, is_last)
 
     def _decoded(self, decoder: msgspec.json.Decoder[Record], data: bytes) -> Record | None:
-        try:
-            self._size += len(data)
-            return decode_line(decoder, data)
-        except MALFORMED:
-            self.position.unreadable += 1
-            return None
+        self._size += len(data)
+        record = decoded(decoder, data)
+        self.position.unreadable += record is None
+        return record

@@ -6,9 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..base import Caller, Calls, Hooks, Identity, typed_words
+from ..base import Caller, Calls, Hooks, Identity
 from ..hooks.events import HookEvent
-from .session import prompt_items
+from ..reading.speakers import user_text
+from .reader import prompt_items
 
 _COMPACTION_RESERVE = 16_384
 
@@ -26,7 +27,7 @@ class PiCalls(Calls):
 class PiHooks(Hooks):
     def event(self, payload: Mapping[str, Any]) -> HookEvent | None:
         event = super().event(payload)
-        return event and replace(event, prompt=typed_words(prompt_items(event.prompt)))
+        return event and replace(event, prompt=user_text(prompt_items(event.prompt)))
 
     def compacts_at(self, context_window: int) -> int | None:
         return context_window - _COMPACTION_RESERVE if context_window > _COMPACTION_RESERVE else None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..base import Setup
-from ..config.files import Entry, Installation, OwnFile, PlannedFile, SharedFile
+from ..config.files import Installation, OwnFile, PlannedFile, SharedFile, server_entry
 from ..hooks.relay import relay_script
 from . import files
 
@@ -19,6 +19,6 @@ class PiSetup(Setup):
 
     def plan(self, installation: Installation) -> Sequence[PlannedFile]:
         folder = files.agent_folder()
-        server = Entry(("mcpServers", "rethread"), {**installation.server, "exposure": "direct"})
+        server = server_entry(installation, exposure="direct")
         extension = relay_script(installation, "pi", Path(__file__).with_name("extension.js"), RESET=installation.reset)
         return [SharedFile(folder / "mcp.json", [server]), OwnFile(folder / "extensions" / "rethread.js", extension)]

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ..reading.jsonl import MALFORMED, MAX_LINE_BYTES, decode_line, open_transcript
+from ..reading.jsonl import MAX_LINE_BYTES, records_with_offsets
 
 
 class Node(Struct, rename="camel"):
@@ -15,7 +15,7 @@ class Node(Struct, rename="camel"):
     offset: int = 0
 
 
-def way_between(path: Path, old_leaf: str, new_leaf: str | None) -> tuple[list[Node], list[Node]]:
+def branch_difference(path: Path, old_leaf: str, new_leaf: str | None) -> tuple[list[Node], list[Node]]:
     """The entries that only the old branch has, and those that only the new one has, each oldest first."""
     status = path.stat()
     nodes = _nodes(path, status.st_size, status.st_mtime_ns)
@@ -40,17 +40,9 @@ def line_of(path: Path, node: Node) -> bytes:
 def _nodes(path: Path, *_stamp: int) -> dict[str, Node]:
     """Each entry whose parent stands before it, so that no walk goes round in a circle."""
     nodes: dict[str, Node] = {}
-    decoder, offset = msgspec.json.Decoder(Node), 0
     wanted: set[str | None] = set()
-    with open_transcript(path) as file:
-        while line := file.readline(MAX_LINE_BYTES):
-            try:
-                node = decode_line(decoder, line)
-            except MALFORMED:
-                pass
-            else:
-                wanted.add(node.parent_id)
-                if node.id not in wanted:
-                    node.offset, nodes[node.id] = offset, node
-            offset += len(line)
+    for offset, node in records_with_offsets(path, msgspec.json.Decoder(Node)):
+        wanted.add(node.parent_id)
+        if node.id not in wanted:
+            node.offset, nodes[node.id] = offset, node
     return nodes

@@ -9,6 +9,7 @@ import msgspec
 
 from ...storage.packing import MAX_ITEM_BYTES
 from ...storage.records import NewItem, Role
+from .speakers import context
 
 _TEXT_FIELDS = ("text", "refusal", "thinking")
 _IMAGES = {"image", "image_url", "input_image", "computer_screenshot"}
@@ -86,25 +87,7 @@ def _attachment(kind: str, block: Mapping[str, Any]) -> str:
     return f"[{'image' if kind in _IMAGES else 'file'}: {', '.join(details) or 'not kept'}]"
 
 
-def without_inserts(text: str, opens: re.Pattern[str]) -> tuple[str, list[str]]:
-    """The text less the elements that a client added to it, and those. The pattern's group is a tag's name."""
-    words: list[str] = []
-    inserts: list[str] = []
-    done = 0
-    while (opening := opens.search(text, done)) and (
-        end := text.find(closing := f"</{opening[1]}>", opening.end())
-    ) >= 0:
-        words.append(text[done : opening.start()])
-        done = end + len(closing)
-        inserts.append(text[opening.start() : done])
-    return ("".join([*words, text[done:]]).strip() if inserts else text), inserts
-
-
-def context(text: str) -> NewItem:
-    return NewItem("system", "context", text)
-
-
-def whole_output(path: Path) -> str | None:
+def read_saved_output(path: Path) -> str | None:
     """A large result that a client moved to a file, if it is still there."""
     try:
         with path.open(encoding="utf-8", errors="replace", newline="") as file:

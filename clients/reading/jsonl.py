@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, Generic, TypeVar, cast
+from typing import Any, BinaryIO, ClassVar, Generic, TypeVar, cast
 
 import msgspec
 import xxhash
@@ -19,14 +19,13 @@ from ...storage.records import Event
 from ..base import Batch, Conversation
 
 MAX_LINE_BYTES = 256_000_000
-Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 # What a record of an unforeseen shape can raise.
 MALFORMED = (msgspec.DecodeError, ValueError, TypeError, AttributeError, LookupError, RecursionError)
 UNREADABLE_FILE = (OSError, zstandard.ZstdError)
 
-_BATCH_BYTES = 4_000_000
+BATCH_BYTES = 4_000_000
 _FIRST_BATCH_BYTES = 250_000
-_SEAM_BYTES = 4096
+_FINGERPRINT_BYTES = 4096
 _LATEST_TIME = 2**33
 
 Record = TypeVar("Record")
@@ -56,8 +55,15 @@ Parser = TypeVar("Parser", bound=LineParser)
 class _Position(Struct, Generic[Parser]):
     parser: Parser
     offset: int = 0
-    seams: int = 0
+    fingerprint: int = field(default=0, name="seams")
     unreadable: int = 0
+
+
+def drop_oldest(recent: dict[Any, Any], most: int) -> bool:
+    """After adding one entry, keep to a size. Says whether one had to go."""
+    if is_full := len(recent) > most:
+        del recent[next(iter(recent))]
+    return is_full
 
 
 def seconds(timestamp: object) -> float | None:
@@ -81,7 +87,7 @@ def open_transcript(path: Path) -> BinaryIO:
 
 
 @contextmanager
-def mapped(path: Path) -> Iterator[mmap.mmap | bytes]:
+def memory_mapped(path: Path) -> Iterator[mmap.mmap | bytes]:
     try:
         with path.open("rb") as file:
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -105,14 +111,26 @@ def decode_line(decoder: msgspec.json.Decoder[Record], line: bytes) -> Record:
         return decoder.decode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
+def decoded(decoder: msgspec.json.Decoder[Record], line: bytes) -> Record | None:
+    try:
+        return decode_line(decoder, line)
+    except MALFORMED:
+        return None
+
+
 def records(path: Path, decoder: msgspec.json.Decoder[Record]) -> Iterator[Record]:
     """A file's readable records, for a look at how it opens."""
+    return (record for _, record in records_with_offsets(path, decoder))
+
+
+def records_with_offsets(path: Path, decoder: msgspec.json.Decoder[Record]) -> Iterator[tuple[int, Record]]:
+    """The same, each after its offset in the file."""
+    offset = 0
     with open_transcript(path) as file:
-        while line := file.readline(MAX_LINE_BYTES):
-            try:
-                yield decode_line(decoder, line)
-            except MALFORMED:
-                continue
+        for line, length in lines_of(file.readline):
+            if (record := decoded(decoder, line)) is not None:
+                yield offset, record
+            offset += length
 
 
 def read_lines(path: Path, saved: bytes | None, parser_type: type[Parser]) -> Iterator[Batch]:
@@ -132,7 +150,7 @@ def read_lines(path: Path, saved: bytes | None, parser_type: type[Parser]) -> It
             position.offset += length
             if position.offset - batch_start >= batch_bytes:
                 yield _batch(file, position, events)
-                events, batch_start, batch_bytes = [], position.offset, min(2 * batch_bytes, _BATCH_BYTES)
+                events, batch_start, batch_bytes = [], position.offset, min(2 * batch_bytes, BATCH_BYTES)
         yield _batch(file, position, events, is_last=True)
 
 
@@ -141,9 +159,9 @@ def read_end(path: Path, parser_type: type[Parser]) -> list[Event]:
     with open_transcript(path) as file:
         if not file.seekable():
             return []
-        opening = file.readline(_BATCH_BYTES)  # which may say whose words follow
-        file.seek(max(file.tell(), path.stat().st_size - _BATCH_BYTES))
-        for line in (opening, *file.read(_BATCH_BYTES).split(b"\n")):
+        opening = file.readline(BATCH_BYTES)  # which may say whose words follow
+        file.seek(max(file.tell(), path.stat().st_size - BATCH_BYTES))
+        for line in (opening, *file.read(BATCH_BYTES).split(b"\n")):
             with suppress(*MALFORMED):
                 found = list(parser.parse(decode_line(parser_type.decoder, line), path))
                 events += found if line is not opening else []
@@ -155,7 +173,7 @@ def lines_of(readline: Callable[[int], bytes]) -> Iterator[tuple[bytes, int]]:
     while line := readline(MAX_LINE_BYTES):
         length = len(line)
         while length >= MAX_LINE_BYTES and line and not line.endswith(b"\n"):
-            line = readline(_BATCH_BYTES)
+            line = readline(BATCH_BYTES)
             length += len(line)
         yield (line if length == len(line) else b"?" + line[-1:]), length
 
@@ -164,17 +182,17 @@ def _resume(file: BinaryIO, saved: bytes | None, parser_type: type[Parser]) -> _
     if saved and file.seekable():
         shape = cast(Any, _Position)[parser_type]
         position = msgspec.json.decode(saved, type=shape)
-        if _seams(file, position.offset) == position.seams:
+        if _fingerprint(file, position.offset) == position.fingerprint:
             file.seek(position.offset)
             return position
     return _Position(parser_type())
 
 
-def _seams(file: BinaryIO, offset: int) -> int:
+def _fingerprint(file: BinaryIO, offset: int) -> int:
     """A hash of both ends of what was read, which tells a rewritten file from one that only grew."""
     if not file.seekable():
         return 0
-    here, length = file.tell(), min(offset, _SEAM_BYTES)
+    here, length = file.tell(), min(offset, _FINGERPRINT_BYTES)
     ends = b""
     for start in (0, offset - length):
         file.seek(start)
@@ -184,7 +202,7 @@ def _seams(file: BinaryIO, offset: int) -> int:
 
 
 def _batch(file: BinaryIO, position: _Position[Parser], events: list[Event], is_last: bool = False) -> Batch:
-    position.seams = _seams(file, position.offset)
+    position.fingerprint = _fingerprint(file, position.offset)
     conversation = position.parser.conversation
     if conversation.name:  # the thread takes the title: in a read position it would be neither redacted nor forgotten
         position.parser.conversation = msgspec.structs.replace(conversation, title=None)

@@ -30,13 +30,13 @@ def read_head(path: Path) -> bytes:
         return file.read(HEAD_BYTES)
 
 
-def opening_values(head: bytes) -> list[Any]:
+def first_values(head: bytes) -> list[Any]:
     """The first lines of a JSON Lines file, the first entries of a list, or the one value. The last may be cut."""
     values, is_lines = _opening(head)
     return values[0] if values and isinstance(values[0], list) and not is_lines else values
 
 
-def opening_records(head: bytes) -> list[dict[str, Any]]:
+def first_records(head: bytes) -> list[dict[str, Any]]:
     """The first objects of a JSON Lines file, or the one that a JSON file is. The last may lack its end."""
     return [value for value in _opening(head)[0] if isinstance(value, dict)]
 

@@ -14,7 +14,7 @@ from ..base import Batch, Conversation
 from .jsonl import MALFORMED, MAX_LINE_BYTES, decode_line, lines_of, open_transcript
 from .opening import HEAD_BYTES, is_json_lines, without_half_characters
 
-Part = tuple[Conversation, list[Event]]
+ThreadEvents = tuple[Conversation, list[Event]]
 
 _CHUNK_BYTES = 1 << 16
 _ANYTHING: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
@@ -57,7 +57,7 @@ class _Position(Struct):
 
 
 def read_snapshot(
-    path: Path, saved: bytes | None, stamp: str, parts_of: Callable[[Snapshot], Iterable[Part]]
+    path: Path, saved: bytes | None, stamp: str, parts_of: Callable[[Snapshot], Iterable[ThreadEvents]]
 ) -> Iterator[Batch]:
     """An interrupted reading resumes. A changed file is read again, and its items' keys tell what is new."""
     earlier = msgspec.json.decode(saved, type=_Position) if saved else None

@@ -7,8 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ...storage.records import NewItem
-from .content import context
-from .speakers import parted, task, typed
+from .speakers import context, split_item, task, user_message
 
 Template = tuple[str, str]  # a command's name and its text
 ANYTHING = "!`…`"  # as in a template, where it stands for a shell command's output
@@ -19,11 +18,11 @@ _ALL_ARGUMENTS = ("$ARGUMENTS", "$@")
 _FEWEST_CHARACTERS = 30  # of a template's own. Someone could well type a shorter one by chance
 
 
-def expanded(prompt: NewItem, command: str | None) -> list[NewItem]:
+def split_command(prompt: NewItem, command: str | None) -> list[NewItem]:
     """`command` is what the user typed for a prompt: None if the prompt itself, and empty if a program sent it."""
     if command is None or prompt.text in command:
         return [prompt]
-    return parted(prompt, [context(prompt.text), typed(command)] if command else [task(prompt.text)])
+    return split_item(prompt, [context(prompt.text), user_message(command)] if command else [task(prompt.text)])
 
 
 def templates_in(folders: Iterable[Path]) -> Iterator[Template]:
@@ -39,7 +38,7 @@ def _body(path: Path, changed_at: int) -> str:
     return _FRONT_MATTER.sub("", path.read_text(encoding="utf-8-sig"))
 
 
-def command_behind(prompt: str, templates: Iterable[Template]) -> str | None:
+def find_command(prompt: str, templates: Iterable[Template]) -> str | None:
     prompt = prompt.replace("\r\n", "\n").strip()
     for name, template in sorted(templates, key=lambda one: -len(one[1])):  # one may begin with another
         if (arguments := _arguments(prompt, template.strip())) is not None:

@@ -6,7 +6,7 @@ import uuid
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rethread.clients.reading.templates import command_behind
+from rethread.clients.reading.templates import find_command
 from tests.agents import connect, hit_ids, rethread
 
 from .imported import imported
@@ -161,4 +161,4 @@ async def test_a_template_is_context_and_its_command_the_users_word(home):
 def test_a_commands_arguments_come_back_whole(arguments, ending):
     template = f"Read the whole repository and then look at: $ARGUMENTS {ending}"
     prompt = template.replace("$ARGUMENTS", arguments)
-    assert command_behind(prompt, [("look", template)]) == f"/look {arguments.strip()}".strip()
+    assert find_command(prompt, [("look", template)]) == f"/look {arguments.strip()}".strip()

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rethread.clients.config.files import Default, Entry, Member, OwnFile, SharedFile
+from rethread.clients.config.files import Default, Entry, ListEntry, OwnFile, SharedFile
 from rethread.clients.config.jsonc import JsonText
 from rethread.storage.errors import RethreadError
 
 SERVER = {"command": "/opt/bin/rethread", "args": ["serve"], "env": {"RETHREAD_HOME": "C:\\Users\\Zoë"}}
 HOOK = {"command": "/opt/bin/rethread hook some-client"}
-SETTINGS = [Entry(("servers", "rethread"), SERVER), Member(("hooks", "stop"), HOOK)]
+SETTINGS = [Entry(("servers", "rethread"), SERVER), ListEntry(("hooks", "stop"), HOOK)]
 JSON, TOML = SharedFile(Path("a.json"), SETTINGS), SharedFile(Path("a.toml"), SETTINGS[:1])
 
 values = st.recursive(
