@@ -23,7 +23,9 @@ from rethread.api.capture.importing import find_sources
 from rethread.clients import client_named, client_that_wrote
 from rethread.clients.reading.opening import UnknownFormat
 from rethread.storage.records import NewItem
-from tests.clients import opencode_samples, pi_samples, samples
+from tests.clients import samples
+from tests.clients.opencode import samples as opencode_samples
+from tests.clients.pi import samples as pi_samples
 from tests.transcripts import ClaudeSession, CodexRollout
 
 from .corpus import grow

@@ -16,8 +16,10 @@ from rethread.clients.reading.jsonl import UNREADABLE_FILE
 from rethread.clients.reading.opening import HEAD_BYTES
 from tests.transcripts import ClaudeSession, CodexRollout
 
-from . import opencode_samples, pi_samples, samples
+from . import samples
 from .imported import imported
+from .opencode import samples as opencode_samples
+from .pi import samples as pi_samples
 
 
 @dataclass

@@ -8,8 +8,8 @@ from tests import transcripts
 from tests.agents import connect
 from tests.transcripts import ClaudeSession, CodexRollout
 
-from . import opencode_samples
-from .pi_samples import PiSession
+from .opencode import samples as opencode_samples
+from .pi.samples import PiSession
 
 
 def claude_code(home):

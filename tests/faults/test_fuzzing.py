@@ -3,7 +3,7 @@ from contextlib import closing
 
 from rethread.api import Rethread
 from tests.clients.imported import imported
-from tests.clients.opencode_samples import OpenCodeDatabase1
+from tests.clients.opencode.samples import OpenCodeDatabase1
 from tests.clients.samples import GeminiLog
 from tests.faults.fuzzing import fuzz_calls, fuzz_readers
 

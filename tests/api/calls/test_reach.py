@@ -14,7 +14,7 @@ from rethread.api import Rethread, RethreadError
 from rethread.api.calls.access import ONLY_PROJECT, ONLY_THREAD
 from rethread.api.tools.catalogue import TOOLS
 from tests.agents import connect, hit_ids, rethread
-from tests.clients.pi_samples import PiSession
+from tests.clients.pi.samples import PiSession
 from tests.hosting import hosted, remote
 from tests.transcripts import ClaudeSession, CodexRollout
 

@@ -12,7 +12,7 @@ from rethread.clients import client_named
 from rethread.storage.items import Selection
 from rethread.storage.records import LOCAL_OWNER
 from tests.agents import connect, hit_ids, rethread
-from tests.clients.test_claude_code import said_by_user
+from tests.clients.claude_code.test_claude_code import said_by_user
 from tests.transcripts import ClaudeSession, CodexRollout
 
 

@@ -8,8 +8,8 @@ from rethread.clients import client_named
 from rethread.clients.opencode import database
 from tests.agents import connect, hit_ids, rethread
 
-from .imported import imported
-from .opencode_samples import OpenCodeDatabase1, OpenCodeDatabase2, OpenCodeExport1, OpenCodeExport2, OpenCodeFolders
+from ..imported import imported
+from .samples import OpenCodeDatabase1, OpenCodeDatabase2, OpenCodeExport1, OpenCodeExport2, OpenCodeFolders
 
 DATABASES = [OpenCodeDatabase1, OpenCodeDatabase2]
 in_databases = pytest.mark.parametrize("writer", DATABASES)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from rethread.clients.reading.templates import find_command
 from tests.agents import connect, hit_ids, rethread
 
-from .imported import imported
-from .pi_samples import PiSession, PiSession1
+from ..imported import imported
+from .samples import PiSession, PiSession1
 
 
 async def test_skills_files_and_the_users_own_commands_are_not_the_users_word(home):

@@ -9,8 +9,8 @@ import pytest
 
 from rethread.clients import client_that_wrote
 
-from .imported import imported
-from .samples import ChatGptExport, ClaudeAiExport
+from ..imported import imported
+from ..samples import ChatGptExport, ClaudeAiExport
 
 both = pytest.mark.parametrize("writer", [ClaudeAiExport, ChatGptExport])
 

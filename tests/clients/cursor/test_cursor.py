@@ -8,8 +8,8 @@ from rethread.api.admin.setup import apply, changes_for, this_installation
 from rethread.clients import client_named
 from tests.agents import connect, rethread
 
-from .imported import imported
-from .samples import CursorTranscript
+from ..imported import imported
+from ..samples import CursorTranscript
 
 
 def hook(chat, name, **fields):

@@ -5,10 +5,10 @@ import pytest
 import zstandard
 
 from tests.agents import connect, hit_ids, rethread
-from tests.clients.test_claude_code import said_by_user
+from tests.clients.claude_code.test_claude_code import said_by_user
 from tests.transcripts import CodexRollout, Lines
 
-from .imported import imported
+from ..imported import imported
 
 
 async def test_only_what_the_user_typed_is_the_users_word(home):

@@ -3,8 +3,8 @@ import json
 from tests.agents import connect, rethread
 from tests.transcripts import timestamp
 
-from .imported import imported
-from .samples import GeminiJson, GeminiLog
+from ..imported import imported
+from ..samples import GeminiJson, GeminiLog
 
 ACKNOWLEDGEMENT = "Got it. Thanks for the additional context!"
 

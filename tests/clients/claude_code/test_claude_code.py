@@ -7,7 +7,7 @@ import pytest
 from tests.agents import connect, hit_ids, rethread
 from tests.transcripts import ClaudeSession, timestamp
 
-from .imported import imported
+from ..imported import imported
 
 
 async def said_by_user(agent):
