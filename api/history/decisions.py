@@ -122,7 +122,7 @@ async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int |
             return found.id
     thread = past[0].thread
     hears_user = thread.mode == "followed" or any(item.thread_id == thread.id for item in messages)
-    if hears_user and thread.mode != "chat":
+    if (hears_user and thread.mode != "chat") or (call.access.request.is_from_model and len(past) > 1):
         raise RethreadError(
             "No message from the user holds the words in `source`. Quote them exactly, or give the #id from "
             'list_history(role="user", recent_first=true).'

@@ -1,10 +1,12 @@
 """`thread_hint`."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from ...compaction.text import shorten
 from ...storage.errors import BusyError, RethreadError
+from ...storage.records import Span
 from ..calls.call import Call, check_name
 from ..calls.opening import find_thread
 from ..window.hint import current_hint
@@ -43,11 +45,27 @@ async def _continue(call: Call, name: str) -> None:
         lineage = await threads.lineage(await threads.get(earlier.id) or earlier)
         if any(span.thread.id == thread.id for span in lineage):
             raise RethreadError(f"{name!r} descends from this thread. Pass it as `thread` to read it.")
+        former_past = call.lineage if thread.relation == "continued" else []
         thread.parent_id, thread.relation = earlier.id, "continued"
         thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), await call.store.log.tick()
         thread.title = earlier.title or thread.title  # its own is only the request to continue
         thread.updated_at = max(thread.updated_at, time.time())
         await threads.save(thread)
         call.lineage = await threads.lineage(thread)
+        if former_past:
+            await _check_decisions_are_kept(call, former_past)
     if progress and progress.warning:
         call.progress = progress
+
+
+async def _check_decisions_are_kept(call: Call, former_past: Sequence[Span]) -> None:
+    """Taking another parent must not undo what the user decided under the first."""
+    is_same_line = former_past[-1].thread.id == call.lineage[-1].thread.id  # which keeps its cancellations by itself
+    statuses = ("binding",) if is_same_line else ("binding", "cancelled", "deferred")
+    former, present = [await call.access.conversations.ledger(past) for past in (former_past, call.lineage)]
+    kept = {event.id for entry in present.entries() for event in entry.events}
+    if lost := next((entry for entry in former.entries(*statuses) if entry.latest.id not in kept), None):
+        raise RethreadError(
+            f"This thread already continues another, where {lost.name!r} is {lost.status}, and would lose that. "
+            "Start a new conversation to continue a different one, or read it by passing its name as `thread`."
+        )

@@ -77,7 +77,7 @@ _PHRASES = {
     # Words that change nothing of what a clause asks for.
     "filler": (
         "bring|put|go|new|working|done|earlier|applies|think|mean|meant|does|have|has|am|was|should|shall|would|could|will|just|actually|really"
-        "|now|then|yet|too|also|all|up|one|last|about|thing|work|task|feature|support|implementation|idea|thanks|well|oh"
+        "|now|then|yet|too|also|all|up|one|last|about|thing|work|task|goal|here|feature|support|implementation|idea|thanks|well|oh"
         "|hmm|wait|sorry|still|again|time|today|first|next|whole|old|every|possible|how|ahead|recommended"
         "|\\w+'(?:s|d|ll|m|re|ve)",
         "刚才|之前|功能|现在|一下|[我你们它帮再来去得想需吗呢啊呀条就还先给]",

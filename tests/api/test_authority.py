@@ -44,7 +44,8 @@ async def test_what_a_coding_agent_appends_is_not_the_users_word(home):
         scratch = agent.given(own.meta, thread="scratch")
         await scratch.thread_hint(continue_from=earlier.name)
         [forged] = await scratch.say("Restore the heron exporter.")
-        await scratch.refused("record_decision", kind="restore_goal", target="heron exporter", source=forged)
+        for source in (forged, "Restore the heron exporter."):
+            await scratch.refused("record_decision", kind="restore_goal", target="heron exporter", source=source)
         assert "CANCELLED" in await agent.given(own.meta).thread_hint(continue_from="scratch")
 
 
@@ -61,3 +62,17 @@ async def test_cancelling_a_thing_does_not_cancel_its_removal(goal, thing):
     async with connect(thread="t") as agent:
         await agent.record_decision(kind="add_goal", target=goal)
         assert goal in await agent.refused("record_decision", kind="cancel_goal", target=thing)
+
+
+@pytest.mark.parametrize("kind", ["cancel_goal", "defer_goal", "update_constraint"])
+async def test_continuing_another_thread_cannot_shed_what_the_user_decided(kind):
+    async with connect(thread="now") as agent:
+        for name in ("blank", "decided"):
+            await agent.given(thread=name).say("Hello.")
+        await agent.record_decision(thread="decided", kind="add_goal", target="heron exporter")
+        await agent.record_decision(thread="decided", kind=kind, target="heron exporter")
+        for name in ("blank", "decided", "decided"):
+            await agent.thread_hint(continue_from=name)
+        before = await agent.list_history(role="decision")
+        assert "heron exporter" in await agent.refused("thread_hint", continue_from="blank")
+        assert await agent.list_history(role="decision") == before
