@@ -137,7 +137,7 @@ class Items:
 
     async def newest_id(self) -> int:
         """The highest id ever given out."""
-        return await self._db.value("SELECT seq FROM sqlite_sequence WHERE name = 'items'") or 0
+        return (await self._db.look_up("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'"))[0]
 
     async def _select(
         self, fields: str, past: Sequence[Span], selection: Selection, limit: int, newest_first: bool
@@ -161,7 +161,7 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
     optional = {
         '"window" = ?': selection.window,
         "role = ?": selection.role,
-        "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10))": selection.tool,
+        "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10)) > 0": selection.tool,
         "size >= ?": selection.min_size or None,
         "ruling_strength > 0 AND ruling_strength >= ?": selection.min_ruling_strength or None,
     }

@@ -40,7 +40,9 @@ class Database:
     """Queries made inside `transaction()` run in it; all others see only what is committed."""
 
     _writer: aiosqlite.Connection
+    # For `look_up`: a connection of its own, and the one that `_writer` drives.
     _direct: sqlite3.Connection
+    _direct_writer: sqlite3.Connection
 
     def __init__(self, path: Path, patience: float, connections: AsyncExitStack) -> None:
         self.path = path
@@ -59,11 +61,12 @@ class Database:
             if not self.path.exists():
                 await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
                 self.files.trust()
-            writer = await stack.enter_async_context(_connect(self.path, self._patience))
+            self._direct_writer = _connect(self.path, self._patience)
+            writer = await stack.enter_async_context(_in_thread(self._direct_writer))
             if format_of(await writer.execute_fetchall(READ_FORMAT), self.path) < FORMAT:
                 await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
             await writer.executescript(_WRITER_PRAGMAS)
-            reader = await stack.enter_async_context(_connect(self.path, self._patience))
+            reader = await stack.enter_async_context(_in_thread(_connect(self.path, self._patience)))
             await reader.execute_fetchall("PRAGMA query_only = ON")
             self._direct = stack.enter_context(closing(sqlite3.connect(self.path)))
             self._direct.execute("PRAGMA query_only = ON")
@@ -84,12 +87,13 @@ class Database:
         return rows[0] if rows else None
 
     async def look_up(self, sql: str, *parameters: object) -> Any:
-        """One row, by its key. A WAL reader waits for no writer, so this costs less than the hop to a thread."""
-        if self._reader is None or self._in_transaction():
+        """One row, by its key. That waits for no lock, so it costs less than the hop to a thread."""
+        if self._reader is None:
             return await self.row(sql, *parameters)
+        connection = self._direct_writer if self._in_transaction() else self._direct
         with explained(self.path):
             self._check_in_place()
-            return next(iter(self._direct.execute(sql, parameters).fetchall()), None)
+            return next(iter(connection.execute(sql, parameters).fetchall()), None)
 
     async def value(self, sql: str, *parameters: object) -> Any:
         row = await self.row(sql, *parameters)
@@ -242,5 +246,9 @@ def _read_once(path: Path, sql: str, parameters: Sequence[object] = ()) -> list[
         return connection.execute(sql, parameters).fetchall()
 
 
-def _connect(path: Path, patience: float) -> aiosqlite.Connection:
-    return aiosqlite.connect(path, timeout=patience, isolation_level=None)
+def _connect(path: Path, patience: float) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
+
+
+def _in_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:
+    return aiosqlite.Connection(lambda: connection, iter_chunk_size=64)
