@@ -1,4 +1,4 @@
-"""One prompt to the configured model: retried while faults pass, and checked to have been read whole."""
+"""One prompt to the configured model: retried after transient faults, and checked to have been read whole."""
 
 import time
 from collections.abc import AsyncIterator
@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import anyio
 import msgspec
 
-from . import protocols as model_apis
+from . import protocols
 from .protocols import Prompt, Reply
 from .settings import SummariserSettings, SummaryFailed
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _LONGEST_WAIT = 60
 _CONNECT_SECONDS = 10
-_PASSING_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
+_TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504, 529}
 _ADVICE = {
     401: "check summariser.api_key",
     403: "check summariser.api_key",
@@ -78,12 +78,12 @@ class ModelClient:
     async def _exchange(self, prompt: Prompt, limit: int) -> Reply:
         while True:
             limit = min(limit, self._longest_reply)
-            response = await self._post(model_apis.request_body(self._settings, prompt, limit, self._limit_name))
-            if response.is_success and (reply := model_apis.read_reply(self._settings, response.content)):
+            response = await self._post(protocols.request_body(self._settings, prompt, limit, self._limit_name))
+            if response.is_success and (reply := protocols.read_reply(self._settings, response.content)):
                 return reply
             body = response.text
-            if _is_overflow(response):
-                raise Overflow(model_apis.stated_window(body))
+            if protocols.is_overflow(response.status_code, body):
+                raise Overflow(protocols.stated_window(body))
             about_limit = response.status_code == 400 and self._limit_name in body
             if about_limit and self._limit_name == "max_tokens" and "max_completion_tokens" in body:
                 self._limit_name = "max_completion_tokens"
@@ -95,7 +95,7 @@ class ModelClient:
     async def _post(self, body: object) -> "httpx2.Response":
         import httpx2
 
-        url, content = model_apis.address(self._settings), msgspec.json.encode(body)
+        url, content = protocols.address(self._settings), msgspec.json.encode(body)
         attempt = 0
         while True:
             wait = min(self._settings.backoff * 2**attempt, _LONGEST_WAIT)
@@ -104,7 +104,8 @@ class ModelClient:
             except (httpx2.RequestError, httpx2.InvalidURL) as error:
                 fault = f"could not reach {self._host} ({self._quote(str(error)) or type(error).__name__})"
             else:
-                if response.status_code not in _PASSING_STATUSES or _is_overflow(response):
+                status = response.status_code
+                if status not in _TRANSIENT_STATUSES or protocols.is_overflow(status, response.text):
                     return response
                 fault = self._describe(response)
                 wait = max(wait, _seconds_asked(response.headers.get("retry-after", "")))
@@ -119,7 +120,7 @@ class ModelClient:
         if response.is_redirect:
             return f"{self._host} answered with a redirect; set summariser.url to the final address"
         # A refusal of a key often quotes a part of it.
-        said = "" if status in (401, 403) else self._quote(model_apis.error_message(response.text))
+        said = "" if status in (401, 403) else self._quote(protocols.error_message(response.text))
         advice = "check summariser.url and api" if response.is_success else _ADVICE.get(status)
         answer = f"no {self._settings.api} reply" if response.is_success else status
         return f"{self._host} answered {answer}" + (f' ("{said}")' if said else "") + (f"; {advice}" if advice else "")
@@ -136,7 +137,7 @@ async def open_client(settings: SummariserSettings) -> AsyncIterator[ModelClient
 
     try:
         http = httpx2.AsyncClient(
-            headers=model_apis.headers(settings) | {"content-type": "application/json"},
+            headers=protocols.headers(settings) | {"content-type": "application/json"},
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             # The key and the transcript go to the configured address alone. A proxy could read plain HTTP.
             follow_redirects=False,
@@ -146,10 +147,6 @@ async def open_client(settings: SummariserSettings) -> AsyncIterator[ModelClient
         raise SummaryFailed("the environment's proxy or certificate settings cannot be used") from error
     async with http:
         yield ModelClient(settings, http)
-
-
-def _is_overflow(response: "httpx2.Response") -> bool:
-    return response.status_code == 413 or model_apis.tells_of_overflow(response.text)
 
 
 def _seconds_asked(retry_after: str) -> float:

@@ -19,7 +19,7 @@ _OVERFLOW = re.compile(
 _STATED_WINDOW = re.compile(r'(?:n_ctx\\?": ?|maximum context length is |tokens > )(\d{3,9})')
 _THOUGHTS = re.compile(
     # Some chat templates open the block themselves, so that only its end is in the reply.
-    r"\s*<(think|thinking)>.*?(?:</\1>|\Z)|(?:(?!<think>).)*?^</think>",
+    r"\A(?:\s*<(think|thinking)>.*?(?:</\1>|\Z)|(?:(?!<think>).)*?^</think>)",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -68,10 +68,7 @@ def headers(settings: SummariserSettings) -> dict[str, str]:
 
 def request_body(settings: SummariserSettings, prompt: Prompt, limit: int, limit_name: str) -> dict[str, Any]:
     """No temperature is sent, because reasoning models refuse one."""
-    system, user = (
-        {"role": "system", "content": prompt.instructions},
-        {"role": "user", "content": prompt.text},
-    )
+    system, user = {"role": "system", "content": prompt.instructions}, {"role": "user", "content": prompt.text}
     body = {"model": settings.model, "stream": False, "messages": [system, user]}
     match settings.api:
         case "openai":
@@ -105,7 +102,7 @@ def read_reply(settings: SummariserSettings, content: bytes) -> Reply | None:
                 read, written = sum(usage.get(name) or 0 for name in inputs), usage.get("output_tokens")
         if isinstance(text, list):
             text = "".join(block["text"] for block in text if block.get("type") == "text")
-        return Reply(_without_thoughts(text or ""), stop, int(read or 0), int(written or 0))
+        return Reply(_THOUGHTS.sub("", text or "", count=1).strip(), stop, int(read or 0), int(written or 0))
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
@@ -119,15 +116,10 @@ def error_message(body: str) -> str:
         return body
 
 
-def tells_of_overflow(body: str) -> bool:
-    return bool(_OVERFLOW.search(body))
+def is_overflow(status: int, body: str) -> bool:
+    return status == 413 or bool(_OVERFLOW.search(body))
 
 
 def stated_window(body: str) -> int | None:
     stated = _STATED_WINDOW.search(body)
     return int(stated[1]) if stated else None
-
-
-def _without_thoughts(text: str) -> str:
-    thoughts = _THOUGHTS.match(text)
-    return text[thoughts.end() if thoughts else 0 :].strip()

@@ -1,17 +1,17 @@
-"""A model's summary of a window. One too long for the model is folded in part by part, oldest first."""
+"""A model's summary of a window. One too long for the model is summarised part by part, oldest first."""
 
 from collections.abc import Awaitable, Callable, Sequence
 
 import anyio
 import anyio.to_thread
+from msgspec import Struct
 
 from ...storage.records import Item
+from ..truncation import Count, clip
 from .client import ModelClient, Overflow, open_client
-from .prompt import Count, Part, compose, is_worth_showing, read_instructions, shorten, split
+from .prompt import Part, compose, is_worth_showing, read_instructions, split
 from .protocols import Prompt
 from .settings import SummariserSettings, SummaryFailed
-
-__all__ = ["SummaryFailed", "summarise"]
 
 Progress = Callable[[int, int, str], Awaitable[None]]
 
@@ -43,48 +43,42 @@ async def summarise(
     shown = [item for item in items if is_worth_showing(item, bool(previous))]
     if not (shown or previous):
         raise SummaryFailed("the window holds nothing to summarise")
-    fold = _Fold(shown, previous or "", ledger, max_tokens - _NOTICE_TOKENS, settings, count)
+    instructions, most = read_instructions(settings.prompt_file), max_tokens - _NOTICE_TOKENS
+    summary = _RunningSummary(
+        previous or "", shown, ledger, instructions, most, count, settings.window, settings.max_parts
+    )
     with anyio.move_on_after(settings.timeout):
         async with open_client(settings) as model:
-            return await fold.run(model, progress)
+            return await summary.run(model, progress)
     raise SummaryFailed(f"the model took more than {settings.timeout:g} s; raise summariser.timeout")
 
 
-class _Fold:
+class _RunningSummary(Struct):
     """Each request turns the summary so far and the next part into a new summary so far."""
 
-    def __init__(
-        self,
-        items: list[Item],
-        previous: str,
-        ledger: str,
-        max_tokens: int,
-        settings: SummariserSettings,
-        count: Count,
-    ) -> None:
-        self._instructions = read_instructions(settings.prompt_file)
-        self._ledger = ledger
-        self._max_tokens = max_tokens
-        self._count = count
-        self._summary = previous
-        self._unread = items
-        self._parts_left = settings.max_parts
-        self._window = settings.window
-        self._overflows = 0
-        self._bad_replies = 0
-        self._left_out: list[Item] = []
-        self._summary_clipped = False
+    text: str
+    unread: list[Item]
+    ledger: str
+    instructions: str
+    max_tokens: int
+    count: Count
+    window: int
+    parts_left: int
+    overflows: int = 0
+    bad_replies: int = 0
+    left_out: list[Item] = []
+    was_clipped: bool = False
 
     @property
     def _length(self) -> int:
         """The longest summary that is accepted."""
-        return min(self._max_tokens, self._window // 4)
+        return min(self.max_tokens, self.window // 4)
 
     @property
     def _reply_limit(self) -> int:
         """Thoughts count against the limit, so it is above the length, and grows after a bad reply."""
-        limit = max(self._length * 3 // 2, 4096) * 3**self._bad_replies
-        return min(limit, self._window // (3 if self._bad_replies else 4))
+        limit = max(self._length * 3 // 2, 4096) * 3**self.bad_replies
+        return min(limit, self.window // (3 if self.bad_replies else 4))
 
     async def run(self, model: ModelClient, progress: Progress | None) -> str:
         requests = 0
@@ -94,24 +88,24 @@ class _Fold:
             if progress:
                 await progress(requests, requests + len(parts), f"Summarising {_name(parts[0].items)}")
             requests += 1
-            if not await self._take_in(parts.pop(0), model):
+            if not await self._add(parts.pop(0), model):
                 parts = []
             elif not parts:
                 break
         if progress:
             await progress(requests, requests, "Summarised")
-        return self._notice() + self._summary
+        return self._notice() + self.text
 
     def _plan(self) -> list[Part]:
-        usable = int(self._window * _USABLE_SHARE) - self._reply_limit
-        so_far = max(self._count(self._fitting_summary()), self._length)
+        usable = int(self.window * _USABLE_SHARE) - self._reply_limit
+        so_far = max(self.count(self._fitting_summary()), self._length)
         room = usable - so_far - self._size(self._prompt(transcript=" ", so_far=" "))
         if room < _SMALLEST_PART:
-            raise SummaryFailed(f"the model's window (about {self._window:,} tokens) is too small")
-        return split(self._unread, room, self._parts_left, self._count) or [Part([], "")]
+            raise SummaryFailed(f"the model's window (about {self.window:,} tokens) is too small")
+        return split(self.unread, room, self.parts_left, self.count) or [Part([], "")]
 
-    async def _take_in(self, part: Part, model: ModelClient) -> bool:
-        """False after a setback that calls for a new plan."""
+    async def _add(self, part: Part, model: ModelClient) -> bool:
+        """False after a failure that calls for a new plan."""
         so_far = self._fitting_summary()
         prompt = self._prompt(part.transcript, so_far)
         size = await anyio.to_thread.run_sync(self._size, prompt)
@@ -120,47 +114,47 @@ class _Fold:
         except Overflow as overflow:
             self._shrink(size + self._reply_limit, overflow.window)
             return False
-        if reply.ran_out or not reply.text or self._count(reply.text) > self._length:
-            self._bad_replies += 1
-            if self._bad_replies > MOST_BAD_REPLIES:
+        if reply.ran_out or not reply.text or self.count(reply.text) > self._length:
+            self.bad_replies += 1
+            if self.bad_replies > MOST_BAD_REPLIES:
                 fault = "cut short" if reply.ran_out else "too long" if reply.text else "empty"
                 raise SummaryFailed(f"the model's summary was {fault}")
             return False
         if part.items:
-            start = next(at for at, item in enumerate(self._unread) if item is part.items[0])
-            self._left_out += self._unread[:start]
-            self._unread = self._unread[start + len(part.items) :]
-        self._summary_clipped |= so_far != self._summary
-        self._summary = reply.text
-        self._parts_left -= 1
+            start = next(at for at, item in enumerate(self.unread) if item is part.items[0])
+            self.left_out += self.unread[:start]
+            self.unread = self.unread[start + len(part.items) :]
+        self.was_clipped |= so_far != self.text
+        self.text = reply.text
+        self.parts_left -= 1
         return True
 
     def _shrink(self, tried: int, stated: int | None) -> None:
-        self._overflows += 1
-        if self._overflows > MOST_OVERFLOWS:
+        self.overflows += 1
+        if self.overflows > MOST_OVERFLOWS:
             raise SummaryFailed("no request fitted the model's window; set summariser.context_window")
-        self._window = stated if stated and stated < tried else tried // 2
+        self.window = stated if stated and stated < tried else tried // 2
 
     def _fitting_summary(self) -> str:
-        return shorten(self._summary, self._window // 4, self._count)
+        return clip(self.text, self.window // 4, self.count)
 
     def _prompt(self, transcript: str, so_far: str) -> Prompt:
         return compose(
-            self._instructions,
+            self.instructions,
             so_far=so_far,
-            ledger=shorten(self._ledger, self._window // 8, self._count),
+            ledger=clip(self.ledger, self.window // 8, self.count),
             transcript=transcript,
             # Paths and ids take several tokens a word, and models overshoot.
-            words=self._length // (3 * 2**self._bad_replies),
+            words=self._length // (3 * 2**self.bad_replies),
         )
 
     def _size(self, prompt: Prompt) -> int:
-        return self._count(prompt.instructions) + self._count(prompt.text)
+        return self.count(prompt.instructions) + self.count(prompt.text)
 
     def _notice(self) -> str:
-        losses = ["part of the earlier summary"] if self._summary_clipped else []
-        if self._left_out:
-            losses.append(_name(self._left_out))
+        losses = ["part of the earlier summary"] if self.was_clipped else []
+        if self.left_out:
+            losses.append(_name(self.left_out))
         if not losses:
             return ""
         return f"[Left out, too long for the summariser: {' and '.join(losses)}. Search the history.]\n"

@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from rethread.compaction.summariser.summary import SummaryFailed
+from rethread.compaction.summariser.settings import SummaryFailed
 from tests.compaction.summariser.summarising import messages, summary_of
 from tests.fake_endpoints import SUMMARY, Drop, Fault, Hang, fake_endpoint
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rethread.compaction.summariser.settings import SummariserSettings
-from rethread.compaction.summariser.summary import MOST_BAD_REPLIES, MOST_OVERFLOWS, SummaryFailed
+from rethread.compaction.summariser.settings import SummariserSettings, SummaryFailed
+from rethread.compaction.summariser.summary import MOST_BAD_REPLIES, MOST_OVERFLOWS
 from rethread.compaction.tokens import estimate_tokens
 from tests.compaction.summariser.summarising import ids_in, item, messages, summary_of
 from tests.fake_endpoints import SERVERS, SUMMARY, Fault, Say, fake_endpoint
