@@ -1,5 +1,6 @@
 """Replacing the secrets in a text with markers, and leaving all else word for word."""
 
-from .scan import redact, redact_across, redact_value
+from .json_values import redact_value
+from .scan import redact, redact_across
 
 __all__ = ["redact", "redact_across", "redact_value"]

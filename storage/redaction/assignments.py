@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from .logins import password_at, word_at
 from .names import VARIANT, Secrecy, secrecy_of
-from .rules import ESCAPE, NEWLINE, QUOTE, Finder, Secret, before, regex
-from .values import JUDGED, Setting, is_secret, is_seed, looks_generated
+from .rules import ESCAPE, NEWLINE, QUOTE, Finders, Secret, before, regex
+from .values import SAMPLE_SIZE, Context, is_secret, is_seed, looks_generated, secret_in
 
-_CUES = (
+_KEYWORDS = (
     "password passwd passphrase pass pwd _pw secret token key keys credential credentials auth _pat psk phrase mnemonic"
 )
 
@@ -20,20 +20,20 @@ _SIGN = r"(?:=>|[:?]{1,3}=|=(?![=~])|(?<=[A-Z])=(?=~)|:(?![:-])|：)"
 # What joins a name to its value. The name of the last group that matches says which way.
 _LINK = rf"""(?x) (?P<variant> (?-x:{VARIANT}) | (?:_[A-Z0-9]{{1,20}}){{1,3}} ) (?:
       (?P<block>    :[ ][|>]-? (?-x:{_BLANK}) )
-    | (?P<below>    :(?:\*\*)? (?={NEWLINE}) (?-x:{_BLANK}) (?=`?[\w+/=.-]{{20,{JUDGED}}}+`?(?:{NEWLINE}|\Z)) )
+    | (?P<below>    :(?:\*\*)? (?={NEWLINE}) (?-x:{_BLANK}) (?=`?[\w+/=.-]{{20,{SAMPLE_SIZE}}}+`?(?:{NEWLINE}|\Z)) )
     | (?:{QUOTE}\]?|\*\*)? (?-x:{_TYPE})?
       (?P<sign>     [ \t]{{0,40}} {_SIGN} (?:\*\*[ ])? [ \t]{{0,40}} (?:\[(?={QUOTE}))? )
     | (?P<declared> {QUOTE}[ ]\{{ [^{{}}]{{1,200}}? default[ ]{{1,12}}=[ ] (?={QUOTE}) )
-    | (?P<call>     (?:{QUOTE}\)\.(?:fill|type))? \( (?={QUOTE}[^\s"'\\]{{6,{JUDGED}}}+{QUOTE}\)) )
+    | (?P<call>     (?:{QUOTE}\)\.(?:fill|type))? \( (?={QUOTE}[^\s"'\\]{{6,{SAMPLE_SIZE}}}+{QUOTE}\)) )
     | (?P<entry>    {QUOTE}? ,? (?-x:{_BLANK}) {QUOTE}? [Vv]alue {QUOTE}? [:=][ ]? )
     | (?P<default>  :- | (?:{QUOTE}[)\]])? [ ](?:or|\|\||\?\?)[ ] (?={QUOTE}) )
     | (?P<argument> {QUOTE} ,[ ]? (?={QUOTE}) )
-    | (?P<element>  > (?-x:{_BLANK})? (?=[^<\s]{{1,{JUDGED}}}+ (?-x:{_BLANK})? </) )
+    | (?P<element>  > (?-x:{_BLANK})? (?=[^<\s]{{1,{SAMPLE_SIZE}}}+ (?-x:{_BLANK})? </) )
     | (?P<words>    [ ](?:is[ ]\w{{1,12}}[ ])?for[ ]\S{{1,60}}(?::|[ ]is)[ ] | [ ](?:is|to):?[ ]
                   | `?[ ]{{1,40}}\|[ ] | [ ]--body[ ] | [ ]{{1,8}} )
 ) (?=[^\s]{{4}}|{QUOTE}|(?:(?<=[A-Z]=)|(?<=word:[ ]))\w{{1,3}}[ ]\w)"""
 # As in `password=password`, which code is full of.
-_ONLY_NAMES = rf"(?>(?:{_CUES.replace(' ', '|')}|cookie(?=[=:]))\b[=:]?){{1,16}}+(?:[\s,)]|\Z)"
+_ONLY_NAMES = rf"(?>(?:{_KEYWORDS.replace(' ', '|')}|cookie(?=[=:]))\b[=:]?){{1,16}}+(?:[\s,)]|\Z)"
 
 _QUOTED = rf"[bru]?(?P<quote>{QUOTE})(?P<value>(?:(?!(?P=quote))(?:\\.|[^\\\n])){{0,4096}})(?P=quote)"
 _TO_SPACE = r"""(?:[^\s"'`\\\x1b]++|\\(?![\\nrtu"'\s]))"""
@@ -78,22 +78,21 @@ _SPACED_SETTING = r"(?:ENV|setx|setenv|configure set|set -g?x|machine \S+\s+logi
 
 class _Name(NamedTuple):
     text: str
-    lead: str  # what stands before it
+    preceding: str  # what stands before it
     secrecy: Secrecy
 
 
 def value_at(
-    text: str, position: int, secrecy: Secrecy, setting: Setting, run: str = _TO_PUNCTUATION
+    text: str, position: int, secrecy: Secrecy, context: Context, run: str = _TO_PUNCTUATION
 ) -> Iterator[Secret]:
     """The value that starts here, quoted or made of `run`, if it is a secret."""
     if quoted := regex(_QUOTED).match(text, position):
-        if is_secret(quoted["value"], secrecy, Setting.STRING if setting is Setting.CODE else setting):
-            yield Secret(*quoted.span("value"), secrecy.kind)
+        yield from secret_in(quoted, "value", secrecy, Context.STRING if context is Context.CODE else context)
         return
     # A quote that never closes is a value that was cut off.
     bare = regex(rf"(?:{QUOTE}(?=\w))?(?![<(\[{{])(?P<value>{run}{{1,4096}})")
-    head = bare.match(text, position, position + JUDGED)
-    if head and "..." not in head[0] and is_secret(head["value"].rstrip(".,;"), secrecy, setting):
+    head = bare.match(text, position, position + SAMPLE_SIZE)
+    if head and "..." not in head[0] and is_secret(head["value"].rstrip(".,;"), secrecy, context):
         whole = bare.match(text, position) or head
         start = whole.start("value")
         yield Secret(start, start + len(whole["value"].rstrip(".,;")), secrecy.kind)
@@ -101,9 +100,8 @@ def value_at(
 
 def _generated_in_shell(text: str, end: int) -> Secret | None:
     """A password manager's password may start like a sign, a verdict or a template, so it is looked for first."""
-    if not (link := regex(_SHELL_LINK).match(text, end)) or not (
-        text[end - 1].isupper() or "--" in before(text, end, 40)
-    ):
+    link = regex(_SHELL_LINK).match(text, end)
+    if not link or not (text[end - 1].isupper() or "--" in before(text, end, 40)):
         return None
     name = _name_ending(before(text, link.end() - 1, 120))
     if not name or not (name.text.isupper() or name.text.startswith("--")):
@@ -113,7 +111,7 @@ def _generated_in_shell(text: str, end: int) -> Secret | None:
         return None
     value = word["value"] if word.start("value") > link.end() else regex(_NEXT_SETTING).split(word["value"])[0]
     is_mixed = regex(_EVERY_CLASS).match(value) and not regex(_LOOKUP).match(value)
-    if (is_mixed or looks_generated(value, shortest=8)) and is_secret(value, Secrecy.PASSWORD, Setting.LOGIN):
+    if (is_mixed or looks_generated(value, shortest=8)) and is_secret(value, Secrecy.PASSWORD, Context.LOGIN):
         return Secret(word.start("value"), word.start("value") + len(value), "password")
     return None
 
@@ -137,17 +135,17 @@ def _find_assigned(text: str, _start: int, end: int) -> Iterator[Secret]:
             yield from _after_sign(text, position, name, link["sign"])
         case "words":
             yield from _after_words(text, position, name, link["words"])
-        case "argument" if not (name.text.startswith("--") or regex(_SETTER).search(name.lead[-24:])):
+        case "argument" if not (name.text.startswith("--") or regex(_SETTER).search(name.preceding[-24:])):
             return  # the next string of a list
         case "call" if not regex(r"(?:\A|\.)(?:set|with)[_A-Z]").search(name.text) and "." not in link["call"]:
             return  # it may look a secret up by its name
         case "below":
-            yield from value_at(text, position, Secrecy.POSSIBLE, Setting.CODE)
+            yield from value_at(text, position, Secrecy.POSSIBLE, Context.CODE)
         case "block":
-            yield from value_at(text, position, name.secrecy, Setting.CODE, _TO_SPACE)
+            yield from value_at(text, position, name.secrecy, Context.CODE, _TO_SPACE)
         case _:
-            setting = Setting.CONFIG if name.text.isupper() else Setting.STRING
-            yield from value_at(text, position, name.secrecy, setting)
+            context = Context.CONFIG if name.text.isupper() else Context.STRING
+            yield from value_at(text, position, name.secrecy, context)
 
 
 def _name_ending(text: str) -> _Name | None:
@@ -156,15 +154,15 @@ def _name_ending(text: str) -> _Name | None:
     start = len(text) - (backwards.end() if backwards else 0)
     if start and (escape := regex(ESCAPE).match(text, start - 1 - text.startswith("\x1b[", start - 2))):
         start = escape.end()
-    lead, name = text[:start], text[start:]
-    if name == "key" and lead.endswith(("?", "&")):
-        return _Name(name, lead, Secrecy.POSSIBLE)
-    if name.lower() == "pwd" and lead.endswith(";"):
-        return _Name(name, lead, Secrecy.PASSWORD)
-    if name == "passwd" and lead.endswith("/"):  # as grep opens a line
+    preceding, name = text[:start], text[start:]
+    if name == "key" and preceding.endswith(("?", "&")):
+        return _Name(name, preceding, Secrecy.POSSIBLE)
+    if name.lower() == "pwd" and preceding.endswith(";"):
+        return _Name(name, preceding, Secrecy.PASSWORD)
+    if name == "passwd" and preceding.endswith("/"):  # as grep opens a line
         return None
     secrecy = secrecy_of(name)
-    return _Name(name, lead, secrecy) if secrecy else None
+    return _Name(name, preceding, secrecy) if secrecy else None
 
 
 def _is_short_for_password(text: str, position: int, name: str, sign: str) -> bool:
@@ -179,10 +177,10 @@ def _spaced_password(text: str, position: int, name: _Name, sign: str) -> Secret
     is_variable = name.text.isupper() and sign == "="
     is_phrase = (is_variable and name.text.endswith(("PHRASE", "MNEMONIC"))) or is_seed(text, position)
     found = regex((_PHRASE if is_phrase else _GROUPS) + _VALUE_ENDS).match(text, position)
-    if found and is_secret(found[0], name.secrecy, Setting.CONFIG if is_variable else Setting.STRING):
+    if found and is_secret(found[0], name.secrecy, Context.CONFIG if is_variable else Context.STRING):
         return Secret(*found.span(), name.secrecy.kind)
-    found = regex(_WORDS).match(text, position, position + JUDGED)
-    if not found or not regex(_LINE_START).search(name.lead) or regex(_COMMAND).match(found[0]):
+    found = regex(_WORDS).match(text, position, position + SAMPLE_SIZE)
+    if not found or not regex(_LINE_START).search(name.preceding) or regex(_COMMAND).match(found[0]):
         return None
     if is_variable and regex(_PASSWORD_THEN_COMMAND).match(found[0]):
         return None
@@ -190,24 +188,24 @@ def _spaced_password(text: str, position: int, name: _Name, sign: str) -> Secret
     is_label = is_plain and not (found[0].islower() and found[0].count(" ") > 1)
     if sign != "=" and (is_label or regex(_PROSE_OR_CODE).search(found[0])):
         return None
-    return Secret(*found.span(), name.secrecy.kind) if is_secret(found[0], name.secrecy, Setting.CONFIG) else None
+    return Secret(*found.span(), name.secrecy.kind) if is_secret(found[0], name.secrecy, Context.CONFIG) else None
 
 
 def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Secret]:
     is_variable = name.text.isupper() and sign == "="
-    if sign == " : " and name.lead.endswith("? "):
+    if sign == " : " and name.preceding.endswith("? "):
         return  # a conditional expression
     if regex(rf"[bru]?{QUOTE}").match(text, position):
-        yield from value_at(text, position, name.secrecy, Setting.CONFIG if is_variable else Setting.STRING)
+        yield from value_at(text, position, name.secrecy, Context.CONFIG if is_variable else Context.STRING)
         return
     if name.secrecy in (Secrecy.PASSWORD, Secrecy.SEED) and (spaced := _spaced_password(text, position, name, sign)):
         yield spaced
         return
-    rest = regex(_REST_OF_LINE).match(text, position, position + JUDGED)
+    rest = regex(_REST_OF_LINE).match(text, position, position + SAMPLE_SIZE)
     if not rest:
         return
     value = rest[1]
-    fills_line = rest[2] is not None and regex(_LINE_START).search(name.lead) is not None
+    fills_line = rest[2] is not None and regex(_LINE_START).search(name.preceding) is not None
     is_shell_word = is_variable and name.secrecy is Secrecy.PASSWORD and not regex(_NEXT_SETTING).search(value)
     if fills_line and name.secrecy is Secrecy.PASSWORD and looks_generated(value, shortest=10):
         yield Secret(*rest.span(1), name.secrecy.kind)
@@ -215,46 +213,43 @@ def _after_sign(text: str, position: int, name: _Name, sign: str) -> Iterator[Se
         return
     fills_line = fills_line and not value.endswith((",", ";", ")"))
     if sign == "=":
-        in_address = name.lead.endswith((";", "?", "&")) or name.text.startswith("-")
-        unindented = fills_line and not name.lead.endswith("  ")
+        in_address = name.preceding.endswith((";", "?", "&")) or name.text.startswith("-")
+        unindented = fills_line and not name.preceding.endswith("  ")
         is_literal = in_address or unindented or (is_variable and not value.endswith((",", ")")))
     else:
         is_yaml = fills_line and sign.startswith(": ") and name.secrecy is Secrecy.PASSWORD
         is_literal = is_yaml and regex(r"[a-z-]+").fullmatch(value) is not None
-    setting = Setting.CONFIG if is_literal else Setting.CODE
+    context = Context.CONFIG if is_literal else Context.CODE
     run = _TO_SPACE if fills_line or (is_shell_word and is_literal) else _TO_PUNCTUATION
-    yield from value_at(text, position, name.secrecy, setting, run)
+    yield from value_at(text, position, name.secrecy, context, run)
 
 
 def _after_words(text: str, position: int, name: _Name, words: str) -> Iterator[Secret]:
     """Mostly prose, so the value must say more for itself."""
     is_command = name.text.startswith(("--", "-store", "-keypass")) or name.text == "requirepass" or "--" in words
-    if "|" in words and not regex(r"\| (?:`|[A-Za-z]{1,20} )?\Z").search(name.lead[-24:]):
+    if "|" in words and not regex(r"\| (?:`|[A-Za-z]{1,20} )?\Z").search(name.preceding[-24:]):
         return  # a union of types, not a row of a table
-    if (
-        not words.strip()
-        and any(map(name.lead.__contains__, _SETTING_WORDS))
-        and regex(_SPACED_SETTING).search(name.lead)
-    ):
-        yield from value_at(text, position, name.secrecy, Setting.CONFIG)
+    may_be_setting = not words.strip() and any(map(name.preceding.__contains__, _SETTING_WORDS))
+    if may_be_setting and regex(_SPACED_SETTING).search(name.preceding):
+        yield from value_at(text, position, name.secrecy, Context.CONFIG)
     elif is_command:
         if name.secrecy is Secrecy.PASSWORD and regex(_MIXED).match(text, position):
             yield from password_at(text, position)
-        yield from value_at(text, position, name.secrecy, Setting.CODE)
+        yield from value_at(text, position, name.secrecy, Context.CODE)
     elif words.strip() or name.secrecy is not Secrecy.POSSIBLE:
         yield from _in_prose(text, position, name.secrecy if " is" in words else Secrecy.POSSIBLE)
 
 
 def _in_prose(text: str, position: int, secrecy: Secrecy) -> Iterator[Secret]:
     if regex(rf"{QUOTE}?(?=\S{{0,40}}[A-Za-z])\S{{0,40}}(?:\d|[A-Za-z][!#$%&][A-Za-z])").match(text, position):
-        yield from value_at(text, position, secrecy, Setting.CODE, _TO_PUNCTUATION_IN_PROSE)
+        yield from value_at(text, position, secrecy, Context.CODE, _TO_PUNCTUATION_IN_PROSE)
 
 
 def find_after_other_scripts(text: str) -> Iterator[Secret]:
-    """The scan for cues sees ASCII alone."""
+    """The scan for keywords sees ASCII alone."""
     for word in (word for word in _OTHER_SCRIPTS if word[0] in text):  # one character is found much faster
         for link in regex(rf"{word} ?(?:[是为為は는][:：]?|[:：=]) ?(?=[!-~]{{6}})").finditer(text):
             yield from _in_prose(text, link.end(), Secrecy.SECRET)
 
 
-FINDERS: dict[str, Finder] = dict.fromkeys(_CUES.split(), _find_assigned)
+FINDERS: Finders = {_find_assigned: _KEYWORDS.split()}

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from .names import Secrecy
-from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex
-from .values import Setting, is_secret
+from .rules import NEWLINE, QUOTE, Finders, Secret, before, regex
+from .values import Context, secret_in
 
 _SPACE = rf"(?:[ \t]|{NEWLINE}){{1,40}}"
 _COMMAND_END = r"\n(?<!\\\n)(?<!\\\r\n)| && | \| |; (?![\w-]+=)"
@@ -51,16 +51,15 @@ def word_at(text: str, position: int) -> re.Match[str] | None:
 
 def password_at(text: str, position: int) -> Iterator[Secret]:
     """The word here, unless it only stands for a password."""
-    if (found := word_at(text, position)) and is_secret(found["value"], Secrecy.PASSWORD, Setting.LOGIN):
-        yield Secret(*found.span("value"), "password")
+    return secret_in(word_at(text, position), "value", Secrecy.PASSWORD, Context.LOGIN)
 
 
 def follows(command: str, text: str, position: int) -> bool:
-    lead = before(text, position, 400)
-    if "\\\n" not in lead and "\\\r" not in lead:  # the commonest case, cut most cheaply
-        lead = lead.rpartition("\n")[2]
+    preceding = before(text, position, 400)
+    if "\\\n" not in preceding and "\\\r" not in preceding:  # the commonest case, cut most cheaply
+        preceding = preceding.rpartition("\n")[2]
     named = regex(rf"(?:{command})(?:\.exe)?(?: |\Z)")
-    return bool(named.search(lead) and named.search(regex(_COMMAND_END).split(lead)[-1]))
+    return bool(named.search(preceding) and named.search(regex(_COMMAND_END).split(preceding)[-1]))
 
 
 def _find_option(text: str, start: int, end: int) -> Iterator[Secret]:
@@ -81,8 +80,9 @@ def _find_in_statement(text: str, start: int, end: int) -> Iterator[Secret]:
         yield from password_at(text, link.end())
 
 
-FINDERS: dict[str, Finder] = {
-    "-password=": lambda text, _start, end: password_at(text, end),
-    "identified": _find_identified,
-    "password": _find_in_statement,
-} | dict.fromkeys(map(str.lower, _OPTIONS), _find_option)
+FINDERS: Finders = {
+    lambda text, _start, end: password_at(text, end): ["-password="],
+    _find_identified: ["identified"],
+    _find_in_statement: ["password"],
+    _find_option: _OPTIONS,
+}

@@ -3,7 +3,7 @@
 from binascii import a2b_base64
 from collections.abc import Iterator
 
-from .rules import NEWLINE, Finder, Secret, before, regex
+from .rules import NEWLINE, Finders, Secret, before, regex
 
 _KIND = "private key"
 _LABEL = r"[A-Z0-9 ]{0,24}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
@@ -61,9 +61,8 @@ def _find_encoded(text: str, start: int, _end: int) -> Iterator[Secret]:
         yield Secret(*encoded.span(), _KIND)
 
 
-FINDERS: dict[str, Finder] = {
-    "----begin ": _find_from_beginning,
-    "---- begin ": _find_from_beginning,
-    "----end ": _find_from_end,
-    "ls0tls1crudjti": _find_encoded,
+FINDERS: Finders = {
+    _find_from_beginning: ["----begin ", "---- begin "],
+    _find_from_end: ["----end "],
+    _find_encoded: ["ls0tls1crudjti"],
 }

@@ -1,15 +1,13 @@
 """Credentials at their fixed places in URLs, HTTP headers and the commands that send them."""
 
-import re
 from collections.abc import Iterator
+from functools import partial
 
 from .assignments import value_at
 from .logins import follows, password_at, word_at
 from .names import Secrecy
-from .rules import NEWLINE, QUOTE, Finder, Secret, before, regex
-from .values import Setting, is_secret, looks_random
-
-HEADERS = ("authorization", "cookie")
+from .rules import NEWLINE, QUOTE, Finders, Secret, before, regex
+from .values import Context, is_secret, looks_random, secret_in
 
 _HEADER_SIGN = rf"(?:{QUOTE}\]?)?[ ]?(?:=>|[:=,])[ ]{{0,8}}\[?{QUOTE}?"
 _SCHEME = r"(?i:bearer|basic|token|bot|api-?key|key|negotiate|ntlm|oauth|ssws|dpop)"
@@ -24,63 +22,51 @@ _DATABASE_USER_INFO = (
     r"""[^\s:/?#@"'`<>\\\[]{0,256}:(?!\d+[?#,/])"""
     r"""(?P<password>(?:(?![?&;]\w+=|://|</|[,|;][\w.+-]*+@[\w-]+\.)[^\s"'`\\]){1,256})@[\w\[${]"""
 )
+_ORACLE_LOGIN = r"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})@"  # user/password@host
+_GO_MYSQL_LOGIN = r"""\w:([^\s:"'`]{1,128})(?i:@tcp\()\Z"""  # user:password@tcp(host)
+# The rest of host:port:database:user:password.
+_PGPASS = rf"""(?:\*|[A-Za-z][\w-]{{0,63}}):[A-Za-z][\w.-]{{0,63}}:([^\s:"'\\]{{1,128}})(?:\Z|{NEWLINE}|{QUOTE})"""
+# What `echo` hands to a command that reads a password from its input.
+_PIPED = (
+    rf"""echo (?:-n )?{QUOTE}?(?:\w{{1,32}}:)?([^\s"'`\\]{{1,200}}){QUOTE}? ?\|[^|\n;&]{{0,160}}"""
+    r"(?:sudo -S|(?i:chpasswd|--password-stdin))\Z"
+)
 _COOKIE = r"""[ ]?(?P<name>[\w.$-]{1,80})=(?P<value>[^\s;,"'`\\]{0,4096})(?P<more>;)?"""
 _COOKIE_ATTRIBUTES = ("domain", "expires", "max-age", "path", "samesite")
+_BEFORE_SIGNATURE = ("&sig=", "x-amz-signature=", "x-goog-signature=")
 _LONGEST_WEB_KEY = 4000
 
 
 def _find_in_url(text: str, start: int, end: int) -> Iterator[Secret]:
     if not text.endswith(("https", "http"), 0, start) and regex(_DATABASE).search(before(text, start, 32)):
-        yield from _password_in(regex(_DATABASE_USER_INFO).match(text, end))
+        yield from _password_after(_DATABASE_USER_INFO, text, start, end)
     found = regex(_USER_INFO).match(text, end)
     if not found:
         return
-    if len(found["user"]) >= 20 and is_secret(found["user"], Secrecy.POSSIBLE, Setting.CONFIG):
-        yield Secret(*found.span("user"), "secret")
-    password = found["password"] or ""
+    if len(found["user"]) >= 20:
+        yield from secret_in(found, "user", Secrecy.POSSIBLE, Context.CONFIG)
     # In `host:80?to=me@example.org` the colon starts a port.
-    if regex(r"\d+[?#,/]|x-oauth-basic").match(password) or ("/" in password and not looks_random(password)):
-        return
-    if is_secret(password, Secrecy.PASSWORD, Setting.CONFIG):
-        yield Secret(*found.span("password"), "password")
+    is_password = (password := found["password"]) and not regex(r"\d+[?#,/]|x-oauth-basic").match(password)
+    if is_password and ("/" not in password or looks_random(password)):
+        yield from secret_in(found, "password", Secrecy.PASSWORD, Context.CONFIG)
 
 
-def _find_signature(text: str, _start: int, end: int) -> Iterator[Secret]:
-    return value_at(text, end, Secrecy.POSSIBLE, Setting.CONFIG)
-
-
-def _find_before_address(text: str, start: int, _end: int) -> Iterator[Secret]:
-    """Go's MySQL driver writes `user:password@tcp(host)`."""
-    return _password_in(regex(r"""\w:([^\s:"'`]{1,128})\Z""").search(text, max(0, start - 130), start))
+def _find_key(text: str, _start: int, end: int) -> Iterator[Secret]:
+    return value_at(text, end, Secrecy.POSSIBLE, Context.CONFIG)
 
 
 def _find_in_pair(text: str, _start: int, end: int) -> Iterator[Secret]:
     if user := regex(rf"""{QUOTE}(?!anonymous)[^\s"'\\]{{0,128}}{QUOTE}, ?(?={QUOTE})""").match(text, end):
-        yield from value_at(text, user.end(), Secrecy.PASSWORD, Setting.STRING)
+        yield from value_at(text, user.end(), Secrecy.PASSWORD, Context.STRING)
 
 
-def _find_after_user(text: str, _start: int, end: int) -> Iterator[Secret]:
-    """Oracle's tools take `user/password@host`."""
-    return _password_in(regex(r"(?:-\w+ )?\w{1,64}/([^\s@]{1,128})@").match(text, end))
+def _password_after(pattern: str, text: str, _start: int, end: int) -> Iterator[Secret]:
+    return secret_in(regex(pattern).match(text, end), 1, Secrecy.PASSWORD, Context.CONFIG)
 
 
-def _find_in_pgpass(text: str, _start: int, end: int) -> Iterator[Secret]:
-    """A line of `.pgpass` is `host:port:database:user:password`."""
-    line = rf"""(?:\*|[A-Za-z][\w-]{{0,63}}):[A-Za-z][\w.-]{{0,63}}:([^\s:"'\\]{{1,128}})(?:\Z|{NEWLINE}|{QUOTE})"""
-    return _password_in(regex(line).match(text, end))
-
-
-def _find_piped(text: str, start: int, _end: int) -> Iterator[Secret]:
-    """What `echo` hands to a command that reads a password from its input."""
-    user = r"(?:\w{1,32}:)?"
-    echo = rf"""echo (?:-n )?{QUOTE}?{user}([^\s"'`\\]{{1,200}}){QUOTE}? ?\|[^|\n;&]{{0,160}}\Z"""
-    if text[start : start + 7].lower() != "sudo -s" or text.startswith("sudo -S", start):
-        yield from _password_in(regex(echo).search(text, max(0, start - 400), start))
-
-
-def _password_in(found: re.Match[str] | None) -> Iterator[Secret]:
-    if found and is_secret(found[1], Secrecy.PASSWORD, Setting.CONFIG):
-        yield Secret(*found.span(1), "password")
+def _password_before(pattern: str, reach: int, text: str, start: int, end: int) -> Iterator[Secret]:
+    """The pattern ends with the keyword."""
+    return secret_in(regex(pattern).search(text, max(0, start - reach), end), 1, Secrecy.PASSWORD, Context.CONFIG)
 
 
 def _find_in_web_key(text: str, start: int, _end: int) -> Iterator[Secret]:
@@ -108,7 +94,7 @@ def _credential_at(text: str, position: int, secrecy: Secrecy) -> Iterator[Secre
     if not head:
         return
     in_header = secrecy is Secrecy.SECRET and not regex(r"[A-Za-z][a-z]{0,14}\.?").fullmatch(head[0])
-    if is_secret(head[0], secrecy, Setting.CONFIG if in_header else Setting.CODE):
+    if is_secret(head[0], secrecy, Context.CONFIG if in_header else Context.CODE):
         whole = regex(rf"{_CREDENTIAL}+(?<![.:])=*").match(text, position) or head
         yield Secret(*whole.span(), "credential")
 
@@ -121,9 +107,9 @@ def _find_cookies(text: str, _start: int, end: int) -> Iterator[Secret]:
 def _cookies_at(text: str, position: int) -> Iterator[Secret]:
     while cookie := regex(_COOKIE).match(text, position):
         name = cookie["name"].lower()
-        if name not in _COOKIE_ATTRIBUTES and is_secret(cookie["value"], Secrecy.SECRET, Setting.CODE):
+        if name not in _COOKIE_ATTRIBUTES and is_secret(cookie["value"], Secrecy.SECRET, Context.CODE):
             yield Secret(*cookie.span("value"), "cookie")
-        # A cookie's name can be a cue too, and the rest is then read from there.
+        # A cookie's name can be a keyword too, and the rest is then read from there.
         if not cookie["more"] or "cookie" in cookie[0].lower():
             return
         position = cookie.end()
@@ -135,7 +121,7 @@ def _find_user_option(text: str, start: int, end: int) -> Iterator[Secret]:
         return
     if not (password := login["value"].partition(":")[2]):
         yield from password_at(text, login.end("value")) if login.end("value") == login.end() else ()
-    elif is_secret(password, Secrecy.PASSWORD, Setting.LOGIN):
+    elif is_secret(password, Secrecy.PASSWORD, Context.LOGIN):
         yield Secret(login.end("value") - len(password), login.end("value"), "password")
 
 
@@ -144,31 +130,18 @@ def _find_cookie_option(text: str, start: int, end: int) -> Iterator[Secret]:
         yield from _cookies_at(text, quote.end())
 
 
-FINDERS: dict[str, Finder] = {
-    "://": _find_in_url,
-    ":\\/\\/": _find_in_url,
-    "sqlplus ": _find_after_user,
-    ":5432:": _find_in_pgpass,
-    '"kty': _find_in_web_key,
-    "&appid=": _find_signature,
-    "infura.io/v3/": _find_signature,
-    "alchemy.com/v2/": _find_signature,
-    "wandb login ": _find_signature,
-    "&sig=": _find_signature,
-    "x-amz-signature=": _find_signature,
-    "x-goog-signature=": _find_signature,
-    "@tcp(": _find_before_address,
-    "auth=(": _find_in_pair,
-    "basicauth(": _find_in_pair,
-    "login(": _find_in_pair,
-    "sudo -s": _find_piped,
-    "chpasswd": _find_piped,
-    "--password-stdin": _find_piped,
-    "authorization": _find_authorization,
-    "bearer ": _find_bearer,
-    "cookie": _find_cookies,
-    " -b ": _find_cookie_option,
-    " -u": _find_user_option,
-    " --user": _find_user_option,
-    " --proxy-user": _find_user_option,
+FINDERS: Finders = {
+    _find_in_url: ["://", ":\\/\\/"],
+    partial(_password_after, _ORACLE_LOGIN): ["sqlplus "],
+    partial(_password_after, _PGPASS): [":5432:"],
+    partial(_password_before, _GO_MYSQL_LOGIN, 130): ["@tcp("],
+    partial(_password_before, _PIPED, 400): ["sudo -s", "chpasswd", "--password-stdin"],
+    _find_in_web_key: ['"kty'],
+    _find_key: [*_BEFORE_SIGNATURE, "&appid=", "infura.io/v3/", "alchemy.com/v2/", "wandb login "],
+    _find_in_pair: ["auth=(", "basicauth(", "login("],
+    _find_authorization: ["authorization"],
+    _find_bearer: ["bearer "],
+    _find_cookies: ["cookie"],
+    _find_cookie_option: [" -b "],
+    _find_user_option: [" -u", " --user", " --proxy-user"],
 }

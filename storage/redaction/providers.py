@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from .rules import Finder, Secret, before, regex, starts_word
+from .rules import Finders, Secret, before, regex, starts_word
 from .values import looks_random
 
 _ALNUM = "[A-Za-z0-9]"
@@ -78,16 +78,16 @@ _FORMATS = (
     ("xai key", "xai-", f"{_ALNUM}{{60,}}"),
 )
 
-_JUDGED = 1024  # how much of a candidate is read before it is known to be a key
+_SAMPLE_SIZE = 1024  # how much of a candidate is read before it is known to be a key
 _SHORT_PREFIX = 3  # so short that it turns up by chance in names and in base64
-_STAND_IN = r"(?i:x{8})|\A(?:[a-z]+\d{0,2}[_-]+)+[a-z]*\d{0,3}\Z|\A(?:[A-Z]+[_-]+)+[A-Z]*\Z"
+_DUMMY = r"(?i:x{8})|\A(?:[a-z]+\d{0,2}[_-]+)+[a-z]*\d{0,3}\Z|\A(?:[A-Z]+[_-]+)+[A-Z]*\Z"
 
 
 def _find_key(kind: str, prefix: str, shape: str, text: str, start: int, end: int) -> Iterator[Secret]:
     if not text.startswith(prefix, start) or not starts_word(text, start):
         return
-    candidate = regex(shape).match(text, end, end + _JUDGED)
-    if not candidate or regex(_STAND_IN).search(body := candidate[0][:80]):
+    candidate = regex(shape).match(text, end, end + _SAMPLE_SIZE)
+    if not candidate or regex(_DUMMY).search(body := candidate[0][:80]):
         return
     if len(prefix) <= _SHORT_PREFIX and kind != "jwt":
         inside_name = regex(r"[\w-]{2}[_-]\Z|sha\d+=\Z").search(before(text, start, 8))
@@ -112,8 +112,9 @@ def _find_telegram_token(text: str, start: int, _end: int) -> Iterator[Secret]:
         yield Secret(bot.start(), secret.end(), "telegram token")
 
 
-FINDERS: dict[str, Finder] = {
-    prefix.lower(): partial(_find_key, kind, prefix, shape)
+FINDERS: Finders = {
+    partial(_find_key, kind, prefix, shape): [prefix]
     for kind, prefixes, shape in _FORMATS
     for prefix in prefixes.split()
-} | {":aa": _find_telegram_token}
+}
+FINDERS[_find_telegram_token] = [":aa"]

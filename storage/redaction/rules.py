@@ -1,7 +1,7 @@
 """What every way of finding a secret has in common."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -12,9 +12,10 @@ class Secret(NamedTuple):
     kind: str
 
 
-# Called with a text and the start and end of a cue in it. To keep the scan linear, a finder
-# reads no more than a bounded stretch around its cue unless it reports what it read.
+# Called with a text and the start and end of a keyword in it. To keep the scan linear, a finder
+# reads no more than a bounded stretch around its keyword unless it reports what it read.
 Finder = Callable[[str, int, int], Iterator[Secret]]
+Finders = dict[Finder, Iterable[str]]  # each with the keywords, in any case, at which it is called
 
 # Text that was encoded as JSON, perhaps several times, has backslashes before quotes and line ends.
 QUOTE = r"""(?:\\{0,7}["'`])"""
@@ -28,7 +29,7 @@ ESCAPE = rf"(?:{COLOUR}|\\[nrt]|\\u[0-9a-fA-F]{{4}}|%[0-9A-F]{{2}})"
 
 @cache
 def regex(pattern: str) -> re.Pattern[str]:
-    """Compiled when a cue first calls for it, so that a short-lived process pays for few."""
+    """Compiled when a keyword first calls for it, so that a short-lived process pays for few."""
     return re.compile(pattern, re.ASCII)
 
 

@@ -1,14 +1,16 @@
-"""Judging whether a value is a secret, rather than code, prose or a stand-in for one."""
+"""Judging whether a value is a secret, rather than code, prose or a placeholder."""
 
+import re
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from .names import Secrecy
-from .rules import regex, words_of
+from .rules import Secret, regex, words_of
 
-JUDGED = 200  # how much of a value is read before it is known to be a secret
+SAMPLE_SIZE = 200  # how much of a value is read before it is known to be a secret
 
 
-class Setting(Enum):
+class Context(Enum):
     """Where a value stands."""
 
     LOGIN = auto()  # where nothing but a password can, as in SQL's IDENTIFIED BY
@@ -54,7 +56,7 @@ _TECHNICAL_TERM = (
 _EXPRESSION = r"[&*!@]*[A-Za-z_$][\w$]*(?:(?:\??\.|::|->)[A-Za-z_$][\w$]*)*"
 _TYPE_NAME = r"[A-Z]\w*(?:PrivateKey|PublicKey|Token|Types?|Hash\d?|Str|String|Bytes)|(?:\w+\.)+[A-Z]\w*(?:Key|Token)"
 
-_STAND_IN = r"\b(?:your|example|placeholder|dummy|fake|mock|sample|here|change(?:me)?|replace|insert|todo)\b"
+_DUMMY = r"\b(?:your|example|placeholder|dummy|fake|mock|sample|here|change(?:me)?|replace|insert|todo)\b"
 _IN_A_MESSAGE = r"\b(?:passwords?|passphrase|required|invalid|not set|characters|m(?:in|ax) length|is missing)\b"
 # A value made of these alone describes a secret, or a type, and is none.
 _PLAIN_WORD = r"""(?x:\b(?:
@@ -67,8 +69,14 @@ _PLAIN_WORD = r"""(?x:\b(?:
 )\b)"""
 
 
-def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
-    value = value[:JUDGED]
+def secret_in(found: re.Match[str] | None, group: int | str, secrecy: Secrecy, context: Context) -> Iterator[Secret]:
+    """That group of a match, if it is a secret."""
+    if found and is_secret(found[group], secrecy, context):
+        yield Secret(*found.span(group), secrecy.kind)
+
+
+def is_secret(value: str, secrecy: Secrecy, context: Context) -> bool:
+    value = value[:SAMPLE_SIZE]
     if secrecy is Secrecy.POSSIBLE and not regex(_LONG_RUN).search(value):
         return False  # the commonest case, told most cheaply
     if secrecy in (Secrecy.PASSWORD, Secrecy.SEED) and is_seed(value):
@@ -77,13 +85,13 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
         return False
     if len(value) < _SHORTEST[secrecy] or regex(_MASKED).search(value):
         return False
-    if setting is Setting.LOGIN:
+    if context is Context.LOGIN:
         return looks_generated(value, shortest=8) or not (regex(_PLACEHOLDER).search(value) or _only_describes(value))
-    if secrecy is Secrecy.PASSWORD and setting is not Setting.CODE and looks_generated(value, shortest=8):
+    if secrecy is Secrecy.PASSWORD and context is not Context.CODE and looks_generated(value, shortest=8):
         return True
     if regex(_REFERENCE).match(value):
         return False
-    if setting is Setting.CODE and _is_code(value, secrecy):
+    if context is Context.CODE and _is_code(value, secrecy):
         return False
     is_phrase = regex(r"\s|\\n").search(value) is not None
     is_random = len(value) >= 12 and not is_phrase and looks_random(value)
@@ -94,10 +102,10 @@ def is_secret(value: str, secrecy: Secrecy, setting: Setting) -> bool:
     if _only_describes(value):
         return False
     if is_phrase:
-        return _is_pass_phrase(value, secrecy, setting)
-    if setting is Setting.CONFIG:
+        return _is_pass_phrase(value, secrecy, context)
+    if context is Context.CONFIG:
         return secrecy is Secrecy.PASSWORD or not value.isdigit()
-    if secrecy is Secrecy.PASSWORD and setting is Setting.STRING and value.isascii():
+    if secrecy is Secrecy.PASSWORD and context is Context.STRING and value.isascii():
         return True
     return len(value) >= 6 and _is_more_than_words(value)
 
@@ -110,15 +118,15 @@ def is_seed(text: str, position: int = 0) -> bool:
 
 def _only_describes(value: str) -> bool:
     words = " ".join(words_of(value)).lower()
-    return bool(regex(_STAND_IN).search(words)) or _fits(f"(?>{_PLAIN_WORD} ?)*", words)
+    return bool(regex(_DUMMY).search(words)) or _fits(f"(?>{_PLAIN_WORD} ?)*", words)
 
 
-def _is_pass_phrase(value: str, secrecy: Secrecy, setting: Setting) -> bool:
+def _is_pass_phrase(value: str, secrecy: Secrecy, context: Context) -> bool:
     """Rather than a label or a message."""
     words = " ".join(words_of(value)).lower()
-    if secrecy is Secrecy.PASSWORD and (setting is Setting.CONFIG or (value.islower() and value[-1].isdigit())):
+    if secrecy is Secrecy.PASSWORD and (context is Context.CONFIG or (value.islower() and value[-1].isdigit())):
         return _fits(r"\w[\w !#$%&'*+,.?@^-]+", value) and not regex(_IN_A_MESSAGE).search(words)
-    may_be_phrase = setting is Setting.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
+    may_be_phrase = context is Context.CONFIG or (secrecy is Secrecy.PASSWORD and value.islower())
     return may_be_phrase and not regex(_PLAIN_WORD).search(words) and _fits(r"[\w !'-]+", value)
 
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rethread.storage.redaction import assignments, logins, protocols, providers, redact, redact_value
-from rethread.storage.redaction.cues import slow_search_for
+from rethread.storage.redaction.keywords import slow_search_for
 
 ALNUM = string.ascii_letters + string.digits
 URLSAFE = ALNUM + "-_"
@@ -348,12 +348,13 @@ def test_a_tools_command_keeps_the_words_after_a_password():
     assert redact_value({"cmd": "PGPASSWORD=marlin frob up"}) == {"cmd": "PGPASSWORD=[redacted: password] frob up"}
 
 
-def test_the_search_that_needs_no_compiler_finds_the_same_cues():
+def test_the_search_that_needs_no_compiler_finds_the_same_keywords():
     fast = pytest.importorskip("daachorse").DoubleArrayAhoCorasick
-    cues = [cue.encode() for cue in assignments.FINDERS | logins.FINDERS | protocols.FINDERS | providers.FINDERS]
-    pieces = [*cues, *(cue[:2] for cue in cues), *(cue[2:] for cue in cues)]
+    finders = assignments.FINDERS | logins.FINDERS | protocols.FINDERS | providers.FINDERS
+    keywords = sorted({keyword.lower().encode() for some in finders.values() for keyword in some})
+    pieces = [*keywords, *(keyword[:2] for keyword in keywords), *(keyword[2:] for keyword in keywords)]
     text = b"".join(random.Random(0).choices(pieces, k=5_000))
-    assert slow_search_for(cues)(text) == fast(cues).find_overlapping(text)
+    assert slow_search_for(keywords)(text) == fast(keywords).find_overlapping(text)
 
 
 def test_a_quoted_password_goes_whole_whatever_it_holds():

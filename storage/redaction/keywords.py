@@ -4,28 +4,28 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import groupby
 
-# Gives the start, the end and the number of each cue in a text, by their ends and then their starts.
-CueSearch = Callable[[bytes], list[tuple[int, int, int]]]
+# Gives the start, the end and the number of each keyword in a text, by their ends and then their starts.
+KeywordSearch = Callable[[bytes], list[tuple[int, int, int]]]
 
 
-def search_for(cues: Sequence[bytes]) -> CueSearch:
+def search_for(keywords: Sequence[bytes]) -> KeywordSearch:
     try:
         from daachorse import DoubleArrayAhoCorasick
     except ImportError:  # it is installed only where it needs no compiler
-        return slow_search_for(cues)
-    return DoubleArrayAhoCorasick(list(cues)).find_overlapping
+        return slow_search_for(keywords)
+    return DoubleArrayAhoCorasick(list(keywords)).find_overlapping
 
 
-def slow_search_for(cues: Sequence[bytes]) -> CueSearch:
-    longest = re.compile(_tree(cues))
-    within = {cue: [number for number, other in enumerate(cues) if cue.startswith(other)] for cue in cues}
+def slow_search_for(keywords: Sequence[bytes]) -> KeywordSearch:
+    longest = re.compile(_tree(keywords))
+    within = {word: [n for n, other in enumerate(keywords) if word.startswith(other)] for word in keywords}
 
     def search(text: bytes) -> list[tuple[int, int, int]]:
         found, start = [], -1
         while match := longest.search(text, start + 1):
             start = match.start()
-            found += ((start, start + len(cues[number]), number) for number in within[match[0]])
-        return sorted(found, key=lambda cue: cue[1])
+            found += ((start, start + len(keywords[number]), number) for number in within[match[0]])
+        return sorted(found, key=lambda keyword: keyword[1])
 
     return search
 
