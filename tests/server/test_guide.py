@@ -7,11 +7,11 @@ import shutil
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import httpx2
 import pytest
 
 from tests.hosting import hosted, remote, web
@@ -37,9 +37,12 @@ def test_systemd_finds_no_fault_in_the_unit(tmp_path):
     assert unit.name not in done.stderr
 
 
-def start_nginx(folder, port, upstream):
+@contextmanager
+def nginx_before(upstream, folder):
     certificate = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout privkey.pem -out fullchain.pem"
     subprocess.run(certificate.split(), cwd=folder, check=True, capture_output=True)
+    with socket.create_server(("127.0.0.1", 0)) as probe:  # as late as can be, since other tests take ports too
+        port = probe.getsockname()[1]
     site = block("nginx", {"443": f"127.0.0.1:{port}", "/etc/ssl/rethread": folder, "127.0.0.1:7337": upstream})
     paths = "".join(
         f"{kind}_temp_path {folder}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -48,35 +51,33 @@ def start_nginx(folder, port, upstream):
         f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {paths} {site} }}"
     )
     (folder / "nginx.conf").write_text(settings, encoding="utf-8")
-    return subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"])
+    with subprocess.Popen([NGINX, "-e", "stderr", "-c", folder / "nginx.conf"]) as nginx:
+        try:
+            while nginx.poll() is None:
+                with suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.01)
+            yield f"https://127.0.0.1:{port}"
+        finally:
+            nginx.terminate()
 
 
 @pytest.mark.skipif(not (NGINX and shutil.which("openssl")), reason="needs nginx and openssl")
 async def test_clients_work_through_nginx_and_the_checks_still_hold(store, tmp_path):
     _, token = await store.tokens.create("ada", "")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    origin = f"https://127.0.0.1:{port}"
     with (
         hosted("--allow-host", "rethread.example.com") as server,
-        start_nginx(tmp_path, port, urlsplit(server.url).netloc) as nginx,
+        nginx_before(urlsplit(server.url).netloc, tmp_path) as origin,
     ):
-        try:
-            async with web() as http, asyncio.timeout(30):
-                while nginx.poll() is None:
-                    with suppress(httpx2.ConnectError):
-                        await http.get(f"{origin}/health")
-                        break
-                for headers, status in [
-                    ({"Host": "rethread.example.com", "Origin": "https://rethread.example.com"}, 200),
-                    ({"Host": "rethread.example.com", "Origin": "https://other.example"}, 403),
-                    ({"Host": "other.example"}, 421),
-                ]:
-                    assert (await http.get(f"{origin}/health", headers=headers)).status_code == status
-                assert (await http.post(f"{origin}/mcp")).status_code == 401
-            for mode in ("auto", "legacy"):
-                async with remote(f"{origin}/mcp", token, mode=mode, thread=mode) as agent:
-                    [item] = await agent.say("past nginx's own limit " * 100_000)
-                    assert "own limit" in await agent.read_history(id=item)
-        finally:
-            nginx.terminate()
+        async with web() as http, asyncio.timeout(30):
+            for headers, status in [
+                ({"Host": "rethread.example.com", "Origin": "https://rethread.example.com"}, 200),
+                ({"Host": "rethread.example.com", "Origin": "https://other.example"}, 403),
+                ({"Host": "other.example"}, 421),
+            ]:
+                assert (await http.get(f"{origin}/health", headers=headers)).status_code == status
+            assert (await http.post(f"{origin}/mcp")).status_code == 401
+        for mode in ("auto", "legacy"):
+            async with remote(f"{origin}/mcp", token, mode=mode, thread=mode) as agent:
+                [item] = await agent.say("past nginx's own limit " * 100_000)
+                assert "own limit" in await agent.read_history(id=item)
