@@ -28,14 +28,6 @@ class Call(Struct):
     named_by_us: bool = False  # at its first write
 
     @property
-    def service(self) -> Access:
-        return self.access
-
-    @property
-    def owner(self) -> str:
-        return self.access.owner
-
-    @property
     def store(self) -> Store:
         return self.access.store
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from ...compaction.text import one_line
 from ...storage.archive.snapshot import Snapshot, back_up, open_snapshot
@@ -15,6 +16,7 @@ from ...storage.store import Store
 from ...storage.threads import inherited
 from ..drafts import replacing
 from ..replies import when, who
+from ..service import Service
 from .targets import Target, threads_in
 
 Format = Literal["markdown", "jsonl", "backup"]
@@ -38,29 +40,39 @@ async def spans_of(store: Store, target: Target) -> list[Span]:
     return sorted(spans.values(), key=lambda span: (span.thread.created_at, span.thread.id))
 
 
-def write_export(store: Store, target: Target, spans: Sequence[Span], format: Format, write: Write) -> None:
-    with open_snapshot(store.database.path) as snapshot:
-        if format == "jsonl":
-            for line in snapshot.lines(spans, is_whole=target == Target()):
-                write(msgspec.json.encode(line) + b"\n")
-        else:
-            for span in spans:
-                for block in _markdown(snapshot, span):
-                    write(f"{block}\n\n".encode())
+class Export(Struct, frozen=True):
+    store: Store
+    target: Target
+    spans: Sequence[Span]
 
-
-def export_to(path: Path, store: Store, target: Target, spans: Sequence[Span], format: Format) -> None:
-    if path.resolve().is_relative_to(store.folder.resolve()):
-        raise RethreadError("That is inside the store, where `forget` would miss it. Export to another folder.")
-    try:
-        with replacing(path, store.folder) as draft:
-            if format == "backup":
-                back_up(store.database.path, draft)
+    def write(self, format: Format, write: Write) -> None:
+        with open_snapshot(self.store.database.path) as snapshot:
+            if format == "jsonl":
+                for line in snapshot.lines(self.spans, is_whole=self.target == Target()):
+                    write(msgspec.json.encode(line) + b"\n")
             else:
-                with draft.open("wb") as file:
-                    write_export(store, target, spans, format, file.write)
-    except OSError as error:
-        raise RethreadError(f"Cannot write {path}: {error.strerror}. Choose another place, or make room.") from error
+                for span in self.spans:
+                    for block in _markdown(snapshot, span):
+                        write(f"{block}\n\n".encode())
+
+    def save(self, path: Path, format: Format) -> None:
+        if path.resolve().is_relative_to(self.store.folder.resolve()):
+            raise RethreadError("That is inside the store, where `forget` would miss it. Export to another folder.")
+        try:
+            with replacing(path, self.store.folder) as draft:
+                if format == "backup":
+                    back_up(self.store.database.path, draft)
+                else:
+                    with draft.open("wb") as file:
+                        self.write(format, file.write)
+        except OSError as error:
+            raise RethreadError(
+                f"Cannot write {path}: {error.strerror}. Choose another place, or make room."
+            ) from error
+
+
+async def plan_export(service: Service, target: Target) -> Export:
+    return Export(service.store, target, await spans_of(service.store, target))
 
 
 def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:

@@ -13,10 +13,11 @@ from ...storage.remotes import remote_of
 from ...storage.search.index import MAX_QUERY_CHARACTERS
 from ...storage.search.query import Search
 from ...storage.store import Store
+from ..drafts import delete_abandoned_drafts
+from ..history.items import no_such_item
 from ..replies import item_heading, plural, thread_line, when
 from ..service import Service
-from ..views.browsing import no_such_item
-from .leftovers import wiping
+from .leftovers import finish_wipe, wiping
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal
 from .targets import Target, catch_up, project_around, read_project
@@ -74,6 +75,12 @@ async def forget(service: Service, target: Target, quotes: Quotes | None = None)
                 earlier, removal = removal, await plan_removal(store, target, quotes)
                 removal.tombstones, removal.hashed_items = earlier.tombstones | removal.tombstones, earlier.hashed_items
             await store.forgetting.remove(removal)
+
+
+async def finish_interrupted(service: Service) -> bool:
+    """Clear what a killed export or forget left. Says whether a forget was unfinished."""
+    delete_abandoned_drafts(service.folder)
+    return await finish_wipe(service.store, service.index)
 
 
 async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[Thread]) -> None:

@@ -8,7 +8,7 @@ from filelock import AsyncFileLock
 from ...storage.store import DATABASE_FILE, open_store
 from ..service import Service
 from ..settings import SETTINGS_FILE
-from .exporting import spans_of, write_export
+from .exporting import Export, spans_of
 from .restoring import restore
 from .targets import Target
 
@@ -26,7 +26,7 @@ async def merge(service: Service, other: Path) -> None:
         async with open_store(other) as store:
             spans = await spans_of(store, Target())
             with export.open("wb") as file:
-                write_export(store, Target(), spans, "jsonl", file.write)
+                Export(store, Target(), spans).write("jsonl", file.write)
         await restore(service, export, on_batch)
         if (settings := other / SETTINGS_FILE).exists():
             is_taken = (folder / SETTINGS_FILE).exists()

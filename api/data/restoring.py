@@ -11,12 +11,12 @@ from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
 from ...storage.archive.lines import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.archive.restoring import Restored, Restorer
 from ...storage.errors import RethreadError
-from ..call import check_name
+from ..calls.call import check_name
 from ..capture.transcripts import OnBatch
+from ..history.notes import check_path
 from ..projects import is_excluded
 from ..replies import plural
 from ..service import Service
-from ..tools.notes import check_path
 
 _HEAD_BYTES = 1000
 _HEADER = re.compile(rb'\s*\{[^{}\n]*"type"\s*:\s*"rethread-export"')

@@ -5,7 +5,7 @@ import time
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import Removal
 from ...storage.redaction import redact_across
-from ..call import Call
+from ..calls.call import Call
 
 _SEAM_CHARACTERS = 4000
 _SHORTEST_TELLING_PIECE = 8  # a shorter one turns up elsewhere by chance
@@ -50,13 +50,13 @@ async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Remov
 def _allow_rewrite(call: Call) -> None:
     """Clearing a stored piece rewrites the whole store, while every other owner's writes wait."""
     now = time.monotonic()
-    recent = [at for at in call.service.rewrites.get(call.owner, ()) if now - at < 3600]
+    recent = [at for at in call.access.rewrites.get(call.access.owner, ()) if now - at < 3600]
     if len(recent) >= _REWRITES_AN_HOUR:
         raise RethreadError(
             "Nothing was appended: the text would complete a secret that the note ends with. "
             "Leave the secret out, or start the text with a new line."
         )
-    call.service.rewrites[call.owner] = [*recent, now]
+    call.access.rewrites[call.access.owner] = [*recent, now]
 
 
 def _piece_ending(text: str, secret: str) -> str:

@@ -13,10 +13,10 @@ from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.store import Store
 from ..dates import parse_cutoff
+from ..history.notes import check_path
+from ..history.threads import thread_by_prefix
 from ..projects import project_of, project_of_transcript
 from ..service import Service
-from ..tools.notes import check_path
-from ..views.prefixes import thread_by_prefix
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -31,7 +31,7 @@ class Target(Struct, frozen=True, kw_only=True):
 
 
 async def choose(
-    store: Store,
+    service: Service,
     *,
     items: tuple[int, ...] = (),
     thread: str | None = None,
@@ -51,13 +51,13 @@ async def choose(
         raise RethreadError("Give --thread or --project, not both.")
     if note is not None and (thread is None or before is not None):
         raise RethreadError("--note goes with --thread, and without --before.")
-    threads = await store.threads.all()
+    threads = await service.store.threads.all()
     return Target(
         items=items,
         note=None if note is None else check_path(note),
         owner=owner,
         project=None if folder is None else _project(folder, threads, widens),
-        thread=None if thread is None else await _thread(store, thread, owner, threads),
+        thread=None if thread is None else await _thread(service.store, thread, owner, threads),
         before=None if before is None else _cutoff(before),
     )
 

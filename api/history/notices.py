@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...compaction.hint import moved_ids_notice
-from ...compaction.ledger.state import Ledger, notice_of
+from ...compaction.ledger.state import Ledger, what_was_called_off
 from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
 from ...compaction.text import one_line, shorten
@@ -45,7 +45,7 @@ class Notices:
             if ledger.entries():
                 if text is None:
                     text = found.text if isinstance(found, Item) else await store.notes.text(found)
-                notice = notice_of(ledger.called_off_in(text, item, at=found.at))[1:-1]
+                notice = what_was_called_off(ledger.called_off_in(text, item, at=found.at))
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""

@@ -178,11 +178,3 @@ TOOLS = {
         ),
     )
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name == "run_tool":
-        from .running import run_tool
-
-        return run_tool
-    raise AttributeError(name)

@@ -53,25 +53,10 @@ async def search_history(
     if not matches:
         return f"No {'more matches' if cursor else 'match'}.{gaps}{await _advice(call, reply, search, scope)}"
 
-    def resume(shown: int) -> str:
-        return reply.show(
-            "search_history",
-            query=query,
-            exact=exact,
-            scope=None if scope == "thread" else scope,
-            role=role,
-            tool=search.tool,
-            window=window,
-            since=since,
-            until=until,
-            recent_first=recent_first,
-            limit=None if limit == 10 else limit,
-            cursor=matches[shown - 1].hit.cursor,
-        )
-
     guess = results.loosened and results.loosened + await _project_advice(call, reply, search, scope)
     heading = f"{guess or ''}{gaps}".strip()
-    return paged(heading, list(_blocks(matches, call.name)), reply.room, resume, results.more)
+    blocks = list(_blocks(matches, call.name))
+    return paged(heading, blocks, reply.room, lambda n: reply.next_page(matches[n - 1].hit.cursor), results.more)
 
 
 def _blocks(matches: Sequence[Match], own_thread: str | None) -> Iterator[str]:

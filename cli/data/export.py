@@ -33,7 +33,7 @@ async def export(
     FILE.jsonl  Everything, for `rethread import` to restore.
     FILE.db     A backup of the whole database. Servers may keep running.
     """
-    from ...api.data.exporting import export_to, spans_of, write_export
+    from ...api.data.exporting import plan_export
     from ...api.data.targets import catch_up, choose
     from ...api.replies import plural
     from ...api.service import open_service
@@ -47,20 +47,19 @@ async def export(
     if file and file.exists() and not (force and file.is_file()):
         raise click.UsageError(f"{file} exists. Choose another name, or replace a file with --force.")
     async with open_service() as service:
-        store = service.store
-        target = await choose(store, thread=thread, folder=folder, owner=owner, widens=True)
+        target = await choose(service, thread=thread, folder=folder, owner=owner, widens=True)
         remark(await catch_up(service, target, _SECONDS_TO_CATCH_UP))
-        spans = await spans_of(store, target)
-        if not spans and (folder or owner is not None):
+        planned = await plan_export(service, target)
+        if not planned.spans and (folder or owner is not None):
             raise click.ClickException("No thread is stored there. `rethread threads --all` lists them.")
-        if not spans:  # as from a mistyped RETHREAD_HOME, which must not cost a good backup
-            raise click.ClickException(f"The store in {store.folder} holds no threads, so nothing was exported.")
+        if not planned.spans:  # as from a mistyped RETHREAD_HOME, which must not cost a good backup
+            raise click.ClickException(f"The store in {service.folder} holds no threads, so nothing was exported.")
         if file:
-            export_to(file, store, target, spans, format)
-            remark(f"Wrote {plural(len(spans), 'thread')} to {file} ({size(file.stat().st_size)}).")
+            planned.save(file, format)
+            remark(f"Wrote {plural(len(planned.spans), 'thread')} to {file} ({size(file.stat().st_size)}).")
         else:
             write = _write_to_terminal if sys.stdout.isatty() else sys.stdout.buffer.write
-            write_export(store, target, spans, format, write)
+            planned.write(format, write)
             sys.stdout.flush()  # while a failure can still be explained
 
 

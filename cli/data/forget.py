@@ -41,24 +41,18 @@ async def forget(
     earlier, are not touched.
     """
     from ...api.data import forgetting
-    from ...api.data.leftovers import finish_wipe
     from ...api.data.quotes import Quotes
     from ...api.data.targets import choose
-    from ...api.drafts import delete_abandoned_drafts
     from ...api.service import open_service
 
     async with open_service() as service:
-        if not dry_run:
-            delete_abandoned_drafts(service.store.folder)
-        was_unfinished = not dry_run and await finish_wipe(service.store, service.index)
+        was_unfinished = not dry_run and await forgetting.finish_interrupted(service)
         if not ids and all(option is None for option in (thread, folder, before, note, owner)):
             if not was_unfinished:
                 raise click.UsageError("Say what to forget: item ids, --thread, --project, --owner or --before.")
             click.echo("Finished clearing the store's files.")
             return
-        target = await choose(
-            service.store, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner
-        )
+        target = await choose(service, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner)
         quotes = Quotes()
         preview = await forgetting.preview(service, target, quotes, with_text=dry_run or not yes)
         click.echo(visible(preview or "The store holds nothing of that, so nothing was forgotten."))

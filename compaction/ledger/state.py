@@ -206,11 +206,15 @@ def describe(entry: Entry) -> tuple[str, str]:
     return label, (f"{text} (user: {latest.source_words})" if latest.source_words else text)
 
 
-def notice_of(events: Sequence[Decision]) -> str:
-    """What to show beside a text whose work these events called off; empty if there are none."""
+def what_was_called_off(events: Sequence[Decision]) -> str:
     notices = [f"{event.target!r} {_NOTICES[event.kind]} ({reference(event)})" for event in events[:_NOTICES_SHOWN]]
     more = f"; and {len(events) - len(notices)} more" if events[_NOTICES_SHOWN:] else ""
-    return f"[{'; '.join(notices)}{more}]" if notices else ""
+    return "; ".join(notices) + more
+
+
+def notice_of(events: Sequence[Decision]) -> str:
+    """What to show beside a text whose work these events called off; empty if there are none."""
+    return f"[{what_was_called_off(events)}]" if events else ""
 
 
 def flag_summary(summary: str, ledger: Ledger) -> str:

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rethread.api.capture.importing import find_sources, import_sources
-from rethread.api.data.exporting import export_to, spans_of, write_export
+from rethread.api.data.exporting import Export, plan_export, spans_of
 from rethread.api.data.forgetting import forget
 from rethread.api.data.targets import Target, choose
 from rethread.api.service import open_service
@@ -24,8 +24,8 @@ TABLES = ("threads", "windows", "items", "notes", "decisions", "batches", "tombs
 
 async def export(path, format="jsonl", folder=None, **chosen):
     async with open_service(folder) as service:
-        target = await choose(service.store, **chosen)
-        export_to(path, service.store, target, await spans_of(service.store, target), format)
+        target = await choose(service, **chosen)
+        (await plan_export(service, target)).save(path, format)
     return path
 
 
@@ -202,7 +202,7 @@ async def test_an_export_is_of_one_moment_though_the_store_changes_under_it(sour
         with closing(sqlite3.connect(store.database.path)) as other, other:
             other.execute("DELETE FROM notes")
 
-    write_export(store, Target(), await spans_of(store, Target()), "jsonl", write)
+    Export(store, Target(), await spans_of(store, Target())).write("jsonl", write)
     assert sum(line["type"] == "note" for line in lines) == 3
 
 
@@ -266,7 +266,7 @@ async def test_another_stores_forgetting_bars_only_what_it_removed(home, tmp_pat
     theirs.user("Forgotten there", timestamp="2024-03-01T10:00:00Z")
     await bring(None, None)
     async with open_service() as service:
-        await forget(service, await choose(service.store, **chosen))
+        await forget(service, await choose(service, **chosen))
     restored = await bring(await export(tmp_path / "all.jsonl"), tmp_path / "mine")
     assert "now stays out of this one" in restored.remarks[-1]
     ClaudeSession(home).user("My own old work", timestamp="2024-02-01T10:00:00Z")

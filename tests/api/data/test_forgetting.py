@@ -17,8 +17,8 @@ from rethread.api.data.quotes import CLEAR, Quotes
 from rethread.api.data.targets import Target, choose
 from rethread.api.service import open_service
 from rethread.api.settings import Settings
-from rethread.api.tools.catalogue import run_tool
 from rethread.api.tools.compact import start_window
+from rethread.api.tools.running import run_tool
 from rethread.storage.bodies import unpack
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use
@@ -44,7 +44,7 @@ def traces(home, word=WORD):
 
 async def forget_now(**chosen):
     async with open_service() as service:
-        target = await choose(service.store, **chosen)
+        target = await choose(service, **chosen)
         said = await preview(service, target, quotes := Quotes())
         await forget(service, target, quotes)
         return said
@@ -307,7 +307,7 @@ async def test_a_reader_that_holds_the_log_is_reported_and_a_later_run_finishes(
         with closing(sqlite3.connect(home / "store" / "rethread.db")) as reader:
             reader.executescript("BEGIN; SELECT count(*) FROM items;")
             with pytest.raises(RethreadError, match="may still be in the store's files"):
-                await forget(service, await choose(service.store, thread="t"))
+                await forget(service, await choose(service, thread="t"))
         assert "Finished" in rethread("forget").stdout
         assert traces(home) == []
         assert not await is_wipe_due(service.store)

@@ -1,1 +1,0 @@
-"""What people are shown, by the command and the viewer."""
