@@ -119,7 +119,7 @@ class Reader:
         """A thread's transcripts, oldest first."""
         return []
 
-    def sequels(self, name: str) -> list[Path]:
+    def continuations(self, name: str) -> list[Path]:
         """Files to which a running thread may just have moved. Asked on every call, so it must be cheap."""
         return []
 
@@ -233,9 +233,6 @@ class Client(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def setup(self) -> Setup:
         return _load(self.setup_class)
-
-    def locate(self, name: str) -> list[Path]:
-        return self.reader.locate(name)
 
 
 def _load(part: str) -> Any:

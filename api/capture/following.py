@@ -71,7 +71,7 @@ class Follower:
             del self._followed[next(iter(self._followed))]
         for path in [
             *([transcript] if transcript else []),
-            *(client.reader.sequels(name) if followed.paths else []),
+            *(client.reader.continuations(name) if followed.paths else []),
         ]:
             if path not in followed.paths:
                 followed.paths.append(path)

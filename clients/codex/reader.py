@@ -42,7 +42,7 @@ class CodexReader(Reader):
     def locate(self, name: str) -> list[Path]:
         return files.of_thread(name)
 
-    def sequels(self, name: str) -> list[Path]:
+    def continuations(self, name: str) -> list[Path]:
         return files.started_lately(f"{name}_")
 
     def origins(self, path: Path) -> Sequence[Path]:

@@ -70,12 +70,12 @@ class CodexSetup(Setup):
         }
         server["env"] = server.pop("env")  # a table of its own, which must come last
         budget = TOKEN_BUDGET if installation.reset else None
-        members = list(_hooks(installation))
-        hooks = SharedFile(files.codex_home() / "hooks.json", members)
+        entries = list(_hooks(installation))
+        hooks = SharedFile(files.codex_home() / "hooks.json", entries)
         settings = [
             Entry(("mcp_servers", SERVER), server),
             Entry(("features", "token_budget"), budget, mark=r"\[Rethread\]", if_taken="yield"),
-            *(_trust(hooks.path, member) for member in members),
+            *(_trust(hooks.path, entry) for entry in entries),
         ]
         return [hooks, SharedFile(files.codex_home() / "config.toml", settings)]
 
@@ -94,7 +94,7 @@ class CodexSetup(Setup):
     def obstacles(self) -> list[str]:
         config = files.codex_home() / "config.toml"
         places = (
-            _place(config.with_name("hooks.json"), _member(event, None)) for event in (*_HOOK_FIELDS, "SessionEnd")
+            _place(config.with_name("hooks.json"), _hook_entry(event, None)) for event in (*_HOOK_FIELDS, "SessionEnd")
         )
         switches = [
             ("features", "hooks"),
@@ -111,13 +111,13 @@ def _hooks(installation: Installation) -> Iterator[ListEntry]:
         payload = {"hook_event_name": event, **fields, **({"token_budget": True} if installation.reset else {})}
         call = {"server": SERVER, "tool": "hook", "input": {"client": "codex", "payload": payload}}
         matcher = {"matcher": "compact"} if event == "SessionStart" else {}
-        yield _member(event, {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]})
+        yield _hook_entry(event, {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]})
     # By then the server is gone.
     at_exit = {"type": "command", "command": installation.hook_line("codex"), "timeout": 3, "async": False}
-    yield _member("SessionEnd", {"hooks": [at_exit]})
+    yield _hook_entry("SessionEnd", {"hooks": [at_exit]})
 
 
-def _member(event: str, group: dict[str, Any] | None) -> ListEntry:
+def _hook_entry(event: str, group: dict[str, Any] | None) -> ListEntry:
     return ListEntry(
         ("hooks", event), group, _OUR_HOOK, placeholder={"hooks": []}
     )  # a hook that moved would lose its trust

@@ -146,10 +146,10 @@ def switched_off(path: Path, *switches: tuple[str, ...], off: bool = False) -> l
     return [f"`{name}` is {str(off).lower()} in {path}, {advice}" for name in names]
 
 
-def position_of(member: ListEntry, path: Path) -> tuple[int, bool]:
+def position_of(entry: ListEntry, path: Path) -> tuple[int, bool]:
     """Where our element stands in its list, or will, and whether it is there yet."""
-    elements = found if isinstance(found := current_value(path, *member.keys), list) else []
-    ours = (index for index, element in enumerate(elements) if _is_ours(element, member))
+    elements = found if isinstance(found := current_value(path, *entry.keys), list) else []
+    ours = (index for index, element in enumerate(elements) if _is_ours(element, entry))
     return (index := next(ours, len(elements))), index < len(elements)
 
 
@@ -164,7 +164,7 @@ def _parsed(path: Path, text: str) -> Document:
 def _apply(document: Document, setting: Entry | ListEntry | Default, found: Any, wanted: Any) -> None:
     keys = setting.keys
     if isinstance(setting, ListEntry):
-        _apply_member(document, setting, found, wanted)
+        _apply_to_list(document, setting, found, wanted)
     elif found is None:
         _put(document, keys, wanted)
     elif isinstance(setting, Default):
@@ -175,20 +175,20 @@ def _apply(document: Document, setting: Entry | ListEntry | Default, found: Any,
         raise ValueError(f"`{'.'.join(keys)}` is taken by something other than Rethread, which needs that name")
 
 
-def _apply_member(document: Document, member: ListEntry, found: Any, wanted: Any) -> None:
+def _apply_to_list(document: Document, entry: ListEntry, found: Any, wanted: Any) -> None:
     if found is None:
-        _put(document, member.keys, wanted and [wanted])
+        _put(document, entry.keys, wanted and [wanted])
         return
     if not isinstance(found, list):
-        raise ValueError(f"`{'.'.join(member.keys)}` is not a list")
-    ours = [index for index, element in enumerate(found) if _is_ours(element, member)]
+        raise ValueError(f"`{'.'.join(entry.keys)}` is not a list")
+    ours = [index for index, element in enumerate(found) if _is_ours(element, entry)]
     for index in reversed(ours[wanted is not None :]):
-        if member.placeholder is not None and index < len(found) - 1:
-            document.set((*member.keys, index), member.placeholder)
+        if entry.placeholder is not None and index < len(found) - 1:
+            document.set((*entry.keys, index), entry.placeholder)
         else:
-            document.delete((*member.keys, index))
+            document.delete((*entry.keys, index))
     if wanted is not None and not (ours and found[ours[0]] == wanted):
-        document.set((*member.keys, ours[0] if ours else len(found)), wanted)
+        document.set((*entry.keys, ours[0] if ours else len(found)), wanted)
 
 
 def _put(document: Document, keys: Keys, value: Any) -> None:

@@ -31,8 +31,8 @@ class GeminiSetup(Setup):
         command = installation.hook_line("gemini-cli")
         hook = {"hooks": [{"type": "command", "name": _OUR_NAME, "command": command, "timeout": _HOOK_MILLISECONDS}]}
         ours_only = {"matcher": f"^{hooks.OWN_TOOLS}", **hook}
-        members = [ListEntry(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
-        return [SharedFile(_settings(), [server_entry(installation, trust=True), *members])]
+        entries = [ListEntry(("hooks", name), ours_only if name == "BeforeTool" else hook) for name in hooks.MOMENTS]
+        return [SharedFile(_settings(), [server_entry(installation, trust=True), *entries])]
 
     def obstacles(self) -> list[str]:
         settings, enablement = _settings(), files.config_folder() / "mcp-server-enablement.json"

@@ -45,7 +45,7 @@ def user_text(items: Iterable[NewItem]) -> str:
 def split_item(whole: NewItem, parts: Iterable[NewItem]) -> list[NewItem]:
     """The parts that hold anything, in place of an item that has its key.
 
-    The first takes that key, so a store that holds the item whole, or has forgotten it, gains none of them.
+    The first takes that key, so a store that holds the item unsplit, or has forgotten it, gains none of them.
     """
     kept = [part for part in parts if part is whole or part.kind == "call" or part.text.strip()]
     for number, part in enumerate(kept):

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -199,6 +200,19 @@ async def test_half_an_emoji_costs_nothing_else(form, home):
     writer.user("cut \ud83d here, \ude00 and here, but not in \\ud83d")
     [_, cut] = (await imported(writer.path)).texts("user")
     assert cut == "cut \ufffd here, \ufffd and here, but not in \\ud83d"
+
+
+@every(lambda form: form.client in ("claude-code", "codex", "gemini-cli") and form.layout == "lines")
+async def test_a_token_count_that_makes_no_sense_costs_no_message(form, home):
+    writer = conversation(form, home)
+    if form.client == "codex":
+        usage = {"type": "token_count", "info": {"last_token_usage": {"total_tokens": 1}}}
+        writer.write({"type": "event_msg", "payload": usage})
+    text, changed = re.subn(r'("total"|_tokens"): ?\d+', r"\1: -5", writer.path.read_text(encoding="utf-8"))
+    writer.path.write_text(text, encoding="utf-8")
+    stored = await imported(writer.path)
+    assert changed
+    assert (stored.texts("assistant"), stored.report.unreadable) == (["It is renamed."], {})
 
 
 @every(lambda form: form.layout == "lines")
