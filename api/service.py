@@ -17,7 +17,7 @@ from .capture.late_writes import LateWrites
 from .capture.transcripts import Capture
 from .folders import data_folder, stores_to_merge
 from .settings import Settings, load_settings
-from .window.recollection import Recollection
+from .window.conversations import ConversationReader
 
 if TYPE_CHECKING:
     from ..storage.search.index import SearchIndex
@@ -38,7 +38,7 @@ class Service:
         self.capture = Capture(store, settings.privacy)
         self.follower = Follower(store, self.capture)
         self.late_writes = LateWrites(store)
-        self.conversations = Recollection(store)
+        self.conversations = ConversationReader(store)
         self.rewrites: dict[str, list[float]] = {}  # when each owner's appends made us rewrite the store
 
     @cached_property
@@ -95,7 +95,7 @@ async def open_service(
     """`busy_timeout` is how many seconds a write waits for another process."""
     folder = data_folder(folder)
     settings = settings or load_settings(folder)
-    async with open_store(folder, patience=busy_timeout, redacts=settings.privacy.redact) as store:
+    async with open_store(folder, busy_timeout=busy_timeout, redacts=settings.privacy.redact) as store:
         service = Service(store, settings)
         for other in stores_to_merge(folder):
             from .data.merging import merge

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from rethread.api.calls.request import Request
-from rethread.api.capture.intake import take_in
+from rethread.api.capture.marking import mark_and_pack
 from rethread.api.service import Service, open_service
 from rethread.api.settings import Settings
 from rethread.api.tools.running import run_tool
@@ -53,7 +53,7 @@ class Replay(Struct, frozen=True):
 
     async def store(self, events: Sequence[Event]) -> None:
         store, conversation = self.service.store, self.transcript.conversation
-        prepared = take_in(store.packer, events, cut_oversized=True)
+        prepared = mark_and_pack(store.packer, events, cut_oversized=True)
         async with store.transaction():
             thread = await store.threads.ensure(
                 LOCAL_OWNER,

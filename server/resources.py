@@ -11,7 +11,7 @@ from ..api.calls.access import Access
 from ..api.calls.opening import open_call
 from ..api.history.notes import notes_of, open_note
 from ..api.history.threads import recent_threads
-from ..api.replies import notice_line
+from ..api.wording import notice_line
 from ..compaction.text import age, one_line
 
 _PREFIX = "rethread://notes/"

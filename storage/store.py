@@ -49,8 +49,8 @@ class Store:
 
 
 @asynccontextmanager
-async def open_store(folder: Path, *, patience: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
-    async with open_database(folder / DATABASE_FILE, patience) as database:
+async def open_store(folder: Path, *, busy_timeout: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
+    async with open_database(folder / DATABASE_FILE, busy_timeout) as database:
         store = Store(folder, database, redacts)
         with closing(store.changes):
             yield store

@@ -22,8 +22,8 @@ from ..data.leftovers import finish_wipe, is_wipe_due
 from ..data.merging import merge
 from ..drafts import abandoned_drafts, delete_abandoned_drafts
 from ..folders import left_in_app_data, names_for, stores_to_merge
-from ..replies import plural
 from ..service import Service, open_service
+from ..wording import plural
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
 from .vocabulary import fetch_vocabulary
 

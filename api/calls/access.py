@@ -13,7 +13,7 @@ from ...storage.search.query import Results, Search
 from ...storage.store import Store
 from ..projects import project_of, project_of_transcript, working_folder
 from ..service import Service
-from ..window.recollection import Recollection
+from ..window.conversations import ConversationReader
 from .request import Request
 
 ONLY_PROJECT = (
@@ -54,7 +54,7 @@ class Access:
         return self._service.store.within(self.reach)
 
     @cached_property
-    def conversations(self) -> Recollection:
+    def conversations(self) -> ConversationReader:
         return self._service.conversations.within(self.store)
 
     @cached_property

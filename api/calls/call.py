@@ -65,7 +65,7 @@ class Call(Struct):
             )
         before = (self.name, self.lineage, self.named_by_us)
         try:
-            async with self.store.transaction(hurried=not request.waits_for_writers):
+            async with self.store.transaction(fail_fast=request.fail_fast):
                 thread = self.thread and await self.store.threads.get(self.thread.id)
                 thread = request.resized(thread or await self._create_thread())
                 self.lineage = [Span(thread), *self.lineage[1:]]

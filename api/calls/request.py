@@ -18,7 +18,7 @@ class Request(Struct, frozen=True, kw_only=True):
     context_window: int | None = None  # of that thread, which another model may have begun
     folder: str = ""  # where the caller works, if it says
     catch_up_seconds: float = 3.0  # for reading what a transcript has gained
-    waits_for_writers: bool = True  # else a write raises BusyError while another process holds the lock
+    fail_fast: bool = False  # a write raises BusyError while another process holds the lock
     on_progress: Callable[[int, int, str], Awaitable[None]] | None = None
 
     @property

@@ -23,7 +23,7 @@ from ...storage.store import Store
 from ...storage.threads import title_from
 from ..projects import is_transcript_excluded, project_of
 from ..settings import PrivacySettings
-from .intake import take_in
+from .marking import mark_and_pack
 
 _BUNDLED_EVENTS = 2_000
 _BUNDLED_BYTES = 3_000_000
@@ -127,9 +127,9 @@ class Capture:
     ) -> None:
         store, last, thread = self._store, bundle[-1], None
         prepared = await asyncio.to_thread(
-            list, (take_in(store.packer, one.events, cut_oversized=True) for one in bundle)
+            list, (mark_and_pack(store.packer, one.events, cut_oversized=True) for one in bundle)
         )
-        async with store.transaction(hurried=math.isfinite(deadline)):
+        async with store.transaction(fail_fast=math.isfinite(deadline)):
             for batch, events in zip(bundle, prepared, strict=True):
                 thread = await self._store_events(client, batch.conversation, events, reading)
             await store.read_positions.save(

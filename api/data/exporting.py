@@ -15,8 +15,8 @@ from ...storage.records import LOCAL_OWNER, Decision, Span
 from ...storage.store import Store
 from ...storage.threads import inherited
 from ..drafts import replacing
-from ..replies import when, who
 from ..service import Service
+from ..wording import when, who
 from .targets import Target, threads_in
 
 Format = Literal["markdown", "jsonl", "backup"]

@@ -15,8 +15,8 @@ from ...storage.search.query import Search
 from ...storage.store import Store
 from ..drafts import delete_abandoned_drafts
 from ..history.items import no_such_item
-from ..replies import item_heading, plural, thread_line, when
 from ..service import Service
+from ..wording import item_heading, plural, thread_line, when
 from .leftovers import finish_wipe, wiping
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal

@@ -50,7 +50,7 @@ async def finish_wipe_if_possible(store: Store, index: "SearchIndex") -> bool:
     """Gives way to a long reader, since nobody asked for it. Says whether that leaves nothing to try again."""
     try:
         if not store.database.files.are_displaced() and await store.forgetting.unwiped():
-            async with open_store(store.folder, patience=_SECONDS_FOR_A_READER) as impatient:
+            async with open_store(store.folder, busy_timeout=_SECONDS_FOR_A_READER) as impatient:
                 await finish_wipe(impatient, index)
     except Exception as error:  # its text could quote stored content
         logging.getLogger(__name__).debug("Clearing the store's files failed: %s", type(error).__name__)

@@ -15,8 +15,8 @@ from ..calls.call import check_name
 from ..capture.transcripts import OnBatch
 from ..history.notes import check_path
 from ..projects import is_excluded
-from ..replies import plural
 from ..service import Service
+from ..wording import plural
 
 _HEAD_BYTES = 1000
 _HEADER = re.compile(rb'\s*\{[^{}\n]*"type"\s*:\s*"rethread-export"')

@@ -15,7 +15,7 @@ from ...storage.items import Selection
 from ...storage.records import Decision, DecisionKind, Span
 from ...storage.threads import title_from, with_user
 from ..calls.call import Call
-from ..window.recollection import user_messages
+from ..window.conversations import user_messages
 
 MOST_TARGET_CHARACTERS = 120
 MOST_TEXT_CHARACTERS = 4000

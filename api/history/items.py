@@ -11,7 +11,7 @@ from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Kind, Role, Span, Thread
 from ..calls.access import Access, NotFound
 from ..calls.call import Call
-from ..replies import who
+from ..wording import who
 from .notices import Notices
 
 Shown = Literal["all", "messages", "user"]

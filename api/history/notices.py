@@ -10,7 +10,7 @@ from ...compaction.text import one_line, shorten
 from ...storage.records import Item, Note, Span
 from ...storage.threads import with_user
 from ..calls.call import Call
-from ..window.recollection import user_messages
+from ..window.conversations import user_messages
 
 _CHARACTERS_COMPARED = 1000
 _MOVED_IDS_SHOWN = 40

@@ -14,7 +14,7 @@ from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
-from ..replies import plural, who
+from ..wording import plural, who
 from .notices import Notices
 from .threads import ThreadView, view_threads
 

@@ -15,7 +15,7 @@ from ...storage.store import Store
 from ..calls.access import Access
 from ..calls.call import Call, check_name
 from ..calls.opening import open_call
-from ..replies import plural, thread_line
+from ..wording import plural, thread_line
 
 _CANDIDATES_SHOWN = 8
 _GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")

@@ -34,7 +34,7 @@ async def answer_hook(service: Service, request: Request, event: HookEvent) -> s
         request.client.calls.expect_call(event)
     is_routine = event.moment in _ROUTINE_MOMENTS
     seconds = min(request.catch_up_seconds, _ROUTINE_SECONDS) if is_routine else request.catch_up_seconds
-    access = Access(service, replace(request, folder=event.folder, catch_up_seconds=seconds, waits_for_writers=False))
+    access = Access(service, replace(request, folder=event.folder, catch_up_seconds=seconds, fail_fast=True))
     identity = Identity(event.thread, Path(event.transcript) if event.transcript else None)
     call = await open_identified(service, access, identity)
     if deferred := take_deferred(call.store.folder, event.thread):

@@ -17,10 +17,10 @@ from ...storage.errors import RethreadError
 from ...storage.packing import Packed, Prepared
 from ...storage.records import Compaction, Item, NewItem, Thread, Usage, record_key
 from ..calls.call import Call
-from ..capture.intake import take_in
+from ..capture.marking import mark_and_pack
 from ..projects import is_excluded
-from ..replies import plural
 from ..window.budget import budget_of, count_items, take_reminder
+from ..wording import plural
 
 MOST_MESSAGES = 100_000
 
@@ -68,7 +68,7 @@ async def feed(
         if isinstance(item, NewItem) and item.role == "user":
             item.role, item.kind = "system", "task"
     try:
-        events = await asyncio.to_thread(take_in, call.store.packer, new)
+        events = await asyncio.to_thread(mark_and_pack, call.store.packer, new)
     except (ValueError, TypeError, RecursionError) as error:
         raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
     items = [event.item for event in events if isinstance(event, Packed)]

@@ -16,11 +16,11 @@ from ...storage.items import Selection
 from ...storage.records import Compaction, NewItem, Thread
 from ..calls.call import Call
 from ..history.notes import clean_note, save_note
-from ..replies import note_saved, plural, redacted, who
 from ..window.budget import budget_of, is_fresh
 from ..window.hint import hint_facts
 from ..window.next_window import NextWindow, plan_window, room_for
 from ..window.summary import latest_summary, summarise_window
+from ..wording import note_saved, plural, redacted, who
 from .reply import Reply, Verbatim
 
 _REPEATS_EXAMINED = 20

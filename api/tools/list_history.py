@@ -19,8 +19,8 @@ from ..history.notices import Notices
 from ..history.search import Scope
 from ..history.threads import recent_threads
 from ..history.timeline import windows_of
-from ..replies import item_heading, notice_line, plural, thread_line, when
 from ..window.recap import check_window
+from ..wording import item_heading, notice_line, plural, thread_line, when
 from .arguments import Positive
 from .reply import Reply, paged
 

@@ -8,8 +8,8 @@ from ...storage.records import Item, Span, Thread
 from ..calls.call import Call
 from ..history.items import bounds_around, find_item
 from ..history.notices import Notices
-from ..replies import item_heading, notice_line
 from ..window.recap import recap_of
+from ..wording import item_heading, notice_line
 from .arguments import ItemId, Offset, Positive
 from .reply import Reply, paged
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
 from ..calls.call import Call
-from ..replies import thread_line
+from ..wording import thread_line
 
 REPLY_BYTES = 10_000
 MOST_REPLY_BYTES = 40_000

@@ -40,13 +40,13 @@ async def run_tool(
         request = replace(
             request,
             default_name=(caller and request.client.calls.fed_thread(relayed or caller)) or request.default_name,
-            waits_for_writers=tool.writes and (name != "thread_hint" or bool(checked["continue_from"])),
+            fail_fast=not tool.writes or (name == "thread_hint" and not checked["continue_from"]),
         )
         access = Access(service, request)
         needs_identity = not request.remote and (not thread or access.reach.is_narrow)
         identity = await _identify(access, caller, relayed) if caller and needs_identity else None
         reply.call = await _open(service, access, thread, identity)
-        if reply.call.progress and reply.call.progress.locked_out and request.waits_for_writers:
+        if reply.call.progress and reply.call.progress.locked_out and not request.fail_fast:
             async with service.store.transaction():  # a write has to wait anyway, and belongs after the latest turns
                 pass
             reply.call = await _open(service, access, thread, identity)

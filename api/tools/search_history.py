@@ -9,7 +9,7 @@ from ...storage.search.query import Search
 from ..calls.call import Call
 from ..dates import parse_date
 from ..history.search import Match, Scope, SearchRole, find_matches, search_gaps, within_scope
-from ..replies import item_heading, notice_line, when
+from ..wording import item_heading, notice_line, when
 from .arguments import Positive
 from .reply import Reply, paged
 

@@ -3,7 +3,7 @@
 from ..calls.call import Call
 from ..data.split_secrets import redact_seam
 from ..history.notes import check_path, clean_note, save_note
-from ..replies import note_saved
+from ..wording import note_saved
 
 
 async def write_note(call: Call, path: str, text: str, append: bool = False) -> str:

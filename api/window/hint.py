@@ -6,7 +6,7 @@ from ...clients import client_named
 from ...compaction.hint import HINT_BYTES, HintFacts, build_hint
 from ...storage.records import NewItem
 from ..calls.call import Call
-from ..capture.intake import marked
+from ..capture.marking import marked
 
 _UNREAD_MESSAGES = 5
 

@@ -19,7 +19,7 @@ from ...storage.records import Dialect, Item
 from ...storage.threads import inherited
 from ..calls.call import Call
 from ..capture.own_text import SUMMARY_MARK
-from .recollection import user_messages
+from .conversations import user_messages
 
 _UNKNOWN_ROOM = 100_000  # tokens, where nobody has said how large the window is
 _SHORTEST_HINT_BYTES = 400

@@ -33,8 +33,8 @@ async def create(label: str, owner: str | None, url: str) -> None:
 async def list_command() -> None:
     """List the tokens by number. Their secrets are not stored."""
     from ...api.admin.tokens import list_tokens
-    from ...api.replies import when
     from ...api.service import open_service
+    from ...api.wording import when
 
     async with open_service() as service:
         tokens = await list_tokens(service)

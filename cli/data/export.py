@@ -35,8 +35,8 @@ async def export(
     """
     from ...api.data.exporting import plan_export
     from ...api.data.targets import catch_up, choose
-    from ...api.replies import plural
     from ...api.service import open_service
+    from ...api.wording import plural
 
     file = None if file == Path("-") else file
     format = format or (_FORMATS.get(file.suffix.lower()) if file else "markdown")

@@ -30,8 +30,8 @@ async def import_command(paths: tuple[Path, ...], verbose: bool) -> None:
 
 async def import_paths(paths: tuple[Path, ...], verbose: bool = False) -> None:
     from ...api.capture.importing import find_sources, import_sources
-    from ...api.replies import plural
     from ...api.service import open_service
+    from ...api.wording import plural
     from ...compaction.text import one_line
 
     sources = find_sources(paths)
@@ -59,7 +59,7 @@ async def import_paths(paths: tuple[Path, ...], verbose: bool = False) -> None:
 
 def _problems(report: "ImportReport", named: set[Path], verbose: bool) -> Iterator[str]:
     """A line for each file that failed or that the user named. The rest are counted, if they are many."""
-    from ...api.replies import plural
+    from ...api.wording import plural
 
     skipped = report.unknown | dict.fromkeys(report.excluded, "its project is excluded")
     alike = Counter(skipped.values())

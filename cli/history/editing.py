@@ -9,7 +9,7 @@ import click
 from ...api import RethreadError
 from ...api.calls.call import Call
 from ...api.history.notes import save_edit, text_to_edit
-from ...api.replies import note_saved
+from ...api.wording import note_saved
 
 
 async def edit_note(call: Call, path: str) -> str:

@@ -158,7 +158,7 @@ async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False)
 
 
 def _shown(change: "Change") -> str:
-    from ...api.replies import when
+    from ...api.wording import when
 
     heading = styled(f"version {change.version}", fg="cyan", bold=True)
     details = styled(f"{when(change.at)}, window {change.window}, {size(change.size)}", dim=True)

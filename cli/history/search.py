@@ -67,7 +67,7 @@ async def search(
 
 
 def _shown(hit: "HitView") -> str:
-    from ...api.replies import when
+    from ...api.wording import when
 
     copies = f", {hit.copies} copies" if hit.copies > 1 else ""
     heading = (

@@ -89,7 +89,7 @@ async def _echo_items(items: AsyncIterator["ItemView"], as_json: bool) -> None:
 
 
 def _shown(item: "ItemView") -> str:
-    from ...api.replies import when
+    from ...api.wording import when
 
     heading = (
         styled(f"#{item.id}", fg="cyan", bold=True),
@@ -102,7 +102,7 @@ def _shown(item: "ItemView") -> str:
 
 
 def _echo_outline(outline: "Outline") -> None:
-    from ...api.replies import when
+    from ...api.wording import when
 
     thread = outline.thread
     click.echo(styled(thread.title, bold=True))

@@ -24,7 +24,7 @@ _WRITER_PRAGMAS = f"""
     PRAGMA journal_size_limit = {LOG_BYTES}; PRAGMA cache_size = -16000;
     PRAGMA wal_autocheckpoint = 0; PRAGMA busy_timeout = 0;
 """
-_HURRIED_SECONDS = 0.5  # enough for the ordinary writes of other processes
+_FAIL_FAST_SECONDS = 0.5  # enough for the ordinary writes of other processes
 _SECONDS_REFUSAL_HOLDS = 2
 _SECONDS_BETWEEN_TRIES = 0.005
 
@@ -44,10 +44,10 @@ class Database:
     _direct: sqlite3.Connection
     _direct_writer: sqlite3.Connection
 
-    def __init__(self, path: Path, patience: float, connections: AsyncExitStack) -> None:
+    def __init__(self, path: Path, busy_timeout: float, connections: AsyncExitStack) -> None:
         self.path = path
         self.files = DatabaseFiles(path)
-        self._patience = patience
+        self._busy_timeout = busy_timeout
         self._connections = connections
         self._reader: aiosqlite.Connection | None = None  # None for as long as the disk has refused all writing
         self._turn = asyncio.Lock()
@@ -59,14 +59,14 @@ class Database:
         self.files.before_opening()
         async with AsyncExitStack() as stack:
             if not self.path.exists():
-                await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
+                await asyncio.to_thread(create_or_upgrade, self.path, self._busy_timeout)
                 self.files.trust()
-            self._direct_writer = _connect(self.path, self._patience)
+            self._direct_writer = _connect(self.path, self._busy_timeout)
             writer = await stack.enter_async_context(_in_thread(self._direct_writer))
             if format_of(await writer.execute_fetchall(READ_FORMAT), self.path) < FORMAT:
-                await asyncio.to_thread(create_or_upgrade, self.path, self._patience)
+                await asyncio.to_thread(create_or_upgrade, self.path, self._busy_timeout)
             await writer.executescript(_WRITER_PRAGMAS)
-            reader = await stack.enter_async_context(_in_thread(_connect(self.path, self._patience)))
+            reader = await stack.enter_async_context(_in_thread(_connect(self.path, self._busy_timeout)))
             await reader.execute_fetchall("PRAGMA query_only = ON")
             self._direct = stack.enter_context(closing(sqlite3.connect(self.path)))
             self._direct.execute("PRAGMA query_only = ON")
@@ -108,15 +108,15 @@ class Database:
             await self._writer.executemany(sql, rows)
 
     @asynccontextmanager
-    async def transaction(self, *, hurried: bool = False) -> AsyncIterator[None]:
+    async def transaction(self, *, fail_fast: bool = False) -> AsyncIterator[None]:
         """All or nothing, and on disk by the end of the block. A nested block joins the outer one.
 
-        A `hurried` one is for a read or a hook, and raises BusyError sooner than keep that waiting.
+        A `fail_fast` one is for a read or a hook, and raises BusyError sooner than keep that waiting.
         """
         if self._in_transaction():
             yield
             return
-        async with self._writers_turn(hurried) as deadline:
+        async with self._writers_turn(fail_fast) as deadline:
             self._writing_task = asyncio.current_task()
             try:
                 await self._begin(deadline)
@@ -134,9 +134,9 @@ class Database:
 
     async def maintain(self, sql: str) -> list[Any]:
         """Run a statement that cannot be part of a transaction, such as VACUUM."""
-        async with self._writers_turn(hurried=False):
+        async with self._writers_turn(fail_fast=False):
             try:
-                await self._writer.execute_fetchall(f"PRAGMA busy_timeout = {int(1000 * self._patience)}")
+                await self._writer.execute_fetchall(f"PRAGMA busy_timeout = {int(1000 * self._busy_timeout)}")
                 rows = list(await self._writer.execute_fetchall(sql))
             finally:
                 await self._writer.execute_fetchall("PRAGMA busy_timeout = 0")
@@ -151,13 +151,13 @@ class Database:
             await asyncio.to_thread(self.files.check_room)
 
     @asynccontextmanager
-    async def _writers_turn(self, hurried: bool) -> AsyncIterator[float]:
+    async def _writers_turn(self, fail_fast: bool) -> AsyncIterator[float]:
         """Sole use of the writing connection, and until when to wait for other processes."""
         now = time.monotonic()
         was_just_refused = now - self._refused_at < _SECONDS_REFUSAL_HOLDS  # one read may try several writes
-        seconds = (0 if was_just_refused else _HURRIED_SECONDS) if hurried else self._patience
+        seconds = (0 if was_just_refused else _FAIL_FAST_SECONDS) if fail_fast else self._busy_timeout
         try:
-            async with asyncio.timeout(seconds if hurried else None):
+            async with asyncio.timeout(seconds if fail_fast else None):
                 await self._turn.acquire()
         except TimeoutError:
             self._refused_at = time.monotonic()
@@ -209,11 +209,11 @@ class Database:
 
 
 @asynccontextmanager
-async def open_database(path: Path, patience: float) -> AsyncIterator[Database]:
-    """`patience` is how many seconds a write waits for another process. A full or read-only disk is still read."""
+async def open_database(path: Path, busy_timeout: float) -> AsyncIterator[Database]:
+    """`busy_timeout` is how many seconds a write waits for another process. A full or read-only disk is still read."""
     check_sqlite()
     async with AsyncExitStack() as connections:
-        database = Database(path, patience, connections)
+        database = Database(path, busy_timeout, connections)
         with explained(path):
             try:
                 await database.connect()
@@ -246,8 +246,8 @@ def _read_once(path: Path, sql: str, parameters: Sequence[object] = ()) -> list[
         return connection.execute(sql, parameters).fetchall()
 
 
-def _connect(path: Path, patience: float) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=patience, isolation_level=None, check_same_thread=False)
+def _connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
 
 
 def _in_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:

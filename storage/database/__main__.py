@@ -8,7 +8,7 @@ from . import open_database
 
 
 async def main() -> None:
-    async with open_database(Path(sys.argv[1]), patience=60):
+    async with open_database(Path(sys.argv[1]), busy_timeout=60):
         pass
 
 

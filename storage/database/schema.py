@@ -40,18 +40,18 @@ def format_of(format_rows: Iterable[Any], path: Path) -> int:
     return version
 
 
-def create_or_upgrade(path: Path, patience: float) -> None:
-    """An upgrade that would outlast `patience`, as a hook's, is left to a process of its own."""
+def create_or_upgrade(path: Path, busy_timeout: float) -> None:
+    """An upgrade that would outlast `busy_timeout`, as a hook's, is left to a process of its own."""
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
-        with FileLock(path.with_suffix(".lock"), timeout=patience, mode=0o600):
+        with FileLock(path.with_suffix(".lock"), timeout=busy_timeout, mode=0o600):
             if not path.exists():
                 _create(path)
             seconds = path.stat().st_size / _BYTES_UPGRADED_IN_A_SECOND
-            if seconds < patience or patience >= _PATIENT_SECONDS:
-                _bring_up_to_date(path, patience, shows_progress=seconds > 1)
+            if seconds < busy_timeout or busy_timeout >= _PATIENT_SECONDS:
+                _bring_up_to_date(path, busy_timeout, shows_progress=seconds > 1)
                 return
             _upgrade_elsewhere(path)
     except Timeout:
@@ -69,12 +69,12 @@ def _create(path: Path) -> None:
     draft.replace(path)
 
 
-def _bring_up_to_date(path: Path, patience: float, *, shows_progress: bool) -> None:
+def _bring_up_to_date(path: Path, busy_timeout: float, *, shows_progress: bool) -> None:
     """In one transaction, so that a kill leaves the format as it was."""
     from . import format_1
 
     tables = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-    with closing(sqlite3.connect(path, timeout=patience, isolation_level=None)) as connection:
+    with closing(sqlite3.connect(path, timeout=busy_timeout, isolation_level=None)) as connection:
         version = format_of(connection.execute(READ_FORMAT).fetchall(), path)
         if version == FORMAT:
             return

@@ -32,14 +32,14 @@ def user_messages(*, before: int = LARGEST_ID) -> Selection:
     return Selection(role="user", kinds=("message",), rewound=False, before=before, min_size=1)
 
 
-class Recollection:
+class ConversationReader:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._ledgers = Ledgers()
         # Items never change and ids are never reused, so what was read from them stays true.
         self._known: dict[int, Step | None] = {}
 
-    def within(self, store: Store) -> "Recollection":
+    def within(self, store: Store) -> "ConversationReader":
         """The same, with all that it remembers, but reading a store that is narrowed to a reach."""
         narrowed = copy(self)
         narrowed._store = store

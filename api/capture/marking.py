@@ -11,7 +11,7 @@ from ...storage.records import Event, NewItem, record_key
 from .own_text import SUMMARY_MARK, is_own_call, is_own_reply, kind_if_relayed, own_passages
 
 
-def take_in(packer: Packer, events: Sequence[Event], *, cut_oversized: bool = False) -> list[Prepared]:
+def mark_and_pack(packer: Packer, events: Sequence[Event], *, cut_oversized: bool = False) -> list[Prepared]:
     """The events, marked and ready to be stored."""
     return packer.prepare(list(marked(events)), cut_oversized=cut_oversized)
 
