@@ -7,7 +7,7 @@ from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 6  # raise it with any change to the fields, the labels or `words`
+FORMAT = 7  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
 FROM_RETHREAD = "from_rethread"
@@ -24,7 +24,7 @@ def schema() -> Schema:
     builder.add_bytes_field("marker", stored=True)
     builder.add_float_field("at", fast=True)
     for name in ("key", "start", "place", "digest", "lead", "length"):
-        builder.add_integer_field(name, fast=True)
+        builder.add_integer_field(name, fast=True, indexed=name == "key")
     return builder.build()
 
 

@@ -107,6 +107,8 @@ class Scope:
         yield labelled(label("owner", search.owner))
         if search.thread_ids is not None:
             yield _in_threads(search, search.thread_ids)
+        if search.item_ids is not None:
+            yield Query.term_set_query(schema(), "key", [*search.item_ids])
         tool = search.tool and search.tool.lower()
         for name, value in (("role", search.role), ("tool", tool), ("window", search.window)):
             if value is not None:
