@@ -36,6 +36,7 @@ class Ingest:
         known = await self.held(past, _keys_named(events))
         known_windows = await self._known_windows(past, events)
         added: list[Item] = []
+        opened: list[Window] = []
         newest_id = await self._items.newest_id()
         rewinds: list[tuple[int, int, int]] = []
         abandoned = None
@@ -48,7 +49,8 @@ class Ingest:
                 abandoned = event
             elif isinstance(event, Compaction):
                 if event.key is None or event.key not in known_windows:
-                    known_windows[event.key] = await self._open_window(thread, event)
+                    opened.append(_open_window(thread, event))
+                    known_windows[event.key] = opened[-1]
                 item_id, number = known_windows[event.key].after_item, known_windows[event.key].number
                 if number >= thread.window:
                     thread.reported_tokens = thread.prefix_tokens = None
@@ -58,7 +60,7 @@ class Ingest:
                 event.item.id = item_id
                 _inherit(thread, *earlier)
             else:
-                is_first = not thread.last_item
+                leaves_parent = not thread.last_item
                 item = _add_to(thread, event, newest_id := max(event.item.id, newest_id + 1))
                 item_id, number = item.id, item.window
                 added.append(item)
@@ -66,8 +68,8 @@ class Ingest:
                 if event.replaces is not None and (first := known.get(event.replaces)):
                     rewinds.append((thread.id, first[0], item.id - 1))
                     if first[1] == thread.parent_id:
-                        thread.parent_last_item, is_first = first[0] - 1, True
-                if is_first:
+                        thread.parent_last_item, leaves_parent = first[0] - 1, True
+                if leaves_parent:
                     await self._date_fork(thread, item.at)
         if not thread.last_item:
             await self._date_fork(thread, None)
@@ -75,6 +77,8 @@ class Ingest:
             await self.name_results(thread.id, added)
             await self._db.write_many(insert_statement("items", Item), map(astuple, added))
             await self._log.add_items("items", runs_of((item.id, thread.id, item.size) for item in added))
+        for window in opened:  # after the items, so that the log never names one that is yet to come
+            await self.add_window(window)
         if rewinds:
             sql = "UPDATE items SET rewound = TRUE WHERE thread_id = ? AND id BETWEEN ? AND ?"
             await self._db.write_many(sql, rewinds)
@@ -164,17 +168,6 @@ class Ingest:
             latest = min((first_left or math.inf) - TICK / 2, await self._log.tick())
             thread.branched_at = min(max(left_at, last_kept or 0), latest)
 
-    async def _open_window(self, thread: Thread, compaction: Compaction) -> Window:
-        thread.window += 1
-        tokens_before = compaction.tokens_before or thread.reported_tokens
-        at = time.time() if compaction.at is None else compaction.at
-        window = Window(
-            thread.id, thread.window, at, compaction.strategy, thread.last_item, tokens_before, compaction.key
-        )
-        await self.add_window(window)
-        thread.window_start, thread.warnings_given = thread.size, 0
-        return window
-
     async def name_results(self, thread_id: int | None, added: Sequence[Item]) -> None:
         """Give each result the tool of its call, and mark it as Rethread's if the call was."""
         calls: dict[str | None, tuple[str | None, bool]] = {}
@@ -215,6 +208,13 @@ def _add_to(thread: Thread, packed: Packed, item_id: int) -> Item:
     thread.updated_at = max(thread.updated_at, item.at)
     thread.title = thread.title or packed.title
     return item
+
+
+def _open_window(thread: Thread, compaction: Compaction) -> Window:
+    thread.window, thread.window_start, thread.warnings_given = thread.window + 1, thread.size, 0
+    tokens_before = compaction.tokens_before or thread.reported_tokens
+    at = time.time() if compaction.at is None else compaction.at
+    return Window(thread.id, thread.window, at, compaction.strategy, thread.last_item, tokens_before, compaction.key)
 
 
 def _inherit(thread: Thread, item_id: int, holder_id: int, window: int) -> None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from .database import Database, as_json
+from .database import IN_LIST, Database, as_json
 from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
@@ -54,7 +54,7 @@ class Items:
         return row and Item(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Item]:
-        rows = await self._db.rows(f"{self._select_in_reach} AND id IN (SELECT value FROM json_each(?))", as_json(ids))
+        rows = await self._db.rows(f"{self._select_in_reach} AND id {IN_LIST}", as_json(ids))
         return {row[0]: Item(*row) for row in rows}
 
     async def select(

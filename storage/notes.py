@@ -32,7 +32,7 @@ class Notes:
         self._threads = threads
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Note]:
-        rows = await self._db.rows(f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        rows = await self._db.rows(f"{_SELECT} WHERE id {IN_LIST}", as_json(ids))
         return {row[0]: Note(*row) for row in rows}
 
     async def find(self, past: Sequence[Span], path: str) -> Note | None:
@@ -63,7 +63,7 @@ class Notes:
 
     async def of_threads(self, thread_ids: Iterable[int]) -> list[Note]:
         """The latest version of each of these threads' own notes, newest first."""
-        sql = f"{_SELECT} WHERE thread_id IN (SELECT value FROM json_each(?)) AND replaced_at IS NULL ORDER BY id DESC"
+        sql = f"{_SELECT} WHERE thread_id {IN_LIST} AND replaced_at IS NULL ORDER BY id DESC"
         return [Note(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
 
     async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:

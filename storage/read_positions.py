@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import astuple
 
-from .database import Database, as_json
+from .database import IN_LIST, Database, as_json
 from .records import ReadPosition, columns
 
 _SELECT = f"SELECT {columns(ReadPosition)} FROM read_positions"
@@ -19,7 +19,7 @@ class ReadPositions:
         return row and ReadPosition(*row)
 
     async def of_threads(self, ids: Iterable[int]) -> list[ReadPosition]:
-        sql = f"{_SELECT} WHERE thread_id IN (SELECT value FROM json_each(?))"
+        sql = f"{_SELECT} WHERE thread_id {IN_LIST}"
         return [ReadPosition(*row) for row in await self._db.rows(sql, as_json(ids))]
 
     async def save(self, read_so_far: ReadPosition) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
-from .database import Database, as_json
+from .database import IN_LIST, Database, as_json
 from .reach import in_same_project
 from .records import LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
 from .remotes import remote_of
@@ -56,7 +56,7 @@ class Threads:
         return row and Thread(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
-        rows = await self._db.rows(f"{self._select} WHERE id IN (SELECT value FROM json_each(?))", as_json(ids))
+        rows = await self._db.rows(f"{self._select} WHERE id {IN_LIST}", as_json(ids))
         return {row[0]: Thread(*row) for row in rows}
 
     async def all(self) -> list[Thread]:

@@ -37,7 +37,7 @@ class _Plan:
     def __init__(self, store: Store, threads: dict[int, Thread], quotes: Quotes, now: float) -> None:
         self.removal = Removal()
         self.quotes = quotes
-        self._now = now  # no note or decision is dated later, whatever the clock says
+        self._now = now  # the logical time
         self._store = store
         self._rows = store.forgetting
         self._threads = threads
@@ -75,7 +75,7 @@ class _Plan:
     async def take_scope(self, target: Target) -> None:
         self._is_scope, removal = True, self.removal
         until = math.inf if target.before is None else math.nextafter(target.before, 0)
-        ids = await threads_in(self._store, target)
+        ids = [one for one in await threads_in(self._store, target) if one in self._threads]  # one may be new
         parts, decisions = await self._rows.note_parts(ids), await self._rows.decisions(ids)
         staying = {one.thread_id for one in (*(note for note, _ in parts), *decisions) if one.at > until}
         last_taken: dict[int, float] = {}
@@ -109,10 +109,12 @@ class _Plan:
         for thread in removal.threads:
             self._loses(thread.id, 0, first_item=0, first_written=0)
             self.quotes.add(thread.title or "")
+        written = [*removal.notes, *removal.cut_notes, *removal.decisions, *removal.cut_decisions]
+        last_written = max([min(until, self._now), *(one.logical_time for one in written)])
         if target.thread is None:
             removal.tombstones[scope_key(target.owner, target.project)] = min(until, time.time())
         for thread in map(self._threads.__getitem__, self._since):
-            removal.tombstones[notes_and_decisions_key(thread.owner, thread.name)] = min(until, self._now)
+            removal.tombstones[notes_and_decisions_key(thread.owner, thread.name)] = last_written
             # By the transcript's own clock, so that its next turn is captured whatever this machine's says.
             removal.tombstones[history_key(thread.owner, thread.name)] = last_taken.get(thread.id, 0)
 

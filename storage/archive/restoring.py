@@ -172,7 +172,7 @@ class Restorer:
         store, source = self._store, incoming.source
         path, text = (store.packer.clean(part)[0] for part in (line.path, line.text))
         forgotten_at = await store.tombstones.among(note_key(source.owner, name, path) for name in source.names)
-        if line.at <= max([incoming.cutoffs.notes_and_decisions, *forgotten_at.values()]):
+        if line.logical_time <= max([incoming.cutoffs.notes_and_decisions, *forgotten_at.values()]):
             self.restored.forgotten += 1
             return
         earlier_time, parts = incoming.note_texts.get(path, (None, [])) if line.append else (None, [])
@@ -204,7 +204,7 @@ class Restorer:
         return {number: item_id for number, item_id in here.items() if item_id and item_id != number}
 
     async def _add_decision(self, incoming: _Incoming, line: DecisionLine) -> None:
-        if line.at <= incoming.cutoffs.notes_and_decisions:
+        if line.logical_time <= incoming.cutoffs.notes_and_decisions:
             self.restored.forgotten += 1
             return
         thread, decisions = await self._thread(incoming), self._store.decisions

@@ -36,7 +36,7 @@ def history_key(owner: str, thread: str) -> int:
 
 
 def notes_and_decisions_key(owner: str, thread: str) -> int:
-    """Their times are this machine's rather than a transcript's."""
+    """Their cutoff is a logical time."""
     return record_key("written", owner, thread)
 
 
@@ -100,6 +100,7 @@ class Tombstones:
     async def add(self, times: Mapping[int, float], owner: str | None = None) -> None:
         """Call it in a transaction."""
         change = await self._log.add_forgetting(owner)
+        await self._log.tick()  # what is written next is later than every cutoff
         await self._db.write_many(
             """INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT (key)
             DO UPDATE SET until = max(tombstones.until, excluded.until), change_id = excluded.change_id""",

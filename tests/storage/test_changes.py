@@ -35,7 +35,7 @@ async def test_every_change_is_logged_in_order_and_a_consumer_resumes_where_it_w
         await store.threads.save(thread)
         await store.threads.save(thread)
         await store.forgetting.remove(Removal(items=[1], owner="ada"))
-    kinds = ["window", "items", "rewind", "thread", "note", "decision", "parent", "forgetting"]
+    kinds = ["items", "window", "rewind", "thread", "note", "decision", "parent", "forgetting"]
     assert [one.kind for one in changes_after(store, first[-1].id)] == kinds
     with store.changes.reading() as changes:
         assert [item.text for item in changes.records(first[1])] == ["two"]

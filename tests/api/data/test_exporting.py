@@ -108,6 +108,21 @@ async def test_a_used_store_gives_new_ids_and_keeps_a_namesake_apart(source, tmp
     assert contents(used) == once
 
 
+@pytest.mark.parametrize("ids_taken", [0, 5])
+async def test_a_restored_threads_windows_hold_the_same_items(home, tmp_path, ids_taken):
+    session = ClaudeSession(home)
+    session.user("Port the parser")
+    session.assistant("Done")
+    session.compact()
+    await bring(None, None)
+    async with connect(folder=tmp_path / "used") as there:
+        if ids_taken:
+            await there.given(thread="other").say(*["Takes an id"] * ids_taken)
+        await bring(await export(tmp_path / "one.jsonl", thread=session.name), tmp_path / "used")
+        listing = await there.list_history(thread=session.name)
+    assert f"2 items, #{ids_taken + 1} to #{ids_taken + 2}" in listing
+
+
 async def test_a_later_export_adds_only_what_is_new_and_never_replaces_a_newer_note(source, tmp_path):
     copy = tmp_path / "copy"
     await bring(await export(tmp_path / "first.jsonl"), copy)

@@ -73,6 +73,19 @@ async def test_a_note_forgotten_by_a_slow_clock_does_not_return_from_an_export(h
     assert traces(home) == []
 
 
+@pytest.mark.parametrize("error", [-HOUR, HOUR])
+async def test_a_note_written_after_a_forgetting_by_a_wrong_clock_is_restored(tmp_path, error):
+    async with connect(thread="t") as agent:
+        await agent.write_note(path="gate.md", text=SECRET)
+        with clock_moved(error):
+            await forget_now(thread="t", note="gate.md")
+        await bring(await export(tmp_path / "all.jsonl"), tmp_path / "copy")
+        await agent.write_note(path="gate.md", text="A new lock")
+    await bring(await export(tmp_path / "all.jsonl"), tmp_path / "copy")
+    async with connect(folder=tmp_path / "copy", thread="t") as there:
+        assert "A new lock" in await there.read_note(path="gate.md")
+
+
 async def test_a_summary_dated_before_the_item_that_it_retells_goes_with_it(home, store):
     async with connect(thread="t") as agent:
         _, secret = await agent.say("Hello", SECRET)
