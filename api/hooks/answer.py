@@ -44,13 +44,14 @@ async def answer_hook(service: Service, request: Request, event: HookEvent) -> s
         call = await _await_last_words(service, call, event)
     if not event.heard:
         return ""
+    thread = call.lineage[0].thread
     match event.moment:
         case "before_compaction":
             return for_summariser(await hint_facts(call))
         case "reset":
             return await reset_text(call)
-        case "after_clear" if call.lineage[0].thread.relation == "cleared":
-            return await give_hint(call, call.lineage[0].thread.window, "nothing")
+        case "after_clear" if thread.relation == "cleared":
+            return await give_hint(call, thread.window, "nothing")
         case "new_window":
             return await give_hint(
                 call, await opening_window(call, event), "summary" if event.has_summary else "nothing"

@@ -1,1 +1,1 @@
-"""The ten tools that an agent calls, and the catalogue that checks their arguments."""
+"""The ten tools that an agent calls, each in the module of its name, and what runs them."""

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
 from ..calls.call import Call
+from ..history.threads import recent_threads
 from ..wording import thread_line
 
 REPLY_BYTES = 10_000
@@ -63,13 +64,13 @@ class Reply(Struct):
 
     async def without_thread(self) -> str:
         """The answer to a read that has no thread to read."""
-        call, owner, threads = self.call, self.call.access.owner, self.call.store.threads
+        call = self.call
         if call.name and not call.named_by_caller:
             return f'Nothing is stored for thread "{call.name}" yet.'
         self.mentions_reach = True
-        recent = await threads.recent(owner, project=call.project, limit=_THREADS_OFFERED)
+        recent, _ = await recent_threads(call.access, _THREADS_OFFERED, call.project)
         if len(recent) < _THREADS_OFFERED:
-            others = await threads.recent(owner, limit=_THREADS_OFFERED)
+            others, _ = await recent_threads(call.access, _THREADS_OFFERED, project=None)
             recent += [thread for thread in others if thread.project != call.project]
         heading = f"No thread is named {call.name!r}." if call.name else "No thread was named."
         if recent:

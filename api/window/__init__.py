@@ -1,1 +1,1 @@
-"""What a new context window opens with, and the hooks that deliver it."""
+"""What a new context window opens with, and how full the current one is."""
