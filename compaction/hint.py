@@ -154,7 +154,7 @@ def _checkpoint(facts: HintFacts, room: int) -> str:
     if not (note := facts.checkpoint):
         return ""
     text = both_ends(facts.checkpoint_text, HINT_BYTES)
-    notice = f" {notice_of(facts.ledger.called_off_in(text, at=note.at))}".rstrip()
+    notice = f" {notice_of(facts.ledger.called_off_in(text, logical_time=note.logical_time))}".rstrip()
     if moved := moved_ids_notice(note, _MOVED_IDS_SHOWN):
         notice += f" [{moved}]"
     label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"

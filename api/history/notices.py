@@ -45,7 +45,8 @@ class Notices:
             if ledger.entries():
                 if text is None:
                     text = found.text if isinstance(found, Item) else await store.notes.text(found)
-                notice = what_was_called_off(ledger.called_off_in(text, item, at=found.at))
+                written = found.logical_time if isinstance(found, Note) else 0
+                notice = what_was_called_off(ledger.called_off_in(text, item, logical_time=written))
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""

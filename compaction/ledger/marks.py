@@ -29,7 +29,7 @@ class Marks:
             if event.short_name and event.short_name not in self._called_off.by_name:
                 self._called_off.put(event.short_name, name)
 
-    def on(self, text: str, item: Item | None, at: float) -> list[Decision]:
+    def on(self, text: str, item: Item | None, logical_time: float) -> list[Decision]:
         if not self._called_off.by_name:
             return []
         words = all_words(text)
@@ -41,7 +41,7 @@ class Marks:
             event = entry.latest if is_off else next(reversed(entry.replacements), None)
             if event is None or (item and item.id == event.source_item):
                 continue
-            is_older = item.id <= message_behind(event) if item else at < event.at
+            is_older = item.id <= message_behind(event) if item else logical_time < event.logical_time
             if event.kind == "replace_solution" and not is_older:
                 continue
             if name in cited or self._is_shown(entry, event, text, _closeness(entry, item, is_older)):

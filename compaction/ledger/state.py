@@ -112,12 +112,12 @@ class Ledger:
             if event.id not in known:
                 self._enter(replace(own, status=entry.status), event)
 
-    def called_off_in(self, text: str, item: Item | None = None, *, at: float = math.inf) -> list[Decision]:
-        """The events that cancel, defer or replace what an item, or a text written `at`, shows. Gravest first.
+    def called_off_in(self, text: str, item: Item | None = None, *, logical_time: float = math.inf) -> list[Decision]:
+        """The events that cancel, defer or replace what an item, or a text written then, shows. Gravest first.
 
         The message behind an event is not marked by it, nor is what was said after an approach was replaced.
         """
-        return self._marks.on(text, item, at)
+        return self._marks.on(text, item, logical_time)
 
     def cancelled_like(self, target: str) -> list[Entry]:
         """The cancelled goals whose names hold this one, or are held by it."""
