@@ -19,6 +19,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     after: int = 0
     before: int = LARGEST_ID
     window: int | None = None
+    since: float | None = None
+    until: float | None = None
     role: Role | None = None
     kinds: tuple[Kind, ...] = ()
     tool: str | None = None  # `search` also selects `mcp__server__search`
@@ -160,6 +162,8 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
     """The index that yields a selection in id order, its SQL conditions, and their parameters."""
     optional = {
         '"window" = ?': selection.window,
+        "at >= ?": selection.since,
+        "at <= ?": selection.until,
         "role = ?": selection.role,
         "instr('__' || lower(tool) || char(10), '__' || lower(?) || char(10)) > 0": selection.tool,
         "size >= ?": selection.min_size or None,
