@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ..clients.base import Client, Conversation
+from ..clients.base import Conversation, Reader
 from ..clients.reading.jsonl import UNREADABLE_FILE
 from ..storage.remotes import normalised
 
@@ -32,10 +32,10 @@ def project_of(folder: str) -> str:
     return str(project).encode(errors="replace").decode()  # a folder's name need not be text that we can store
 
 
-def project_of_transcript(client: Client, path: Path) -> str:
+def project_of_transcript(reader: Reader, path: Path) -> str:
     """From its opening, none of which is stored. Empty if that does not say."""
     with suppress(*UNREADABLE_FILE):
-        for batch in client.reader.read(path, None):
+        for batch in reader.read(path, None):
             return project_of(batch.conversation.folder)
     return ""
 
@@ -79,10 +79,10 @@ def is_excluded(folder: str, excluded: Iterable[str]) -> bool:
     return any(_comparable(place).is_relative_to(root) for place in places for root in roots)
 
 
-def is_transcript_excluded(client: Client, path: Path, conversation: Conversation, excluded: Sequence[str]) -> bool:
+def is_transcript_excluded(reader: Reader, path: Path, conversation: Conversation, excluded: Sequence[str]) -> bool:
     roots = map(excluded_folder, excluded)
     if not conversation.folder:
-        return any(client.reader.may_come_from(path, root) for root in roots)
+        return any(reader.may_come_from(path, root) for root in roots)
     if is_excluded(conversation.folder, excluded) or is_excluded(conversation.checkout, excluded):
         return True
     return not os.path.lexists(conversation.folder) and any(

@@ -11,7 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...clients.base import Client
+from ...clients.base import Client, Reader
 from ...clients.config.files import Installation
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...compaction.text import age
@@ -131,12 +131,14 @@ def _outdated(client: Client, installation: Installation, changes: list[Change])
 
 async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
     subject, known, unknown = f"{client.label} capture", {}, 0
-    for path in _transcripts(client):
+    for path in _transcripts(client.reader):
         if read_so_far := await service.store.read_positions.get(str(path)):
             known[path] = read_so_far
         else:
             unknown += 1
-    behind = {path: item for path, read_so_far in known.items() if (item := _first_unread(client, path, read_so_far))}
+    behind = {
+        path: item for path, read_so_far in known.items() if (item := _first_unread(client.reader, path, read_so_far))
+    }
 
     async def catch_up() -> None:
         for path in behind:
@@ -157,17 +159,17 @@ async def _capture(service: Service, client: Client) -> AsyncIterator[Finding]:
         yield Finding(subject, "note", text, "The client's format may have changed: upgrade Rethread.")
 
 
-def _transcripts(client: Client) -> Iterator[Path]:
-    for path in client.reader.transcripts():
+def _transcripts(reader: Reader) -> Iterator[Path]:
+    for path in reader.transcripts():
         with suppress(*UNREADABLE_FILE):
-            yield from client.reader.contents(path)
+            yield from reader.contents(path)
 
 
-def _first_unread(client: Client, path: Path, read_so_far: ReadPosition) -> NewItem | None:
+def _first_unread(reader: Reader, path: Path, read_so_far: ReadPosition) -> NewItem | None:
     """A client also writes records that hold no item, some of them as it exits."""
     with suppress(*UNREADABLE_FILE):
-        if client.reader.stamp(path) != read_so_far.stamp:
-            events = (event for batch in client.reader.read(path, read_so_far.position) for event in batch.events)
+        if reader.stamp(path) != read_so_far.stamp:
+            events = (event for batch in reader.read(path, read_so_far.position) for event in batch.events)
             return next((event for event in events if isinstance(event, NewItem)), None)
     return None
 

@@ -80,8 +80,8 @@ class Access:
         if not reach.is_narrow or name == reach.thread or await self.store.threads.named(self.owner, name):
             return
         if reach.project and not await self._service.store.threads.named(self.owner, name):
-            files = [(client, path) for client in CLIENTS for path in client.reader.locate(name)]
-            files += [(self.request.client, transcript)] if transcript and transcript.exists() else []
+            files = [(client.reader, path) for client in CLIENTS for path in client.reader.locate(name)]
+            files += [(self.request.client.reader, transcript)] if transcript and transcript.exists() else []
             if all(project_of_transcript(*file) == reach.project for file in files):
                 return
         raise RethreadError(f"The thread {name!r} is out of reach. {self.limit_notice}")

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...clients import CLIENTS, client_that_wrote
-from ...clients.base import Client
+from ...clients.base import Client, Reader
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...clients.reading.opening import UnknownFormat
 from ...storage.errors import RethreadError
@@ -90,7 +90,7 @@ async def import_sources(
                         readings[-1] = await service.capture.read(
                             client, transcript, on_batch=on_batch, reading=reading
                         )
-                        has_items = has_items or was_stored or _gave_items(client, transcript, readings[-1])
+                        has_items = has_items or was_stored or _gave_items(client.reader, transcript, readings[-1])
                     if readings and not has_items and not any(reading.unreadable for reading in readings):
                         raise UnknownFormat(f"it is in the format of {client.label}, but no message was found in it")
                 _count(report, source, readings)
@@ -115,11 +115,11 @@ async def _resume_or_restart(service: Service, transcript: Path) -> bool:
     return bool(thread.last_item)
 
 
-def _gave_items(client: Client, transcript: Path, reading: Reading) -> bool:
+def _gave_items(reader: Reader, transcript: Path, reading: Reading) -> bool:
     """Or would have, were they not stored already, forgotten or excluded."""
     if reading.items or reading.excluded:
         return True
-    return any(isinstance(event, NewItem) for batch in client.reader.read(transcript, None) for event in batch.events)
+    return any(isinstance(event, NewItem) for batch in reader.read(transcript, None) for event in batch.events)
 
 
 def _count(report: ImportReport, source: Source, readings: Sequence[Reading]) -> None:

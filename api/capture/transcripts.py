@@ -109,7 +109,7 @@ class Capture:
         batches = client.reader.read(path, read_so_far.position if read_so_far and resumable else None)
         for bundle in _bundled(batches) if math.isinf(deadline) else ([batch] for batch in batches):
             exclude, last = self._privacy.exclude, bundle[-1]
-            kept = [one for one in bundle if not is_transcript_excluded(client, path, one.conversation, exclude)]
+            kept = [one for one in bundle if not is_transcript_excluded(client.reader, path, one.conversation, exclude)]
             if len(kept) < len(bundle):
                 reading.excluded = True
                 if client.reader.one_thread_a_file:

@@ -95,7 +95,7 @@ async def read_project(service: Service, target: Target) -> None:
         return
     for client in CLIENTS:
         for path in client.reader.transcripts():
-            if project_of_transcript(client, path) == target.project:
+            if project_of_transcript(client.reader, path) == target.project:
                 with suppress(*UNREADABLE_FILE):
                     await service.capture.read(client, path)
 

@@ -32,7 +32,7 @@ def test_an_older_gemini_session_is_known_by_the_hash_of_its_folder(home, folder
     messages = [{"id": "1", "type": "user", "content": "The merger. " * 50_000}]
     session = home / "session.json"
     session.write_text(json.dumps({"sessionId": "a", "projectHash": digest, "messages": messages}, indent=2), "utf-8")
-    assert is_transcript_excluded(client_named("gemini-cli"), session, Conversation(), ["~/work"]) == is_inside
+    assert is_transcript_excluded(client_named("gemini-cli").reader, session, Conversation(), ["~/work"]) == is_inside
 
 
 def test_import_leaves_out_transcripts_that_only_hint_at_an_excluded_folder(home, monkeypatch):
