@@ -4,10 +4,11 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...storage.bodies import show_arguments
 from ..text import inert, shorten
@@ -24,6 +25,8 @@ _WORD_BYTES = 80
 _PATH_ARGUMENT = re.compile(r"(?:\w*_?paths?|(?:\w+_)?file(?:s|_?name)?)", re.IGNORECASE)
 _COMMAND_ARGUMENTS = ("command", "cmd", "CommandLine")
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "dir_path", "directory")
+_BACKGROUND_ARGUMENTS = ("run_in_background", "is_background")
+_REMOTE_ARGUMENTS = ("repo", "repository", "project_id")  # beside which a path is not of a file here
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\]|\\.)*+")""")
 _PATCHED_FILE = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ((?:[^\n\\\"`]|\\(?!n[@+*\- ])){1,300})")
 _DIFFED_FILE = re.compile(r"\n\+\+\+ b/([^\n\t]{1,300})")
@@ -48,10 +51,15 @@ _WEAKER_VERBS = frozenset(["release", "add"])
 _READERS = frozenset(
     """cat head tail nl less more bat open type get-content ls find fd tree wc sort uniq cut tr grep egrep rg ag
     select-string sed awk jq echo printf pwd which command sleep true date ps stat file diff test [ for while done fi
-    export set xargs mkdir chmod""".split()  # noqa: SIM905
+    export set man mkdir chmod""".split()  # noqa: SIM905
 )
-_EDITING = re.compile(r"edit|write|patch|replace|create|insert|delete|remove|move|rename|save|diff", re.IGNORECASE)
-_REHEARSAL = re.compile(r"--dry-run(?:=\w+)?|--help|--list")
+_EDITING = re.compile(r"edit|write|patch|replace|create|insert|(?<!re)move|rename|save|diff", re.IGNORECASE)
+_REHEARSAL = re.compile(
+    r" --(?:dry-run(?!=none|=false)|help|list|plan|collect-only)(?![\w-])| (?:-h|--version)$| (?:migrate|db)[ :]status"
+    r"|^git (?:(?:push|clean) (?:\S+ )*-[a-z]*n|apply .*--(?:check|stat)"
+    r"|tag(?: -\S+)*$|tag .*-(?:l|contains|points-at) )"
+)
+_SHELLS = frozenset(["bash", "sh", "zsh", "ssh"])
 # Actions that no verb gives away: a new branch, a request that writes, a statement that changes a database.
 _ACTION_BY_OPTION = re.compile(
     r"git (?:checkout -[bB]|switch -[cC]|branch -[dDm]|clean -|stash(?:$| pop))"
@@ -71,9 +79,13 @@ class Call(Struct, frozen=True):
     text: str  # of a script, only the commands that have that effect
     whole: str = ""  # all of a script, any part of which may be what failed
     subject: tuple[str, ...] = ()  # its program and operands, to know it when it is run again
+    kind: tuple[str, ...] = ()  # its programs and their verbs, whatever they act on
+    folder: str = ""
     changed: tuple[str, ...] = ()
+    changed_first: tuple[str, ...] = ()  # before any program that may have failed
     defined: tuple[str, ...] = ()  # the functions and types that an edit adds
     hides_status: bool = False
+    in_background: bool = False
     process: str = ""  # the running command that it waits for
 
 
@@ -85,40 +97,71 @@ def read_call(tool: str, arguments: Any) -> Call:
     name, script, paths = tool.rpartition("__")[2], _script_in(arguments), list(_paths(named))
     if paths and script.isidentifier():  # an editor tool, whose `command` says what it does
         name, script = script, ""
-    is_edit = bool(_EDITING.search(name)) and not script
+    is_edit = bool(_EDITING.search(name)) and not script and not _first(named, _REMOTE_ARGUMENTS)
+    is_patch = is_edit or ("*** Begin Patch" in text and "apply_patch" in text and "prompt" not in named)
     changed = (paths or _DIFFED_FILE.findall(text)) if is_edit else []
-    if changed := changed or _PATCHED_FILE.findall(text):
-        located = tuple(within(folder, path.strip()) for path in changed[:_MOST_PATHS])
+    changed = changed or (_PATCHED_FILE.findall(text) if is_patch else [])
+    located = tuple(within(folder, path.strip()) for path in changed[:_MOST_PATHS])
+    if located and not (script and isinstance(arguments, str)):  # a program may both patch and run commands
         return Call("edit", _brief([name, *located]), changed=located, defined=defined_in(changed_lines(arguments)))
     if script:
-        return _read_script(script, folder)
+        call = _read_script(script, folder, in_background=_first(named, _BACKGROUND_ARGUMENTS) is True)
+        return replace(call, changed=located + call.changed) if located else call
     values = [show_arguments(value)[:_TEXT_BYTES] for value in named.values()] if named else [text[:_TEXT_BYTES]]
-    is_action = _effect_of(_NAME_PART.findall(name)) == "action" or ("sql" in name and _CHANGING_SQL.search(text))
+    is_sql = "sql" in tool or "sql" in named
+    is_action = _effect_of(_NAME_PART.findall(name)) == "action" or (is_sql and _CHANGING_SQL.search(text))
     if is_delegation := {"description", "prompt"} <= named.keys():
         values = [str(named["description"])]
     process = named.get("session_id")
     return Call(
         "action" if is_action else "run" if is_delegation else "look",
         _brief([name, *values]),
-        subject=(name, *values[:1]),
+        subject=(name, *(value for value in values if " " not in value)),
+        kind=(name,),
         process=str(process) if isinstance(process, int) else "",
     )
 
 
-def _read_script(script: str, folder: str) -> Call:
+def _read_script(script: str, folder: str, *, in_background: bool) -> Call:
     commands = list(commands_in(script, folder))
-    effects: list[Effect] = [_effect_of_command(command, script) for command in commands]
-    changed = tuple(islice((path for command in commands for path in command.written), _MOST_PATHS))
-    effect: Effect = min(effects, key=get_args(Effect).index) if effects else "look"
+    effects: list[Effect] = [
+        _strongest(_effect_of_command(one, script) for one in _inner(command)) for command in commands
+    ]
+    effect, harmless = _strongest(effects), len(list(takewhile("look".__eq__, effects)))
     telling = [command for command, own in zip(commands, effects, strict=True) if own == effect]
     kinds = {
         tuple(_NUMBER.sub("", word) for word in command.words[:3]): command for command in telling
     }  # twenty replies need not all be shown
     text = _joined(kinds.values()) + f" (and {len(telling) - len(kinds)} like it)" * (len(kinds) < len(telling))
     whole = _joined(commands)
-    subject = tuple(word for command in telling for word in command.words if not word.startswith("-"))
-    hides_status = any(command.hides_status for command in telling)
-    return Call(effect, whole if effect == "look" else text, whole, subject, changed, hides_status=hides_status)
+    is_awaited = any(command.program == "wait" for command in commands)
+    return Call(
+        effect,
+        whole if effect == "look" else text,
+        whole,
+        subject=tuple(word for command in telling for word in command.words if not word.startswith("-")),
+        kind=tuple(dict.fromkeys(word for one in telling for word in (one.program, _verb(_name_parts(one))))),
+        folder=telling[-1].folder if telling else folder,
+        changed=_written(commands),
+        changed_first=_written(commands[:harmless]),
+        hides_status=any(command.hides_status for command in telling),
+        in_background=in_background or (not is_awaited and any(command.ending == "&" for command in telling[-1:])),
+    )
+
+
+def _inner(command: Command) -> Iterable[Command]:
+    """What a shell is given to run, here or on another machine; else the command itself."""
+    is_given_script = command.program in _SHELLS and command.words[-1][0] in "'\"" and " " in command.words[-1]
+    return commands_in(command.words[-1][1:-1]) if is_given_script else [command]
+
+
+def _strongest(effects: Iterable[Effect]) -> Effect:
+    found = set(effects)
+    return next((effect for effect in get_args(Effect) if effect in found), "look")
+
+
+def _written(commands: Iterable[Command]) -> tuple[str, ...]:
+    return tuple(islice((path for command in commands for path in command.written), _MOST_PATHS))
 
 
 def _joined(commands: Iterable[Command]) -> str:
@@ -127,23 +170,32 @@ def _joined(commands: Iterable[Command]) -> str:
 
 def _effect_of_command(command: Command, script: str) -> Effect:
     program, words = command.program, command.words
-    if not words or program in _READERS or command.written or any(map(_REHEARSAL.fullmatch, words)):
+    bare = " ".join(word if word == unquoted(word) else "''" for word in words)
+    if not words or program in _READERS or command.only_writes or _REHEARSAL.search(bare):
         return "look"
     if _ACTION_BY_OPTION.match(" ".join(words)) or (program in _DATABASE_CLIENTS and _CHANGING_SQL.search(script)):
         return "action"
-    operands = (word for before, word in pairwise(words) if before != "-C" and _SUBCOMMAND.fullmatch(word))
-    subcommands = [word.rpartition("/")[2] for word in islice(operands, 3)]
-    if program == "git":  # whose other commands only look or stage, and whose `tag` alone lists
-        verb = next(iter(subcommands), "")
-        return "action" if _EFFECTS.get(verb) == "action" and words[-1] not in ("tag", "-l") else "look"
-    return _effect_of(_NAME_PART.findall(" ".join([program, *subcommands]))) or "run"
+    if program == "git":  # whose other commands only look or stage
+        return "action" if _EFFECTS.get(next(_subcommands(command), "")) == "action" else "look"
+    return "check" if "--check" in words else _effect_of(_name_parts(command)) or "run"
+
+
+def _subcommands(command: Command) -> Iterator[str]:
+    operands = (word for before, word in pairwise(command.words) if before not in ("-C", "-n", "--with"))
+    return (word.rpartition("/")[2] for word in islice(filter(_SUBCOMMAND.fullmatch, operands), 3))
+
+
+def _name_parts(command: Command) -> list[str]:
+    return _NAME_PART.findall(" ".join([command.program, *_subcommands(command)]))
+
+
+def _verb(words: list[str]) -> str:
+    return next(filter(_EFFECTS.__contains__, map(str.lower, words)), "")
 
 
 def _effect_of(words: list[str]) -> Effect | None:
-    words = [word.lower() for word in words]
-    fallback: Effect | None = None if _WEAKER_VERBS.isdisjoint(words) else "action"
-    verb = next(filter(_EFFECTS.__contains__, words), None)
-    return _EFFECTS[verb] if verb else fallback
+    fallback: Effect | None = None if _WEAKER_VERBS.isdisjoint(map(str.lower, words)) else "action"
+    return _EFFECTS[verb] if (verb := _verb(words)) else fallback
 
 
 def _script_in(arguments: Any) -> str:

@@ -48,6 +48,7 @@ _EARLIER_CHECK = 0.55  # of the weight of the next
 _DEFINITIONS = 0.45
 _REPEATED_ACTION = 0.5
 
+_DONE = ("ok", "no error seen")
 _LATEST_STEPS = 6
 _MOST_LOOKS = 60
 _MOST_TO_DOS = 40
@@ -121,8 +122,7 @@ class _Walk:
         self._ends_turn = False
         if call.process:
             return
-        # A script may write a file and fail further on. A failed edit has changed nothing.
-        is_edit = call.changed and (call.effect != "edit" or outcome.status != "FAILED")
+        changed = call.changed if outcome.status in _DONE else call.changed_first * (outcome.status != "no result")
         if outcome.status == "refused":
             told = passage(self._relative(call.whole or call.text))
             self._add(step, "refused by the user, never ran", told, _REFUSAL.at(self._age))
@@ -131,13 +131,15 @@ class _Walk:
             self._acted(step, outcome)
         elif call.effect in ("check", "run"):
             self._ran(step, outcome)
-        elif self._age < _MOST_LOOKS and not is_edit:
+        elif call.changed and not changed and outcome.status != "FAILED":
+            self._add(step, "tried", self._told(step, outcome), _EDIT.at(self._age) + self._under_way())
+        elif self._age < _MOST_LOOKS and not changed:
             self._add(step, "ran", self._told(step, outcome), _LOOK * self._under_way())
-        if self._report and (is_edit or call.effect == "action"):
+        if self._report and (changed or call.effect == "action"):
             self._report.weight += _REPORT.at(self._turns)
             self._report = None
-        if is_edit:
-            self._edited(step)
+        if changed:
+            self._edited(step, changed)
         self._age += 1
 
     def listed(self, step: Listed) -> None:
@@ -159,9 +161,9 @@ class _Walk:
     def _under_way(self) -> float:
         return _UNDER_WAY * _UNDER_WAY_DECAY**self._age
 
-    def _edited(self, step: Called) -> None:
+    def _edited(self, step: Called, paths: Sequence[str]) -> None:
         """Each file stands at its last change."""
-        paths, names, weight = step.call.changed, step.call.defined, _EDIT.at(self._age) + self._under_way()
+        names, weight = step.call.defined, _EDIT.at(self._age) + self._under_way()
         found = [passage(self._short(path), weight) for path in dict.fromkeys(paths) if path not in self._later_edits]
         self._later_edits.update(paths)
         if names and len(paths) == 1:
@@ -175,23 +177,25 @@ class _Walk:
             self._lines.append(self._edits)
 
     def _acted(self, step: Called, outcome: Outcome) -> None:
-        subject, is_done = step.call.subject, outcome.status in ("ok", "no error seen")
-        if outcome.status == "FAILED" and subject[:3] in self._later_actions:  # it was tried again
+        is_done = outcome.status in (*_DONE, "partly FAILED")
+        target = tuple(word for word in step.call.subject if " " not in word)  # a message may have been reworded
+        if outcome.status == "FAILED" and target in self._later_actions:  # it was tried again
             return
-        self._later_actions.add(subject[:3])
-        self._edits, kind = None, ([word for word in subject[:2] if not word.isdecimal()], is_done)
+        self._later_actions.add(target)
+        self._edits, kind = None, (step.call.kind, is_done)
         if self._actions and self._actions[0] == kind:
             later = len(self._actions[1].passages)
             _prepend(self._actions[1], [self._told(step, outcome, 1 if outcome.facts else _REPEATED_ACTION / later)])
         else:
-            self._kinds[subject[:2]] += 1
-            weight = _ACTION.at(self._age) / self._kinds[subject[:2]] ** 0.7 + self._under_way()
+            self._kinds[step.call.kind] += 1
+            weight = _ACTION.at(self._age) / self._kinds[step.call.kind] ** 0.7 + self._under_way()
             self._actions = kind, self._add(step, "did" if is_done else "tried", self._told(step, outcome), weight)
 
     def _ran(self, step: Called, outcome: Outcome) -> None:
-        subject = step.call.subject
-        # A later run of the same, or of more than it, is the one that counts.
-        if any(subject[:length] in self._later_runs for length in range(1, len(subject) + 1)):
+        subject = (self._folder(step), *step.call.subject)
+        # A later run of the same in the same folder is the one that counts, and so is a check of more than it.
+        shortest = 2 if step.call.effect == "check" else len(subject)
+        if any(subject[:length] in self._later_runs for length in range(shortest, len(subject) + 1)):
             return
         if outcome.status not in ("no result", "still running", "interrupted"):
             self._later_runs.add(subject)
@@ -210,14 +214,20 @@ class _Walk:
         return line
 
     def _told(self, step: Called, outcome: Outcome, weight: float = 1) -> Passage:
-        call, has_failed = step.call, outcome.status == "FAILED"
+        call, has_failed = step.call, outcome.status.endswith("FAILED")
         text = call.whole if has_failed and call.whole else call.text
+        if has_failed and (folder := self._folder(step)):
+            text += f" (in {self._short(folder)})"
         # A search that finds nothing exits as if it had failed.
         if call.effect != "look" or not (outcome.status == "ok" or (has_failed and call.whole)):
             text += f"{OUTCOME_SIGN}{outcome.status}" + (f" ({', '.join(outcome.facts)})" if outcome.facts else "")
         if self._quotes_output and outcome.quote and (has_failed or call.effect == "run" or self._age < _LATEST_STEPS):
             text += f', printing "{outcome.quote}"'
         return passage(self._relative(text), weight)
+
+    def _folder(self, step: Called) -> str:
+        """Empty for the project's own."""
+        return self._relative(step.call.folder.replace("\\", "/") + "/").rstrip("/").removesuffix(".")
 
     def _relative(self, text: str) -> str:
         return text.replace(self._inside, "") if self._inside else text

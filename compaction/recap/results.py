@@ -9,7 +9,9 @@ from ...storage.records import Item
 from ..text import inert, shorten
 from .calls import Call
 
-Status = Literal["ok", "no error seen", "FAILED", "refused", "interrupted", "still running", "no result"]
+Status = Literal[
+    "ok", "no error seen", "FAILED", "partly FAILED", "refused", "interrupted", "still running", "no result"
+]
 
 _READ_AT_EACH_END = 6000
 _HEAD_CHARACTERS = 300
@@ -17,24 +19,40 @@ _MOST_NAMES = 6
 _QUOTE_BYTES = 200
 
 _EXIT_CODE = re.compile(
-    r"(?:^|(?:Process|Command) |<|\")(?i:exit(?:ed with)?[ _]?(?:code|status)|returncode)\W{1,3}(\d)", re.M
+    r"(?:^|(?:Process|Command) |<|\")(?i:exit(?:ed with)?[ _]?(?:code|status)|returncode)\W{1,3}-?(\d)", re.M
 )
-_STILL_RUNNING = re.compile(r"^(?:Process running with session ID (\d{1,20})|Command running in background)", re.M)
+_STILL_RUNNING = re.compile(
+    r"^(?:Process running with session ID (\d{1,20})|Command (?:running in|moved to) background)", re.M
+)
 # How each client words it. It counts only where the result opens with it, since a program could print the same.
 _REFUSAL = re.compile(
-    r"(?:Error: )?(?:The user (?:doesn't want to (?:proceed|take)|rejected permission)"  # Claude Code, OpenCode
-    r"|(?:exec command |patch |\w+ failed\b.{0,250})rejected by user"  # Codex
-    r"|\W{0,12}(?:error\W+)?Operation Cancelled\W+Reason: User (?:did not allow|denied))"  # Gemini CLI
+    r"\W{0,12}(?:error\W+)?(?:Operation Cancelled\W+Reason: )?"
+    r"(?:(?:the )?user (?:doesn't want to (?:proceed|take)|did not allow|rejected|denied|declined)"
+    r"|(?:(?:exec )?command |patch |tool call |\w+ failed\b.{0,250})(?:rejected|denied|blocked) by (?:the )?user"
+    r"|(?:the )?tool (?:call|execution) was (?:denied|not approved))",
+    re.IGNORECASE,
 )
 # Some clients, and most loops, set no flag when a call could not be made.
-_ERROR = re.compile(r'\w+(?: \w+)? failed(?::| for )|(?:Error|ERROR)[: ]|<tool_use_error>|\{\s*"error": ?["{]')
-_INTERRUPTED = re.compile(r"(?:Command|execution) aborted\W*$|(?:aborted|interrupted) by user")
+_ERROR = re.compile(
+    r"\w+(?: \w+)? failed(?::| for )|(?:Error|ERROR)[: ]|An error occurred|<tool_use_error>"
+    r'|\{\s*"(?:error": ?["{]|(?:ok|success)": ?false)'
+)
+# A command that is cut short has no exit code, and often no flag.
+_INTERRUPTED = re.compile(
+    r"^\W?(?:\w+_metadata>\s)?(?:"
+    r"(?:Command|Request|Operation|Tool execution) (?:was )?(?:automatically )?(?:aborted|cancelled|interrupted)"
+    r"|aborted by user|User aborted the command|\w+ tool terminated command)",
+    re.M,
+)
 _PREAMBLE = re.compile(r"(?:(?:Chunk ID|Wall time|Process|Original token count|Exit code|Script|Output)\b.*\n+)*")
-_TALLY = re.compile(r"(?<![\w.])\d{1,6} (?:failed|failing|fail|passed|passing|pass|errors?|issues?)\b(?! [a-z]{3})")
+_TALLY = re.compile(
+    r"(?<![\w.])\d{1,6} (?:failed|failing|failures?|fail|passed|passing|pass|errors?|issues?)\b(?! [a-z]{3})"
+)
 _FAILED_TALLY = re.compile(r"[1-9]\d* (?:fail|error)")
 _VERDICT_OF_FAILURE = re.compile(
-    r"^ *(?:--- |test result: )?FAIL(?:ED|URE)?\b|^ ! \[(?:remote )?rejected\]|^CONFLICT ", re.M
+    r"^ *(?:--- |test result: |(?:\[INFO\] )?BUILD )?FAIL(?:ED|URE)?\b|^ ! \[(?:remote )?rejected\]|^CONFLICT ", re.M
 )
+_CRASH = re.compile(r"^Traceback \(most recent|^\S*sh: .{1,100}(?:not found|No such file or directory)", re.M)
 _ERROR_LINE = re.compile(
     r"^(?:(?:npm |\w+: )?(?:error|ERROR|ERR!|fatal|panic)\b|Traceback |\w*Error: |make: \*\*\*"
     r"|\S+[:(]\d+[:,]\d+\)?: (?!warning|note)).*",
@@ -44,11 +62,11 @@ _NAME = r"[\w./:\[\]-]{1,100}(?![\w./:\[\]-])"
 _FAILING_NAME = re.compile(
     rf"^ *(?:(?:--- FAIL:|FAILED|FAIL:? ) *(?:\S+::)?|CONFLICT .* conflict in (?:\S+/)?)({_NAME})"
     r"|^(?:\S+/)?([\w.-]{1,60}\.\w{1,5})[:(]\d+[:,]\d+\)?: (?!warning|note)|^(\w{1,40}(?:Error|Exception))\b",
-    re.M,
+    re.M | re.ASCII,  # in a language without spaces, a whole sentence would pass for a name
 )
 _MADE = re.compile(
     r"^\[[^\s\]]+ (?:\(root-commit\) )?([0-9a-f]{7,12})\] |^ +[0-9a-f]{7,12}\.\.\.?([0-9a-f]{7,12}) "
-    r"|^https://\S+/((?:pull|issues|merge_requests)/\d{1,9})\b"
+    r"|(?<!exists:\n)^https://\S+/((?:pull|issues|merge_requests)/\d{1,9})\b"
     r"|\A.{0,200}?\"(?:identifier|number)\": ?\"?([A-Z]{0,8}-?\d{1,9})\b",
     re.M,
 )
@@ -76,8 +94,10 @@ def read_result(result: Item, call: Call) -> Outcome:
     # Clients put the code before the output or after it.
     code = _EXIT_CODE.search(f"{text[:140]}\n{text[-100:] * is_judged}")
     failed = bool(result.failed or (code[1] != "0" if code else call.effect != "look" and _ERROR.match(head)))
-    if failed and _INTERRUPTED.search(text[-60:]):
+    if (failed or call.effect != "look") and _is_interrupted(text, failed):
         return Outcome("interrupted")
+    if call.in_background and not failed:
+        return Outcome("still running")
     if len(text) > 2 * _READ_AT_EACH_END:
         text = f"{text[:_READ_AT_EACH_END]}\n{text[-_READ_AT_EACH_END:]}"
     text = _PREAMBLE.sub("", text, count=1)
@@ -85,14 +105,24 @@ def read_result(result: Item, call: Call) -> Outcome:
         return Outcome("FAILED" if failed else "ok", quote=_quoted(text))
     tallies = _TALLY.findall(text[-600:])[-3:] if call.effect == "check" else []
     error = _ERROR_LINE.search(text) if failed or call.hides_status else None
+    made = _MADE.findall(text)[:3] if call.effect == "action" else []
+    failed = failed or bool(call.hides_status and _CRASH.search(text))
     if call.effect != "run":  # whose output may be about anything, such as an old log
         failed = bool(failed or error or _VERDICT_OF_FAILURE.search(text) or any(map(_FAILED_TALLY.match, tallies)))
-    names = [*_MADE.findall(text)[:3] * (call.effect == "action"), *(_FAILING_NAME.findall(text) if failed else ())]
+    names = [*made, *(_FAILING_NAME.findall(text) if failed else ())]
     facts = (*tallies, *list(dict.fromkeys(map("".join, names)))[:_MOST_NAMES])
-    status = "FAILED" if failed else "no error seen" if call.hides_status and not facts else "ok"
+    failure = "partly FAILED" if made and call.whole else "FAILED"  # a script may commit, and then fail to push
+    status = failure if failed else "no error seen" if call.hides_status and not facts else "ok"
     return Outcome(
         status, facts, _quoted(text[error.start() :] if error else text[-_HEAD_CHARACTERS:] if failed else text)
     )
+
+
+def _is_interrupted(text: str, has_failed: bool) -> bool:
+    """A client says so first or last. With no flag, a last line that it did not wrap may be the program's own."""
+    last = _INTERRUPTED.search(text[-200:])
+    is_said_first = _INTERRUPTED.match(_PREAMBLE.sub("", text[:_HEAD_CHARACTERS], count=1))
+    return bool(is_said_first or (last and (has_failed or last[0].startswith("<"))))
 
 
 def _quoted(output: str) -> str:

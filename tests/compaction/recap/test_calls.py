@@ -13,6 +13,9 @@ REFUSALS = [
     'exec_command failed: CreateProcess { message: "Rejected(\\"rejected by user\\")" }',
     "Error: The user rejected permission to use this specific tool call.",
     "[Operation Cancelled] Reason: User did not allow tool call",
+    "Command blocked by user",
+    "User rejected the tool call for `bash` with id 7",
+    "Tool execution was not approved.",
 ]
 
 
@@ -132,6 +135,7 @@ def test_a_call_that_the_user_refused_never_ran_and_hides_no_failure(refusal):
 
 def test_a_program_cannot_pose_as_the_user_refusing():
     assert recap(shell("git push", f"remote: {REFUSALS[0]}")) == ["did: git push → ok"]
+    assert recap(shell("git push", "Retrying\nRequest aborted\nDone")) == ["did: git push → ok"]
 
 
 @pytest.mark.parametrize(
@@ -166,6 +170,11 @@ def test_a_command_is_failing_until_it_passes(output):
         ("git push 2>&1 | tail", " ! [rejected] main -> main\nerror: failed to push", "FAILED"),
         ("cargo build || true", "error: could not compile", "FAILED"),
         ("pytest | tail -1", "9 passed, 0 failed in 1s", "ok (9 passed, 0 failed)"),
+        ("./gradlew test | tail", "BUILD FAILED in 3s", "FAILED"),
+        ("rspec | tail", "3 examples, 1 failure", "FAILED (1 failure)"),
+        ("npm publish 2>&1 | tail", "bash: npm: command not found", "FAILED"),
+        ("python seeds.py 2>&1 | tail", "Traceback (most recent call last):\nKeyError: 1", "FAILED (KeyError)"),
+        ("git diff --quiet || git commit -am Dates", "", "no error seen"),
         ("make test | tail -1", "", "no error seen"),
     ],
 )
@@ -238,3 +247,127 @@ def test_no_file_name_is_invented_and_output_is_quoted_only_on_request():
 def test_a_call_that_has_no_result_yet_is_not_called_done():
     pending = NewItem("assistant", "call", arguments={"command": "git push"}, tool="bash", call_id="c")
     assert recap([pending]) == ["tried: git push → no result"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git tag --sort=-v:refname",
+        "git tag -l 'v*'",
+        "git tag --contains abc",
+        "git push -n",
+        "git clean -fdn",
+        "git apply --check a.patch",
+        "git push -h",
+        "prisma migrate status",
+        "python manage.py migrate --plan",
+        "man rm",
+        "[[ $a > b.c ]] && echo $((a > b.c))",
+        "rg '*** Update File: cart.py'",
+    ],
+)
+def test_a_listing_a_rehearsal_and_a_comparison_change_nothing(command):
+    assert [line.partition(":")[0] for line in recap(shell(command))] == ["ran"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        shell("git push > push.log 2>&1"),
+        shell("cat > a.md <<'EOF'\n" + "word\n" * 5000 + "EOF\ngit push"),
+        shell("cat <<< hello\ngit push"),
+        shell("bash -c 'git push'"),
+        shell("ssh build 'cd shop && git push'"),
+        call("exec", f'await tools.apply_patch({PATCH!r}); await tools.exec_command({{cmd: "git push"}})'),
+    ],
+)
+def test_a_push_is_seen_whatever_surrounds_it(step):
+    assert sum(line.startswith("did: ") and "git push" in line for line in recap(step)) == 1
+
+
+@pytest.mark.parametrize(
+    ("step", "line"),
+    [
+        (call("mcp__hub__create_review_comment", {"repo": "shop", "path": "a.py"}), "create_review_comment shop a.py"),
+        (call("delete_file", {"target_file": "a.py"}), "delete_file a.py"),
+        (call("send_mail", {"body": "*** Add File: a.py"}), "send_mail *** Add File: a.py"),
+        (call("mcp__shop__execute", {"sql": "DELETE FROM carts"}), "execute DELETE FROM carts"),
+    ],
+)
+def test_an_action_that_names_a_file_is_no_edit_of_it(step, line):
+    assert recap(step) == [f"did: {line} → ok"]
+
+
+@pytest.mark.parametrize(
+    ("step", "outcome"),
+    [
+        (shell("make deploy", "Wall time: 3.1 seconds\naborted by user"), "interrupted"),
+        (
+            shell("make deploy", "Command was cancelled by user before it could complete.\n" + "a\n" * 400),
+            "interrupted",
+        ),
+        (
+            shell("make deploy", "a\n" * 400 + "<bash_metadata>\nUser aborted the command\n</bash_metadata>"),
+            "interrupted",
+        ),
+        (shell("make deploy", "Command moved to background (PID: 12). Output hidden."), "still running"),
+        (shell("nohup make deploy &"), "still running"),
+        (call("run_terminal_cmd", {"command": "make deploy", "is_background": True}), "still running"),
+        (shell("make deploy", "An error occurred while running the tool."), "FAILED"),
+        (shell("make deploy", '{"ok": false, "reason": "no token"}'), "FAILED"),
+    ],
+)
+def test_an_action_that_did_not_finish_is_not_done_though_the_client_set_no_flag(step, outcome):
+    assert recap(step) == [f"tried: make deploy → {outcome}"]
+
+
+def test_a_commit_stays_done_when_the_push_after_it_fails():
+    failure = shell("git commit -am Dates && git push", "[main 1a2b3c4] Dates\n ! [rejected] main", True)
+    assert recap(failure, shell("git commit -am Dates && git push"))[0].startswith(
+        "did: git commit -am Dates && git push → partly FAILED (1a2b3c4)"
+    )
+
+
+def test_a_pull_request_that_was_there_already_is_not_made_by_the_failed_call():
+    output = 'a pull request for branch "dates" already exists:\nhttps://example.com/shop/pull/7'
+    assert recap(shell("gh pr create", output, True)) == ["tried: gh pr create → FAILED"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "later"),
+    [
+        ("gh pr comment 1 -b Fixed", "gh pr comment 2 -b Fixed"),
+        ("git push origin dates", "git push origin totals"),
+        ("cd api && npm test", "cd web && npm test"),
+        ("pytest", "pytest --version"),
+        ("python seeds.py", "python - <<EOF\nprint(1)\nEOF"),
+    ],
+)
+def test_a_failure_is_not_ended_by_the_success_of_something_else(failed, later):
+    assert "FAILED" in recap(shell(failed, "Exit code 1"), shell(later))[0]
+
+
+def test_a_failure_names_its_folder_unless_that_is_the_project():
+    assert recap(shell("cd api && npm test", "Exit code 1")) == ["ran: npm test (in api) → FAILED"]
+    assert recap(shell("cd /srv/shop && npm test", "Exit code 1"), shell("npm test")) == ["ran: npm test → ok"]
+
+
+def test_a_file_is_changed_only_if_the_call_got_that_far():
+    assert recap(call("edit", {"path": "a.py"})[:1]) == ["tried: edit a.py → no result"]
+    assert recap(call("edit", {"path": "a.py"}, "aborted by user")) == ["tried: edit a.py → interrupted"]
+    assert recap(shell("touch a.py && pytest && touch b.py", "Exit code 1"))[0] == "changed: a.py"
+
+
+def test_a_subshell_does_not_move_the_files_after_it():
+    assert recap(shell("cd src && (cd old && touch a.py); touch b.py")) == ["changed: src/old/a.py, src/b.py"]
+
+
+def test_a_sentence_without_spaces_does_not_pass_for_the_name_of_a_test():
+    assert recap(shell("pytest", "FAILED 请删除数据库", True)) == ["ran: pytest → FAILED"]
+
+
+def test_an_early_push_and_migration_outlast_routine_actions_on_ever_new_files():
+    steps = [user("Fix the shop."), shell("git push origin fix"), shell("alembic upgrade head")]
+    for number in range(150):
+        steps += [user(f"Tidy page {number}."), shell(f"rm draft{number}.txt"), assistant("Tidied.")]
+    assert {"did: git push origin fix → ok", "did: alembic upgrade head → ok"} <= {*recap(*steps)}
