@@ -13,11 +13,11 @@ from ..clients.messages.reading import Message, as_dicts
 from ..compaction.budget import Budget, assess
 from ..storage.errors import RethreadError
 from ..storage.records import LOCAL_OWNER, Api
-from .admin.tokens import check_owner
 from .calls.access import Access
-from .calls.call import Call, check_name
+from .calls.call import Call
 from .calls.opening import open_call
 from .calls.request import Request
+from .names import check_name, check_owner
 from .service import Service, open_service
 from .settings import Settings
 from .tools.append_history import feed

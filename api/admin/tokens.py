@@ -1,26 +1,19 @@
 """Making, listing and revoking the tokens of the HTTP server."""
 
 import json
-import re
 
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER
 from ...storage.tokens import Token
+from ..names import check_owner
 from ..service import Service
 
 # Not the local user, so that starting a server exposes none of the history captured on its machine.
 DEFAULT_OWNER = "default"
 
-_OWNER = re.compile(r"[\w.@+-]{1,64}")
 _MOST_LABEL_CHARACTERS = 80
-
-
-def check_owner(owner: object) -> str:
-    if not isinstance(owner, str) or not _OWNER.fullmatch(owner):
-        raise RethreadError("An owner is 1 to 64 letters, digits and the marks . @ + - _. Choose another.")
-    return owner
 
 
 class NewToken(Struct, frozen=True):

@@ -6,14 +6,12 @@ from contextlib import asynccontextmanager
 
 from msgspec import Struct
 
-from ...compaction.text import byte_length
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Mode, Span, Thread
 from ...storage.store import Store
 from ..capture.following import Progress
 from .access import Access
 
-MOST_NAME_BYTES = 200
 ONLY_APPENDED = "Over HTTP no transcript is read: new history arrives only by append_history."
 
 
@@ -82,10 +80,3 @@ class Call(Struct):
             raise RethreadError("That thread name looks like a secret, and names are stored. Choose another.")
         threads = self.store.threads
         return await threads.ensure(owner, self.name, mode=self.mode, client=client.name, project=self.project)
-
-
-def check_name(name: str) -> str:
-    name = name.strip()
-    if not name or not name.isprintable() or byte_length(name) > MOST_NAME_BYTES:
-        raise RethreadError(f"A thread's name must be printable text of 1 to {MOST_NAME_BYTES} bytes. Choose another.")
-    return name

@@ -8,9 +8,10 @@ from ...clients.base import Identity
 from ...storage.errors import BusyError
 from ...storage.records import LOCAL_OWNER, Span, Thread
 from ..capture.following import Progress
+from ..names import check_name
 from ..service import Service
 from .access import Access
-from .call import Call, check_name
+from .call import Call
 
 _SECONDS_BETWEEN_LOOKS = 0.02
 

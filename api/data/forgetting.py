@@ -14,7 +14,7 @@ from ...storage.search.index import MAX_QUERY_CHARACTERS
 from ...storage.search.query import Search
 from ...storage.store import Store
 from ..drafts import delete_abandoned_drafts
-from ..history.items import no_such_item
+from ..names import no_such_item
 from ..service import Service
 from ..wording import item_heading, plural, thread_line, when
 from .leftovers import finish_wipe, wiping

@@ -11,9 +11,8 @@ from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
 from ...storage.archive.lines import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.archive.restoring import Restored, Restorer
 from ...storage.errors import RethreadError
-from ..calls.call import check_name
 from ..capture.transcripts import OnBatch
-from ..history.notes import check_path
+from ..names import check_name, check_path
 from ..projects import is_excluded
 from ..service import Service
 from ..wording import plural

@@ -13,8 +13,7 @@ from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.store import Store
 from ..dates import parse_cutoff
-from ..history.notes import check_path
-from ..history.threads import thread_by_prefix
+from ..names import check_path, thread_by_prefix
 from ..projects import project_of, project_of_transcript
 from ..service import Service
 

@@ -6,7 +6,6 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Kind, Role, Span, Thread
 from ..calls.access import Access, NotFound
@@ -56,11 +55,6 @@ async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
         if thread := known or await call.store.threads.get(item.thread_id):
             return item, thread
     raise NotFound(f"There is no item #{item_id}. Take ids from search_history or list_history.")
-
-
-def no_such_item(item_id: int) -> RethreadError:
-    """In the command's words."""
-    return RethreadError(f"There is no item #{item_id}. Take ids from `rethread search` or `rethread show`.")
 
 
 async def bounds_around(access: Access, thread: Thread, first: int, last: int, around: int) -> tuple[int, int]:

@@ -15,8 +15,6 @@ from .note_diff import Line, differences
 from .notices import Notices
 from .threads import ThreadView, threads_by_id
 
-MOST_PATH_BYTES = 200
-
 
 class NoteView(Struct, frozen=True):
     thread: ThreadView
@@ -45,19 +43,6 @@ class Edit(Struct, frozen=True):
     note: Note
     redactions: int
     kept_appended: bool  # text that an agent added meanwhile
-
-
-def check_path(path: str) -> str:
-    """Paths are virtual, so `/plan.md`, `./plan.md` and `plan.md` are one note."""
-    cleaned = path.strip().replace("\\", "/").removeprefix("./").removeprefix("/")
-    if not cleaned.isprintable() or byte_length(cleaned) > MOST_PATH_BYTES:
-        raise RethreadError(f"A note's path must be printable and at most {MOST_PATH_BYTES} bytes. Choose another.")
-    if any(part in ("", ".", "..") for part in cleaned.split("/")):
-        raise RethreadError(
-            f'{path[:80]!r} is not a note path: no part of it may be empty, "." or "..". '
-            'Use one such as "checkpoint.md" or "research/api.md".'
-        )
-    return cleaned
 
 
 def clean_note(call: Call, path: str, text: str) -> tuple[str, int]:

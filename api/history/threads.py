@@ -1,4 +1,4 @@
-"""Listing threads, and finding one as people name it: by the first few characters."""
+"""Listing threads, and opening one as people name it: by the first few characters."""
 
 import re
 from bisect import bisect_left
@@ -10,14 +10,12 @@ from msgspec import Struct
 from ...clients import CLIENTS
 from ...compaction.text import common_start
 from ...storage.errors import RethreadError
-from ...storage.records import LOCAL_OWNER, Mode, Relation, Thread
-from ...storage.store import Store
+from ...storage.records import Mode, Relation, Thread
 from ..calls.access import Access
-from ..calls.call import Call, check_name
+from ..calls.call import Call
 from ..calls.opening import open_call
-from ..wording import plural, thread_line
+from ..names import thread_by_prefix
 
-_CANDIDATES_SHOWN = 8
 _GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _SHORT_NAME_LENGTH = 8
 
@@ -66,23 +64,6 @@ async def open_by_prefix(access: Access, prefix: str | None) -> Call:
     if not latest:
         raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")
     return await open_call(access, latest[0].name)
-
-
-async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER) -> Thread:
-    """The thread of that name, else the only one whose name starts so."""
-    prefix = check_name(prefix)
-    if thread := await store.threads.named(owner, prefix):
-        return thread
-    found = await store.threads.starting_with(owner, prefix)
-    # A subagent's name can extend its parent's, which must not make the parent's prefix ambiguous.
-    ids = {thread.id for thread in found}
-    found = [thread for thread in found if not (thread.relation == "subagent" and thread.parent_id in ids)]
-    if not found:
-        raise RethreadError(f"No thread's name starts with {prefix!r}. `rethread threads` lists them.")
-    if len(found) > 1:
-        lines = "\n".join(map(thread_line, found[:_CANDIDATES_SHOWN]))
-        raise RethreadError(f"{plural(len(found), 'thread')} start with {prefix!r}. Give more of the name:\n{lines}")
-    return found[0]
 
 
 async def view_threads(access: Access, threads: Sequence[Thread]) -> list[ThreadView]:

@@ -5,7 +5,8 @@ import re
 from ...compaction.text import age, byte_length, head_bytes
 from ...storage.errors import RethreadError
 from ..calls.call import Call
-from ..history.notes import check_path, match_elsewhere, notes_in, open_note
+from ..history.notes import match_elsewhere, notes_in, open_note
+from ..names import check_path
 from ..wording import notice_line, plural
 from .arguments import Offset, Positive
 from .reply import Reply, paged

@@ -10,9 +10,10 @@ from ...compaction.text import byte_length, shorten
 from ...storage.errors import RethreadError
 from ...storage.redaction import redact
 from ..calls.access import Access, NotFound
-from ..calls.call import Call, check_name
+from ..calls.call import Call
 from ..calls.opening import open_call, open_identified
 from ..calls.request import Request
+from ..names import check_name
 from ..service import Service
 from .catalogue import TOOLS
 from .reply import MOST_REPLY_BYTES, REPLY_BYTES, Reply, Verbatim

@@ -7,8 +7,9 @@ from contextlib import suppress
 from ...compaction.text import shorten
 from ...storage.errors import BusyError, RethreadError
 from ...storage.records import Span
-from ..calls.call import Call, check_name
+from ..calls.call import Call
 from ..calls.opening import find_thread
+from ..names import check_name
 from ..window.hint import current_hint
 from .reply import Reply, Verbatim
 

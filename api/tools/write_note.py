@@ -2,7 +2,8 @@
 
 from ..calls.call import Call
 from ..data.split_secrets import redact_seam
-from ..history.notes import check_path, clean_note, save_note
+from ..history.notes import clean_note, save_note
+from ..names import check_path
 from ..wording import note_saved
 
 

@@ -136,8 +136,9 @@ async def history(path: str, thread: str | None, limit: int, as_json: bool) -> N
 @asynccontextmanager
 async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False) -> AsyncIterator[tuple["Call", str]]:
     """A call on the thread that the note is in, and the note's path as it is stored."""
-    from ...api.history.notes import check_path, notes_in, view_notes
+    from ...api.history.notes import notes_in, view_notes
     from ...api.history.threads import open_by_prefix
+    from ...api.names import check_path
 
     path = check_path(path)
     async with open_call(thread) as call:

@@ -56,8 +56,9 @@ async def show(
 async def _items_named(call: "Call", target: str, around: int) -> AsyncIterator["ItemView"] | None:
     """None if the argument names a thread. Digits do so only where no item has that id."""
     from ...api.calls.access import NotFound
-    from ...api.history.items import bounds_around, find_item, items_between, no_such_item
+    from ...api.history.items import bounds_around, find_item, items_between
     from ...api.history.threads import threads_starting_with
+    from ...api.names import no_such_item
 
     if not (match := re.fullmatch(_IDS, target.strip())):
         return None

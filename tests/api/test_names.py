@@ -1,6 +1,6 @@
 import pytest
 
-from rethread.api.history.threads import thread_by_prefix
+from rethread.api.names import thread_by_prefix
 from rethread.storage.errors import RethreadError
 
 
