@@ -2,7 +2,6 @@
 
 import copy
 import json
-from itertools import product
 
 import ollama
 import pytest
@@ -107,7 +106,9 @@ async def test_every_request_type_is_taken_and_all_that_comes_back_is_a_valid_re
             assert all(map(is_valid, appended.messages)), appended.messages
             assert appended.messages == given or "characters cut" in repr(appended.messages)
             cut += appended.messages != given
-            for rethread, strategy in product((tail, user), ("reset", "summary")):  # "auto" is one of the two
+            # Each sample meets both things to keep and both strategies, which are paired the other way next time.
+            strategies = ("reset", "summary") if number % 2 else ("summary", "reset")
+            for rethread, strategy in zip((tail, user), strategies, strict=True):
                 # Without a new note, a second call would only describe the window that the first one opened.
                 window = await rethread.thread(f"t{number}").compact(strategy, note=f"{strategy} {rethread is tail}")
                 sent = window.conversation if api.startswith("anthropic") or api == "gemini" else window.messages
