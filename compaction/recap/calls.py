@@ -156,8 +156,8 @@ def _inner(command: Command) -> Iterable[Command]:
 
 
 def _strongest(effects: Iterable[Effect]) -> Effect:
-    found = set(effects)
-    return next((effect for effect in get_args(Effect) if effect in found), "look")
+    found: list[Effect] = [*effects, "look"]
+    return min(found, key=get_args(Effect).index)
 
 
 def _written(commands: Iterable[Command]) -> tuple[str, ...]:
