@@ -46,6 +46,11 @@ def parse_date(name: str, given: str | float | None) -> float | None:
         ) from None
 
 
+def check_period(since: float | None, until: float | None) -> None:
+    if since is not None and until is not None and since > until:
+        raise RethreadError("`since` is later than `until`. Swap them.")
+
+
 def parse_cutoff(name: str, given: str) -> float:
     """For a command that destroys: only a moment that is past, and that can be read in one way alone."""
     text = _tidied(given)

@@ -16,6 +16,7 @@ from .admin.ui import ui
 from .data.export import export
 from .data.forget import forget
 from .data.importing import import_command
+from .history.activity import changes, failures
 from .history.hint import hint
 from .history.notes import notes
 from .history.recap import recap
@@ -50,6 +51,8 @@ for subcommand in (
     notes,
     hint,
     recap,
+    changes,
+    failures,
     ui,
 ):
     command.add_command(subcommand)

@@ -108,6 +108,8 @@ folder_option = partial(
 )
 project_option = folder_option(help="The project around this folder.")
 owner_option = click.option("--owner", metavar="NAME", help="Only this owner's threads, on a self-hosted server.")
+since_option = click.option("--since", metavar="WHEN", help="Not before this, such as 2027-01-31, yesterday or 2h.")
+until_option = click.option("--until", metavar="WHEN", help="Not after this.")
 all_option = click.option("--all", "-a", "everywhere", is_flag=True, help="Every project.")
 client_option = click.option(
     "--client",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import astuple
 
 from .database import IN_LIST, Database, as_json
+from .items import Selection
 from .reach import in_same_project
 from .records import LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
 from .remotes import remote_of
@@ -105,15 +106,21 @@ class Threads:
         client: str | None = None,
         limit: int,
         before: tuple[float, int] | None = None,
+        period: Selection | None = None,
     ) -> list[Thread]:
-        """Threads that hold something, latest activity first and without subagents."""
+        """Threads that hold something, and were active in the period: latest first, and without subagents."""
+        since, until = (period.since, period.until) if period else (None, None)
         rows = await self._db.rows(
             f"""{self._select} WHERE {_of(owner, project)} AND {_IS_LISTED}
             AND {_SOURCE} = coalesce(?, {_SOURCE}) AND (updated_at, id) < (?, ?)
+            AND updated_at >= coalesce(?, updated_at) AND (updated_at <= coalesce(?, updated_at) OR EXISTS (
+                SELECT 1 FROM items WHERE thread_id = threads.id AND at BETWEEN coalesce(?, at) AND ?
+            ))
             ORDER BY updated_at DESC, id DESC LIMIT ?""",
             owner,
             client,
             *(before or (float("inf"), LARGEST_ID)),
+            *(since, until) * 2,
             limit,
         )
         return [Thread(*row) for row in rows]

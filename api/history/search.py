@@ -7,16 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...compaction.text import shorten
-from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Role, Span, Thread
 from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
+from ..dates import check_period
 from ..wording import plural, who
 from .notices import Notices
 from .threads import ThreadView, view_threads
+from .tool_uses import failed_item_ids
 
 Scope = Literal["thread", "project", "all"]
 SearchRole = Role | Literal["note"]
@@ -50,18 +51,32 @@ class SearchView(Struct, frozen=True):
     remark: str  # how the query was bent, and what could not be searched
 
 
-async def find_matches(call: Call, search: Search, scope: Scope) -> tuple[list[Match], Results]:
-    if search.since is not None and search.until is not None and search.since > search.until:
-        raise RethreadError("`since` is later than `until`. Swap them.")
-    await catch_up_family(call)
-    if scope != "all":
-        search = await within_scope(call, search, scope)
+async def find_matches(
+    call: Call, search: Search, scope: Scope, *, failed: bool = False
+) -> tuple[list[Match], Results]:
+    search = await caught_up(call, search, scope)
+    if failed:
+        search = replace(search, item_ids=await failed_item_ids(call.store, search))
     results, notices = await call.access.search(search), Notices(call)
     threads = {span.thread.id: span.thread for span in call.lineage}
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
         threads |= await call.store.threads.get_many(others)
     hits = [hit for hit in results.hits if hit.found.thread_id in threads]
     return [Match(hit, threads[hit.found.thread_id], await notices.about(hit.found)) for hit in hits], results
+
+
+async def caught_up(call: Call, search: Search, scope: Scope) -> Search:
+    """The search within its scope, once the caller's transcripts are read."""
+    check_period(search.since, search.until)
+    await catch_up_family(call)
+    return search if scope == "all" else await within_scope(call, search, scope)
+
+
+async def as_chosen(call: Call, search: Search, project: str | None, client: str | None) -> tuple[Search, Scope]:
+    """In the call's thread, else in those of a project or a client, else in all."""
+    if not call.thread and (project is not None or client is not None):
+        search = replace(search, thread_ids=await call.store.threads.ids(search.owner, project=project, client=client))
+    return search, "thread" if call.thread else "all"
 
 
 async def within_scope(call: Call, search: Search, scope: Literal["thread", "project"]) -> Search:
@@ -98,12 +113,12 @@ def search_gaps(call: Call, results: Results) -> str:
     return gaps
 
 
-async def view_search(call: Call, text: str, project: str | None, client: str | None, **filters: Any) -> SearchView:
-    """In the call's thread, else in those of a project or a client, else in all. `filters` are fields of `Search`."""
-    search = Search(text=text, owner=call.access.owner, **filters)
-    if not call.thread and (project is not None or client is not None):
-        search = replace(search, thread_ids=await call.store.threads.ids(search.owner, project=project, client=client))
-    matches, results = await find_matches(call, search, "thread" if call.thread else "all")
+async def view_search(
+    call: Call, text: str, project: str | None, client: str | None, *, failed: bool = False, **filters: Any
+) -> SearchView:
+    """`filters` are fields of `Search`."""
+    search, scope = await as_chosen(call, Search(text=text, owner=call.access.owner, **filters), project, client)
+    matches, results = await find_matches(call, search, scope, failed=failed)
     threads = await view_threads(call.access, [match.thread for match in matches])
     hits = [
         _view_hit(match, thread, marks(match.hit.snippet, text, results.forms))

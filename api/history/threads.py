@@ -10,6 +10,7 @@ from msgspec import Struct
 from ...clients import CLIENTS
 from ...compaction.text import common_start
 from ...storage.errors import RethreadError
+from ...storage.items import Selection
 from ...storage.records import Mode, Relation, Thread
 from ..calls.access import Access
 from ..calls.call import Call
@@ -34,11 +35,18 @@ class ThreadView(Struct, frozen=True):
 
 
 async def recent_threads(
-    access: Access, limit: int, project: str | None, client: str | None = None, before: tuple[float, int] | None = None
+    access: Access,
+    limit: int,
+    project: str | None,
+    client: str | None = None,
+    before: tuple[float, int] | None = None,
+    period: Selection | None = None,
 ) -> tuple[list[Thread], bool]:
     """Latest first, and whether more follow. None stands for every project, or client."""
     threads = access.store.threads
-    found = await threads.recent(access.owner, project=project, client=client, limit=limit + 1, before=before)
+    found = await threads.recent(
+        access.owner, project=project, client=client, limit=limit + 1, before=before, period=period
+    )
     return found[:limit], len(found) > limit
 
 

@@ -131,7 +131,8 @@ TOOLS = {
             "Search all that was said or seen, also before this context window: messages, tool calls and output, "
             "notes. Use it before you redo work or ask the user again. Give a few distinctive words; `exact` "
             "matches a case-sensitive literal. `scope`: thread (default), project or all. `since` and `until` "
-            "take a date or an age such as 2h. read_history opens a hit's #id at its offset.",
+            "take a date or an age such as 2h. `failed`: only in calls that failed. read_history opens a hit's #id "
+            "at its offset.",
         ),
         Tool(
             read_history,
@@ -143,8 +144,9 @@ TOOLS = {
         Tool(
             list_history,
             "List this thread's windows and related threads; with `window`, `role` or `tool`, its items (role "
-            '"decision": the ledger). With `scope` project or all, lists recent threads: start there when the user '
-            "wants to continue an earlier task or chat.",
+            '"decision": the ledger). `file`: each change to it in this project, with diff and request. `failed`: '
+            "calls that failed. Else `scope` project or all lists recent threads, and with `since` what each did: "
+            "start there when the user wants to continue an earlier task or chat.",
         ),
         Tool(
             append_history,

@@ -7,19 +7,22 @@ import msgspec
 
 from ...compaction.ledger.state import describe
 from ...compaction.recap.ranges import preview_of_edit
-from ...compaction.text import one_line, shorten
+from ...compaction.text import byte_length, one_line, shorten
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Role, Span, Thread
+from ...storage.search.query import Search
 from ...storage.threads import inherited
 from ..calls.call import Call
 from ..calls.opening import catch_up_family
+from ..dates import check_period, parse_date
+from ..history.activity import Found, blocks_of, entries_of, find_activity
 from ..history.decisions import ledger_entries
 from ..history.notices import Notices
-from ..history.search import Scope
+from ..history.search import Scope, caught_up
 from ..history.threads import recent_threads
 from ..history.timeline import windows_of
-from ..window.recap import check_window
+from ..window.recap import check_window, recaps_during
 from ..wording import item_heading, notice_line, plural, thread_line, when
 from .arguments import Positive
 from .reply import Reply, paged
@@ -28,6 +31,8 @@ _ITEMS_LISTED = 50
 _THREADS_LISTED = 10
 _MOST_LISTED = 500
 _PREVIEW_BYTES = 120
+_DETAIL_BYTES = 600  # of a diff, or more if there are few
+_BYTES_BESIDE_DETAIL = 800
 _RELATIONS = {"subagent": "Subagent", "fork": "Fork", "continued": "Continuation", "cleared": "Fresh start"}
 
 _Number = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -37,21 +42,38 @@ T = TypeVar("T")
 async def list_history(
     call: Call,
     reply: Reply,
-    scope: Scope = "thread",
+    scope: Scope | None = None,
     window: Positive | None = None,
     role: Role | Literal["decision"] | None = None,
     tool: str | None = None,
+    file: str | None = None,
+    failed: bool = False,
+    since: str | None = None,
+    until: str | None = None,
     recent_first: bool = False,
     limit: Positive | None = None,
     cursor: str | None = None,
 ) -> str:
-    is_filtered = window is not None or role is not None or bool(tool)
+    scope = scope or ("project" if file else "thread")
+    start, end = parse_date("since", since), parse_date("until", until)
+    check_period(start, end)
+    if file or failed:
+        if role not in (None, "tool"):
+            raise RethreadError("`file` and `failed` list tool calls. Drop `role`.")
+        if not call.thread and (scope == "thread" or call.named_by_caller):
+            return await reply.without_thread()
+        covered = Search(text="", owner=call.access.owner, window=window, tool=tool or None, since=start, until=end)
+        covered = await caught_up(call, covered, scope)
+        heading, found = await find_activity(call, covered, call.project, file or None, failed=failed)
+        return await _list_activity(reply, heading, found, recent_first, limit, cursor)
+    is_filtered, has_period = window is not None or role is not None or bool(tool), (start, end) != (None, None)
     if scope != "thread":
         if is_filtered:
             raise RethreadError(
                 "`window`, `role` and `tool` list one thread's items. Drop `scope`, or use search_history."
             )
-        return await _list_threads(reply, scope, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor)
+        period = Selection(since=start, until=end) if has_period else None
+        return await _list_threads(reply, scope, period, min(limit or _THREADS_LISTED, _MOST_LISTED), cursor)
     if not (thread := call.thread):
         return await reply.without_thread()
     if role == "decision":
@@ -59,10 +81,10 @@ async def list_history(
         lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
         heading = "The ledger, latest change first:" if lines else "No decision is recorded."
         return _list_lines(reply, heading, lines, limit, cursor)
-    if not is_filtered:
+    if not is_filtered and not has_period:
         return _list_lines(reply, thread_line(thread), await _outline(call, thread, recent_first), limit, cursor)
     check_window(thread, window)
-    selection = Selection(window=window, role=role, tool=tool or None)
+    selection = Selection(window=window, role=role, tool=tool or None, since=start, until=end)
     return await _list_items(reply, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor)
 
 
@@ -85,13 +107,31 @@ def _list_lines(reply: Reply, heading: str, lines: list[str], limit: int | None,
     )
 
 
-async def _list_threads(reply: Reply, scope: Scope, limit: int, cursor: str | None) -> str:
+async def _list_activity(
+    reply: Reply, heading: str, found: list[Found], recent_first: bool, limit: int | None, cursor: str | None
+) -> str:
+    found = found[::-1] if recent_first else found
+    if cursor:
+        last = _position(cursor, tuple[float, _Number])
+        found = [one for one in found if (one.place < last if recent_first else one.place > last)]
+    page = found[: min(limit or _ITEMS_LISTED, _MOST_LISTED)]
+    detail_bytes = max(reply.room // max(len(page), 1) - _BYTES_BESIDE_DETAIL, min(_DETAIL_BYTES, reply.room // 4))
+    blocks = list(blocks_of(await entries_of(reply.call, page), reply.call.name, detail_bytes))
+    return paged(heading, blocks, reply.room, lambda n: _next_page(reply, *page[n - 1].place), len(found) > len(page))
+
+
+async def _list_threads(reply: Reply, scope: Scope, period: Selection | None, limit: int, cursor: str | None) -> str:
     call, before = reply.call, _position(cursor, tuple[float, _Number]) if cursor else None
-    found, more = await recent_threads(call.access, limit, call.project if scope == "project" else None, before=before)
+    project = call.project if scope == "project" else None
+    found, more = await recent_threads(call.access, limit, project, before=before, period=period)
     if not found:
-        return "There are no threads" + (' in this project. Try scope="all".' if scope == "project" else ".")
+        absence = "Nothing was said in that time" if period else "There are no threads"
+        return absence + (' in this project. Try scope="all".' if scope == "project" else ".")
     lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found]
     heading = 'Recent threads. To carry one on here, call thread_hint(continue_from="NAME").'
+    if period:
+        recaps = await recaps_during(call, found, period, reply.room - byte_length("\n".join([heading, *lines])))
+        lines = [f"\n{line}\n{recap.text}".rstrip() for line, recap in zip(lines, recaps, strict=True)]
     return paged(
         heading, lines, reply.room, lambda n: _next_page(reply, found[n - 1].updated_at, found[n - 1].id), more
     )

@@ -25,6 +25,7 @@ async def search_history(
     scope: Scope = "thread",
     role: SearchRole | None = None,
     tool: str | None = None,
+    failed: bool = False,
     window: Positive | None = None,
     since: str | None = None,
     until: str | None = None,
@@ -48,12 +49,16 @@ async def search_history(
         cursor=cursor or None,
     )
     reply.mentions_reach |= scope == "thread" and not call.name
-    matches, results = await find_matches(call, search, scope)
+    matches, results = await find_matches(call, search, scope, failed=failed)
     gaps = search_gaps(call, results)
+    if failed and not matches:
+        return f"No match in what failed.{gaps} {reply.show('list_history', failed=True, scope=scope)} lists it all."
     if not matches:
         return f"No {'more matches' if cursor else 'match'}.{gaps}{await _advice(call, reply, search, scope)}"
 
-    guess = results.loosened and results.loosened + await _project_advice(call, reply, search, scope)
+    guess = results.loosened and results.loosened + (
+        "" if failed else await _project_advice(call, reply, search, scope)
+    )
     heading = f"{guess or ''}{gaps}".strip()
     blocks = list(_blocks(matches, call.name))
     return paged(heading, blocks, reply.room, lambda n: reply.next_page(matches[n - 1].hit.cursor), results.more)

@@ -76,6 +76,16 @@ class ConversationReader:
         steps = await self._steps([*sorted(earlier.difference(latest)), *latest])
         return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage))
 
+    async def during(self, lineage: Sequence[Span], period: Selection) -> Conversation:
+        """The thread's own latest items in a period, and the request that the first of all of them answers."""
+        select, own = self._store.items.select_ids, lineage[:1]
+        work = replace(_WORK, since=period.since, until=period.until)
+        ids = set(await select(own, work, limit=_LATEST_ITEMS, newest_first=True))
+        ids.update(await select(own, replace(work, role="user", kinds=("message",)), limit=_OLDER_REQUESTS))
+        for first in await select(own, work, limit=1):
+            ids.update(await select(inherited(lineage), user_messages(before=first + 1), limit=1, newest_first=True))
+        return Conversation(await self._steps(sorted(ids)), lineage[0].thread.project, await self.ledger(lineage))
+
     async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
         sure = replace(user_messages(), min_ruling_strength=SURE_STRENGTH)
         messages = await self._said(await self._store.items.strongest_rulings(past, sure, limit=_RULINGS))

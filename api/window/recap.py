@@ -1,13 +1,18 @@
 """The recap as a text of its own: for `read_history` with no id, the command, and a window that opens with one."""
 
+from collections.abc import Sequence
+
 from ...compaction.recap.conversation import RECAP_MARK, Conversation
 from ...compaction.recap.selection import Recap
 from ...compaction.text import byte_length, inert, shorten
 from ...storage.errors import RethreadError
+from ...storage.items import Selection
 from ...storage.records import Thread
 from ..calls.call import Call
 
 _NAME_BYTES = 60
+_LEAST_BYTES = 700
+_GAP_BYTES = 30
 
 
 def check_window(thread: Thread, window: int | None) -> None:
@@ -26,6 +31,15 @@ async def recap_of(call: Call, max_bytes: int, window: int | None = None) -> tup
         return heading + recap.text, recap
     absence = "Nothing was said in it." if window else "No turns are stored. read_note() lists the notes."
     return f'{RECAP_MARK} Thread "{inert(thread.name)}". {absence}', recap
+
+
+async def recaps_during(call: Call, threads: Sequence[Thread], period: Selection, max_bytes: int) -> list[Recap]:
+    """What each was asked and did in that time. They share the bytes, unless that would leave too few."""
+    recaps = []
+    for thread in threads:
+        conversation = await call.access.conversations.during(await call.store.threads.lineage(thread), period)
+        recaps.append(conversation.recap(max(max_bytes // len(threads) - _GAP_BYTES, _LEAST_BYTES)))
+    return recaps
 
 
 def opening_recap(conversation: Conversation, thread: Thread, limit: int) -> str:

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..choosing import all_option, chosen_project, client_option, open_call, project_option, thread_option
+from ..choosing import (
+    all_option,
+    chosen_project,
+    client_option,
+    open_call,
+    project_option,
+    since_option,
+    thread_option,
+    until_option,
+)
 from ..output import echo_json, json_option, remark, styled
 from ..running import run_async
 
@@ -23,9 +32,10 @@ _ROLES = ("user", "assistant", "tool", "system", "developer", "note")
 @client_option
 @click.option("--role", type=click.Choice(_ROLES, case_sensitive=False), help="Only items of this role, or notes.")
 @click.option("--tool", metavar="NAME", help="Only calls and results of this tool.")
+@click.option("--failed", is_flag=True, help="Only calls that failed, and their results.")
 @click.option("--window", "-w", type=click.IntRange(1, 10**9), metavar="N", help="Only this window.")
-@click.option("--since", metavar="WHEN", help="Not before this, such as 2027-01-31, yesterday or 2h.")
-@click.option("--until", metavar="WHEN", help="Not after this.")
+@since_option
+@until_option
 @click.option("--recent-first", "-r", is_flag=True, help="Order by time, newest first.")
 @click.option("--limit", "-n", type=click.IntRange(1, 10**6), default=10, metavar="N", help="How many; 10 by default.")
 @json_option

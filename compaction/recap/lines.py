@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ..text import ELLIPSIS, inert, shorten
 from .passages import Passage, passage
-from .results import NO_RESULT, Outcome
+from .results import NO_RESULT, Outcome, files_changed
 from .selection import OUTCOME_SIGN, Line
 from .shell import is_absolute
 from .steps import Called, Ended, Said, Step
@@ -48,7 +48,6 @@ _EARLIER_CHECK = 0.55  # of the weight of the next
 _DEFINITIONS = 0.45
 _REPEATED_ACTION = 0.5
 
-_DONE = ("ok", "no error seen")
 _LATEST_STEPS = 6
 _MOST_LOOKS = 60
 _MOST_TO_DOS = 40
@@ -122,7 +121,7 @@ class _Walk:
         self._ends_turn = False
         if call.process:
             return
-        changed = call.changed if outcome.status in _DONE else call.changed_first * (outcome.status != "no result")
+        changed = files_changed(call, outcome)
         if outcome.status == "refused":
             told = passage(self._relative(call.whole or call.text))
             self._add(step, "refused by the user, never ran", told, _REFUSAL.at(self._age))
@@ -177,7 +176,7 @@ class _Walk:
             self._lines.append(self._edits)
 
     def _acted(self, step: Called, outcome: Outcome) -> None:
-        is_done = outcome.status in (*_DONE, "partly FAILED")
+        is_done = outcome.is_done or outcome.status == "partly FAILED"
         target = tuple(word for word in step.call.subject if " " not in word)  # a message may have been reworded
         if outcome.status == "FAILED" and target in self._later_actions:  # it was tried again
             return

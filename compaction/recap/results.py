@@ -79,6 +79,10 @@ class Outcome(Struct, frozen=True):
     quote: str = ""  # free text, for a recap that the agent asked for
     process: str = ""  # that was left running
 
+    @property
+    def is_done(self) -> bool:
+        return self.status in ("ok", "no error seen")
+
 
 NO_RESULT = Outcome("no result")
 
@@ -123,6 +127,11 @@ def _is_interrupted(text: str, has_failed: bool) -> bool:
     last = _INTERRUPTED.search(text[-200:])
     is_said_first = _INTERRUPTED.match(_PREAMBLE.sub("", text[:_HEAD_CHARACTERS], count=1))
     return bool(is_said_first or (last and (has_failed or last[0].startswith("<"))))
+
+
+def files_changed(call: Call, outcome: Outcome) -> tuple[str, ...]:
+    """A script may write a file and fail further on."""
+    return call.changed if outcome.is_done else call.changed_first * (outcome.status not in ("no result", "refused"))
 
 
 def _quoted(output: str) -> str:

@@ -31,6 +31,8 @@ async def world(home, store, monkeypatch):
     bank.mkdir()
     stored = CodexRollout(home, cwd=str(bank))
     stored.user(f"Plan the {PRIVATE} merger")
+    stored.tool("write", {"path": "merger.md", "content": PRIVATE}, "Written.")
+    stored.tool("shell", {"command": "make merger"}, f"Exit code: 1\n{PRIVATE}")
     rethread("import")
     unread = [ClaudeSession(home, cwd=str(bank)), PiSession(home, cwd=str(bank))]
     for session in (stored, *unread):
@@ -57,6 +59,7 @@ def values_to_try(world):
     """For each argument of each tool. The first value of a required one is used beside the other arguments."""
     ids, scopes = [world.their_id, 1, world.own_id], ["thread", "project", "all"]
     filters = {"scope": scopes, "tool": ["Bash"], "window": [1], "recent_first": [True], "limit": [200]}
+    filters |= {"since": ["2020-01-01"], "until": ["2100-01-01"], "failed": [True]}
     return {
         "write_note": {"path": ["checkpoint.md"], "text": ["planted"], "append": [True]},
         "read_note": {
@@ -67,13 +70,16 @@ def values_to_try(world):
             "query": ["merger", "zanzi", "zanzibat", "anzib"],
             "exact": [True],
             "role": ["user", "note"],
-            "since": ["2020-01-01"],
-            "until": ["2100-01-01"],
             "cursor": ["1"],
             **filters,
         },
         "read_history": {"id": ids, "to_id": [999], "around": [99], "offset": [1], "limit": [999], "window": [1]},
-        "list_history": {"role": ["user", "decision"], "cursor": ["1,0", "3,0", "1e18,1"], **filters},
+        "list_history": {
+            "file": ["merger.md"],
+            "role": ["user", "decision"],
+            "cursor": ["1,0", "3,0", "1e18,1"],
+            **filters,
+        },
         "append_history": {
             "messages": [[{"role": "user", "content": "planted"}]],
             "key": ["k"],
