@@ -121,11 +121,10 @@ class Changes:
         return [record(*row) for row in self._execute(sql, (change.thread_id, change.first_id, change.last_id))]
 
     def owner_and_turns(self, thread_id: int, before_item: int) -> tuple[str, int]:
-        """A thread's owner, and how many items it had before that one."""
-        return self._execute(
-            "SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items WHERE thread_id = ?1 AND id < ?2",
-            (thread_id, before_item),
-        ).fetchone()
+        """A thread's owner, and how many messages the user and the assistant had written in it before that item."""
+        sql = """SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items INDEXED BY items_by_role
+            WHERE thread_id = ?1 AND role IN ('user', 'assistant') AND kind = 'message' AND id < ?2"""
+        return self._execute(sql, (thread_id, before_item)).fetchone()
 
     def items(self, ids: Iterable[int]) -> list[Item]:
         sql = f"SELECT {columns(Item)} FROM items WHERE id {IN_LIST}"

@@ -1,23 +1,43 @@
 """Ranked search: the index proposes candidates, and a look at their text settles the order."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ..errors import RethreadError
-from .candidates import Candidates
+from ..records import Item, Note
+from .candidates import Candidate, candidates_in
+from .fragments import Fragment
 from .query import Hit
+from .questions import question_pools, reads_as_question
 from .schema import all_of, any_of
 from .scope import Scope
+from .sentences import best_sentences, shared_out
 from .snippets import WIDE, Matcher, around
 from .terms import Term, guessed, terms_of
+from .words import passage_end
 
 _READ_AT_ONCE = 12
-_SHOWN_WIDE = 3  # the best hits get the most room
+_SHOWN_WIDE = 3  # the best hits for a fragment get the most room
 _NARROW = 110
 _FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
 _DEEPEST = 500  # a cursor names every hit that came before it
+_LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t|]")
+
+
+class _Read(Struct):
+    """A candidate whose text has been looked at."""
+
+    score: float
+    candidate: Candidate
+    record: Item | Note
+    passage: str
+    wide: tuple[int, str]
+    narrow: tuple[int, str]
+    repeats: list[Candidate] = []  # whose snippet is the same, as when a file was read again after an edit
 
 
 def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list[str]]:
@@ -27,19 +47,26 @@ def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list
             f"Ranked search ends after {_DEEPEST} hits. To go through every match, search again with "
             "`recent_first` or `exact`."
         )
-    terms = terms_of(scope)
-    candidates, guesses = Candidates(scope, terms), []
-    if not candidates.has_every_word():
+    terms, guesses = terms_of(scope), []
+    is_question = reads_as_question(scope.search.text)
+    fragment = Fragment(scope, terms)
+    if not fragment.is_found:
         missing = [term for term in terms if not scope.has(term.query)]
         terms = [term for term in terms if term not in missing]
-        guesses = guessed(missing, scope, desperate=not terms)
-        terms += guesses
+        if not (is_question and terms):  # most questions have a word that was never said
+            guesses = guessed(missing, scope, desperate=not terms)
         if guesses:
-            candidates = Candidates(scope, terms)
+            terms += guesses
+            fragment = Fragment(scope, terms)
     if scope.search.recent_first:
         hits = list(islice(_newest(scope, terms), count))
+    elif fragment.is_quoted or (fragment.is_found and not is_question):
+        best = _best(scope, terms, candidates_in(scope, fragment.pools()), count, _FIT)
+        wide = _SHOWN_WIDE - len(scope.cursor.steps)
+        hits = _hits(scope, [(one, one.wide if rank < wide else one.narrow) for rank, one in enumerate(best)])
     else:
-        hits = _best(scope, terms, candidates, count)
+        best = _best(scope, terms, candidates_in(scope, question_pools(scope, terms)), count, fit=0)
+        hits = _hits(scope, _as_answers(best, terms, scope.search.limit))
     return hits, " ".join(map(_explained, guesses)) or None, [form for term in terms for form in term.forms]
 
 
@@ -48,22 +75,57 @@ def _explained(guess: Term) -> str:
     return f'Nothing matches "{typed[:60]}", so the closest was tried: {tried}.'
 
 
-def _best(scope: Scope, terms: Sequence[Term], candidates: Candidates, count: int) -> list[Hit]:
-    matcher, queue, chosen = Matcher(scope.search.text, terms), iter(candidates), []
+def _best(scope: Scope, terms: Sequence[Term], queue: Iterator[Candidate], count: int, fit: float) -> list[_Read]:
+    matcher, chosen = Matcher(scope.search.text, terms), []
+    bonus = fit * sum(term.weight for term in terms if term.forms)
+    outputs: dict[str, _Read] = {}
     while len(chosen) < count and (proposed := list(islice(queue, _READ_AT_ONCE))):
-        batch, read = {candidate.key: candidate for candidate in proposed}, []
+        batch = {candidate.key: candidate for candidate in proposed}
+        read = []
         for key, record in scope.records(batch).items():
             candidate, text = batch[key], scope.changes.text(record)
             stretch = matcher.best_stretch(text, candidate.start)
-            score = candidate.score + _FIT * candidates.weight * stretch.fit
-            snippets = [around(text, stretch.start, stretch.end, width) for width in (WIDE, _NARROW)]
-            read.append((-score, key, record, snippets, candidate.copies))
-        chosen += sorted(read)
+            passage = text[candidate.start : passage_end(text, candidate.start)]
+            wide, narrow = (around(text, stretch.start, stretch.end, width) for width in (WIDE, _NARROW))
+            read.append(_Read(candidate.score + bonus * stretch.fit, candidate, record, passage, wide, narrow))
+        for one in sorted(read, key=lambda one: (-one.score, one.candidate.key)):
+            is_output = isinstance(one.record, Item) and one.record.kind == "result"
+            first = outputs.setdefault(_LINE_NUMBER.sub("", one.wide[1]).strip(), one) if is_output else one
+            if first is one:
+                chosen.append(one)
+            else:
+                first.repeats.append(one.candidate)
+    return chosen[:count]
+
+
+def _as_answers(best: list[_Read], terms: Sequence[Term], limit: int) -> list[tuple[_Read, tuple[int, str]]]:
+    """As whole sentences."""
+    page, shown = _paired(best[:limit]), []
+    for one, width in zip(page, shared_out([(one.score, len(one.passage)) for one in page]), strict=True):
+        start, sentences = best_sentences(one.passage, terms, width)
+        shown.append((one, (one.candidate.start + start, sentences)))
+    return shown + [(one, one.narrow) for one in best[limit:]]
+
+
+def _paired(page: list[_Read]) -> list[_Read]:
+    """Where both a user's message and its answer are hits, they stand together where the better one would."""
+    exchanges: dict[tuple[str, int], list[_Read]] = {}
+    for one in page:
+        exchange = "alone", one.candidate.key
+        if isinstance(one.record, Item) and one.record.kind == "message":
+            exchange = "answered at", one.candidate.place + (one.record.role == "user")
+        exchanges.setdefault(exchange, []).append(one)
+    return [one for exchange in exchanges.values() for one in sorted(exchange, key=lambda one: one.candidate.key)]
+
+
+def _hits(scope: Scope, shown: Sequence[tuple[_Read, tuple[int, str]]]) -> list[Hit]:
     hits, cursor = [], scope.cursor
-    for _, key, record, (wide, narrow), copies in chosen[:count]:
-        offset, snippet = wide if len(cursor.steps) < _SHOWN_WIDE else narrow
-        cursor = cursor.showing(key)
-        hits.append(Hit(record, offset, snippet, cursor.encode(scope.search), len(copies)))
+    for one, (offset, snippet) in shown:
+        same = [one.candidate, *one.repeats]
+        for candidate in same:
+            cursor = cursor.showing(candidate.key)
+        copies = sum(len(candidate.copies) for candidate in same)
+        hits.append(Hit(one.record, offset, snippet, cursor.encode(scope.search), copies))
     return hits
 
 

@@ -7,13 +7,15 @@ from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 7  # raise it with any change to the fields, the labels or `words`
+FORMAT = 9  # raise it with any change to the fields, the labels or `words`
 TOKENIZER = "whitespace"
 
+DIALOGUE = "dialogue"  # a message or a note
 FROM_RETHREAD = "from_rethread"
 MARKER = "marker"
 REPLACED = "replaced"  # a version of a note that only other threads still read
-TURNS = 2**24  # a passage's `place` is its thread's id times this, plus its item's turn in that thread
+TURNS = 2**24  # a passage's `place` is its thread's id times this, plus how many messages that thread has had
+SOURCES = ("user", "assistant", "note", "call", "thinking", "other")
 
 
 @cache
@@ -23,7 +25,7 @@ def schema() -> Schema:
     builder.add_text_field("labels", tokenizer_name=TOKENIZER, index_option="basic")
     builder.add_bytes_field("marker", stored=True)
     builder.add_float_field("at", fast=True)
-    for name in ("key", "start", "place", "digest", "lead", "length"):
+    for name in ("key", "start", "place", "digest", "source", "length", "asks"):
         builder.add_integer_field(name, fast=True, indexed=name == "key")
     return builder.build()
 
@@ -32,8 +34,11 @@ def key_of(record: Item | Note) -> int:
     return record.id if isinstance(record, Item) else -record.id
 
 
-def lead_code(word: str) -> int:
-    return xxhash.xxh32_intdigest(word.encode()) >> 12
+def source_of(item: Item) -> str:
+    if item.kind == "task":  # which stands for the user in a subagent's thread
+        return "user"
+    source = item.role if item.kind == "message" else item.kind
+    return source if source in SOURCES else "other"
 
 
 def label(name: str, value: object) -> str:

@@ -13,11 +13,11 @@ from itertools import accumulate
 PASSAGE = 2_000
 OVERLAP = 64  # any stretch of this many characters lies whole in some passage
 
-_LONGEST_LEAD = 24
 _ASCII = bytes(ord(chr(code).lower() if chr(code).isalnum() else " ") for code in range(128))
 _BYTES = _ASCII + bytes(range(128, 256))
 _ASCII_CODES = bytes(range(128))
 _FEW = 24
+_ENDING = 200  # characters
 # Scripts that put no space between words, or none before particles: each character is a word.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
@@ -82,10 +82,9 @@ def indexed_words(passage: str) -> str:
     return " ".join([fold(passage), *symbol_names(passage)])
 
 
-def lead(passage: str) -> str:
-    """The word that says whose or what kind of text follows, as in `Error: …` or `Maria: …`."""
-    word, colon, _ = passage[:_LONGEST_LEAD].partition(": ")
-    return fold(word) if colon else ""
+def ends_in_question(passage: str) -> bool:
+    ending = passage[-_ENDING:]
+    return "?" in ending or "？" in ending
 
 
 def is_unspaced(word: str) -> bool:

@@ -10,8 +10,8 @@ from ..changes import Changes
 from ..records import Item, Note
 from .feed import next_batch
 from .folder import Marker, open_index
-from .schema import MARKER, REPLACED, TURNS, key_of, label, labels, lead_code, note_label
-from .words import indexed_words, lead, passages
+from .schema import DIALOGUE, MARKER, REPLACED, SOURCES, TURNS, key_of, label, labels, note_label, source_of
+from .words import ends_in_question, indexed_words, passages
 
 _HEAP_BYTES = 48_000_000
 
@@ -61,23 +61,29 @@ class Writer:
     def _add_item(self, item: Item) -> None:
         thread_id = item.thread_id
         owner, turn = self._threads.get(thread_id) or self._changes.owner_and_turns(thread_id, item.id)
-        self._threads[thread_id] = owner, turn + 1
+        is_turn = item.kind == "message" and item.role in ("user", "assistant")
+        self._threads[thread_id] = owner, turn + is_turn
         self._last_item = item.id
         described = labels(owner, thread_id, item.window, item.role, item.tool, item.from_rethread)
-        self._item_passages += self._add(item, item.text, described, thread_id * TURNS + turn)
+        place = thread_id * TURNS + turn + is_turn
+        if is_turn:
+            described += f" {DIALOGUE} {label('place', place)}"
+        elif item.kind == "task":
+            described += f" {DIALOGUE}"
+        self._item_passages += self._add(item, item.text, described, place, source_of(item))
 
     def _add_note(self, note: Note) -> None:
         owner, _ = self._changes.owner_and_turns(note.thread_id, 0)
         described = labels(owner, note.thread_id, note.window, "note", None, False)
-        described += f" {note_label(note)} {label('version', note.id)}"
+        described += f" {DIALOGUE} {note_label(note)} {label('version', note.id)}"
         if note.replaced_at is None:
             self._writer.delete_documents_by_term("labels", note_label(note))
         else:
             described += f" {REPLACED}"
         self._last_note = max(self._last_note, note.id)
-        self._add(note, self._changes.text(note), described, 0)
+        self._add(note, self._changes.text(note), described, 0, "note")
 
-    def _add(self, record: Item | Note, text: str, described: str, place: int) -> int:
+    def _add(self, record: Item | Note, text: str, described: str, place: int, source: str) -> int:
         key, count = key_of(record), 0
         seed = xxhash.xxh32_intdigest((record.role if isinstance(record, Item) else record.path).encode())
         for start, passage in passages(text):
@@ -89,8 +95,9 @@ class Writer:
             document.add_integer("start", start)
             document.add_integer("place", place)
             document.add_integer("digest", xxhash.xxh3_64_intdigest(passage.encode(), seed) >> 16)
-            document.add_integer("lead", lead_code(lead(passage)))
+            document.add_integer("source", SOURCES.index(source))
             document.add_integer("length", len(passage))
+            document.add_integer("asks", ends_in_question(passage))
             self._writer.add_document(document)
             count += 1
         return count
