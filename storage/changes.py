@@ -23,6 +23,7 @@ LOG_ITEMS = """INSERT INTO changes (owner, kind, thread_id, first_id, last_id, s
     SELECT owner, ?1, id, ?3, ?4, ?5 FROM threads WHERE id = ?2"""
 SELECT_BODIES = "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version"
 TICK = 1e-6  # seconds of logical time
+LATEST_LOGICAL_TIME = 4e9  # far beyond it, a float is too coarse to advance by a tick
 RUN_ITEMS = 1_000
 RUN_BYTES = 2_000_000
 

@@ -186,10 +186,8 @@ class Ingest:
                 )
                 if call:
                     # Output that merely opens like a reply of ours may go on with another program's.
-                    item.tool, item.from_rethread = (
-                        call[0],
-                        call[1] or (item.from_rethread and not _RUNS_COMMANDS.search(call[0] or "")),
-                    )
+                    opens_like_ours = item.from_rethread and not _RUNS_COMMANDS.search(call[0] or "")
+                    item.tool, item.from_rethread = call[0], call[1] or opens_like_ours
 
 
 def _keys_named(events: Sequence[Prepared]) -> list[int]:

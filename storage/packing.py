@@ -67,18 +67,8 @@ class Packer(Struct, frozen=True):
         is_request = new.role == "user" or new.kind == "task"
         title = title_from(data[:1000].decode(errors="ignore")) if is_request else None
         at = now if new.at is None else new.at
-        described = (
-            new.role,
-            new.kind,
-            tool,
-            call_id,
-            at,
-            len(data),
-            new.failed,
-            new.from_rethread,
-            new.ruling_strength,
-        )
-        item = Item(0, 0, 0, *described, False, None, new.key, pack(data))
+        marks = (new.failed, new.from_rethread, new.ruling_strength)
+        item = Item(0, 0, 0, new.role, new.kind, tool, call_id, at, len(data), *marks, False, None, new.key, pack(data))
         return Packed(item, new.replaces, title, new.part_of)
 
 

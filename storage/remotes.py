@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=(.+)', re.MULTILINE)
-_ADDRESS = re.compile(
-    r"(?:[\w+]+://(?:.*@)?(?P<host>[^/:]*)(?::\d*)?|(?:.*@)?(?P<ssh_host>[^/:]{2,}):)(?P<path>[^?#]*)"
-)
+_ORIGIN = r'(?m)^\s*\[remote "origin"\][^\[]*?^\s*url\s*=(.+)'
+_ADDRESS = r"(?:[\w+]+://(?:.*@)?(?P<host>[^/:]*)(?::\d*)?|(?:.*@)?(?P<ssh_host>[^/:]{2,}):)(?P<path>[^?#]*)"
 
 
 def remote_of(project: str) -> str:
@@ -15,13 +13,13 @@ def remote_of(project: str) -> str:
         config = Path(project, ".git", "config").read_text(encoding="utf-8") if Path(project).is_absolute() else ""
     except (OSError, ValueError):
         return ""
-    origin = _ORIGIN.search(config)
+    origin = config and re.search(_ORIGIN, config)
     return normalised(origin[1]) if origin else ""
 
 
 def normalised(url: str) -> str:
     """The same by SSH and HTTPS, and without credentials. Empty for a folder, which differs from machine to machine."""
-    address = _ADDRESS.match(url.strip().strip('"'))
+    address = re.match(_ADDRESS, url.strip().strip('"'))
     if not address or not (host := address["host"] or address["ssh_host"]):
         return ""
     return f"{host.lower()}/{address['path'].strip('/').removesuffix('.git')}"

@@ -8,8 +8,9 @@ from pathlib import Path
 import msgspec
 
 from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
-from ...storage.archive.lines import FORMAT, End, Header, ItemLine, Line, NoteLine, ThreadLine
+from ...storage.archive.lines import FORMAT, DecisionLine, End, Header, ItemLine, Line, NoteLine, ThreadLine
 from ...storage.archive.restoring import Restored, Restorer
+from ...storage.changes import LATEST_LOGICAL_TIME
 from ...storage.errors import RethreadError
 from ..capture.transcripts import OnBatch
 from ..names import check_name, check_path
@@ -96,6 +97,8 @@ def _check(path: Path) -> None:
 def _check_line(line: Line, threads: set[int], last_item: int) -> None:
     if any(isinstance(value, int) and abs(value) >= 2**63 for value in msgspec.structs.astuple(line)):
         raise RethreadError("A number is too large")
+    if isinstance(line, NoteLine | DecisionLine) and (line.logical_time or line.at) > LATEST_LOGICAL_TIME:
+        raise RethreadError("Its time is too far in the future")
     if isinstance(line, ThreadLine):
         check_name(line.name)
         threads.add(line.id)

@@ -9,6 +9,7 @@ from itertools import groupby
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from ..changes import LATEST_LOGICAL_TIME
 from ..forgetting.tombstones import Cutoffs, Source, note_key
 from ..packing import Packed
 from ..records import CITED_ID, LARGEST_ID, Abandoned, Decision, NewItem, Note, Span, Thread, name_apart
@@ -265,5 +266,5 @@ class Restorer:
         if above and parent and is_newer and parent.owner == thread.owner and thread.id not in ancestors:
             thread.parent_id, thread.relation, thread.branched_at = parent.id, line.relation, line.branched_at
             thread.parent_last_item = line.parent_last_item and self._boundary(above, line.parent_last_item)
-            await store.log.tick(line.branched_at or 0)
+            await store.log.tick(min(line.branched_at or 0, LATEST_LOGICAL_TIME))
         await threads.save(thread)

@@ -44,7 +44,7 @@ _MOVE_THE_REST = (
     "INSERT INTO changes (kind) SELECT 'forgetting' FROM old_tombstones LIMIT 1",
     "INSERT INTO tombstones SELECT *, (SELECT max(id) FROM changes) FROM old_tombstones",
     """UPDATE state SET unwiped = (SELECT unwiped FROM old_store),
-    logical_time = max(logical_time, (SELECT coalesce(max(branched_at), 0) FROM threads))""",
+    logical_time = max(logical_time, (SELECT coalesce(max(branched_at), 0) FROM threads WHERE relation != 'fork'))""",
     # The ids of forgotten rows stay unused.
     "DELETE FROM sqlite_sequence WHERE 'old_' || name IN (SELECT name FROM sqlite_sequence)",
     "UPDATE sqlite_sequence SET name = substr(name, 5) WHERE name GLOB 'old_*'",

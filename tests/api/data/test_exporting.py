@@ -191,6 +191,7 @@ async def test_a_threads_export_holds_what_it_inherited_and_no_more(source, tmp_
         (lambda lines: lines[:-1], "cut short"),
         (lambda lines: [*lines[:9], lines[9][:20], *lines[10:]], "line 10 makes no sense"),
         (lambda lines: [lines[0], *lines[2:]], "No earlier line describes its thread"),
+        (lambda lines: [line.replace(b'"logical_time":', b'"logical_time":9e9,"was":') for line in lines], "future"),
         (lambda lines: lines + lines, "second export"),
         (lambda lines: [lines[0].replace(b'"format":2', b'"format":3'), *lines[1:]], "newer Rethread"),
     ],
