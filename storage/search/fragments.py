@@ -39,10 +39,9 @@ class Fragment:
         """Whether some passage has every word."""
         return bool(self._complete)
 
-    @property
-    def is_quoted(self) -> bool:
-        """Whether some passage has them together, with the small words too."""
-        return self.is_found and self._complete[0][0] >= _STEP
+    def quoted(self) -> Pool:
+        """The passages that have them together, with the small words too."""
+        return self._scored([hit for hit in self._complete if hit[0] >= _STEP])
 
     def pools(self) -> Iterator[Pool]:
         """Ever more of the best passages, until there are no more."""

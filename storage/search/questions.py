@@ -32,14 +32,14 @@ def reads_as_question(text: str) -> bool:
     return len(text.strip()) > 1 and _QUESTION.search(text) is not None
 
 
-def question_pools(scope: Scope, terms: Sequence[Term]) -> Iterator[Pool]:
-    """Ever more of the best passages, until there are no more."""
+def question_pools(scope: Scope, terms: Sequence[Term], quoted: Pool) -> Iterator[Pool]:
+    """Ever more of the best passages, until there are no more. Those that hold the question itself come first."""
     some, size = any_of(*(term.query for term in terms)), _POOL
     in_dialogue = Query.const_score_query(labelled(DIALOGUE), 0)
     while True:
         said = scope.best(all_of(some, in_dialogue), size)
         others = scope.best(Query.boolean_query([(Occur.Must, some), (Occur.MustNot, in_dialogue)]), size // 3)
-        yield _weighed(scope, _in_context(scope, said) + others)
+        yield quoted + _weighed(scope, _in_context(scope, said) + others)
         if len(said) < size and len(others) < size // 3:
             return
         size *= 8

@@ -60,12 +60,13 @@ def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list
             fragment = Fragment(scope, terms)
     if scope.search.recent_first:
         hits = list(islice(_newest(scope, terms), count))
-    elif fragment.is_quoted or (fragment.is_found and not is_question):
+    elif fragment.is_found and not is_question:
         best = _best(scope, terms, candidates_in(scope, fragment.pools()), count, _FIT)
         wide = _SHOWN_WIDE - len(scope.cursor.steps)
         hits = _hits(scope, [(one, one.wide if rank < wide else one.narrow) for rank, one in enumerate(best)])
     else:
-        best = _best(scope, terms, candidates_in(scope, question_pools(scope, terms)), count, fit=0)
+        pools = question_pools(scope, terms, quoted=fragment.quoted())
+        best = _best(scope, terms, candidates_in(scope, pools), count, fit=0)
         hits = _hits(scope, _as_answers(best, terms, scope.search.limit))
     return hits, " ".join(map(_explained, guesses)) or None, [form for term in terms for form in term.forms]
 
@@ -108,14 +109,14 @@ def _as_answers(best: list[_Read], terms: Sequence[Term], limit: int) -> list[tu
 
 
 def _paired(page: list[_Read]) -> list[_Read]:
-    """Where both a user's message and its answer are hits, they stand together where the better one would."""
+    """Where both a user's message and its answer are hits, the lower moves up beside the higher."""
     exchanges: dict[tuple[str, int], list[_Read]] = {}
     for one in page:
         exchange = "alone", one.candidate.key
         if isinstance(one.record, Item) and one.record.kind == "message":
             exchange = "answered at", one.candidate.place + (one.record.role == "user")
         exchanges.setdefault(exchange, []).append(one)
-    return [one for exchange in exchanges.values() for one in sorted(exchange, key=lambda one: one.candidate.key)]
+    return [one for exchange in exchanges.values() for one in exchange]
 
 
 def _hits(scope: Scope, shown: Sequence[tuple[_Read, tuple[int, str]]]) -> list[Hit]:

@@ -12,7 +12,7 @@ _LONGEST_SENTENCE = 300
 _LATE = 0.1  # what a word loses at the very end, since a fact more often follows its subject than leads to it
 _AGAIN = 0.1  # what a word adds each further time
 
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
+_SENTENCE = re.compile(r"\S.*?(?:(?<!^\d)[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 
 
 def shared_out(hits: Sequence[tuple[float, int]]) -> list[int]:
