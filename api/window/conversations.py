@@ -69,12 +69,12 @@ class ConversationReader:
         latest = await items.select_ids(own, replace(_WORK, window=window), limit=_LATEST_ITEMS, newest_first=True)
         latest.reverse()
         earlier = await self._opening(own) if window is None else set[int]()
-        if len(latest) == _LATEST_ITEMS:
-            earlier |= await self._older_words(own, replace(user_messages(before=latest[0]), window=window))
+        if whole_from := latest[0] if len(latest) == _LATEST_ITEMS else 0:
+            earlier |= await self._older_words(own, replace(user_messages(before=whole_from), window=window))
         if lineage[0].thread.relation == "subagent" and window is None:
             earlier |= await self._older_words(users, user_messages(), requests=1)
         steps = await self._steps([*sorted(earlier.difference(latest)), *latest])
-        return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage))
+        return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage), whole_from=whole_from)
 
     async def during(self, lineage: Sequence[Span], period: Selection) -> Conversation:
         """The thread's own latest items in a period, and the request that the first of all of them answers."""

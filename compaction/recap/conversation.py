@@ -21,6 +21,7 @@ class Conversation(Struct, frozen=True):
     steps: Sequence[Step] = ()  # oldest first, with nothing that was rewound
     project: str = ""
     ledger: Ledger = field(default_factory=Ledger)
+    whole_from: int = 0  # of the items before this one, only a few were read
 
     def reversals(self) -> list[Reversal]:
         return reversals_in(self._ruling_messages(), self.ledger)
@@ -37,6 +38,8 @@ class Conversation(Struct, frozen=True):
         lines = lines_of(self.steps, self.project, quotes_output=quotes_output)
         for line in lines if beside_summary else ():  # a summary retells the rest, but loses words and values
             line.weight *= _BESIDE_SUMMARY if line.is_users or line.separator else 1
+        for line in lines[1:]:
+            line.after_gap = line.item.id < self.whole_from
         add_referents(lines)
         raise_rulings(lines, self._ruling_messages(), self.ledger)
         reversals = self.reversals()

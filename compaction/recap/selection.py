@@ -34,6 +34,7 @@ class Line(Struct, eq=False):
     best_first: Sequence[int]
     weight: float
     separator: str = ""  # between the entries of a list; a message's passages have none
+    after_gap: bool = False  # what came just before it was not read
     raised: dict[int, float] = {}  # by place, the weights of passages that count for more than the line gives them
     needs: "dict[int, list[Place]]" = {}  # by place, the passages without which one of these would mislead
 
@@ -160,7 +161,8 @@ class _Choice:
         skips_turn = False
         for line in lines:
             if text := self._texts.get(line):
-                shown.append(Excerpt(line.item.id, line.label, text, after_gap=skips_turn and line.is_users))
+                after_gap = line.is_users and (skips_turn or line.after_gap)
+                shown.append(Excerpt(line.item.id, line.label, text, after_gap))
             if line.is_users:
                 skips_turn = not text
         return shown

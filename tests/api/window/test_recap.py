@@ -38,6 +38,13 @@ async def test_rulings_and_the_opening_request_are_found_at_any_distance():
     assert re.search(r"shop ready.*public API.*prices old.*flush the production.*don't do that.*page_2999", hint, re.S)
 
 
+async def test_a_gap_shows_where_older_turns_were_not_even_read():
+    async with connect(thread="t") as agent:
+        await agent.say("Start.", "OK.", "Go on.", "OK.", "The footer is blue.", "OK.", RULE, "OK.")
+        await agent.feed(*turns(700))
+        assert f"\n…\n#7 user: {RULE}" in await agent.read_history(max_bytes=30_000)
+
+
 async def test_a_rule_beside_a_recorded_goal_stays_until_it_is_recorded_itself():
     async with connect(thread="t") as agent:
         *_, both = await agent.say("Start.", "OK.", "Go on.", "OK.", f"Scrap the weekly report. {RULE}")
