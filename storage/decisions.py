@@ -27,6 +27,23 @@ class Decisions:
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ?"
         return await self._db.value(sql, thread.id, logical_time)
 
+    async def latest(
+        self, owner: str, thread_ids: Iterable[int] | None, since: float | None, until: float | None, limit: int
+    ) -> list[Decision]:
+        """Newest first, whether or not they are still in force."""
+        rows = await self._db.rows(
+            f"""SELECT {columns(Decision)} FROM decisions
+            WHERE EXISTS (SELECT 1 FROM {self._threads} WHERE threads.id = thread_id AND owner = ?1)
+            AND (?2 IS NULL OR thread_id IN (SELECT value FROM json_each(?2)))
+            AND at BETWEEN coalesce(?3, at) AND coalesce(?4, at) ORDER BY id DESC LIMIT ?5""",
+            owner,
+            None if thread_ids is None else as_json(thread_ids),
+            since,
+            until,
+            limit,
+        )
+        return [Decision(*row) for row in rows]
+
     async def threads_calling_off(self) -> dict[int, int]:
         """Each thread that called work off, or was continued by one that did, and the latest such thread."""
         rows = await self._db.rows(

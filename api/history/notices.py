@@ -11,6 +11,7 @@ from ...storage.records import Item, Note, Span
 from ...storage.threads import with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
+from ..wording import when
 
 _CHARACTERS_COMPARED = 1000
 _MOVED_IDS_SHOWN = 40
@@ -36,12 +37,10 @@ class Notices:
     async def about(self, found: Item | Note, text: str | None = None) -> str:
         """What to say beside an item or note; usually nothing."""
         store = self._call.store
-        if self._holders is None:
-            self._holders = await store.decisions.threads_calling_off()
         item = found if isinstance(found, Item) else None
         notice = ""
-        if self._holders:
-            ledger = await self._ledger(await self._lineage(found.thread_id))
+        if await self._calling_off():
+            ledger = await self.ledger_of(found.thread_id)
             if ledger.entries():
                 if text is None:
                     text = found.text if isinstance(found, Item) else await store.notes.text(found)
@@ -49,8 +48,29 @@ class Notices:
                 notice = what_was_called_off(ledger.called_off_in(text, item, logical_time=written))
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
+        if isinstance(found, Note) and (newer := await self._replacement(found)):
+            notice = "; ".join(filter(None, (f"since replaced, by the note of {when(newer.at)}", notice)))
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""
         return "; ".join(filter(None, (shorten(one_line(notice), _NOTICE_BYTES), moved)))
+
+    async def ledger_of(self, thread_id: int) -> Ledger:
+        past = await self._lineage(thread_id)
+        if (key := _key_of(past)) not in self._ledgers:
+            self._ledgers[key] = await self._call.access.conversations.ledger(past)
+        return self._ledgers[key]
+
+    async def _calling_off(self) -> dict[int, int]:
+        if self._holders is None:
+            self._holders = await self._call.store.decisions.threads_calling_off()
+        return self._holders
+
+    async def _replacement(self, note: Note) -> Note | None:
+        """What the caller's thread has written in place of a note that it inherited."""
+        lineage = self._call.lineage
+        if all(span.thread.id != note.thread_id for span in lineage[1:]):
+            return None
+        current = await self._call.store.notes.find(lineage, note.path)
+        return current if current and current.thread_id != note.thread_id else None
 
     async def _lineage(self, thread_id: int) -> Sequence[Span]:
         """The conversation that has the last word on a thread: the caller's, if it is part of that."""
@@ -61,7 +81,7 @@ class Notices:
                 thread = await threads.get(thread_id)
                 lineage = await threads.lineage(thread) if thread else []
             root = with_user(lineage)[0].thread.id if lineage else thread_id
-            holder = (self._holders or {}).get(root, root)
+            holder = (await self._calling_off()).get(root, root)
             if any(span.thread.id == root for span in with_user(own)):
                 lineage = own
             elif holder != root and (successor := await threads.get(holder)):
@@ -71,12 +91,6 @@ class Notices:
                 ]
             self._lineages[thread_id] = with_user(lineage)
         return self._lineages[thread_id]
-
-    async def _ledger(self, past: Sequence[Span]) -> Ledger:
-        key = _key_of(past)
-        if key not in self._ledgers:
-            self._ledgers[key] = await self._call.access.conversations.ledger(past)
-        return self._ledgers[key]
 
     async def _reversal_notice(self, message: Item) -> str:
         """Where the user surely took something back that the ledger does not know of."""

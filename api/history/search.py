@@ -6,15 +6,20 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...compaction.text import shorten
+from ...compaction.ledger.state import describe
+from ...compaction.recap.calls import read_call
+from ...compaction.recap.results import read_result
+from ...compaction.text import one_line, shorten
 from ...storage.items import Selection
-from ...storage.records import LARGEST_ID, Item, Role, Span, Thread
+from ...storage.records import LARGEST_ID, Item, Note, Role, Span, Thread
 from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
+from ...storage.search.questions import reads_as_question
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
 from ..dates import check_period
 from ..wording import plural, who
+from .decision_search import Decided, find_decisions
 from .notices import Notices
 from .threads import ThreadView, view_threads
 from .tool_uses import failed_item_ids
@@ -22,15 +27,25 @@ from .tool_uses import failed_item_ids
 Scope = Literal["thread", "project", "all"]
 SearchRole = Role | Literal["note"]
 
+_CALLS_AT_ONCE = 12  # that may stand between a call and its result
+_COUNTERPART_BYTES = 100
+
 
 class Match(Struct, frozen=True):
     hit: Hit
     thread: Thread
     notice: str  # says that it shows work that was called off
+    counterpart: str = ""  # a line about a call's result, or a result's call
+
+
+class Found(Struct, frozen=True):
+    decisions: list[Decided]
+    matches: list[Match]
+    results: Results
 
 
 class HitView(Struct, frozen=True):
-    """An item has an `id`, and a note a `path`."""
+    """An item has an `id`, a note a `path`, and a decision neither."""
 
     id: int | None
     path: str | None
@@ -51,9 +66,7 @@ class SearchView(Struct, frozen=True):
     remark: str  # how the query was bent, and what could not be searched
 
 
-async def find_matches(
-    call: Call, search: Search, scope: Scope, *, failed: bool = False
-) -> tuple[list[Match], Results]:
+async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool = False) -> Found:
     search = await caught_up(call, search, scope)
     if failed:
         search = replace(search, item_ids=await failed_item_ids(call.store, search))
@@ -61,8 +74,27 @@ async def find_matches(
     threads = {span.thread.id: span.thread for span in call.lineage}
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
         threads |= await call.store.threads.get_many(others)
-    hits = [hit for hit in results.hits if hit.found.thread_id in threads]
-    return [Match(hit, threads[hit.found.thread_id], await notices.about(hit.found)) for hit in hits], results
+    matches, is_question = [], not search.exact and reads_as_question(search.text)
+    for hit in results.hits:
+        if thread := threads.get(hit.found.thread_id):
+            counterpart = await _counterpart(call, thread, hit.found) if is_question else ""
+            matches.append(Match(hit, thread, await notices.about(hit.found), counterpart))
+    return Found(await find_decisions(call, search, notices), matches, results)
+
+
+async def _counterpart(call: Call, thread: Thread, found: Item | Note) -> str:
+    if not isinstance(found, Item) or not found.call_id:
+        return ""
+    is_call = found.kind == "call"
+    near = Selection(after=found.id, kinds=("result",)) if is_call else Selection(before=found.id, kinds=("call",))
+    items = await call.store.items.select([Span(thread)], near, limit=_CALLS_AT_ONCE, newest_first=not is_call)
+    other = next((item for item in items if item.call_id == found.call_id), None)
+    if other is None:
+        return ""
+    if not is_call:
+        return f"from call #{other.id}: {shorten(one_line(other.text), _COUNTERPART_BYTES)}"
+    outcome = read_result(other, read_call(found.tool or "", found.arguments))
+    return f"result #{other.id}, {outcome.status}: {shorten(one_line(outcome.quote), _COUNTERPART_BYTES)}".rstrip(": ")
 
 
 async def caught_up(call: Call, search: Search, scope: Scope) -> Search:
@@ -118,12 +150,16 @@ async def view_search(
 ) -> SearchView:
     """`filters` are fields of `Search`."""
     search, scope = await as_chosen(call, Search(text=text, owner=call.access.owner, **filters), project, client)
-    matches, results = await find_matches(call, search, scope, failed=failed)
-    threads = await view_threads(call.access, [match.thread for match in matches])
-    hits = [
-        _view_hit(match, thread, marks(match.hit.snippet, text, results.forms))
-        for match, thread in zip(matches, threads, strict=True)
-    ]
+    found = await find_matches(call, search, scope, failed=failed)
+    results, hits = found.results, []
+    decided_in = await view_threads(call.access, [one.thread for one in found.decisions])
+    for decided, thread in zip(found.decisions, decided_in, strict=True):
+        snippet, at = ": ".join(describe(decided.entry)), decided.entry.latest.at
+        marked = marks(snippet, text, results.forms)
+        hits.append(HitView(None, None, "decision", thread, decided.thread.window, at, 0, snippet, marked, 1, ""))
+    threads = await view_threads(call.access, [match.thread for match in found.matches])
+    for match, thread in zip(found.matches, threads, strict=True):
+        hits.append(_view_hit(match, thread, marks(match.hit.snippet, text, results.forms)))
     remark = f"{results.loosened or ''}{search_gaps(call, results)}".strip()
     return SearchView(hits, results.hits[-1].cursor if results.more else None, remark)
 

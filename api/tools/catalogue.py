@@ -129,10 +129,10 @@ TOOLS = {
         Tool(
             search_history,
             "Search all that was said or seen, also before this context window: messages, tool calls and output, "
-            "notes. Use it before you redo work or ask the user again. Give a few distinctive words; `exact` "
-            "matches a case-sensitive literal. `scope`: thread (default), project or all. `since` and `until` "
-            "take a date or an age such as 2h. `failed`: only in calls that failed. read_history opens a hit's #id "
-            "at its offset.",
+            "notes. Use it before you redo work or ask the user again. Ask a question or give a few "
+            "distinctive words; `exact` matches a case-sensitive literal. `scope`: thread (default), project or all. "
+            "`since` and `until` take a date or an age such as 2h. `failed`: only in calls that failed. read_history "
+            "opens a hit's #id at its offset.",
         ),
         Tool(
             read_history,

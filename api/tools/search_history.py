@@ -4,16 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from ...compaction.ledger.state import describe
+from ...compaction.text import one_line, shorten
 from ...storage.records import Item
 from ...storage.search.query import Search
 from ..calls.call import Call
 from ..dates import parse_date
+from ..history.decision_search import Decided
 from ..history.search import Match, Scope, SearchRole, find_matches, search_gaps, within_scope
 from ..wording import item_heading, notice_line, when
 from .arguments import Positive
 from .reply import Reply, paged
 
 _MOST_HITS = 200
+_DECISION_BYTES = 400
 _LONG_NAME = 32  # a UUID, or longer
 
 
@@ -49,19 +53,27 @@ async def search_history(
         cursor=cursor or None,
     )
     reply.mentions_reach |= scope == "thread" and not call.name
-    matches, results = await find_matches(call, search, scope, failed=failed)
+    found = await find_matches(call, search, scope, failed=failed)
+    matches, results = found.matches, found.results
+    decisions = [_decision_line(one, call.name, reply.room // 8) for one in found.decisions]
     gaps = search_gaps(call, results)
     if failed and not matches:
         return f"No match in what failed.{gaps} {reply.show('list_history', failed=True, scope=scope)} lists it all."
-    if not matches:
+    if not matches and not decisions:
         return f"No {'more matches' if cursor else 'match'}.{gaps}{await _advice(call, reply, search, scope)}"
 
     guess = results.loosened and results.loosened + (
         "" if failed else await _project_advice(call, reply, search, scope)
     )
-    heading = f"{guess or ''}{gaps}".strip()
+    heading = "\n".join([f"{guess or ''}{gaps}", *decisions]).strip()
     blocks = list(_blocks(matches, call.name))
     return paged(heading, blocks, reply.room, lambda n: reply.next_page(matches[n - 1].hit.cursor), results.more)
+
+
+def _decision_line(decided: Decided, own_thread: str | None, room: int) -> str:
+    label, text = describe(decided.entry)
+    thread = f', thread "{decided.thread.name}"' if decided.thread.name != own_thread else ""
+    return f"Ledger{thread}: {label}: {shorten(one_line(text), min(room, _DECISION_BYTES))}"
 
 
 def _blocks(matches: Sequence[Match], own_thread: str | None) -> Iterator[str]:
@@ -76,7 +88,8 @@ def _blocks(matches: Sequence[Match], own_thread: str | None) -> Iterator[str]:
         copies = f", {hit.copies} copies" if hit.copies > 1 else ""
         # Indented, so that stored text cannot pass for a hit.
         snippet = "\n  ".join(hit.snippet.splitlines())
-        yield f"{heading}, offset {hit.offset}{copies}{notice_line(match.notice)}\n  {snippet}"
+        beside = match.counterpart and f"\n  ({match.counterpart})"
+        yield f"{heading}, offset {hit.offset}{copies}{notice_line(match.notice)}\n  {snippet}{beside}"
 
 
 async def _advice(call: Call, reply: Reply, search: Search, scope: Scope) -> str:

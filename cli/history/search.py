@@ -92,4 +92,4 @@ def _shown(hit: "HitView") -> str:
     # Indented, so that stored text cannot pass for a hit.
     body = (snippet + styled(hit.snippet[done:])).replace("\n", "\n  ")
     caveat = styled(f"\n[{hit.caveat}]", fg="yellow") if hit.caveat else ""
-    return f"{' '.join(heading)}\n  {body}{caveat}"
+    return f"{' '.join(heading if hit.id or hit.path else heading[1:])}\n  {body}{caveat}"

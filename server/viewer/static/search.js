@@ -92,7 +92,7 @@ function hitRow(hit) {
   const [start, end] = [hit.marks[0]?.[0] ?? 0, hit.marks.at(-1)?.[1] ?? 0].map((place) => hit.offset + place);
   const href = hit.id
     ? addressOf("timeline", { thread, window: hit.window, item: hit.id, start, end })
-    : addressOf("notes", { thread, path: hit.path });
+    : addressOf(hit.path ? "notes" : "ledger", { thread, path: hit.path });
   const link = h(
     "a",
     { class: "hit", href, "data-row": true },

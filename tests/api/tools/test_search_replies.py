@@ -39,3 +39,44 @@ async def test_replies_logged_without_the_name_of_their_tool_do_not_outrank_the_
             reply = await agent.search_history(query="gate code porter")
             assert hit_ids(reply)[0] == original
             await agent.feed({"role": "tool", "content": reply})
+
+
+async def test_a_decision_is_found_as_it_stands_now_even_where_no_message_is_stored():
+    async with connect() as agent:
+        chat = agent.given(thread="plans")
+        await chat.record_decision(kind="add_goal", target="CSV export", text="for the auditors")
+        await chat.record_decision(kind="add_goal", target="dark mode")
+        await chat.record_decision(kind="cancel_goal", target="CSV export", text="they use the API")
+        await agent.given(thread="other").say("hello")
+        reply = await agent.search_history(query="why did we give up on the CSV exports?", thread="other", scope="all")
+        assert reply == 'Ledger, thread "plans": CANCELLED, do not resume (decision 3): CSV export: they use the API'
+        assert "CANCELLED" in await chat.search_history(query="auditors")
+        assert "CANCELLED" in await chat.search_history(query="e API", exact=True)
+        for elsewhere in ({"thread": "other"}, {"role": "user"}, {"until": "2020-01-01"}, {"query": "export the logs"}):
+            assert "Ledger" not in await chat.search_history(**{"query": "CSV export", **elsewhere})
+
+
+async def test_a_note_that_the_continuing_thread_wrote_again_is_marked():
+    async with connect() as agent:
+        await agent.given(thread="first").write_note(path="plan.md", text="Use a quokka queue.")
+        second = agent.given(thread="second")
+        await second.thread_hint(continue_from="first")
+        assert "since replaced" not in await second.search_history(query="quokka")
+        await second.write_note(path="plan.md", text="Use a plain table.")
+        assert "since replaced" in await second.search_history(query="quokka")
+        assert "since replaced" not in await second.search_history(query="table")
+
+
+async def test_a_question_shows_a_calls_result_and_a_results_call():
+    calls = [
+        {"id": name, "type": "function", "function": {"name": "bash", "arguments": f'{{"command": "{command}"}}'}}
+        for name, command in (("a", "git push origin heron"), ("b", "cat ports.txt"))
+    ]
+    async with connect(thread="t") as agent:
+        await agent.feed(
+            {"role": "assistant", "tool_calls": calls},
+            {"role": "tool", "tool_call_id": "b", "content": "staging 7001"},
+            {"role": "tool", "tool_call_id": "a", "content": "error: permission denied"},
+        )
+        assert "(result #4, FAILED: error: permission denied)" in await agent.search_history(query="was heron pushed?")
+        assert "(from call #2: command: cat ports.txt)" in await agent.search_history(query="where is staging?")

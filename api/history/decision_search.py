@@ -1,0 +1,52 @@
+"""The goals and rules that a query speaks of, as they stand now. They are few, so the index does not hold them."""
+
+from msgspec import Struct
+
+from ...compaction.ledger.entries import Entry
+from ...compaction.ledger.words import stems, stems_found
+from ...storage.records import Decision, Thread
+from ...storage.search.english import STOP_WORDS
+from ...storage.search.query import Search
+from ...storage.search.words import fold
+from ..calls.call import Call
+from .notices import Notices
+
+_EVENTS_SEARCHED = 2_000  # the latest
+_SHOWN = 3
+_ENOUGH = 0.5  # of the query's words, unless it has the whole name
+
+
+class Decided(Struct, frozen=True):
+    entry: Entry
+    thread: Thread
+
+
+async def find_decisions(call: Call, search: Search, notices: Notices) -> list[Decided]:
+    """For the first page of a search that is not confined to a kind of item."""
+    if search.cursor or search.role or search.tool or search.window or search.item_ids is not None:
+        return []
+    inherited = [thread_id for thread_id, _ in search.inherited_items]
+    thread_ids = None if search.thread_ids is None else [*search.thread_ids, *inherited]
+    events = await call.store.decisions.latest(search.owner, thread_ids, search.since, search.until, _EVENTS_SEARCHED)
+    found: dict[int, Decided] = {}
+    for event in _matching(events, search)[: _SHOWN * 4] if events else ():
+        entries = (await notices.ledger_of(event.thread_id)).entries()
+        entry = next((one for one in entries if one.name == event.target and event in one.events), None)
+        if entry and (thread := await call.store.threads.get(entry.latest.thread_id)):
+            found.setdefault(entry.latest.id, Decided(entry, thread))
+    return list(found.values())[:_SHOWN]
+
+
+def _matching(events: list[Decision], search: Search) -> list[Decision]:
+    """Best first."""
+    texts = [(event, f"{event.target} {event.text} {event.source_words or ''}") for event in events]
+    if search.exact:
+        return [event for event, text in texts if search.text in text]
+    wanted = stems(" ".join(word for word in fold(search.text).split() if word not in STOP_WORDS))
+    beginnings, scored = [stem[:-1] or stem for stem in wanted], []
+    for event, text in texts:
+        if any(map(fold(text).__contains__, beginnings)):  # far quicker than stemming them all
+            share = len(stems_found(text, wanted)) / len(wanted)
+            if share > _ENOUGH or stems(event.target) <= wanted:
+                scored.append((share, event))
+    return [event for _, event in sorted(scored, key=lambda pair: pair[0], reverse=True)]
