@@ -34,7 +34,7 @@ _REFUSAL = re.compile(
 )
 # Some clients, and most loops, set no flag when a call could not be made.
 _ERROR = re.compile(
-    r"\w+(?: \w+)? failed(?::| for )|(?:Error|ERROR)[: ]|An error occurred|<tool_use_error>"
+    r"\w+(?: \w+)? failed(?::| for )|(?:Error|ERROR)[: ]|(?:error|fatal): |An error occurred|<tool_use_error>"
     r'|\{\s*"(?:error": ?["{]|(?:ok|success)": ?false)'
 )
 # A command that is cut short has no exit code, and often no flag.
