@@ -7,7 +7,7 @@ from tantivy import Occur, Query, Schema, SchemaBuilder, Searcher
 
 from ..records import Item, Note
 
-FORMAT = 9  # raise it with any change to the fields, the labels or `words`
+FORMAT = 10  # raise it with any change to the fields, the labels, `words` or `gaps`
 TOKENIZER = "whitespace"
 
 DIALOGUE = "dialogue"  # a message or a note
@@ -22,6 +22,7 @@ SOURCES = ("user", "assistant", "note", "call", "thinking", "other")
 def schema() -> Schema:
     builder = SchemaBuilder()
     builder.add_text_field("words", tokenizer_name=TOKENIZER)
+    builder.add_text_field("gaps", tokenizer_name=TOKENIZER, index_option="basic")
     builder.add_text_field("labels", tokenizer_name=TOKENIZER, index_option="basic")
     builder.add_bytes_field("marker", stored=True)
     builder.add_float_field("at", fast=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 from threading import Event
 from typing import Any
 
@@ -11,12 +12,13 @@ from ..changes import Changes
 from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
+from .languages import Language
 from .query import Search
 from .schema import FROM_RETHREAD, REPLACED, all_of, any_of, count_of, label, labelled, schema
 from .vocabulary import Vocabulary
 
-_FIRST_BATCH = 64
-_MOST_WORDS = 2_000
+_FIRST_BATCH = 256
+_READ_AT_ONCE = 32
 
 
 class Scope:
@@ -51,9 +53,13 @@ class Scope:
     def size(self) -> int:
         return self.count(Query.all_query())
 
-    def words_containing(self, part: str) -> set[str] | None:
-        """Of the whole index, in scope or not. None if there are too many to be of use."""
-        return self._vocabulary.containing(part, self._snapshot, self.changes, _MOST_WORDS)
+    @property
+    def languages(self) -> dict[Language, int]:
+        return self._vocabulary.languages(self._snapshot)
+
+    def tokens_containing(self, field: str, part: str, limit: int) -> set[str] | None:
+        """Of the whole index, in scope or not. None if there are more than that."""
+        return self._vocabulary.tokens[field].containing(part, self._snapshot, self.changes, limit)
 
     def values(self, field: str, addresses: list[DocAddress]) -> list[Any]:
         return self.searcher.fast_field_values(field, addresses)
@@ -65,17 +71,18 @@ class Scope:
         notes = {-note.id: note for note in found if note.replaced_at is None or note.id in self.search.inherited_notes}
         return {item.id: item for item in self.changes.items(keys)} | notes
 
-    def in_time_order(self, query: Query) -> Iterator[tuple[Place, Item | Note, list[int]]]:
-        """Each match after the cursor, Rethread's own last: its place, itself, and its passages' offsets."""
-        after = self.cursor.after
+    def in_time_order(self, query: Query, after: Place | None = None) -> Iterator[tuple[Place, Item | Note, list[int]]]:
+        """Each match after that place or the cursor, Rethread's own last: its place, itself and its passages."""
+        after = after or self.cursor.after
         for from_rethread in (False, True) if self.search.exact else (False,):
             if not after or after[0] <= from_rethread:
                 resume = after[1:] if after and after[0] == from_rethread else None
-                for (at, key), starts in self._by_time(self.within(query, from_rethread=from_rethread), resume):
-                    if self._stop.is_set():
-                        return
-                    for record in self.records([key]).values():
-                        yield (from_rethread, at, key), record, starts
+                matches = self._by_time(self.within(query, from_rethread=from_rethread), resume)
+                while not self._stop.is_set() and (batch := list(islice(matches, _READ_AT_ONCE))):
+                    records = self.records(key for (_, key), _ in batch)
+                    for (at, key), starts in batch:
+                        if key in records:
+                            yield (from_rethread, at, key), records[key], starts
 
     def _by_time(self, query: Query, after: tuple[float, int] | None) -> Iterator[tuple[tuple[float, int], list[int]]]:
         newest_first, limit = self.search.recent_first, _FIRST_BATCH

@@ -3,22 +3,26 @@
 import math
 import re
 import string
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby, islice, pairwise
 
 from msgspec import Struct
 from tantivy import Query
 
 from .english import STOP_WORDS, inflections
-from .schema import phrase, term
+from .languages import LANGUAGES, Language, in_english, written_in
+from .schema import all_of, any_of, phrase, term
 from .scope import Scope
 from .words import fold, is_unspaced, split_humps, symbol_names
 
 _MOST_TERMS = 32
 _MOST_GUESSES = 3
 _MOST_MISSING = 4
+_MOST_CONTAINING = 2_000
 _OTHER_FORM = 0.8
 _GUESS = 0.5
+_UNRECOGNISED = 4  # at most so many passages are in a language, for each one that shows it
 _CAMEL_CASE = re.compile(r"\b[A-Za-z][a-z0-9]*+(?:[A-Z]++[a-z0-9]*+)++")
 
 
@@ -32,13 +36,14 @@ class Term(Struct, frozen=True):
 def terms_of(scope: Scope) -> list[Term]:
     text, searcher = scope.search.text, scope.searcher
     words = fold(text).split()
+    stop_words = STOP_WORDS | max((language.stop_words_in(text) for language in LANGUAGES), key=len)
     forms: dict[str, set[str]] = {}
     for unspaced, run in groupby(words, is_unspaced):
         if unspaced:  # with no telling where words end, pairs of characters stand in for them
             characters = list(run)
             forms |= {pair: {pair} for pair in [*map("  ".join, pairwise(characters))] or characters}
         else:
-            forms |= {word: inflections(word) for word in run if word not in STOP_WORDS}
+            forms |= {word: inflections(word) for word in run if word not in stop_words}
     forms = forms or {word: {word} for word in words}
     for name in symbol_names(text):
         forms.pop(name[0], None)
@@ -49,10 +54,26 @@ def terms_of(scope: Scope) -> list[Term]:
         if len(run) > 1 and searcher.doc_freq("words", joined := "".join(run)):
             for word in run:
                 forms.get(word, set()).add(joined)
-    terms = [_term(typed, spellings, scope) for typed, spellings in forms.items()]
+    terms = [
+        _term(typed, _foreign_forms(typed, scope) | dict.fromkeys(spellings), scope)
+        for typed, spellings in forms.items()
+    ]
     if len(terms) > _MOST_TERMS:
         terms = sorted(terms, key=lambda one: (bool(one.forms), one.weight))[-_MOST_TERMS:]
     return terms
+
+
+def _foreign_forms(word: str, scope: Scope) -> dict[str, Query | None]:
+    """Each with the passages where it counts, for a French form of `data` is `date`. Another script needs no limit."""
+    searcher = scope.searcher
+    if not word.isascii():
+        return dict.fromkeys(form for language in LANGUAGES for form in language.forms(word, searcher))
+    languages: defaultdict[str, list[Language]] = defaultdict(list)
+    for language, passages in scope.languages.items():
+        if searcher.doc_freq("words", word) <= _UNRECOGNISED * passages:  # a commoner word is of another language
+            for form in language.forms(word, searcher):
+                languages[form].append(language)
+    return {form: any_of(*map(written_in, found)) for form, found in languages.items()}
 
 
 def guessed(missing: Sequence[Term], scope: Scope, *, desperate: bool) -> list[Term]:
@@ -62,13 +83,13 @@ def guessed(missing: Sequence[Term], scope: Scope, *, desperate: bool) -> list[T
         for guesses in _guesses(word, scope, desperate):
             # Only words that this search may see, for the reply names them.
             if found := list(islice((guess for guess in guesses if scope.has(term(guess))), _MOST_GUESSES)):
-                terms.append(_term(word, found, scope, _GUESS))
+                terms.append(_term(word, dict.fromkeys(found), scope, _GUESS))
                 break
     return terms
 
 
 def _guesses(word: str, scope: Scope, desperate: bool) -> Iterator[Iterable[str]]:
-    """Words that start with it, then those a slip of the finger away, then those that hold it."""
+    """Words that start with it, those a slip of the finger away, its forms in any language, and those that hold it."""
     searcher = scope.searcher
     if " " in word:
         yield word.split() if desperate else ()
@@ -78,8 +99,13 @@ def _guesses(word: str, scope: Scope, desperate: bool) -> Iterator[Iterable[str]
     if word.isalpha() and (4 if desperate else 6) <= len(word) <= 30:
         counts = {typo: searcher.doc_freq("words", typo) for typo in _one_slip_away(word)}
         yield sorted((typo for typo in counts if counts[typo]), key=lambda typo: (-counts[typo], typo))
+    if desperate:  # a few words, such as a title, may not show their language
+        forms = {form for language in LANGUAGES for form in language.forms(word, searcher)}
+        yield sorted(form for form in forms if not scope.has(in_english(term(form))))
     if len(word) >= 3 and desperate:
-        yield sorted(scope.words_containing(word) or (), key=lambda found: (len(found), found))
+        yield sorted(
+            scope.tokens_containing("words", word, _MOST_CONTAINING) or (), key=lambda found: (len(found), found)
+        )
 
 
 def _one_slip_away(word: str) -> set[str]:
@@ -92,15 +118,18 @@ def _one_slip_away(word: str) -> set[str]:
     }
 
 
-def _term(typed: str, spellings: Iterable[str], scope: Scope, trust: float = 1) -> Term:
+def _term(typed: str, spellings: Mapping[str, Query | None], scope: Scope, trust: float = 1) -> Term:
+    """A spelling that comes with a query counts only in the passages that match it."""
     searcher = scope.searcher
     counts = {form: [searcher.doc_freq("words", word) for word in form.split()] for form in sorted(spellings)}
-    counts = {form: found for form, found in counts.items() if all(found)}
+    queries = {form: phrase(form.split()) for form, found in counts.items() if all(found)}
+    queries |= {form: all_of(query, limit) for form, query in queries.items() if (limit := spellings[form])}
+    counts = {form: counts[form] for form, query in queries.items() if not spellings[form] or scope.has(query)}
     # tantivy weighs each form by its own rarity, which would score the oddest spelling highest.
     scaled = []
     for form, found in counts.items():
         own_weight = sum(_rarity(count, searcher.num_docs) for count in found)
-        scaled.append(Query.boost_query(phrase(form.split()), (1 if form == typed else _OTHER_FORM) / own_weight))
+        scaled.append(Query.boost_query(queries[form], (1 if form == typed else _OTHER_FORM) / own_weight))
     query = scaled[0] if len(scaled) == 1 else Query.disjunction_max_query(scaled)
     if scope.search.thread_ids is None:
         weight = trust * _rarity(sum(map(min, counts.values())), searcher.num_docs)

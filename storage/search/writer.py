@@ -10,6 +10,7 @@ from ..changes import Changes
 from ..records import Item, Note
 from .feed import next_batch
 from .folder import Marker, open_index
+from .gaps import indexed_gaps
 from .schema import DIALOGUE, MARKER, REPLACED, SOURCES, TURNS, key_of, label, labels, note_label, source_of
 from .words import ends_in_question, indexed_words, passages
 
@@ -89,6 +90,7 @@ class Writer:
         for start, passage in passages(text):
             document = Document()  # twice as fast as giving the fields as arguments
             document.add_text("words", indexed_words(passage))
+            document.add_text("gaps", indexed_gaps(passage))
             document.add_text("labels", described)
             document.add_float("at", record.at)
             document.add_integer("key", key)

@@ -4,6 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rethread.storage.changes import Changes
+from rethread.storage.search import exact
+from rethread.storage.search.gaps import gaps
+from rethread.storage.search.schema import all_of
 from rethread.storage.search.words import OVERLAP, fold, passages
 from tests.storage.searching import History
 
@@ -30,6 +34,11 @@ def test_folding_a_text_is_folding_its_parts(left, right):
     assert fold(left + right) == fold(left) + fold(right)
 
 
+@given(st.text(), st.text())
+def test_the_gaps_of_a_text_are_those_of_its_parts(left, right):
+    assert gaps(left + right) == gaps(left) + gaps(right)
+
+
 @given(st.integers(), st.sampled_from(["", " ", "\n"]))
 @settings(max_examples=30)
 def test_every_short_stretch_lies_whole_in_a_passage(seed, separator):
@@ -43,8 +52,9 @@ def test_every_short_stretch_lies_whole_in_a_passage(seed, separator):
     assert covered == len(text)
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_exact_search_agrees_with_a_plain_scan_as_the_store_grows(store, seed):
+@pytest.mark.parametrize(("seed", "misses"), [(0, 100), (1, 1), (2, 1)])
+async def test_exact_search_agrees_with_a_plain_scan_as_the_store_grows(store, seed, misses, monkeypatch):
+    monkeypatch.setattr(exact, "_MISSES", misses)  # a small store would never need the narrower queries
     history, chance, texts = History(store), random.Random(seed), {}
     for _ in range(3):
         new = [random_text(chance, chance.choice([3, 20, 20, 1500])) for _ in range(60)]
@@ -56,6 +66,27 @@ async def test_exact_search_agrees_with_a_plain_scan_as_the_store_grows(store, s
             hits = await history.pages(literal, exact=True, limit=100)
             assert [hit.found.id for hit in hits] == [key for key, text in texts.items() if literal in text], literal
             assert all(literal[:100] in hit.snippet for hit in hits)
+
+
+async def test_every_narrowing_keeps_the_text_that_holds_the_literal(store, monkeypatch):
+    history, chance = History(store), random.Random(0)
+    texts = [random_text(chance, 30) for _ in range(100)]
+    ids = await history.add(*texts)
+    every = exact._ever_narrower
+    monkeypatch.setattr(exact, "_ever_narrower", lambda literal, scope: iter([all_of(*every(literal, scope))]))
+    for item_id, text in zip(ids * 3, texts * 3, strict=True):
+        literal = text[chance.randrange(len(text)) :][: chance.choice([3, 8, 20, 100])]
+        assert item_id in await history.ids(literal, exact=True, limit=100), literal
+
+
+@pytest.mark.parametrize("literal", ["=>{", "on\\{", "tHe", "end.  The", "→→", "é"])
+async def test_exact_search_reads_few_texts_that_only_share_its_letters(store, literal, monkeypatch):
+    history, read, text_of = History(store), [], Changes.text
+    *_, expected = await history.add(*["On the end. The → e {, and = >"] * 300, f"so {literal} it is")
+    await history.search(" a ", exact=True)
+    monkeypatch.setattr(Changes, "text", lambda changes, record: read.append(record) or text_of(changes, record))
+    assert await history.ids(literal, exact=True) == [expected]
+    assert len(read) <= exact._MISSES + 1
 
 
 async def test_no_query_is_an_error_and_every_snippet_is_verbatim(store):
