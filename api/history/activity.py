@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from ...compaction.recap.edits import changed_lines
 from ...compaction.recap.results import files_changed
 from ...compaction.recap.selection import Excerpt
+from ...compaction.recap.shell import is_absolute
 from ...compaction.text import both_ends, one_line, shorten
+from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Kind, Role, Span
 from ...storage.search.query import Search
@@ -23,6 +25,7 @@ from .tool_uses import ToolUse, tool_uses
 _REQUEST_CHARACTERS = 150  # of each end
 _BARE_REPLY_BYTES = 30  # "yes, do that" tells nothing without what it answers
 _ATTEMPTS_NAMED = 10
+_LONGEST_PATH = 4096
 
 
 class Found(Struct, frozen=True):
@@ -63,6 +66,8 @@ async def find_activity(
         if ids := [f"#{one.use.item.id}" for one in unmade]:
             remark = f" Left out: {plural(len(ids), 'attempt')} that failed, met a refusal or gave no result"
             remark += f" ({', '.join(ids[-_ATTEMPTS_NAMED:])})."
+        elif not found and in_project(file, "").count("/"):
+            remark = " Try the file's name alone."
     counted = plural(len(found), "failed call" if failed else "change")
     heading = f"{counted}{f' to {shorten(one_line(file), 200, tail_share=1)}' if file else ''}.{remark}"
     return heading, sorted(found, key=lambda one: one.place)
@@ -70,23 +75,20 @@ async def find_activity(
 
 async def _attempts(call: Call, covered: Search, project: str, file: str) -> list[Found]:
     """On that very file. If there is none, on any whose path ends so."""
-    if not call.access.request.remote:
-        file = in_checkout(file, project)
+    if len(file) > _LONGEST_PATH:
+        raise RethreadError("That is too long for a file's path. Give one path, or the end of it.")
     own = await call.store.threads.get_many(await call.store.threads.ids(covered.owner, project=project))
     roots = {project, *(thread.project for thread in own.values())}
-    in_own = min((in_project(file, root) for root in roots), key=len)
+    located = file if call.access.request.remote else in_checkout(file, project)
+    in_own = min((in_project(located, root) for root in roots), key=len)
     same, alike = [], []
     async for use in tool_uses(call.store, covered, mentioning=in_own.rpartition("/")[2]):
         root = use.thread.project
         asked = in_own if use.thread.id in own else in_project(file, root)
-        for path in dict.fromkeys(use.call.changed):
-            if is_same_file(asked, edited := in_project(path, root), root):
-                same.append(Found(use, path))
-                break
-            if asked == in_project(file, "") and ends_with(edited, asked, root):
-                alike.append(Found(use, path))
-                break
-    return same or alike
+        paths = {in_project(path, root): Found(use, path) for path in use.call.changed}
+        same += [one for path, one in paths.items() if is_same_file(asked, path, root)][:1]
+        alike += [one for path, one in paths.items() if ends_with(path, asked, root)][:1]
+    return same if same or is_absolute(file) else alike
 
 
 async def entries_of(call: Call, found: Sequence[Found]) -> list[Entry]:
@@ -95,21 +97,16 @@ async def entries_of(call: Call, found: Sequence[Found]) -> list[Entry]:
         use = one.use
         if not (item := await call.store.items.get(use.item.id)):  # it was forgotten a moment ago
             continue
-        if one.path and one.path in files_changed(use.call, use.outcome):
-            lines = changed_lines(item.arguments, one.path) or _from_mention(item.text, one.path)
+        caveat = await notices.about(item)
+        if one.path in files_changed(use.call, use.outcome):
             doubt = f" ({use.outcome.status}, so it may not have been made)" * (not use.outcome.is_done)
-            shown, label, request = (
-                item,
-                f"{shorten(item.tool or 'call', 80)}{doubt}",
-                await _request(call, use, notices),
-            )
+            label, request = shorten(item.tool or "call", 80) + doubt, await _request(call, use, notices)
+            lines = changed_lines(item.arguments, one.path) or _from_mention(item.text, one.path)
         else:
-            shown = replace(use.result or item, failed=True)
-            label, lines, request = who(shown), _failure(use), []
+            item = replace(use.result or item, failed=True)
+            label, request, lines = who(item), [], _failure(use)
         path = one.path and in_project(one.path, use.thread.project)
-        entries.append(
-            Entry(shown.id, use.thread.name, shown.at, label, path, lines, request, await notices.about(item))
-        )
+        entries.append(Entry(item.id, use.thread.name, item.at, label, path, lines, request, caveat))
     return entries
 
 

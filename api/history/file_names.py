@@ -15,7 +15,10 @@ def in_project(path: str, project: str) -> str:
 
 def in_checkout(path: str, project: str) -> str:
     """The same for a file in one of the project's worktrees on this machine. Any other path stays as it is."""
-    for folder in Path(path).parents if Path(path).is_absolute() else ():
+    is_local = Path(path).is_absolute() and not within("", path).startswith(
+        "//"
+    )  # to look at a share is to log in to it
+    for folder in Path(path).parents if is_local else ():
         if os.path.lexists(folder / ".git"):
             return in_project(path, str(folder)) if project_of(str(folder)) == project else path
     return path
@@ -27,7 +30,7 @@ def is_same_file(asked: str, edited: str, project: str) -> bool:
     if not ends_with(edited, asked, project):
         return False
     folder = edited.removesuffix(asked)
-    return not folder or "worktree" in folder or (is_absolute(folder) and "/" in asked)
+    return not folder or "worktrees/" in folder or (is_absolute(folder) and "/" in asked)
 
 
 def ends_with(edited: str, asked: str, project: str) -> bool:

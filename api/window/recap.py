@@ -38,7 +38,7 @@ async def recaps_during(call: Call, threads: Sequence[Thread], period: Selection
     recaps = []
     for thread in threads:
         conversation = await call.access.conversations.during(await call.store.threads.lineage(thread), period)
-        recaps.append(conversation.recap(max(max_bytes // len(threads) - _GAP_BYTES, _LEAST_BYTES)))
+        recaps.append(conversation.recap(max(max_bytes // len(threads) - _GAP_BYTES, _LEAST_BYTES), with_ends=True))
     return recaps
 
 

@@ -37,7 +37,7 @@ async def changes(file: str, **options: Any) -> None:
     """
     if not file.strip():
         raise click.BadParameter("it is empty.", param_hint="FILE")
-    is_from_here = not options["folder"] and (os.path.lexists(file) or file.startswith(".."))
+    is_from_here = not any(map(options.get, ("folder", "everywhere", "thread"))) and os.path.lexists(file)
     await _print(os.path.abspath(file) if is_from_here else file, **options)  # noqa: PTH100 - a link keeps its own name
 
 

@@ -15,6 +15,7 @@ from .user_words import Reversal, add_referents, raise_rulings, reversals_in
 RECAP_MARK = "[Rethread recap]"
 
 _BESIDE_SUMMARY = 1.5
+_OPENING_WORDS = (10_000, 100, 20)  # the weights of a first, a second and a third passage
 
 
 class Conversation(Struct, frozen=True):
@@ -33,7 +34,9 @@ class Conversation(Struct, frozen=True):
     def has_output(self) -> bool:
         return any(isinstance(step, Ended) and step.outcome.quote for step in self.steps)
 
-    def recap(self, limit: int, *, quotes_output: bool = False, beside_summary: bool = False) -> Recap:
+    def recap(
+        self, limit: int, *, quotes_output: bool = False, beside_summary: bool = False, with_ends: bool = False
+    ) -> Recap:
         """At most `limit` bytes. Only a recap that the agent asked for `quotes_output`."""
         lines = lines_of(self.steps, self.project, quotes_output=quotes_output)
         for line in lines if beside_summary else ():  # a summary retells the rest, but loses words and values
@@ -42,6 +45,8 @@ class Conversation(Struct, frozen=True):
             line.after_gap = line.item.id < self.whole_from
         add_referents(lines)
         raise_rulings(lines, self._ruling_messages(), self.ledger)
+        if with_ends:
+            _raise_ends(lines)
         reversals = self.reversals()
 
         def mark(text: str, item: Item) -> str:
@@ -56,6 +61,14 @@ class Conversation(Struct, frozen=True):
 
     def _ruling_messages(self) -> list[Said]:
         return [step for step in self.steps if isinstance(step, Said) and step.rulings]
+
+
+def _raise_ends(lines: Sequence[Line]) -> None:
+    """The first request and the last answer come before all else, from their opening words on."""
+    request = [line for line in lines if line.item.role != "assistant"][:1]
+    answer = [line for line in lines if (line.item.role, line.item.kind) == ("assistant", "message")][-1:]
+    for line in (*request, *answer):
+        line.raised |= dict(zip(range(len(line.passages)), _OPENING_WORDS, strict=False))
 
 
 def _work_in_hand(lines: Sequence[Line]) -> set[str]:

@@ -122,8 +122,10 @@ async def test_a_path_in_a_worktree_finds_the_changes_made_in_the_main_checkout(
     session = ClaudeSession(home, cwd=str(shop))
     edit(session, str(shop / "src" / "pay.py"), "one")
     edit(session, str(shop / "pay.py"), "another file")
+    edit(ClaudeSession(home, cwd="/srv/bank"), "src/pay.py", "another project")
     rethread("import")
     assert added(rethread("changes", "pay.py", cwd=tree / "src").stdout) == ["one"]
+    assert added(rethread("changes", str(tree / "src" / "pay.py"), "--all", cwd=tree).stdout) == ["one"]
 
 
 async def test_a_subagents_change_shows_the_users_request_and_its_task(home):
@@ -217,3 +219,12 @@ async def test_a_period_gives_each_active_threads_request_and_outcome_of_that_ti
         assert "Swap them" in await agent.refused("list_history", since="2026", until="2025")
     printed = rethread("recap", "--all", "--json", *(f"--{name}={day}" for name, day in period.items())).stdout
     assert {one["thread"]: [line["text"] for line in one["lines"]] for one in json.loads(printed)} == expected
+
+
+async def test_the_first_request_and_the_last_answer_outlast_a_busy_middle():
+    turns = [f"Never touch table t{n}, and keep index i{n} at {n * 37} rows. " * 2 for n in range(60)]
+    async with connect(thread="t") as agent:
+        ids = await agent.say("look at the feedback", "ok", *turns, "thanks", "Done. " + turns[0])
+        reply = await agent.list_history(scope="all", since="1h", max_bytes=1000)
+    assert f"#{ids[0]} user: look at the feedback\n" in reply
+    assert f"#{ids[-1]} you: Done." in reply
