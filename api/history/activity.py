@@ -10,7 +10,7 @@ from ...compaction.recap.edits import changed_lines
 from ...compaction.recap.results import files_changed
 from ...compaction.recap.selection import Excerpt
 from ...compaction.recap.shell import is_absolute
-from ...compaction.text import both_ends, one_line, shorten
+from ...compaction.text import ELLIPSIS, both_ends, byte_length, head_bytes, one_line, shorten, tail_bytes
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Kind, Role, Span
@@ -118,11 +118,18 @@ def blocks_of(entries: Sequence[Entry], own_thread: str | None, detail_bytes: in
         opening += map(str, entry.request if entry.request != request else ())
         thread, request = entry.thread, entry.request
         heading = ", ".join(filter(None, (f"#{entry.id} {entry.label}", when(entry.at), one_line(entry.path))))
+        detail = _ends(entry.lines, detail_bytes)
         # Indented, so that stored text cannot pass for an entry.
-        detail = "\n  ".join(["", *"\n".join(entry.lines).splitlines()])
-        if (cut := shorten(detail, detail_bytes, tail_share=0.5)) != detail:
-            cut += f" ({plural(len(entry.lines), 'line')} in all)"
-        yield "\n".join([*opening, f"{heading}{notice_line(entry.caveat)}{cut}"])
+        yield "\n  ".join(["\n".join([*opening, heading + notice_line(entry.caveat)]), *detail.splitlines()])
+
+
+def _ends(lines: Sequence[str], limit: int) -> str:
+    """Both, since a diff's removed lines come before its added ones. They are whole lines, unless one is too long."""
+    if byte_length(text := "\n".join(lines)) <= limit:
+        return text
+    head, tail = head_bytes(text, limit // 2), tail_bytes(text, limit // 2)
+    gap = f"{ELLIPSIS} ({plural(len(lines), 'line')} in all)"
+    return "\n".join([head.rpartition("\n")[0] or head, gap, tail.partition("\n")[2] or tail])
 
 
 def _from_mention(script: str, path: str) -> list[str]:

@@ -31,9 +31,9 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @_options
 @run_async
 async def changes(file: str, **options: Any) -> None:
-    """Print what agents changed in a file, each change with its diff and the request that led to it.
+    """Print what agents changed in a file, and why.
 
-    FILE is a path, or the end of one.
+    Each change has its diff and the request that led to it. FILE is a path, or the end of one.
     """
     if not file.strip():
         raise click.BadParameter("it is empty.", param_hint="FILE")
@@ -45,7 +45,7 @@ async def changes(file: str, **options: Any) -> None:
 @_options
 @run_async
 async def failures(**options: Any) -> None:
-    """Print the tool calls that failed in this project, with what they printed."""
+    """Print the tool calls that failed in this project."""
     await _print(None, **options)
 
 
