@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..text import ELLIPSIS, inert, shorten
+from .branches import UNKNOWN
 from .passages import Passage, passage
 from .results import NO_RESULT, Outcome, files_changed
 from .selection import OUTCOME_SIGN, Line
@@ -47,6 +48,7 @@ _LOOK = 0.2  # the share of that which a read or a search gets
 _EARLIER_CHECK = 0.55  # of the weight of the next
 _DEFINITIONS = 0.45
 _REPEATED_ACTION = 0.5
+_BRANCHES = (8, 3)  # of the folder where git last named one, and of the folder before that
 
 _LATEST_STEPS = 6
 _MOST_LOOKS = 60
@@ -87,6 +89,7 @@ class _Walk:
         self._later_runs: set[tuple[str, ...]] = set()
         self._later_actions: set[tuple[str, ...]] = set()
         self._kinds: Counter[tuple[str, ...]] = Counter()  # of later actions
+        self._folders_with_branch: set[str] = set()
         self._later_edits: set[str] = set()
         self._to_do_calls: list[tuple[Listed, str]] = []
         self._to_dos_place = self._to_dos_turns = 0
@@ -126,6 +129,8 @@ class _Walk:
             told = passage(self._relative(call.whole or call.text))
             self._add(step, "refused by the user, never ran", told, _REFUSAL.at(self._age))
             return
+        if outcome.branch:
+            self._checked_out(step, outcome.branch)
         if call.effect == "action":
             self._acted(step, outcome)
         elif call.effect in ("check", "run"):
@@ -159,6 +164,14 @@ class _Walk:
 
     def _under_way(self) -> float:
         return _UNDER_WAY * _UNDER_WAY_DECAY**self._age
+
+    def _checked_out(self, step: Called, branch: str) -> None:
+        """Only the last word on each folder counts."""
+        folder, known = self._folder(step), self._folders_with_branch
+        if folder not in known and len(known) < len(_BRANCHES) and branch != UNKNOWN:
+            place = f" (in {shorten(inert(folder), 120, tail_share=1)})" if folder else ""
+            self._add(step, "on branch", passage(branch + place), _BRANCHES[len(known)])
+        known.add(folder)
 
     def _edited(self, step: Called, paths: Sequence[str]) -> None:
         """Each file stands at its last change."""

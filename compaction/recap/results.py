@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from ...storage.records import Item
 from ..text import inert, shorten
+from .branches import branch_after
 from .calls import Call
 
 Status = Literal[
@@ -78,6 +79,7 @@ class Outcome(Struct, frozen=True):
     facts: tuple[str, ...] = ()
     quote: str = ""  # free text, for a recap that the agent asked for
     process: str = ""  # that was left running
+    branch: str = ""  # that it left checked out
 
     @property
     def is_done(self) -> bool:
@@ -105,8 +107,9 @@ def read_result(result: Item, call: Call) -> Outcome:
     if len(text) > 2 * _READ_AT_EACH_END:
         text = f"{text[:_READ_AT_EACH_END]}\n{text[-_READ_AT_EACH_END:]}"
     text = _PREAMBLE.sub("", text, count=1)
+    branch = branch_after(call, text)
     if not is_judged:
-        return Outcome("FAILED" if failed else "ok", quote=_quoted(text))
+        return Outcome("FAILED" if failed else "ok", quote=_quoted(text), branch=branch)
     tallies = _TALLY.findall(text[-600:])[-3:] if call.effect == "check" else []
     error = _ERROR_LINE.search(text) if failed or call.hides_status else None
     made = _MADE.findall(text)[:3] if call.effect == "action" else []
@@ -117,9 +120,8 @@ def read_result(result: Item, call: Call) -> Outcome:
     facts = (*tallies, *list(dict.fromkeys(map("".join, names)))[:_MOST_NAMES])
     failure = "partly FAILED" if made and call.whole else "FAILED"  # a script may commit, and then fail to push
     status = failure if failed else "no error seen" if call.hides_status and not facts else "ok"
-    return Outcome(
-        status, facts, _quoted(text[error.start() :] if error else text[-_HEAD_CHARACTERS:] if failed else text)
-    )
+    quote = _quoted(text[error.start() :] if error else text[-_HEAD_CHARACTERS:] if failed else text)
+    return Outcome(status, facts, quote, branch=branch)
 
 
 def _is_interrupted(text: str, has_failed: bool) -> bool:
