@@ -8,6 +8,7 @@ import json
 import random
 import re
 import string
+import uuid
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -51,6 +52,17 @@ def grow(source: Path, target: Path, size_bytes: int) -> None:
             left -= _write(target, copy, changes[name], "".join(changed).encode(errors="replace"))
             if left <= 0:
                 return
+
+
+def cut_up(home: Path, file_bytes: int) -> None:
+    """Replace each transcript under HOME by sessions of about that size."""
+    numbers = count(1)
+    for path in transcripts(home):
+        with path.open("rb") as file:
+            while lines := file.readlines(file_bytes):
+                name = str(uuid.UUID(int=next(numbers)))
+                path.with_stem(name).write_bytes(b"".join(lines).replace(path.stem.encode(), name.encode()))
+        path.unlink()
 
 
 def _write(target: Path, copy: int, name: str, data: bytes) -> int:

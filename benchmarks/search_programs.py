@@ -82,8 +82,8 @@ class Program(Struct, frozen=True):
             yield Server(process)
 
 
-def rethread(home: Path, *paths: Path) -> Program:
-    command, store = [sys.executable, "-m", "rethread.cli"], home / "rethread"
+def rethread(home: Path, *paths: Path, python: str = sys.executable) -> Program:
+    command, store = [python, "-P", "-m", "rethread.cli"], home / "rethread"
     environment = _environment(home, RETHREAD_HOME=str(store))
     return Program([*command, "import", *map(str, paths)], [*command, "serve"], environment, store)
 

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from .search_chart import chart
 from .search_programs import magpie_version
 from .search_quality import given_needles, quality_rows
-from .search_speed import Comparison, compare, one_thread_of_many, peak_memory
+from .search_speed import Comparison, compare, many_files, one_thread_of_many, peak_memory
 
-_PARTS = ("quality", "speed", "limits")
+_PARTS = ("quality", "speed", "files", "limits")
 _CHARTED_MEGABYTES = 150
 
 
@@ -23,6 +23,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds transcripts/ and retrieval/")
     parser.add_argument("--peer", type=Path, help="a virtual environment with magpie-search; `speed` needs it")
+    parser.add_argument("--earlier", type=Path, help="a virtual environment with an earlier release, for `files`")
     parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
     parser.add_argument(
         "--sizes", nargs="+", type=int, default=[0, 150, 1000], help="in MB; 0 is the files as they are"
@@ -49,6 +50,10 @@ def main() -> None:
         columns = [_speed_column(comparison, f"magpie-search {version}") for comparison in comparisons]
         heading = ("Transcripts", *(f"{comparison.size / 1e6:,.0f} MB" for comparison in comparisons))
         _print_table(heading, [(name, *(column[name] for column in columns)) for name in columns[0]])
+    if "files" in options.parts:
+        with _scratch("many files") as home:
+            rows = list(many_files(transcripts, home, _CHARTED_MEGABYTES * 10**6, options.earlier))
+        _print_table((f"Importing {_CHARTED_MEGABYTES} MB in files of 400 KB", "Median"), rows)
     if "limits" in options.parts:
         with _scratch("memory") as home:
             memory = peak_memory(transcripts, home)
@@ -68,6 +73,7 @@ def _speed_column(comparison: Comparison, peer_name: str) -> dict[str, str]:
         f"{peer_name}, ms": str(peer.ranked),
         "**Exact search**, first page, median / p95, ms": str(comparison.exact),
         "ripgrep, ms": str(comparison.ripgrep),
+        "Slowest exact search, punctuation and single letters included, ms": f"{comparison.slowest_exact:,.0f}",
         "**Import**, s": f"{ours.import_seconds:,.1f}",
         f"{peer_name}, s": f"{peer.import_seconds:,.1f} ({peer.import_seconds / ours.import_seconds:.1f} times)",
         "**Store**, share of the transcripts": f"{ours.store_bytes / comparison.size:.0%}",

@@ -3,11 +3,14 @@
 import asyncio
 import base64
 import json
+import os
 import random
+import shutil
 import subprocess
+import sys
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import mean, median, quantiles
 
@@ -17,13 +20,17 @@ from rethread.api.service import open_service
 from rethread.api.settings import Settings
 from rethread.storage.records import LOCAL_OWNER, NewItem
 
-from .corpus import grow
+from .corpus import cut_up, grow
 from .search_needles import stored_items
 from .search_programs import Program, magpie, rethread, size_of
 
 _LITERALS = 100
 _LONG_LINE_BYTES = 20_000_000
 _THREAD_ITEMS = 1_000
+_SESSION_BYTES = 400_000
+_IMPORT_ROUNDS = 5
+# Rare, but made of what is everywhere.
+_AWKWARD_LITERALS = ("on\\{", "=>{", "@@@", "  ;", "→→", "THe", "zq", "a=b", "x.z", "se_s", "1 2 1", "e e e", "in  in")
 
 
 class Times(Struct):
@@ -49,6 +56,7 @@ class Comparison(Struct):
     peer: Figures
     exact: Times
     ripgrep: Times
+    slowest_exact: float
 
 
 def compare(source: Path, home: Path, size: int, peer_venv: Path, needles: list[dict[str, str]]) -> Comparison:
@@ -68,6 +76,9 @@ def compare(source: Path, home: Path, size: int, peer_venv: Path, needles: list[
             (our_server.timed("search_history", query=text, exact=True, scope="all")[0], _ripgrep(text, home))
             for text in _literals(ours)
         ]
+        awkward = [
+            our_server.timed("search_history", query=text, exact=True, scope="all")[0] for text in _AWKWARD_LITERALS
+        ]
     figures = [
         Figures(
             took,
@@ -77,7 +88,29 @@ def compare(source: Path, home: Path, size: int, peer_venv: Path, needles: list[
         )
         for program, took, calls in zip((ours, peer), seconds, zip(*rounds, strict=True), strict=True)
     ]
-    return Comparison(size_of(home / ".claude"), *figures, *map(_times, zip(*literals, strict=True)))
+    exact, ripgrep = zip(*literals, strict=True)
+    slowest = max(*exact, *awkward)
+    return Comparison(size_of(home / ".claude"), figures[0], figures[1], _times(exact), _times(ripgrep), slowest)
+
+
+def many_files(source: Path, home: Path, size: int, earlier_venv: Path | None) -> Iterator[tuple[str, str]]:
+    """Importing sessions of a usual size, in turns with an earlier release."""
+    grow(source, home, size)
+    cut_up(home, _SESSION_BYTES)
+    pythons = {"This version": sys.executable}
+    if earlier_venv:
+        pythons["The earlier release"] = str(earlier_venv / "bin" / "python")
+    rounds = [[_fresh_import(rethread(home, python=one)) for one in pythons.values()] for _ in range(_IMPORT_ROUNDS)]
+    for name, runs in zip(pythons, zip(*rounds, strict=True), strict=True):
+        seconds, processor_seconds = map(median, zip(*runs, strict=True))
+        yield name, f"{seconds:.2f} s, on {processor_seconds / seconds:.2f} cores"
+
+
+def _fresh_import(program: Program) -> tuple[float, float]:
+    """Its seconds by the clock, and of processor time."""
+    shutil.rmtree(program.store, ignore_errors=True)
+    before, seconds, after = os.times(), program.import_all(), os.times()
+    return seconds, after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def peak_memory(source: Path, home: Path) -> str:
