@@ -13,10 +13,8 @@ from .snippets import around
 from .words import OVERLAP, fold
 
 _MISSES = 100  # texts read in vain, before it pays to narrow further
-_MOST_TOKENS = 2_000
-_MOST_EXPANSIONS = 8_000  # of each end of a phrase; tantivy fails above 16,384 in all
-_LONGEST_END = 8  # and on a long pattern
-_FEWEST_LETTERS = 3  # fewer stand side by side nearly everywhere
+_MOST_TOKENS = 8_000  # for each end of the literal; tantivy refuses a phrase that expands to over 16,384
+_LONGEST_END = 8  # characters; it refuses a long pattern too
 
 
 def exact_hits(scope: Scope) -> Iterator[Hit]:
@@ -49,7 +47,7 @@ def _ever_narrower(literal: str, scope: Scope) -> Iterator[Query]:
             needed.append(Query.term_set_query(schema(), field, list(found)))
             yield all_of(*needed)
     yield (query := all_of(Query.all_query(), *needed))
-    if word_parts and len(patterns := _patterns(fold(piece), scope)) > 1:
+    if word_parts and len(patterns := _patterns(fold(piece), scope)) > 1:  # a phrase has placed the whole words
         # Run once and kept as keys, because a query is run again for each batch of its matches.
         in_a_row = all_of(query, Query.regex_phrase_query(schema(), "words", [*patterns]))
         addresses = [address for _, address in scope.searcher.search(in_a_row, scope.searcher.num_docs).hits]
@@ -65,12 +63,12 @@ def _whole_and_parts(text: str) -> tuple[list[str], list[str]]:
 
 def _patterns(folded: str, scope: Scope) -> list[str]:
     """A regular expression for each word in turn, less an end that too many words would match."""
-    if " " not in folded or len(folded.replace(" ", "")) < _FEWEST_LETTERS:
+    if " " not in folded:
         return []
     first, *words, last = folded.split(" ")
     first, last = first[-_LONGEST_END:], last[:_LONGEST_END]
-    if first and scope.tokens_containing("words", f"{first} ", _MOST_EXPANSIONS):
+    if first and scope.tokens_containing("words", f"{first} ", _MOST_TOKENS):
         words.insert(0, f".*{first}")
-    if last and scope.tokens_containing("words", f" {last}", _MOST_EXPANSIONS):
+    if last and scope.tokens_containing("words", f" {last}", _MOST_TOKENS):
         words.append(f"{last}.*")
     return [word for word in words if word]
