@@ -10,6 +10,7 @@ from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
 _RULINGS_COMPARED = 1000
+_MOST_KINDS = 1000  # of actions in one thread
 _FURTHEST_TOTAL = 30  # how many items back a reported total is looked for
 
 
@@ -75,6 +76,25 @@ class Items:
         """Ids, strongest first and then newest first."""
         rows = await self._select("id, ruling_strength", past, selection, _RULINGS_COMPARED, newest_first=True)
         return [item_id for item_id, _ in sorted(rows, key=lambda row: -row[1])[:limit]]
+
+    async def actions_by_kind(self, past: Sequence[Span], selection: Selection, *, each: int) -> list[list[int]]:
+        """The ids of the latest actions of each kind, newest first. The index is read a kind at a time."""
+        _, conditions, parameters = _conditions(selection)
+        sql = f"""WITH RECURSIVE kinds (number) AS (
+                SELECT 0 UNION ALL SELECT (
+                    SELECT action_kind FROM items INDEXED BY items_with_actions WHERE thread_id = ?1
+                    AND action_kind > number AND action_kind > 0 ORDER BY action_kind LIMIT 1
+                ) FROM kinds WHERE number IS NOT NULL LIMIT {_MOST_KINDS}
+            ) SELECT number, id FROM kinds CROSS JOIN items ON id IN (
+                SELECT id FROM items INDEXED BY items_with_actions WHERE thread_id = ?1
+                AND action_kind = number AND action_kind > 0 AND id <= ?2 {conditions} ORDER BY id DESC LIMIT ?
+            )"""
+        found: dict[int, list[int]] = {}
+        for span in past:
+            last = min(span.last_item, selection.before - 1)
+            for kind, item_id in await self._db.rows(sql, span.thread.id, last, *parameters, each):
+                found.setdefault(kind, []).append(item_id)
+        return [sorted(ids, reverse=True)[:each] for ids in found.values()]
 
     async def is_rewound(self, thread_id: int, item_id: int) -> bool:
         """Whether the thread's last item up to that id is."""

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from .bodies import pack
+from .calls.effects import action_kind
 from .errors import RethreadError
 from .records import Abandoned, Compaction, Event, Item, NewItem, Usage
 from .redaction import redact, redact_value
@@ -69,6 +70,8 @@ class Packer(Struct, frozen=True):
         at = now if new.at is None else new.at
         marks = (new.failed, new.from_rethread, new.ruling_strength)
         item = Item(0, 0, 0, new.role, new.kind, tool, call_id, at, len(data), *marks, False, None, new.key, pack(data))
+        if new.kind == "call":
+            item.action_kind = action_kind(tool or "", content)
         return Packed(item, new.replaces, title, new.part_of)
 
 

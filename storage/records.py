@@ -169,6 +169,7 @@ class Item(Struct, dict=True):
     tokens: int | None  # the window's reported total after this item
     key: int | None
     body: Body
+    action_kind: int = 0  # of a call that must not be repeated, a number that like calls share
 
     @cached_property
     def arguments(self) -> Any:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ...compaction.recap.edits import changed_lines
 from ...compaction.recap.results import files_changed
 from ...compaction.recap.selection import Excerpt
-from ...compaction.recap.shell import is_absolute
 from ...compaction.text import ELLIPSIS, both_ends, byte_length, head_bytes, one_line, shorten, tail_bytes
+from ...storage.calls.shell import is_absolute
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Kind, Role, Span

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ...compaction.recap.shell import is_absolute, within
+from ...storage.calls.shell import is_absolute, within
 from ..projects import project_of
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -9,13 +10,14 @@ from ...compaction.hint import CHECKPOINT, HintFacts
 from ...compaction.ledger.state import Ledger
 from ...compaction.recap.conversation import Conversation
 from ...compaction.recap.rulings import SURE_STRENGTH
-from ...compaction.recap.steps import Said, Step, StepReader
+from ...compaction.recap.steps import Ended, Said, Step, StepReader
 from ...compaction.recap.user_words import Reversal, is_bare_reversal, reversals_in
 from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Span
 from ...storage.store import Store
 from ...storage.threads import inherited, with_user
 from .ledgers import Ledgers
+from .older_actions import OlderActions
 
 _LATEST_ITEMS = 1200  # about two full windows of a coding agent
 _OLDER_REQUESTS = 60
@@ -36,6 +38,7 @@ class ConversationReader:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._ledgers = Ledgers()
+        self._older_actions = OlderActions()
         # Items never change and ids are never reused, so what was read from them stays true.
         self._known: dict[int, Step | None] = {}
 
@@ -64,16 +67,20 @@ class ConversationReader:
         return facts
 
     async def conversation(self, lineage: Sequence[Span], window: int | None = None) -> Conversation:
-        """The latest items whole, and from before them the user's words that matter most."""
+        """The latest items whole, and from before them the user's words and the actions that matter most."""
         items, own, users = self._store.items, inherited(lineage, window), with_user(lineage)
         latest = await items.select_ids(own, replace(_WORK, window=window), limit=_LATEST_ITEMS, newest_first=True)
         latest.reverse()
         earlier = await self._opening(own) if window is None else set[int]()
+        actions: dict[int, list[Step]] = {}
         if whole_from := latest[0] if len(latest) == _LATEST_ITEMS else 0:
             earlier |= await self._older_words(own, replace(user_messages(before=whole_from), window=window))
+            actions = await self._older_actions.of(self._store, own, replace(_WORK, before=whole_from, window=window))
         if lineage[0].thread.relation == "subagent" and window is None:
             earlier |= await self._older_words(users, user_messages(), requests=1)
-        steps = await self._steps([*sorted(earlier.difference(latest)), *latest])
+        steps = await self._steps([*sorted(earlier.difference(latest, actions)), *latest])
+        if actions:
+            steps = sorted(chain(*actions.values(), steps), key=_item_id)
         return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage), whole_from=whole_from)
 
     async def during(self, lineage: Sequence[Span], period: Selection) -> Conversation:
@@ -124,3 +131,7 @@ class ConversationReader:
                 reader.read(some, await self._store.items.get_many(unread) if unread else {})
             self._known.update(known)
         return list(filter(None, map(known.get, ids)))
+
+
+def _item_id(step: Step) -> int:
+    return step.call_item if isinstance(step, Ended) else step.item.id

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .shell import within
+from ...storage.calls.shell import within
 
 _CHARACTERS_READ = 60_000
 _OLD_TEXT = re.compile(r"old|search|original", re.IGNORECASE)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ...storage.calls.shell import is_absolute
 from ..text import ELLIPSIS, inert, shorten
 from .branches import UNKNOWN
 from .passages import Passage, passage
 from .results import NO_RESULT, Outcome, files_changed
 from .selection import OUTCOME_SIGN, Line
-from .shell import is_absolute
 from .steps import Called, Ended, Said, Step
 from .to_dos import Listed, open_to_dos
 

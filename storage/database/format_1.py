@@ -5,6 +5,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
+import msgspec
+
+from ..bodies import Body, unpack
+from ..calls.effects import action_kind
 from ..changes import LOG_ITEMS, runs_of
 from ..records import record_key, thread_key
 from ..remotes import remote_of
@@ -26,7 +30,8 @@ SET_ASIDE = "".join(
 )
 
 _MOVE_ITEMS = """INSERT INTO items
-    SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues, rewound, tokens,
+    SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
+    CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
     coalesce(key, (SELECT item_key(name, created_at, at, kind, item.size) FROM threads WHERE id = thread_id)),
     body, NULL FROM old_items AS item WHERE id BETWEEN ? AND ? ORDER BY id"""
 _MOVE_THE_REST = (
@@ -64,12 +69,20 @@ class ItemKeys:
         return record_key(described, self._seen[described])
 
 
+def _stored_action_kind(tool: str | None, body: Body) -> int:
+    try:
+        return action_kind(tool or "", msgspec.json.decode(unpack(body)))
+    except (msgspec.DecodeError, RecursionError):  # one unreadable call must not keep the store from opening
+        return 0
+
+
 def move_rows(connection: sqlite3.Connection) -> Iterator[int]:
     """From the tables that were set aside into the new ones, yielding the percentage done."""
     execute, shown = connection.execute, -1
     connection.create_function("thread_key", 3, thread_key)
     connection.create_function("remote_of", 1, remote_of)
     connection.create_function("item_key", 5, ItemKeys())
+    connection.create_function("action_kind", 2, _stored_action_kind)
     execute("INSERT INTO threads SELECT *, thread_key(name, mode, created_at), remote_of(project) FROM old_threads")
     [(last,)] = execute("SELECT max(id) FROM old_items")
     while items := execute(f"SELECT id, thread_id, size FROM old_items ORDER BY id LIMIT {_ITEMS_AT_ONCE}").fetchall():

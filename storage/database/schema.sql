@@ -66,6 +66,7 @@ CREATE TABLE items (
     failed BOOLEAN NOT NULL,
     from_rethread BOOLEAN NOT NULL,
     ruling_strength INTEGER NOT NULL,
+    action_kind INTEGER NOT NULL,
     rewound BOOLEAN NOT NULL,
     tokens INTEGER,
     key INTEGER NOT NULL,
@@ -77,6 +78,7 @@ CREATE INDEX items_by_key ON items (key);
 CREATE INDEX items_by_role ON items (thread_id, role, kind);
 CREATE INDEX items_rewound ON items (thread_id) WHERE rewound;
 CREATE INDEX items_with_rulings ON items (thread_id) WHERE ruling_strength > 0;
+CREATE INDEX items_with_actions ON items (thread_id, action_kind) WHERE action_kind > 0;
 
 -- One row a version. Its text is the bodies of the versions from `base` to itself.
 CREATE TABLE notes (

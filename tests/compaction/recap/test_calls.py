@@ -65,6 +65,18 @@ def test_a_changed_file_is_known_whatever_the_tool_is_called(step):
         shell("kubectl rollout status deploy/shop"),
         shell("psql -c 'select * from orders'"),
         shell("pytest tests/test_delete.py"),
+        call("mcp__browser__browser_snapshot", {}),
+        shell("agent-browser snapshot -i"),
+        shell("velero backup describe nightly"),
+        shell("aws --region us-east-1 --profile prod --output json rds describe-db-snapshots"),
+        shell("aws s3 sync site s3://shop --dryrun"),
+        shell("gh run watch 41"),
+        shell("gh pr checkout 12"),
+        shell("gcloud run services list"),
+        shell("kubectl -n shop port-forward web 8080"),
+        shell("vercel dev"),
+        shell("helm lint"),
+        shell("uv sync"),
     ],
 )
 def test_a_call_that_changes_nothing_is_not_said_to(step):
@@ -93,6 +105,14 @@ def test_a_call_that_changes_nothing_is_not_said_to(step):
         "python manage.py migrate",
         "psql -c 'DROP TABLE carts'",
         "rm -rf build",
+        "aws s3 sync site s3://shop",
+        "aws rds create-db-snapshot --db-instance-identifier shop",
+        "aws lambda invoke --function-name billing out.json",
+        "vercel --prod",
+        "gh workflow run build",
+        "gh workflow run test.yml",
+        "gh run rerun 41",
+        "kubectl scale web --replicas 3",
     ],
 )
 def test_what_must_not_be_repeated_is_shown_as_done(command):
@@ -108,7 +128,8 @@ def test_a_writing_call_of_another_server_is_shown_with_the_id_that_it_made():
 def test_a_commit_is_its_subject_and_its_hash():
     command = "git add -A && git commit -m \"$(cat <<'EOF'\nRound the totals\n\nBecause; git push\nEOF\n)\""
     assert recap(shell(command, "[dates 1a2b3c4] Round the totals")) == [
-        'did: git commit -m "Round the totals" → ok (1a2b3c4)'
+        'did: git commit -m "Round the totals" → ok (1a2b3c4)',
+        "on branch: dates",
     ]
 
 
@@ -323,7 +344,7 @@ def test_an_action_that_did_not_finish_is_not_done_though_the_client_set_no_flag
 
 def test_a_commit_stays_done_when_the_push_after_it_fails():
     failure = shell("git commit -am Dates && git push", "[main 1a2b3c4] Dates\n ! [rejected] main", True)
-    assert recap(failure, shell("git commit -am Dates && git push"))[0].startswith(
+    assert recap(failure, shell("git commit -am Dates && git push"))[1].startswith(
         "did: git commit -am Dates && git push → partly FAILED (1a2b3c4)"
     )
 
