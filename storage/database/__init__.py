@@ -5,7 +5,7 @@ import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,7 @@ class Database:
             if not self.path.exists():
                 await asyncio.to_thread(create_or_upgrade, self.path, self._busy_timeout)
                 self.files.trust()
+            closed_last = stack.enter_context(ExitStack())
             self._direct_writer = _connect(self.path, self._busy_timeout)
             writer = await stack.enter_async_context(_in_thread(self._direct_writer))
             if format_of(await writer.execute_fetchall(READ_FORMAT), self.path) < FORMAT:
@@ -72,7 +73,18 @@ class Database:
             self._direct.execute("PRAGMA query_only = ON")
             self._reader, self._writer = reader, writer
             self.files.after_opening()
+            stack.callback(self._spare_the_log, closed_last)
             self._connections.push_async_exit(stack.pop_all())
+
+    def _spare_the_log(self, closed_last: ExitStack) -> None:
+        """The last connection to close copies what it knows of the log and deletes it, unless it is read-only.
+
+        Once our files are displaced, we do not know what other processes have added to the log.
+        """
+        if self.files.are_displaced() and self.files.log_size:
+            with suppress(sqlite3.Error):
+                reader = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
+                closed_last.enter_context(closing(reader)).execute("PRAGMA user_version").fetchall()
 
     async def rows(self, sql: str, *parameters: object) -> list[Any]:
         connection = self._writer if self._in_transaction() else self._reader

@@ -40,6 +40,8 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if str(error).startswith(_GARBLED):  # the rest of the message quotes what is stored
             raise damaged(path, "part of it is garbled") from error
+        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHORT_READ:
+            raise damaged(path, "one of its files was deleted or cut short") from error
         if _code(error) == sqlite3.SQLITE_BUSY:
             raise busy(path) from error
         advice = _ADVICE.get(_code(error))

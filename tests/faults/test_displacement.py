@@ -52,6 +52,32 @@ async def test_two_servers_lose_no_write_once_the_logs_index_is_deleted(home):
     assert sorted(line[0] for line in rethread("notes", "-t", "t").stdout.splitlines()) == list("abcd")
 
 
+@pytest.mark.parametrize("bulky_notes", [0, 12])
+@pytest.mark.parametrize("later", ["", "c"], ids=["the first exits", "the first writes on"])
+async def test_a_write_made_after_the_logs_index_was_deleted_outlives_the_first_server(home, later, bulky_notes):
+    async with connect(thread="t", stdio=True) as first:
+        await first.write_note(path="a", text="doors")
+        (home / "store" / "rethread.db-shm").unlink()
+        async with connect(thread="t") as second:
+            for _ in range(bulky_notes):
+                await second.write_note(path="b", text=BULK)
+            await second.write_note(path="b", text="hangar")
+        if later:
+            await first.write_note(path=later, text="doors")
+    with closing(sqlite3.connect(home / "store" / "rethread.db")) as after:
+        assert after.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        notes = after.execute("SELECT path, body FROM notes WHERE replaced_at IS NULL").fetchall()
+    assert dict(notes) == {"a": "doors", "b": "hangar", **dict.fromkeys(later, "doors")}
+
+
+async def test_a_log_that_is_deleted_under_another_process_is_reported_as_damage(home):
+    async with connect(thread="t", stdio=True) as agent:
+        await agent.write_note(path="plan.md", text="first the schema")
+        (home / "store" / "rethread.db-wal").unlink()
+        assert "It is damaged" in rethread("notes", "-t", "t", check=False).stderr
+    assert "first the schema" in rethread("notes", "read", "plan.md", "-t", "t").stdout
+
+
 @pytest.mark.parametrize("bulky_notes", [0, 12], ids=["all in the log", "past a checkpoint"])
 @pytest.mark.parametrize("change", CHANGES)
 async def test_a_write_is_refused_or_is_found_by_the_next_process(home, change, bulky_notes):
