@@ -182,7 +182,7 @@ async def test_appends_cannot_have_the_store_rewritten_again_and_again(home, sto
         for path in "abcde":
             await agent.write_note(path=path, text=first)
             said = await agent.call("write_note", path=path, text=rest, append=True)
-            generations.add(await store.database.value("SELECT generation FROM store"))
+            generations.add(await store.database.value("SELECT generation FROM state"))
         assert len(generations) == 3
         assert "Nothing was appended" in said and not traces(home, rest)
         await agent.write_note(path="e", text="\nMore.", append=True)

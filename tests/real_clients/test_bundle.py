@@ -15,5 +15,5 @@ def test_the_official_tool_accepts_and_packs_the_desktop_bundle(tmp_path):
     with zipfile.ZipFile(packed) as bundle:
         names, manifest = set(bundle.namelist()), json.loads(bundle.read("manifest.json"))
     assert {manifest["server"]["entry_point"], "pyproject.toml", "README.md", "LICENSE"} <= names
-    assert "storage/migrations/001_initial.sql" in names
+    assert "storage/database/schema.sql" in names
     assert not any(name.startswith(("tests/", ".git/", ".venv/")) or name.endswith(".pyc") for name in names)
