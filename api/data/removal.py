@@ -134,8 +134,9 @@ class _Plan:
         removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})
         await self._cut_copied_notes(family)
         await self._cut_decisions(family)
-        for thread in map(self._threads.__getitem__, exposed):
-            removal.tombstones[summaries_key(thread.owner, thread.name)] = time.time()
+        forgotten_at = await self._store.tombstones.next_forgetting()
+        for thread in (*map(self._threads.__getitem__, exposed), *removal.titled):
+            removal.tombstones[summaries_key(thread.owner, thread.name)] = forgotten_at
 
     async def _inherited_targets(self, ids: list[int]) -> set[str]:
         """The goals and constraints that these threads have from threads outside them."""
@@ -196,7 +197,6 @@ class _Plan:
         for thread in map(self._threads.__getitem__, family):
             if thread.title and (thread.title in titles or self.quotes.overlap(thread.title)):
                 self.removal.titled.append(thread)
-                self.removal.tombstones[summaries_key(thread.owner, thread.name)] = time.time()
         for thread in self.removal.titled:
             self.quotes.add(thread.title or "")
 

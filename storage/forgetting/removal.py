@@ -1,14 +1,12 @@
 """Deleting for good: the rows, and then every trace of them in the database's files."""
 
 import shutil
-import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from msgspec import Struct
 
 from ..bodies import pack, unpack
-from ..changes import TICK
 from ..database import IN_LIST, Database, as_json
 from ..errors import RethreadError
 from ..records import Decision, Item, Note, Thread, columns
@@ -87,7 +85,7 @@ class Forgetting:
         """Call it in the transaction in which the removal was worked out, and `wipe` afterwards."""
         write, items = self._db.write, [*removal.items, *removal.quoting_items]
         await self.hash_items(removal)
-        now = max(time.time(), (await self._tombstones.last_forgetting() or 0) + TICK)
+        now = await self._tombstones.next_forgetting()
         await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now}, removal.owner)
         await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from ..bodies import unpack
-from ..changes import LogWriter
+from ..changes import TICK, LogWriter
 from ..database import IN_LIST, Database, as_json
 from ..packing import Packed, Prepared
 from ..records import Compaction, Item, record_key
@@ -68,6 +68,8 @@ class Cutoffs(Struct, frozen=True):
     notes_and_decisions: float = -math.inf
     summaries: float = -math.inf
     replies: float = -math.inf  # Rethread's own, which could quote anything that was then in the store
+    # The times that the clock has shown since it fell behind the last forgetting, and so come after it.
+    since_set_back: tuple[float, float] = (math.inf, math.inf)
 
     @property
     def allows_title(self) -> bool:
@@ -76,7 +78,9 @@ class Cutoffs(Struct, frozen=True):
     def keep_out(self, event: Prepared) -> bool:
         if not isinstance(event, Packed):
             return isinstance(event, Compaction) and event.at is not None and event.at <= self.items
-        item = event.item
+        item, (start, end) = event.item, self.since_set_back
+        if start < item.at <= end:
+            return item.at <= self.items
         if item.kind == "summary":
             return item.at <= max(self.items, self.summaries)
         return item.at <= (self.replies if item.from_rethread and item.kind != "call" else self.items)
@@ -114,6 +118,11 @@ class Tombstones:
         row = await self._db.look_up("SELECT until FROM tombstones WHERE key = ?", LAST_FORGETTING)
         return row and row[0]
 
+    async def next_forgetting(self) -> float:
+        """The time for a forgetting: after all that the store has seen, even if the clock was set back."""
+        stored_at = await self._db.value("SELECT coalesce(max(stored_at), 0) FROM changes")
+        return max(time.time(), stored_at, (await self.last_forgetting() or 0) + TICK)
+
     async def cutoffs(self, source: Source) -> Cutoffs:
         owner, names = source.owner, source.names
         scopes = [scope_key(one, project) for one in (owner, None) for project in (source.project, None)]
@@ -131,7 +140,23 @@ class Tombstones:
 
         if source.started_at is not None and source.started_at <= latest(*scopes):  # it has lost its start
             summaries.append(LAST_FORGETTING)
-        return Cutoffs(latest(*scopes), latest(*scopes, *written), latest(*summaries), latest(*scopes, LAST_FORGETTING))
+        return Cutoffs(
+            items=latest(*scopes),
+            notes_and_decisions=latest(*scopes, *written),
+            summaries=latest(*summaries),
+            replies=latest(*scopes, LAST_FORGETTING),
+            since_set_back=await self._since_set_back(latest(LAST_FORGETTING)),
+        )
+
+    async def _since_set_back(self, forgotten_at: float) -> tuple[float, float]:
+        """From when the clock was first seen behind a forgetting until now. Empty once it has caught up."""
+        now = time.time()
+        if forgotten_at <= now + _CLOCK_SLACK_SECONDS:
+            return math.inf, math.inf
+        key = ~record_key("set back", forgotten_at)  # negative, since it is about this machine's clock
+        if not (seen := await self.among([key])):
+            await self.add(seen := {key: now})
+        return seen[key], now + _CLOCK_SLACK_SECONDS
 
     async def sift(self, source: Source, events: Sequence[Prepared]) -> tuple[list[Prepared], list[Item], Cutoffs]:
         """The events that may be stored, and the items that may not. Rethread's own replies must be marked so."""

@@ -12,7 +12,7 @@ from tests.agents import connect, rethread
 from tests.transcripts import ClaudeSession, CodexRollout, Lines
 
 from .test_exporting import bring, export
-from .test_forgetting import SECRET, WORD, forget_now, import_all, texts, traces
+from .test_forgetting import SECRET, WORD, forget_now, id_of, import_all, texts, traces
 
 HOUR = 3600
 
@@ -60,6 +60,29 @@ async def test_a_message_dated_in_a_zone_ahead_goes_with_its_owners_history(home
     assert await store.threads.all() == []
     await import_all()
     assert traces(home) == []
+
+
+@pytest.mark.parametrize("error", [-HOUR, HOUR, 10_000 * HOUR])
+async def test_a_forgetting_by_a_wrong_clock_keeps_out_earlier_replies_and_summaries_and_no_later_ones(
+    home, store, error
+):
+    def reply_and_summary(session, text, at):
+        with patch("tests.transcripts.timestamp", lambda: at):
+            session.tool("mcp__rethread__search_history", {"query": "gate"}, f"Found: {text}")
+            session.compact(f"Summary: {text}")
+
+    (session := ClaudeSession(home)).user("Hello")
+    session.user(SECRET)
+    reply_and_summary(session, "nothing", time.time() - 2)
+    await import_all()
+    reply_and_summary(session, WORD, time.time() - 1)
+    with clock_moved(error):
+        await forget_now(items=(await id_of(store, SECRET),))
+    await import_all()
+    reply_and_summary(session, "a new lock", time.time())
+    await import_all()
+    assert traces(home) == []
+    assert {"Found: a new lock", "Summary: a new lock"} <= set(await texts(store))
 
 
 async def test_a_note_forgotten_by_a_slow_clock_does_not_return_from_an_export(home, tmp_path):
