@@ -137,7 +137,7 @@ def _from_mention(script: str, path: str) -> list[str]:
 
 
 def _failure(use: ToolUse) -> list[str]:
-    facts = f" ({', '.join(use.outcome.facts)})" * bool(use.outcome.facts)
+    facts = use.outcome.details(quotes_output=True)
     command = use.call.whole or use.call.text
     lines = command and f"#{use.item.id}: {command}{facts}", use.outcome.quote
     return [*filter(None, lines), *[f"The same passed in #{use.passed_in}."] * bool(use.passed_in)]

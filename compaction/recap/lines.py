@@ -197,7 +197,8 @@ class _Walk:
         self._edits, kind = None, (step.call.kind, is_done)
         if self._actions and self._actions[0] == kind:
             later = len(self._actions[1].passages)
-            _prepend(self._actions[1], [self._told(step, outcome, 1 if outcome.facts else _REPEATED_ACTION / later)])
+            weight = 1 if outcome.facts or outcome.names else _REPEATED_ACTION / later
+            _prepend(self._actions[1], [self._told(step, outcome, weight)])
         else:
             self._kinds[step.call.kind] += 1
             weight = _ACTION.at(self._age) / self._kinds[step.call.kind] ** 0.7 + self._under_way()
@@ -232,7 +233,7 @@ class _Walk:
             text += f" (in {self._short(folder)})"
         # A search that finds nothing exits as if it had failed.
         if call.effect != "look" or not (outcome.status == "ok" or (has_failed and call.whole)):
-            text += f"{OUTCOME_SIGN}{outcome.status}" + (f" ({', '.join(outcome.facts)})" if outcome.facts else "")
+            text += f"{OUTCOME_SIGN}{outcome.status}{outcome.details(quotes_output=self._quotes_output)}"
         if self._quotes_output and outcome.quote and (has_failed or call.effect == "run" or self._age < _LATEST_STEPS):
             text += f', printing "{outcome.quote}"'
         return passage(self._relative(text), weight)

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ...storage.records import Item
-from ..text import inert, shorten
+from ..text import ELLIPSIS, inert, shorten
 from .branches import branch_after
 from .calls import Call
 
@@ -17,6 +17,9 @@ Status = Literal[
 _READ_AT_EACH_END = 6000
 _HEAD_CHARACTERS = 300
 _MOST_NAMES = 6
+_MOST_SHORT_NAMES = 2
+_SHORT_NAME_WORDS = 3
+_SHORT_NAME_CHARACTERS = 32
 _QUOTE_BYTES = 200
 
 _EXIT_CODE = re.compile(
@@ -65,6 +68,8 @@ _FAILING_NAME = re.compile(
     r"|^(?:\S+/)?([\w.-]{1,60}\.\w{1,5})[:(]\d+[:,]\d+\)?: (?!warning|note)|^(\w{1,40}(?:Error|Exception))\b",
     re.M | re.ASCII,  # in a language without spaces, a whole sentence would pass for a name
 )
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ROUTINE_WORDS = frozenset(["test", "error", "exception"])
 _MADE = re.compile(
     r"^\[[^\s\]]+ (?:\(root-commit\) )?([0-9a-f]{7,12})\] |^ +[0-9a-f]{7,12}\.\.\.?([0-9a-f]{7,12}) "
     r"|(?<!exists:\n)^https://\S+/((?:pull|issues|merge_requests)/\d{1,9})\b"
@@ -75,8 +80,8 @@ _MADE = re.compile(
 
 class Outcome(Struct, frozen=True):
     status: Status
-    # Hashes, numbers, and the names of files and tests: all that a hint may take from tool output.
-    facts: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()  # hashes and numbers
+    names: tuple[str, ...] = ()  # of the tests, files and errors in a failure
     quote: str = ""  # free text, for a recap that the agent asked for
     process: str = ""  # that was left running
     branch: str = ""  # that it left checked out
@@ -84,6 +89,11 @@ class Outcome(Struct, frozen=True):
     @property
     def is_done(self) -> bool:
         return self.status in ("ok", "no error seen")
+
+    def details(self, *, quotes_output: bool) -> str:
+        """A name can spell a sentence, and so can several in a row, so a hint takes only the start of a few."""
+        names = self.names if quotes_output else map(_start_of, self.names[:_MOST_SHORT_NAMES])
+        return f" ({details})" if (details := ", ".join(dict.fromkeys([*self.facts, *names]))) else ""
 
 
 NO_RESULT = Outcome("no result")
@@ -116,12 +126,18 @@ def read_result(result: Item, call: Call) -> Outcome:
     failed = failed or bool(call.hides_status and _CRASH.search(text))
     if call.effect != "run":  # whose output may be about anything, such as an old log
         failed = bool(failed or error or _VERDICT_OF_FAILURE.search(text) or any(map(_FAILED_TALLY.match, tallies)))
-    names = [*made, *(_FAILING_NAME.findall(text) if failed else ())]
-    facts = (*tallies, *list(dict.fromkeys(map("".join, names)))[:_MOST_NAMES])
+    facts = (*tallies, *map("".join, made))
+    names = tuple(dict.fromkeys(map("".join, _FAILING_NAME.findall(text))))[:_MOST_NAMES] if failed else ()
     failure = "partly FAILED" if made and call.whole else "FAILED"  # a script may commit, and then fail to push
     status = failure if failed else "no error seen" if call.hides_status and not facts else "ok"
     quote = _quoted(text[error.start() :] if error else text[-_HEAD_CHARACTERS:] if failed else text)
-    return Outcome(status, facts, quote, branch=branch)
+    return Outcome(status, facts, names, quote, branch=branch)
+
+
+def _start_of(name: str) -> str:
+    ends = [word.end() for word in _NAME_WORD.finditer(name) if word[0].lower() not in _ROUTINE_WORDS]
+    end = min(ends[_SHORT_NAME_WORDS - 1] if ends[_SHORT_NAME_WORDS:] else len(name), _SHORT_NAME_CHARACTERS)
+    return name[:end] + ELLIPSIS * (end < len(name))
 
 
 def _is_interrupted(text: str, has_failed: bool) -> bool:

@@ -146,4 +146,4 @@ def _effect_of_name(name: str) -> Effect | None:
     words = _words(name)
     fallback: Effect | None = None if _WEAKER_VERBS.isdisjoint(words) else "action"
     verb = next(filter(_EFFECTS.__contains__, words), "")
-    return _EFFECTS.get(verb, fallback)
+    return _EFFECTS[verb] if verb else fallback

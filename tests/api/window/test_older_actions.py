@@ -97,7 +97,9 @@ async def test_an_action_in_a_store_of_format_1_is_found_after_its_upgrade_and_i
     async with connect(thread="shop") as agent:
         await agent.say(*(f"Step {number}." for number in range(1300)))
         assert "#19 did: git push → ok" in await agent.thread_hint()
-    (exported := tmp_path / "all.jsonl").write_text(rethread("export", "-t", "shop", "-f", "jsonl").stdout, encoding="utf-8")
+    (exported := tmp_path / "all.jsonl").write_text(
+        rethread("export", "-t", "shop", "-f", "jsonl").stdout, encoding="utf-8"
+    )
     await bring(exported, tmp_path / "copy")
     async with connect(thread="shop", folder=tmp_path / "copy") as agent:
         assert "#19 did: git push → ok" in await agent.thread_hint()
