@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from ...clients import client_named
-from ...storage.forgetting.removal import Removal
+from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import history_key, note_key, notes_and_decisions_key, scope_key, summaries_key
 from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread
 from ...storage.store import Store
@@ -101,7 +101,7 @@ class _Plan:
         for decision in decisions:
             if decision.at <= until:
                 if decision.target in inherited and decision.thread_id not in gone:  # or the goal would come back
-                    removal.cut_decisions.append(_without_words(decision))
+                    removal.cut_decisions.append(without_words(decision))
                 else:
                     removal.decisions.append(decision)
                 self._loses_written(decision)
@@ -261,17 +261,11 @@ class _Plan:
             cut = decision
             words = (decision.text, decision.source_words or "")
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
-                cut = _without_words(cut)
+                cut = without_words(cut)
             if compares and self.quotes.overlap(decision.target):
                 cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
             if cut != decision:
                 self.removal.cut_decisions.append(cut)
-
-
-def _without_words(decision: Decision) -> Decision:
-    # A constraint with no wording would fall back on the one that it superseded.
-    is_wording = decision.text and decision.kind == "update_constraint"
-    return replace(decision, text="[forgotten]" if is_wording else "", source_words=None)
 
 
 def _length_copied(parts: Iterable[str], text: str) -> int:

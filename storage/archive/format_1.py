@@ -22,8 +22,8 @@ class LineUpgrader:
                 return replace(line, key=line.key or thread_key(line.name, line.mode, line.created_at))
             case ItemLine(key=None):
                 thread = self._threads[line.thread_id]
-                size = len(msgspec.json.encode(line.arguments) if line.kind == "call" else line.text.encode())
-                return replace(line, key=self._item_key(thread.name, thread.created_at, line.at, line.kind, size))
+                body = msgspec.json.encode(line.arguments).decode() if line.kind == "call" else line.text
+                return replace(line, key=self._item_key(thread.name, thread.created_at, line.at, line.kind, body))
             case NoteLine() | DecisionLine():
                 return replace(line, logical_time=line.logical_time or line.at)
         return line

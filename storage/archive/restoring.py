@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from ..changes import LATEST_LOGICAL_TIME
+from ..forgetting.removal import without_words
 from ..forgetting.tombstones import Cutoffs, Source, note_key
 from ..packing import Packed
 from ..records import CITED_ID, LARGEST_ID, Abandoned, Decision, NewItem, Note, Span, Thread, name_apart
@@ -78,6 +79,7 @@ class Restorer:
         self._threads: dict[int, _Incoming] = {}
         self._tombstones: dict[int, float] = {}
         self._ids = _IdMap()
+        self._left_out: dict[int, bool] = {}  # the export's items that were forgotten here, and whether each is rewound
         self._newest_item = 0
         self._upgraded = LineUpgrader()
 
@@ -120,7 +122,7 @@ class Restorer:
         source = Source(line.owner, line.project, [line.name, name_apart(line.name, line.created_at)], line.created_at)
         cutoffs = await self._store.tombstones.cutoffs(source)
         incoming = self._threads[line.id] = _Incoming(line, source, cutoffs, thread.id if thread else None)
-        if line.created_at > cutoffs.notes_and_decisions:
+        if line.created_at > cutoffs.notes_and_decisions and cutoffs.allows_title:  # else it may be gone whole
             await self._thread(incoming)
 
     async def _thread(self, incoming: _Incoming) -> Thread:
@@ -152,7 +154,8 @@ class Restorer:
             kept, left_out, _ = await store.tombstones.sift(incoming.source, events)
             past = [Span(await self._thread(incoming))] if incoming.thread_id else []
             held = await store.ingest.held(past, [item.key for item in left_out])
-            restored.forgotten += sum(item.key not in held for item in left_out)
+            restored.forgotten += len(gone := {item.id: item.rewound for item in left_out if item.key not in held})
+            self._left_out |= gone
             wanted = {*held, *(event.item.key for event in kept if isinstance(event, Packed))}
             events = [event for event in events if event.item.key in wanted]
         if not events:
@@ -176,7 +179,9 @@ class Restorer:
         if line.logical_time <= max([incoming.cutoffs.notes_and_decisions, *forgotten_at.values()]):
             self.restored.forgotten += 1
             return
-        earlier_time, parts = incoming.note_texts.get(path, (None, [])) if line.append else (None, [])
+        earlier_time, parts = incoming.note_texts.get(path, (None, []))
+        if not line.append:
+            parts = []
         parts.append(text)
         incoming.note_texts[path] = line.logical_time, parts
         thread, aside = await self._thread(incoming), f"restored/{path}"
@@ -184,9 +189,10 @@ class Restorer:
         if not incoming.is_new((path, line.logical_time), stored):
             return
         previous = await store.notes.find([Span(thread)], path)
-        if previous and previous.logical_time > line.logical_time:  # an older text must not replace a newer one
+        # An older text must not replace a newer one. In format 1 the version before it may only be dated later.
+        if previous and previous.logical_time > line.logical_time and previous.logical_time != earlier_time:
             path, previous = aside, await store.notes.find([Span(thread)], aside)
-        appends = previous is not None and previous.logical_time == earlier_time
+        appends = line.append and previous is not None and previous.logical_time == earlier_time
         text = text if appends else "".join(parts)
         if line.after_item is None:
             after_item, _ = await store.ingest.last_before(thread.id, LARGEST_ID, line.at) or (0, 0)
@@ -205,7 +211,8 @@ class Restorer:
         return {number: item_id for number, item_id in here.items() if item_id and item_id != number}
 
     async def _add_decision(self, incoming: _Incoming, line: DecisionLine) -> None:
-        if line.logical_time <= incoming.cutoffs.notes_and_decisions:
+        is_void = self._left_out.get(line.source_item or 0)  # without its message, nothing would show that
+        if is_void or line.logical_time <= incoming.cutoffs.notes_and_decisions:
             self.restored.forgotten += 1
             return
         thread, decisions = await self._thread(incoming), self._store.decisions
@@ -220,7 +227,7 @@ class Restorer:
             source_item=self._ids.exactly(source) if source and self.restored.renumbered else source,
             **{name: text and self._store.packer.clean(text)[0] for name, text in words.items()},
         )
-        await decisions.add(decision)
+        await decisions.add(without_words(decision) if source in self._left_out else decision)
         self.restored.decisions += 1
         self.restored.thread_ids.add(thread.id)
 

@@ -32,7 +32,7 @@ SET_ASIDE = "".join(
 _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
-    coalesce(key, (SELECT item_key(name, created_at, at, kind, item.size) FROM threads WHERE id = thread_id)),
+    coalesce(key, (SELECT item_key(name, created_at, at, kind, item.body) FROM threads WHERE id = thread_id)),
     body, NULL FROM old_items AS item WHERE id BETWEEN ? AND ? ORDER BY id"""
 _MOVE_THE_REST = (
     "INSERT INTO windows SELECT * FROM old_windows",
@@ -58,13 +58,16 @@ _MOVE_THE_REST = (
 
 
 class ItemKeys:
-    """Format 1 had no key for an appended item. A store and its exports arrive at the same one."""
+    """Format 1 had no key for an appended item. A store and its exports arrive at the same one.
+
+    It comes from the item's text, so that forgetting one item of a batch changes no other's key.
+    """
 
     def __init__(self) -> None:
         self._seen: Counter[int] = Counter()
 
-    def __call__(self, thread_name: str, thread_created_at: float, at: float, kind: str, size: int) -> int:
-        described = record_key(thread_key(thread_name, "fed", thread_created_at), float(at), kind, size)
+    def __call__(self, thread_name: str, thread_created_at: float, at: float, kind: str, body: Body) -> int:
+        described = record_key(thread_key(thread_name, "fed", thread_created_at), float(at), kind, unpack(body))
         self._seen[described] += 1
         return record_key(described, self._seen[described])
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..bodies import pack, unpack
 from ..database import IN_LIST, Database, as_json
@@ -31,6 +32,12 @@ class Removal(Struct, kw_only=True):
     tombstones: dict[int, float] = {}
     hashed_items: set[int] = set()  # those whose tombstones have been worked out
     owner: str | None = None  # if it is all of one owner's
+
+
+def without_words(decision: Decision) -> Decision:
+    # A constraint with no wording would fall back on the one that it superseded.
+    is_wording = decision.text and decision.kind == "update_constraint"
+    return replace(decision, text="[forgotten]" if is_wording else "", source_words=None)
 
 
 class Forgetting:

@@ -17,6 +17,7 @@ from filelock import FileLock
 from mcp import Client, StdioServerParameters
 
 from rethread.storage.errors import RethreadError
+from rethread.storage.records import record_key
 from rethread.storage.store import open_store
 from tests.agents import Agent, connect, hit_ids, rethread, tool_use
 from tests.api.data.test_exporting import bring, contents, export
@@ -138,6 +139,28 @@ async def test_what_was_forgotten_stays_so(home, database, source, monkeypatch):
     monkeypatch.setattr("time.time", lambda: newest + 60)
     assert (await bring(OLD / source, None)).items == 0
     assert traces(home) == []
+
+
+async def test_an_export_from_before_a_forgetting_doubles_no_item_of_the_same_time_and_size(database, tmp_path):
+    lines = list(map(json.loads, (OLD / "export.jsonl").read_text(encoding="utf-8").splitlines()))
+    first, *others = [line for line in lines if line.get("text") == "ok"]
+    first["text"] = "no"
+    (tmp_path / "earlier.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    query(database, f"DELETE FROM items WHERE id = {first['id']}")
+    query(database, f"INSERT INTO tombstones VALUES ({record_key(first['at'], 'message', 'no')}, {first['at']})")
+    assert {line["at"] for line in others} == {first["at"]}
+    assert (await bring(tmp_path / "earlier.jsonl", None)).items == 0
+
+
+async def test_a_note_rewritten_while_the_clock_was_set_back_is_restored_as_the_latest(tmp_path):
+    lines = list(map(json.loads, (OLD / "export.jsonl").read_text(encoding="utf-8").splitlines()))
+    next(line for line in lines if line.get("text", "").startswith("Rewritten"))["at"] -= 3600
+    (tmp_path / "all.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    for _ in range(2):
+        await bring(tmp_path / "all.jsonl", None)
+        async with connect(thread="shop") as agent:
+            assert "Rewritten" in await agent.read_note(path="plan.md")
+            assert "restored/" not in await agent.read_note()
 
 
 async def test_a_batch_key_still_names_its_batch(database):

@@ -1,8 +1,9 @@
 """What belongs to a thread's past, and what stays forgotten, whatever the clock says."""
 
 import json
+import sqlite3
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
@@ -85,6 +86,16 @@ async def test_a_forgetting_by_a_wrong_clock_keeps_out_earlier_replies_and_summa
     assert {"Found: a new lock", "Summary: a new lock"} <= set(await texts(store))
 
 
+async def test_a_thread_forgotten_by_a_slow_clock_does_not_return_empty_from_an_export(store, tmp_path):
+    async with connect(thread="t") as agent:
+        await agent.say(SECRET)
+    file = await export(tmp_path / "all.jsonl")
+    with clock_moved(-HOUR):
+        await forget_now(thread="t")
+    await bring(file, None)
+    assert await store.threads.all() == []
+
+
 async def test_a_note_forgotten_by_a_slow_clock_does_not_return_from_an_export(home, tmp_path):
     async with connect(thread="t") as agent:
         await agent.say("Hello")
@@ -116,6 +127,21 @@ async def test_a_summary_dated_before_the_item_that_it_retells_goes_with_it(home
             await agent.compact(strategy="summary", summary=f"A password: {WORD}.")
     await forget_now(items=(secret,))
     assert traces(home) == []
+
+
+@pytest.mark.parametrize("is_rewound", [False, True])
+async def test_a_restored_decision_does_not_quote_a_forgotten_message(home, store, tmp_path, is_rewound):
+    async with connect(thread="t") as agent:
+        [secret] = await agent.say(f"Drop the fence. {SECRET}")
+        await bring(await export(tmp_path / "all.jsonl"), tmp_path / "laptop")
+        async with connect(folder=tmp_path / "laptop", thread="t") as there:
+            await there.record_decision(kind="cancel_goal", target="fence", text=SECRET, source=secret)
+        with closing(sqlite3.connect(tmp_path / "laptop" / "rethread.db")) as laptop, laptop:
+            laptop.execute("UPDATE items SET rewound = ?", [is_rewound])
+        await forget_now(items=(secret,))
+        await bring(await export(tmp_path / "later.jsonl", folder=tmp_path / "laptop"), None)
+    assert traces(home) == []
+    assert await store.database.rows("SELECT target FROM decisions") == ([] if is_rewound else [("fence",)])
 
 
 async def test_a_newer_export_brings_its_rewinds_and_an_older_one_undoes_none(home, tmp_path):
