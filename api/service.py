@@ -54,7 +54,7 @@ class Service:
     @asynccontextmanager
     async def keeping_up(self) -> AsyncIterator[None]:
         """A server's work between calls."""
-        upkeep = asyncio.gather(self._follow(), self._clear())
+        upkeep = asyncio.gather(self._follow(), self._clear(), self._embed())
         try:
             yield
         finally:
@@ -69,6 +69,13 @@ class Service:
         from .data.leftovers import keep_clear
 
         await keep_clear(self.store, self.index)
+
+    async def _embed(self) -> None:
+        await asyncio.sleep(_IDLE_SECONDS)
+        if self.index.embedder:
+            from ..storage.semantic.background import keep_embedding
+
+            await keep_embedding(self.store, self.index)
 
     async def _follow(self) -> NoReturn:
         """Follow transcripts and index, so that a call seldom has to."""

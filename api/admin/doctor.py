@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,18 +19,20 @@ from ...compaction.text import age
 from ...compaction.tokens import has_vocabulary
 from ...storage.errors import RethreadError
 from ...storage.records import NewItem, ReadPosition
+from ...storage.semantic import model
 from ..data.leftovers import finish_wipe, is_wipe_due
 from ..data.merging import merge
 from ..drafts import abandoned_drafts, delete_abandoned_drafts
 from ..folders import left_in_app_data, names_for, stores_to_merge
 from ..service import Service, open_service
 from ..wording import plural
+from .downloads import fetch_model, fetch_vocabulary, wants_model
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
-from .vocabulary import fetch_vocabulary
 
 FIX = "Run `rethread doctor --fix`."
 
 _SECONDS_FOR_A_BUSY_STORE = 5
+_SECONDS_TO_EMBED = 60  # a long history is left to the server
 
 
 class Finding(Struct, frozen=True):
@@ -62,6 +65,8 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
                 async for finding in _capture(service, client):
                     yield finding
             yield await _index(service)
+            async for finding in _meaning(service):
+                yield finding
     except RethreadError as error:
         yield Finding("store", "broken", str(error))
 
@@ -179,3 +184,23 @@ async def _index(service: Service) -> Finding:
         text = f"It lacks {plural(pending, 'record')}, which the next searches will have to add."
         return Finding("index", "note", text, FIX, service.index.update)
     return Finding("index", "ok", "It is level with the store.")
+
+
+async def _meaning(service: Service) -> AsyncIterator[Finding]:
+    index, folder = service.index, service.folder
+    if wants_model(folder):
+        text = "It is missing or damaged, so search goes by words alone."
+        yield Finding("model", "note", text, FIX, lambda: asyncio.to_thread(fetch_model, folder))
+    if not index.embedder or wants_model(folder):  # the repair may have just fetched it
+        return
+    embed = partial(index.embed, _SECONDS_TO_EMBED)
+    try:
+        waiting = await index.embed(1)
+    except RethreadError as error:
+        yield Finding("vectors", "note", f"Search goes by words alone. {error}", repair=embed)
+        return
+    if waiting:
+        text = f"Search by meaning lacks {plural(waiting, 'record')}, which a running server will add."
+        yield Finding("vectors", "note", text, FIX, embed)
+    else:
+        yield Finding("vectors", "ok", f"Questions are also searched by meaning, with {model.NAME}.")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from filelock import AsyncFileLock, Timeout
 
 from ...storage.errors import RethreadError
+from ...storage.semantic import VECTORS_FILE
 from ...storage.store import Store, open_store
 from ..drafts import delete_abandoned_drafts
 
@@ -83,6 +84,10 @@ async def _wipe(store: Store, index: "SearchIndex") -> None:
         finally:
             await index.update()  # a new one, for the new generation
         await forgetting.delete_old_indexes()
+        if (store.folder / VECTORS_FILE).exists():
+            from ...storage.semantic.vectors import wipe_vectors
+
+            await asyncio.to_thread(wipe_vectors, store)
     except RethreadError as error:
         raise RethreadError(
             f"It is out of reach, but may still be in the store's files. {error} Then run `rethread forget` to finish."

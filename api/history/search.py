@@ -138,6 +138,8 @@ def search_gaps(call: Call, results: Results) -> str:
     if results.unindexed:
         advice = shorten(results.fault, 400) or "Try again shortly."
         gaps += f" {plural(results.unindexed, 'item')} not indexed yet, so not searched. {advice}"
+    if results.meaning_gap:
+        gaps += f" {shorten(results.meaning_gap, 400)}"
     if call.progress and call.progress.unreadable:
         gaps += f" {plural(call.progress.unreadable, 'transcript record')} could not be read."
     if call.access.request.remote and not results.hits and not call.warning:

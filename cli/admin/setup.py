@@ -42,7 +42,7 @@ async def setup(name: str | None, reset: bool, dry_run: bool, remove: bool, impo
     if dry_run:
         click.echo("This was a dry run: nothing was changed.")
     elif done and not remove:
-        _fetch_vocabulary(installation)
+        _download(installation.home)
         await _offer_import(done, imports)
     if len(done) < len(clients):
         sys.exit(1)
@@ -98,11 +98,17 @@ def _set_up(client: "Client", installation: "Installation", dry_run: bool, remov
     return True
 
 
-def _fetch_vocabulary(installation: "Installation") -> None:
-    from ...api.admin.vocabulary import fetch_vocabulary
+def _download(home: Path) -> None:
+    from ...api.admin.downloads import fetch_model, fetch_vocabulary, wants_model
 
     try:
-        fetch_vocabulary(installation.home, _VOCABULARY_SECONDS)
+        fetch_vocabulary(home, _VOCABULARY_SECONDS)
+    except RethreadError as error:
+        click.echo(error, err=True)
+    try:
+        if wants_model(home):
+            click.echo("Downloading the model for search by meaning (24 MB).")
+            fetch_model(home)
     except RethreadError as error:
         click.echo(error, err=True)
 

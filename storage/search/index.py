@@ -7,11 +7,13 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..changes import Changes
 from ..errors import RethreadError
+from ..semantic import has_extra
 from ..store import Store
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
@@ -21,6 +23,10 @@ from .scope import Scope
 from .upkeep import Upkeep
 from .vocabulary import Vocabulary
 from .words import fold
+
+if TYPE_CHECKING:
+    from ..semantic.embedder import Embedder
+    from ..semantic.fusion import Meaning
 
 MAX_QUERY_CHARACTERS = 2_000
 
@@ -41,6 +47,19 @@ class SearchIndex:
         limit = math.inf if seconds is None else seconds
         _, pending = await self._in_thread(lambda changes, stop: self._upkeep.catch_up(changes, limit, stop))
         return pending
+
+    @cached_property
+    def embedder(self) -> "Embedder | None":
+        if not has_extra():
+            return None
+        from ..semantic.embedder import Embedder
+
+        return Embedder(self._store.folder)
+
+    async def embed(self, seconds: float = math.inf) -> int:
+        """Like `update`, for search by meaning."""
+        embedder = self.embedder
+        return await self._in_thread(lambda changes, stop: embedder.catch_up(changes, seconds, stop)) if embedder else 0
 
     async def search(self, search: Search) -> Results:
         if not search.text or not (search.exact or search.text.strip()):
@@ -95,11 +114,20 @@ class SearchIndex:
             return Results([], unindexed=pending)
         with damage_noticed():
             scope = Scope(snapshot, self._vocabulary, changes, search, stop)
+            meaning = self._meaning(scope, stop)
             if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
                 hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
             else:
-                hits, loosened, forms = ranked_search(scope, search.limit + 1)
-        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault)
+                hits, loosened, forms = ranked_search(scope, search.limit + 1, meaning)
+        gap = meaning.gap if meaning else ""
+        return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault, gap)
+
+    def _meaning(self, scope: Scope, stop: threading.Event) -> "Meaning | None":
+        if not self.embedder:
+            return None
+        from ..semantic.fusion import Meaning
+
+        return Meaning(self.embedder, scope, stop)
 
     async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
         stop = threading.Event()

@@ -42,3 +42,4 @@ class Results(Struct, frozen=True):
     loosened: str | None = None  # how the query was bent, when nothing matched it as typed
     forms: Sequence[str] = ()  # the folded spellings that a ranked search looked for
     fault: str = ""  # why the rest could not be indexed, unless it was only for lack of time
+    meaning_gap: str = ""  # what a question was not searched for by meaning, and why

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from tantivy import Occur, Query
 
@@ -11,6 +12,9 @@ from .candidates import Pool
 from .schema import DIALOGUE, SOURCES, all_of, any_of, label, labelled, schema
 from .scope import Scope
 from .terms import Term
+
+if TYPE_CHECKING:
+    from ..semantic.fusion import Meaning
 
 _POOL = 300  # deep enough to hold the weak matches that their neighbours will lift
 # People explain things in messages and notes. A file that was read has most words by chance.
@@ -32,14 +36,15 @@ def reads_as_question(text: str) -> bool:
     return len(text.strip()) > 1 and _QUESTION.search(text) is not None
 
 
-def question_pools(scope: Scope, terms: Sequence[Term], quoted: Pool) -> Iterator[Pool]:
+def question_pools(scope: Scope, terms: Sequence[Term], quoted: Pool, meaning: "Meaning | None") -> Iterator[Pool]:
     """Ever more of the best passages, until there are no more. Those that hold the question itself come first."""
     some, size = any_of(*(term.query for term in terms)), _POOL
     in_dialogue = Query.const_score_query(labelled(DIALOGUE), 0)
     while True:
         said = scope.best(all_of(some, in_dialogue), size)
         others = scope.best(Query.boolean_query([(Occur.Must, some), (Occur.MustNot, in_dialogue)]), size // 3)
-        yield quoted + _weighed(scope, _in_context(scope, said) + others)
+        dialogue = _in_context(scope, said)
+        yield quoted + _weighed(scope, (meaning.fused(dialogue) if meaning else dialogue) + others)
         if len(said) < size and len(others) < size // 3:
             return
         size *= 8

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +20,9 @@ from .sentences import best_sentences, shared_out
 from .snippets import WIDE, Matcher, around
 from .terms import Term, guessed, terms_of
 from .words import passage_end
+
+if TYPE_CHECKING:
+    from ..semantic.fusion import Meaning
 
 _READ_AT_ONCE = 12
 _SHOWN_WIDE = 3  # the best hits for a fragment get the most room
@@ -40,7 +44,7 @@ class _Read(Struct):
     repeats: list[Candidate] = []  # whose snippet is the same, as when a file was read again after an edit
 
 
-def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list[str]]:
+def ranked_search(scope: Scope, count: int, meaning: "Meaning | None") -> tuple[list[Hit], str | None, list[str]]:
     """Up to that many hits, what was guessed for words that match nothing, and the spellings looked for."""
     if len(scope.cursor.shown) >= _DEEPEST:
         raise RethreadError(
@@ -65,9 +69,9 @@ def ranked_search(scope: Scope, count: int) -> tuple[list[Hit], str | None, list
         wide = _SHOWN_WIDE - len(scope.cursor.steps)
         hits = _hits(scope, [(one, one.wide if rank < wide else one.narrow) for rank, one in enumerate(best)])
     else:
-        pools = question_pools(scope, terms, quoted=fragment.quoted())
+        pools = question_pools(scope, terms, fragment.quoted(), meaning)
         best = _best(scope, terms, candidates_in(scope, pools), count, fit=0)
-        hits = _hits(scope, _as_answers(best, terms, scope.search.limit))
+        hits = _hits(scope, _as_answers(best, terms, scope.search.limit, meaning))
     return hits, " ".join(map(_explained, guesses)) or None, [form for term in terms for form in term.forms]
 
 
@@ -99,12 +103,16 @@ def _best(scope: Scope, terms: Sequence[Term], queue: Iterator[Candidate], count
     return chosen[:count]
 
 
-def _as_answers(best: list[_Read], terms: Sequence[Term], limit: int) -> list[tuple[_Read, tuple[int, str]]]:
+def _as_answers(
+    best: list[_Read], terms: Sequence[Term], limit: int, meaning: "Meaning | None"
+) -> list[tuple[_Read, tuple[int, str]]]:
     """As whole sentences."""
     page, shown = _paired(best[:limit]), []
     for one, width in zip(page, shared_out([(one.score, len(one.passage)) for one in page]), strict=True):
-        start, sentences = best_sentences(one.passage, terms, width)
-        shown.append((one, (one.candidate.start + start, sentences)))
+        offset = one.candidate.start
+        near = meaning.nearest_part(one.candidate.key, offset, offset + len(one.passage)) if meaning else range(0)
+        start, sentences = best_sentences(one.passage, terms, width, near)
+        shown.append((one, (offset + start, sentences)))
     return shown + [(one, one.narrow) for one in best[limit:]]
 
 

@@ -11,6 +11,7 @@ _LEAST, _MOST = 100, 1_500
 _LONGEST_SENTENCE = 300
 _LATE = 0.1  # what a word loses at the very end, since a fact more often follows its subject than leads to it
 _AGAIN = 0.1  # what a word adds each further time
+_NEAR = 1.0  # being in the part that is nearest in meaning counts like having a common word
 
 _SENTENCE = re.compile(r"\S.*?(?:(?<!^\d)[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 
@@ -26,7 +27,7 @@ def shared_out(hits: Sequence[tuple[float, int]]) -> list[int]:
     return widths
 
 
-def best_sentences(passage: str, terms: Sequence[Term], width: int) -> tuple[int, str]:
+def best_sentences(passage: str, terms: Sequence[Term], width: int, near: range = range(0)) -> tuple[int, str]:
     """Their offset and text. There is at least one, even if it is wider."""
     spans = list(_sentences(passage))
     if not spans:
@@ -38,6 +39,8 @@ def best_sentences(passage: str, terms: Sequence[Term], width: int) -> tuple[int
     for start, end in spans if len(passage) > width else ():
         words = f" {fold(passage[start:end])} "
         found.append({term.typed: term.weight for form, term in forms if form in words})
+        if start in near:
+            found[-1][""] = _NEAR
     best, first, last = -1.0, 0, len(spans) - 1
     for opening in range(len(found)):
         seen, score, closing = set(), 0.0, opening

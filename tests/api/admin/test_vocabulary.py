@@ -1,6 +1,6 @@
 import pytest
 
-from rethread.api.admin.vocabulary import fetch_vocabulary
+from rethread.api.admin.downloads import fetch_vocabulary
 from rethread.compaction.tokens import (
     VOCABULARY_FILE,
     TokenCounter,

@@ -1,4 +1,4 @@
-"""Downloading the vocabulary that tokens are counted by."""
+"""Downloading the token vocabulary, and the model for search by meaning."""
 
 import hashlib
 import threading
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...compaction.tokens import VOCABULARY_BYTES, VOCABULARY_FILE, VOCABULARY_SHA256, has_vocabulary
 from ...storage.errors import RethreadError
+from ...storage.semantic import has_extra, model
 from ..drafts import replacing
 
 VOCABULARY_URL = f"https://openaipublic.blob.core.windows.net/encodings/{VOCABULARY_FILE}"
@@ -18,7 +19,7 @@ def fetch_vocabulary(folder: Path, seconds: float = 30, url: str = VOCABULARY_UR
         return
     path = folder / VOCABULARY_FILE
     try:
-        data = _download(url, seconds)
+        data = _download(url, VOCABULARY_BYTES, seconds)
         if hashlib.sha256(data).hexdigest() != VOCABULARY_SHA256:
             raise OSError("what arrived is not the vocabulary")
         with replacing(path, folder) as draft:
@@ -30,7 +31,28 @@ def fetch_vocabulary(folder: Path, seconds: float = 30, url: str = VOCABULARY_UR
         ) from error
 
 
-def _download(url: str, seconds: float) -> bytes:
+def wants_model(folder: Path) -> bool:
+    return has_extra() and any(model.lacking(folder))
+
+
+def fetch_model(folder: Path, seconds: float = 300, url: str = model.URL) -> None:
+    """Install each of the model's files within `seconds`, unless an intact one is there."""
+    for file in model.lacking(folder):
+        path, address = file.path(folder), f"{url}/{file.name}"
+        try:
+            data = _download(address, file.size, seconds)
+            if not file.is_intact(data):
+                raise OSError("what arrived is not the model")
+            with replacing(path, folder) as draft:
+                draft.write_bytes(data)
+        except OSError as error:
+            raise RethreadError(
+                f"Could not install the model: {error}. Try `rethread doctor --fix` later, or save "
+                f"{address} as {path}. Until then search goes by words alone."
+            ) from error
+
+
+def _download(url: str, size: int, seconds: float) -> bytes:
     import httpx2
 
     deadline = time.monotonic() + seconds
@@ -44,7 +66,7 @@ def _download(url: str, seconds: float) -> bytes:
                     raise OSError(f"the server answered {response.status_code}")
                 for chunk in response.iter_bytes():
                     data.extend(chunk)
-                    if len(data) > VOCABULARY_BYTES or time.monotonic() > deadline + 1:
+                    if len(data) > size or time.monotonic() > deadline + 1:
                         break
         except Exception as error:  # a bad proxy setting, for one, is no HTTPError
             faults.append(str(error) or type(error).__name__)
