@@ -59,7 +59,7 @@ def _locomo_shares(samples: list[Any], home: Path) -> list[float]:
                 evidence = {id_of[turn] for turn in question["evidence"] if turn in id_of}
                 if evidence and question["category"] <= 4:
                     reply = server.call("search_history", query=question["question"], thread=sample["sample_id"])
-                    shares.append(len(evidence.intersection(_hit_ids(reply))) / len(evidence))
+                    shares.append(len(evidence.intersection(_hit_ids(reply)[:10])) / len(evidence))
     return shares
 
 

@@ -8,6 +8,7 @@ from ...compaction.ledger.state import describe
 from ...compaction.text import one_line, shorten
 from ...storage.records import Item
 from ...storage.search.query import Search
+from ...storage.search.questions import reads_as_question
 from ..calls.call import Call
 from ..dates import parse_date
 from ..history.decision_search import Decided
@@ -16,7 +17,8 @@ from ..wording import item_heading, notice_line, when
 from .arguments import Positive
 from .reply import Reply, paged
 
-_MOST_HITS = 200
+_HITS, _MOST_HITS = 10, 200
+_ANSWERS = 16  # since the best match for a question is less often its answer
 _DECISION_BYTES = 400
 _LONG_NAME = 32  # a UUID, or longer
 
@@ -34,7 +36,7 @@ async def search_history(
     since: str | None = None,
     until: str | None = None,
     recent_first: bool = False,
-    limit: Positive = 10,
+    limit: Positive | None = None,
     cursor: str | None = None,
 ) -> str:
     if call.named_by_caller and not call.thread and scope != "all":
@@ -49,7 +51,7 @@ async def search_history(
         since=parse_date("since", since),
         until=parse_date("until", until),
         recent_first=recent_first,
-        limit=min(limit, _MOST_HITS),
+        limit=min(limit or (_ANSWERS if reads_as_question(query) and not exact else _HITS), _MOST_HITS),
         cursor=cursor or None,
     )
     reply.mentions_reach |= scope == "thread" and not call.name

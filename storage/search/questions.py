@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _POOL = 300  # deep enough to hold the weak matches that their neighbours will lift
 # People explain things in messages and notes. A file that was read has most words by chance.
-_SOURCE_WEIGHTS = {"user": 1.2, "assistant": 1, "note": 1.2, "call": 0.6, "thinking": 0.25, "other": 0.4}
+_SOURCE_WEIGHTS = {"user": 1.1, "assistant": 1, "note": 1.1, "call": 0.6, "thinking": 0.25, "other": 0.4}
+_USER_ASKED_ABOUT = 1.7  # for the user's messages, as in "what did the user say about tabs?"
 # An answer seldom repeats its question's words. These are the shares that messages so many turns later receive.
 _SHARES = {-4: 0.1, -3: 0.1, -2: 0.2, -1: 0.35, 1: 0.4, 2: 0.25, 3: 0.1, 4: 0.1}
 _ASKING = 0.35  # what the next message receives on top, if this one ends in a question
@@ -30,6 +31,7 @@ _SHORT = 0.5
 _QUESTION = re.compile(
     r"[?？]\s*$|^\W*(?:why|what|which|who|where|when|how|did|does|has|have|was|were)\s", re.IGNORECASE
 )
+_THE_USER = re.compile(r"\bthe (?:user|person|human)\b|用户", re.IGNORECASE)
 
 
 def reads_as_question(text: str) -> bool:
@@ -83,4 +85,6 @@ def _messages_at(scope: Scope, places: set[int]) -> Pool:
 def _weighed(scope: Scope, pool: Pool) -> Pool:
     sources = scope.values("source", [address for _, address in pool])
     weights = [_SOURCE_WEIGHTS[source] for source in SOURCES]
+    if _THE_USER.search(scope.search.text):
+        weights[SOURCES.index("user")] *= _USER_ASKED_ABOUT
     return [(score * weights[source], address) for (score, address), source in zip(pool, sources, strict=True)]

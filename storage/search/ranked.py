@@ -28,6 +28,7 @@ _READ_AT_ONCE = 12
 _SHOWN_WIDE = 3  # the best hits for a fragment get the most room
 _NARROW = 110
 _FIT = 3  # what a perfect stretch adds, in units of the query's whole weight
+_PAIRED_WITHIN = 10  # ranks, so that a weak hit does not jump to the top
 _DEEPEST = 500  # a cursor names every hit that came before it
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[→\t|]")
 
@@ -118,12 +119,12 @@ def _as_answers(
 
 def _paired(page: list[_Read]) -> list[_Read]:
     """Where both a user's message and its answer are hits, the lower moves up beside the higher."""
-    exchanges: dict[tuple[str, int], list[_Read]] = {}
-    for one in page:
+    exchanges: dict[tuple[int, str, int], list[_Read]] = {}
+    for rank, one in enumerate(page):
         exchange = "alone", one.candidate.key
         if isinstance(one.record, Item) and one.record.kind == "message":
             exchange = "answered at", one.candidate.place + (one.record.role == "user")
-        exchanges.setdefault(exchange, []).append(one)
+        exchanges.setdefault((rank // _PAIRED_WITHIN, *exchange), []).append(one)
     return [one for exchange in exchanges.values() for one in exchange]
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from .terms import Term
 from .words import fold
 
-_ROOM = 340  # characters a hit, on average: ten hits with their headings are about 4,000 bytes
+_ROOM = 190  # characters a hit, on average
+_LEAST_ROOM = 3_000  # for a page, which with the hits' headings is about 4,000 bytes
 _LEAST, _MOST = 100, 1_500
 _LONGEST_SENTENCE = 300
 _LATE = 0.1  # what a word loses at the very end, since a fact more often follows its subject than leads to it
@@ -19,7 +20,7 @@ _SENTENCE = re.compile(r"\S.*?(?:(?<!^\d)[.!?](?=\s)|[。！？]|$)", re.MULTILI
 def shared_out(hits: Sequence[tuple[float, int]]) -> list[int]:
     """A width for each score and length. What a short text does not need goes to the others."""
     claims = [max(score, 0.01) ** 2 for score, _ in hits]
-    widths, room, claimed = [0] * len(hits), _ROOM * max(len(hits), 5), sum(claims)
+    widths, room, claimed = [0] * len(hits), max(_ROOM * len(hits), _LEAST_ROOM), sum(claims)
     for rank in sorted(range(len(hits)), key=lambda rank: hits[rank][1] / claims[rank]):
         share = int(room * claims[rank] / max(claimed, claims[rank]))
         widths[rank] = min(hits[rank][1], max(_LEAST, min(share, _MOST)))

@@ -88,3 +88,10 @@ async def test_every_snippet_is_verbatim_and_paging_shows_each_match_once(histor
     assert len(shown) == len(set(shown))
     assert set(shown) >= {item for item, text in zip(ids, texts, strict=True) if "lease" in text}
     assert all(hit.snippet and hit.found.text[hit.offset :].startswith(hit.snippet) for hit in hits)
+
+
+async def test_a_question_about_the_user_prefers_the_users_words(history):
+    [asked] = await history.add("Indent with tabs in this repository, please.")
+    *_, told = await history.add(*map(reply, FILLER), reply("Tabs it is: indent with tabs, and align tabs too."))
+    assert (await history.ids("what was said about indenting and tabs?"))[0] == told
+    assert (await history.ids("what did the user say about indenting and tabs?"))[0] == asked
