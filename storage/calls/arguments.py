@@ -46,7 +46,7 @@ def read_request(tool: str, arguments: Any) -> Request:
     text = show_arguments(arguments)[:_CHARACTERS_READ]
     folder = _first(named, _FOLDER_ARGUMENTS)
     folder = folder if isinstance(folder, str) and len(folder) < LONGEST_PATH else ""
-    name, script, paths = tool.rpartition("__")[2], _script_in(arguments), list(_paths(named))
+    name, script, paths = tool.rpartition("__")[2], script_in(arguments), list(_paths(named))
     if paths and script.isidentifier():  # an editor tool, whose `command` says what it does
         name, script = script, ""
     is_edit = bool(_EDITING.search(name)) and not script and not _first(named, _REMOTE_ARGUMENTS)
@@ -58,7 +58,7 @@ def read_request(tool: str, arguments: Any) -> Request:
     return Request(name, named, text, script, folder, located, only_edits)
 
 
-def _script_in(arguments: Any) -> str:
+def script_in(arguments: Any) -> str:
     """The shell command in a call's arguments, or in a program that calls the tools itself."""
     if isinstance(arguments, str):
         with suppress(ValueError):

@@ -6,7 +6,7 @@ from itertools import islice, pairwise
 from typing import Any, Literal, get_args
 from zlib import crc32
 
-from .arguments import Request, read_request
+from .arguments import Request, read_request, script_in
 from .shell import Command, commands_in, unquoted
 
 Effect = Literal["action", "check", "run", "edit", "look"]  # a script has the first that any of its commands has
@@ -61,10 +61,16 @@ _CHANGING_SQL = re.compile(
     r"\b(?:insert into|update \S+ set|delete from|truncate|(?:drop|alter|create) (?:table|index|database|schema))\b",
     re.IGNORECASE,
 )
+# A call with none of these words cannot be an action, which spares an import the reading of most calls.
+_SIGNS_OF_ACTION = frozenset(
+    _NAME_PART.findall(" ".join([_VERBS["action"], *_WEAKER_VERBS, *_SERVICE_CLIENTS, *_DATABASE_CLIENTS]))
+) | {"checkout", "switch", "branch", "clean", "stash", "curl"}  # those of _ACTION_BY_OPTION
 
 
 def action_kind(tool: str, arguments: Any) -> int:
     """A number that like actions share, such as all pushes. 0 for any other call."""
+    if _SIGNS_OF_ACTION.isdisjoint(_words(f"{tool} {script_in(arguments)}")) and not _is_sql(tool, arguments):
+        return 0
     request = read_request(tool, arguments)
     if request.only_edits:
         return 0
@@ -75,8 +81,8 @@ def action_kind(tool: str, arguments: Any) -> int:
 
 
 def is_acting_tool(tool: str, request: Request) -> bool:
-    is_sql = "sql" in tool or "sql" in request.named
-    return _effect_of_name(request.name) == "action" or bool(is_sql and _CHANGING_SQL.search(request.text))
+    changes_database = _is_sql(tool, request.named) and _CHANGING_SQL.search(request.text)
+    return _effect_of_name(request.name) == "action" or bool(changes_database)
 
 
 def effect_of(command: Command, script: str) -> Effect:
@@ -100,6 +106,10 @@ def kind_of(commands: Iterable[Command]) -> tuple[str, ...]:
         end = next((place for place, word in enumerate(words, start=1) if word in _EFFECTS), unknown)
         kind += [command.program, *words[:end]]
     return tuple(dict.fromkeys(kind))
+
+
+def _is_sql(tool: str, arguments: Any) -> bool:
+    return "sql" in tool or (isinstance(arguments, dict) and "sql" in arguments)
 
 
 def _number(kind: Sequence[str]) -> int:
@@ -139,7 +149,7 @@ def _subcommands(command: Command) -> Iterator[str]:
 
 
 def _words(name: str) -> list[str]:
-    return [part.lower() for part in _NAME_PART.findall(name)]
+    return " ".join(_NAME_PART.findall(name)).lower().split()
 
 
 def _effect_of_name(name: str) -> Effect | None:

@@ -1,7 +1,7 @@
 """Recaps of conversations that are written out in a test."""
 
 from rethread.compaction.recap.conversation import Conversation
-from rethread.compaction.recap.steps import StepReader
+from rethread.compaction.recap.steps import Called, StepReader
 from rethread.storage.packing import Packer
 from rethread.storage.records import NewItem
 
@@ -31,6 +31,8 @@ def conversation(*steps):
         item.id = number
     known = {}
     StepReader(known).read(items, items)
+    for step in known.values():  # an action that the store had not marked would be lost once it was old
+        assert not isinstance(step, Called) or bool(step.item.action_kind) == (step.call.effect == "action")
     return Conversation([step for step in known.values() if step], "/srv/shop")
 
 
