@@ -148,7 +148,7 @@ def _subcommands(command: Command) -> Iterator[str]:
     return (word.rpartition("/")[2] for word in islice(filter(_SUBCOMMAND.fullmatch, operands), 3))
 
 
-def _words(name: str) -> list[str]:
+def _words(name: str) -> Sequence[str]:
     return " ".join(_NAME_PART.findall(name)).lower().split()
 
 
