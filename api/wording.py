@@ -1,9 +1,12 @@
 """How times, counts, items and threads are put into words, wherever they are shown."""
 
 import time
+from collections.abc import Sequence
 
 from ..compaction.text import age, one_line, shorten
-from ..storage.records import Item, Note, Thread
+from ..storage.records import LOCAL_OWNER, Item, Note, Thread
+
+MOST_LISTED = 10
 
 
 def when(at: float) -> str:
@@ -12,6 +15,12 @@ def when(at: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(lines: Sequence[str]) -> str:
+    """The first few, indented, to follow a heading."""
+    more = [f"and {len(lines) - MOST_LISTED:,} more"] if len(lines) > MOST_LISTED else []
+    return "".join(f"\n  {line}" for line in (*lines[:MOST_LISTED], *more))
 
 
 def who(item: Item) -> str:
@@ -29,6 +38,10 @@ def item_heading(item: Item) -> str:
 def thread_line(thread: Thread) -> str:
     details = filter(None, (thread.client or thread.mode, age(thread.updated_at), one_line(thread.project)))
     return f'thread="{thread.name}" ({shorten(", ".join(details), 200)}): {one_line(thread.title or "untitled")}'
+
+
+def whose(thread: Thread) -> str:
+    return "" if thread.owner == LOCAL_OWNER else f' (owner "{thread.owner}")'
 
 
 def note_saved(note: Note, redactions: int) -> str:

@@ -41,9 +41,11 @@ async def forget(
     earlier, are not touched.
     """
     from ...api.data import forgetting
+    from ...api.data.preview import preview
     from ...api.data.quotes import Quotes
     from ...api.data.targets import choose
     from ...api.service import open_service
+    from .forget_preview import describe
 
     async with open_service() as service:
         was_unfinished = not dry_run and await forgetting.finish_interrupted(service)
@@ -54,9 +56,11 @@ async def forget(
             return
         target = await choose(service, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner)
         quotes = Quotes()
-        preview = await forgetting.preview(service, target, quotes, with_text=dry_run or not yes)
-        click.echo(visible(preview or "The store holds nothing of that, so nothing was forgotten."))
-        if dry_run or not preview:
+        if not (found := await preview(service, target, quotes)):
+            click.echo("The store holds nothing of that, so nothing was forgotten.")
+            return
+        click.echo(visible(describe(found, with_text=dry_run or not yes)))
+        if dry_run:
             return
         if not yes and not _confirmed():
             raise click.ClickException("Nothing was forgotten." + " Pass --yes to go ahead." * (not sys.stdin.isatty()))

@@ -11,14 +11,16 @@ from rethread.api.calls.access import Access
 from rethread.api.calls.opening import open_call
 from rethread.api.calls.request import Request
 from rethread.api.capture.importing import find_sources, import_sources
-from rethread.api.data.forgetting import forget, preview
+from rethread.api.data.forgetting import forget
 from rethread.api.data.leftovers import is_wipe_due
+from rethread.api.data.preview import preview
 from rethread.api.data.quotes import CLEAR, Quotes
 from rethread.api.data.targets import Target, choose
 from rethread.api.service import open_service
 from rethread.api.settings import Settings
 from rethread.api.tools.compact import start_window
 from rethread.api.tools.running import run_tool
+from rethread.cli.data.forget_preview import describe
 from rethread.storage.bodies import unpack
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use
@@ -45,9 +47,9 @@ def traces(home, word=WORD):
 async def forget_now(**chosen):
     async with open_service() as service:
         target = await choose(service, **chosen)
-        said = await preview(service, target, quotes := Quotes())
+        found = await preview(service, target, quotes := Quotes())
         await forget(service, target, quotes)
-        return said
+        return found and describe(found, with_text=True)
 
 
 async def import_all(*paths):
