@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,6 +30,11 @@ class Selection(Struct, frozen=True, kw_only=True):
     min_ruling_strength: int = 0
     rewound: bool = True  # whether those count
     from_rethread: bool = True
+
+    @classmethod
+    def between(cls, first: int, last: int, **conditions: Any) -> "Selection":
+        """With both of those ids."""
+        return cls(after=first - 1, before=last + 1, **conditions)
 
 
 class WindowExtent(Struct, frozen=True):

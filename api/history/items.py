@@ -1,11 +1,12 @@
-"""Reading stored items: one, a range, or a page of a window."""
+"""Reading stored items: one, or a page of them, for the tools, the command and the viewer alike."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Kind, Role, Span, Thread
 from ..calls.access import Access, NotFound
@@ -65,15 +66,38 @@ async def bounds_around(access: Access, thread: Thread, first: int, last: int, a
     return min([first, *before]), max([last, *after])
 
 
+async def page_of(
+    call: Call,
+    past: Sequence[Span],
+    selection: Selection,
+    limit: int,
+    *,
+    newest_first: bool = False,
+    cursor: tuple[int, int] | None = None,
+) -> tuple[list[Item], bool]:
+    """Items, and whether more follow. `cursor` is the thread's id and the item's on which the page before ended."""
+    select, items = call.store.items.select, []
+    if cursor:
+        place = next((number for number, span in enumerate(past) if span.thread.id == cursor[0]), None)
+        if place is None:
+            raise RethreadError("That `cursor` is from another thread. Copy the call as given, or drop it.")
+        onward = replace(selection, **{"before" if newest_first else "after": cursor[1]})
+        items = await select([past[place]], onward, limit=limit + 1, newest_first=newest_first)
+        past = past[place + 1 :] if newest_first else past[:place]
+    items += await select(past, selection, limit=limit + 1 - len(items), newest_first=newest_first)
+    return items[:limit], len(items) > limit
+
+
 async def items_between(
     call: Call, thread: Thread, first: int = 1, last: int = LARGEST_ID - 1
 ) -> AsyncIterator[ItemView]:
     """Whole and in order, a few at a time."""
-    notices, selection = Notices(call), Selection(after=first - 1, before=last + 1)
-    while items := await call.store.items.select([Span(thread)], selection, limit=_ITEMS_AT_ONCE):
+    notices, more = Notices(call), True
+    while more:
+        items, more = await page_of(call, [Span(thread)], Selection.between(first, last), _ITEMS_AT_ONCE)
         for item in items:
             yield await view_item(item, thread, notices)
-        selection = replace(selection, after=items[-1].id)
+            first = item.id + 1
 
 
 async def page_between(
@@ -81,14 +105,14 @@ async def page_between(
 ) -> Page:
     """Previews of the thread's own items in that range: after an id, before one, or around one."""
     items, own, notices = call.store.items, call.lineage[:1], Notices(call)
-    whole = Selection(after=first - 1, before=last + 1, **_SHOWN[shown])
+    whole = Selection.between(first, last, **_SHOWN[shown])
     after = max(whole.after, after)
     if anchor := before or around:
         most = _ITEMS_A_PAGE if before else _ITEMS_BEFORE_TARGET
         leading = await items.select_ids(own, replace(whole, before=anchor), limit=most, newest_first=True)
         after = max(after, min([anchor, *leading]) - 1)
     wanted = replace(whole, after=after, before=min(whole.before, before or LARGEST_ID))
-    page = await items.select(own, wanted, limit=_ITEMS_A_PAGE)
+    page, _ = await page_of(call, own, wanted, _ITEMS_A_PAGE)
     return Page(
         [await view_item(item, own[0].thread, notices, _PREVIEW_CHARACTERS) for item in page],
         has_earlier=bool(page and await items.select_ids(own, replace(whole, before=page[0].id), limit=1)),

@@ -116,7 +116,7 @@ async def handover(call: Call, window: WindowView, characters: int) -> Handover:
     items, own, notices, (first, last) = call.store.items, call.lineage[:1], Notices(call), window.ids
 
     async def opening(kind: Kind) -> ItemView | None:
-        selection = Selection(after=first - 1, before=last + 1, role="system", kinds=(kind,))
+        selection = Selection.between(first, last, role="system", kinds=(kind,))
         found = await items.select(own, selection, limit=1)
         return await view_item(found[0], own[0].thread, notices, characters) if found else None
 

@@ -1,6 +1,5 @@
 """`list_history`."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal, TypeVar
 
 import msgspec
@@ -10,7 +9,7 @@ from ...compaction.recap.ranges import preview_of_edit
 from ...compaction.text import byte_length, one_line, shorten
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
-from ...storage.records import Item, Role, Span, Thread
+from ...storage.records import Item, Role, Thread
 from ...storage.search.query import Search
 from ...storage.threads import inherited
 from ..calls.call import Call
@@ -18,6 +17,7 @@ from ..calls.opening import catch_up_family
 from ..dates import check_period, parse_date
 from ..history.activity import Found, blocks_of, entries_of, find_activity
 from ..history.decisions import ledger_entries
+from ..history.items import page_of
 from ..history.notices import Notices
 from ..history.search import Scope, caught_up
 from ..history.threads import recent_threads
@@ -165,37 +165,14 @@ async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
 async def _list_items(reply: Reply, selection: Selection, recent_first: bool, limit: int, cursor: str | None) -> str:
     call = reply.call
     past = inherited(call.lineage, selection.window)
-    items = await _items_after(call, past, selection, recent_first, limit + 1, cursor)
+    last = _position(cursor, tuple[_Number, _Number]) if cursor else None
+    items, more = await page_of(call, past, selection, limit, newest_first=recent_first, cursor=last)
     notices = Notices(call)
-    lines = [
-        f"{item_heading(item)}: {_preview(item)}{notice_line(await notices.about(item))}" for item in items[:limit]
-    ]
+    lines = [f"{item_heading(item)}: {_preview(item)}{notice_line(await notices.about(item))}" for item in items]
     heading = "" if lines else "No items match. list_history() shows the thread's windows."
-    return paged(
-        heading,
-        lines,
-        reply.room,
-        lambda n: _next_page(reply, items[n - 1].thread_id, items[n - 1].id),
-        len(items) > limit,
-    )
+    return paged(heading, lines, reply.room, lambda n: _next_page(reply, items[n - 1].thread_id, items[n - 1].id), more)
 
 
 def _preview(item: Item) -> str:
     text = preview_of_edit(item) or item.head(2 * _PREVIEW_BYTES)
     return shorten(one_line(text[: 2 * _PREVIEW_BYTES]), _PREVIEW_BYTES)
-
-
-async def _items_after(
-    call: Call, past: Sequence[Span], selection: Selection, recent_first: bool, limit: int, cursor: str | None
-) -> list[Item]:
-    select = call.store.items.select
-    if not cursor:
-        return await select(past, selection, limit=limit, newest_first=recent_first)
-    thread_id, item_id = _position(cursor, tuple[_Number, _Number])
-    place = next((number for number, span in enumerate(past) if span.thread.id == thread_id), None)
-    if place is None:
-        raise RethreadError("That `cursor` is from another thread. Copy the call as given, or drop it.")
-    onward = msgspec.structs.replace(selection, **{"before" if recent_first else "after": item_id})
-    items = await select([past[place]], onward, limit=limit, newest_first=recent_first)
-    others = past[place + 1 :] if recent_first else past[:place]
-    return items + await select(others, selection, limit=limit - len(items), newest_first=recent_first)

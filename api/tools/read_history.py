@@ -6,7 +6,7 @@ from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Span, Thread
 from ..calls.call import Call
-from ..history.items import bounds_around, find_item
+from ..history.items import bounds_around, find_item, page_of
 from ..history.notices import Notices
 from ..window.recap import recap_of
 from ..wording import item_heading, notice_line
@@ -69,8 +69,7 @@ async def _read_one(call: Call, reply: Reply, item: Item, thread: Thread, offset
 
 
 async def _read_range(call: Call, reply: Reply, thread: Thread, first: int, last: int, limit: int | None) -> str:
-    selection = Selection(after=first - 1, before=last + 1)
-    items = await call.store.items.select([Span(thread)], selection, limit=_MOST_ITEMS + 1)
+    items, _ = await page_of(call, [Span(thread)], Selection.between(first, last), _MOST_ITEMS + 1)
     place = _place(call, thread).removeprefix(", ")
     longest = reply.show("read_history", id=last, to_id=last, limit=limit)
     room = reply.room - _CONTINUATION_BYTES - byte_length(place + longest)
