@@ -37,10 +37,18 @@ async def open_call(thread: str | None = None, *, or_latest: bool = False) -> As
         remark(call.warning)
 
 
+def named_thread(argument: str | None, option: str | None) -> str | None:
+    if argument and option:
+        raise click.UsageError("Give THREAD or --thread, not both.")
+    return argument or option
+
+
 def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str | None:
     """None stands for every project."""
     from ..api.projects import project_of
 
+    if call.thread and (folder or everywhere):
+        raise click.UsageError("--thread cannot go with --project or --all.")
     if folder and everywhere:
         raise click.UsageError("Give --project or --all, not both.")
     if everywhere:
@@ -103,6 +111,7 @@ def _known_client(_context: click.Context, _parameter: click.Parameter, given: s
 thread_option = click.option(
     "--thread", "-t", metavar="THREAD", shell_complete=complete_thread, help="A thread's name, or the start of it."
 )
+thread_argument = click.argument("name", metavar="[THREAD]", required=False, shell_complete=complete_thread)
 folder_option = partial(
     click.option, "--project", "-p", "folder", type=_Folder(file_okay=False, path_type=Path), metavar="FOLDER"
 )

@@ -20,8 +20,8 @@ from ..wording import plural
 
 _HEAD_BYTES = 1000
 _HEADER = re.compile(rb'\s*\{[^{}\n]*"type"\s*:\s*"rethread-export"')
-_LOT_BYTES = 2_000_000
-_LOT_LINES = 2_000
+_BATCH_BYTES = 2_000_000
+_BATCH_LINES = 2_000
 
 
 def is_export(path: Path) -> bool:
@@ -34,14 +34,14 @@ async def restore(service: Service, path: Path, on_batch: OnBatch) -> Restored:
     _check(path)
     excluded = service.settings.privacy.exclude
     restorer = Restorer(service.store, lambda project: is_excluded(project, excluded))
-    lot: list[Line] = []
+    batch: list[Line] = []
     done = 0
     for _, line, offset in _lines(path):
-        lot.append(line)
-        if offset - done > _LOT_BYTES or len(lot) == _LOT_LINES or isinstance(line, End):
-            await restorer.add(lot)
+        batch.append(line)
+        if offset - done > _BATCH_BYTES or len(batch) == _BATCH_LINES or isinstance(line, End):
+            await restorer.add(batch)
             await on_batch(offset)
-            lot, done = [], offset
+            batch, done = [], offset
     return restorer.restored
 
 

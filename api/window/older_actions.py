@@ -11,7 +11,7 @@ from ...storage.records import LARGEST_ID, Span
 from ...storage.store import Store
 
 _ACTIONS = 60
-_MOST_TRIED = 90  # since some turn out to be no deed of their own
+_MOST_TRIED = 90  # since some turn out to be no action of their own
 _OF_ONE_KIND = 10
 _ITEMS_READ = (2, 12, 80)  # ever more, until the call's end is among them
 _CALLS_AT_ONCE = 20

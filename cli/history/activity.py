@@ -63,8 +63,6 @@ async def _print(
     from ...api.history.activity import blocks_of, entries_of, find_activity
     from ...api.history.search import Search, as_chosen, caught_up
 
-    if thread and (folder or everywhere):
-        raise click.UsageError("--thread cannot go with --project or --all.")
     async with open_call(thread) as call:
         start, end = parse_date("--since", since), parse_date("--until", until)
         project = chosen_project(call, folder, everywhere)

@@ -1,12 +1,12 @@
 import click
 
-from ..choosing import complete_thread, open_call, thread_option
+from ..choosing import named_thread, open_call, thread_argument, thread_option
 from ..output import echo_json, json_option, styled
 from ..running import run_async
 
 
 @click.command()
-@click.argument("name", metavar="[THREAD]", required=False, shell_complete=complete_thread)
+@thread_argument
 @thread_option
 @json_option
 @run_async
@@ -17,9 +17,7 @@ async def hint(name: str | None, thread: str | None, as_json: bool) -> None:
     """
     from ...api.window.hint import current_hint
 
-    if name and thread:
-        raise click.UsageError("Give THREAD or --thread, not both.")
-    async with open_call(name or thread, or_latest=True) as call:
+    async with open_call(named_thread(name, thread), or_latest=True) as call:
         text = await current_hint(call)
     if as_json:
         echo_json({"thread": call.name, "text": text})

@@ -59,8 +59,6 @@ async def list_notes(thread: str | None, folder: Path | None, everywhere: bool, 
     from ...api.history.notes import notes_in, view_notes
     from ...compaction.text import age
 
-    if thread and (folder or everywhere):
-        raise click.UsageError("--thread cannot go with --project or --all.")
     async with open_call(thread) as call:
         project = chosen_project(call, folder, everywhere)
         views = await view_notes(call.access, await notes_in(call, project))

@@ -5,10 +5,11 @@ import click
 from ..choosing import (
     all_option,
     chosen_project,
-    complete_thread,
+    named_thread,
     open_call,
     project_option,
     since_option,
+    thread_argument,
     thread_option,
     until_option,
 )
@@ -17,7 +18,7 @@ from ..running import run_async
 
 
 @click.command()
-@click.argument("name", metavar="[THREAD]", required=False, shell_complete=complete_thread)
+@thread_argument
 @thread_option
 @click.option("--window", type=click.IntRange(1, 2**40), metavar="N", help="Only this window of the thread.")
 @since_option
@@ -45,16 +46,15 @@ async def recap(
     """
     from ...api.window.recap import recap_of
 
-    if name and thread:
-        raise click.UsageError("Give THREAD or --thread, not both.")
+    name = named_thread(name, thread)
     if since or until:
-        if window or ((name or thread) and (folder or everywhere)):
+        if window or (name and (folder or everywhere)):
             raise click.UsageError("A period cannot go with --window, nor THREAD with --project or --all.")
-        await _recap_period(name or thread, folder, everywhere, since, until, max_bytes, as_json)
+        await _recap_period(name, folder, everywhere, since, until, max_bytes, as_json)
         return
     if folder or everywhere:
         raise click.UsageError("--project and --all go with --since or --until.")
-    async with open_call(name or thread, or_latest=True) as call:
+    async with open_call(name, or_latest=True) as call:
         text, chosen = await recap_of(call, max_bytes, window)
     if as_json:
         echo_json({"thread": call.name, "text": text, "lines": chosen.lines})
