@@ -10,13 +10,14 @@ from typing import Any
 
 from .corpus import grow
 from .search_needles import make_needles, stored_items
-from .search_programs import Server, rethread
+from .search_programs import Program, Server, rethread
+from .semantic import copy_model
 
 _OWN_NEEDLES = 300
 _OWN_SEED = 2  # the ranking was tuned on seed 1
 
 
-def quality_rows(data: Path, scratch: Path) -> Iterator[tuple[str, str]]:
+def quality_rows(data: Path, scratch: Path, model: Path | None = None) -> Iterator[tuple[str, str]]:
     home = scratch / "needles"
     grow(data / "transcripts", home, 0)
     claude = rethread(home)
@@ -25,16 +26,28 @@ def quality_rows(data: Path, scratch: Path) -> Iterator[tuple[str, str]]:
     for program, client in ((claude, "Claude Code"), (codex, "Codex")):
         program.import_all()
         with program.serving() as server:
+            _embed_all(program, server, model)
             if program is claude:
                 yield "Needles", _needles(server, given_needles(data))
             harder = make_needles(stored_items(program.store), _OWN_NEEDLES, _OWN_SEED)
             yield f"Harder needles, {client}", _needles(server, harder)
-    yield "LoCoMo, evidence turns in the top 10", _locomo(data / "retrieval" / "locomo.json", scratch)
-    yield "LongMemEval-S, all evidence in the top 5 threads", _longmemeval(data / "retrieval" / "longmemeval", scratch)
+    yield "LoCoMo, evidence turns in the top 10", _locomo(data / "retrieval" / "locomo.json", scratch, model)
+    yield (
+        "LongMemEval-S, all evidence in the top 5 threads",
+        _longmemeval(data / "retrieval" / "longmemeval", scratch, model),
+    )
 
 
 def given_needles(data: Path) -> list[dict[str, str]]:
     return [json.loads(line) for line in (data / "retrieval" / "needles.jsonl").read_bytes().splitlines()]
+
+
+def _embed_all(program: Program, server: Server, model: Path | None) -> None:
+    """Give the store the model, if one is to be used, and ask until the server is no longer behind."""
+    if model:
+        copy_model(model, program.store)
+        while "Search by meaning is behind" in server.call("search_history", query="Is all there?", scope="all"):
+            pass
 
 
 def _needles(server: Server, needles: list[dict[str, str]]) -> str:
@@ -43,17 +56,20 @@ def _needles(server: Server, needles: list[dict[str, str]]) -> str:
     return f"{found:.1%} of {len(needles)}; median reply {median(len(reply.encode()) for reply in replies):,.0f} bytes"
 
 
-def _locomo(path: Path, scratch: Path) -> str:
+def _locomo(path: Path, scratch: Path, model: Path | None) -> str:
     samples = json.loads(path.read_bytes())
-    apart = [share for n, sample in enumerate(samples) for share in _locomo_shares([sample], scratch / f"locomo-{n}")]
-    together = _locomo_shares(samples, scratch / "locomo")
+    apart = [
+        share for n, sample in enumerate(samples) for share in _locomo_shares([sample], scratch / f"locomo-{n}", model)
+    ]
+    together = _locomo_shares(samples, scratch / "locomo", model)
     return f"{mean(apart):.3f} of {len(apart)} with a store for each conversation; {mean(together):.3f} in one store"
 
 
-def _locomo_shares(samples: list[Any], home: Path) -> list[float]:
+def _locomo_shares(samples: list[Any], home: Path, model: Path | None) -> list[float]:
     shares = []
-    with rethread(home).serving() as server:
+    with (program := rethread(home)).serving() as server:
         ids = [_feed_conversation(server, sample["sample_id"], sample["conversation"]) for sample in samples]
+        _embed_all(program, server, model)
         for sample, id_of in zip(samples, ids, strict=True):
             for question in sample["qa"]:
                 evidence = {id_of[turn] for turn in question["evidence"] if turn in id_of}
@@ -76,21 +92,22 @@ def _feed_conversation(server: Server, thread: str, conversation: dict[str, Any]
     return dict(zip((turn["dia_id"] for turn in turns), _feed(server, thread, messages), strict=True))
 
 
-def _longmemeval(folder: Path, scratch: Path) -> str:
+def _longmemeval(folder: Path, scratch: Path, model: Path | None) -> str:
     with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(lambda path: _has_evidence(path, scratch / path.stem), folder.glob("*.json")))
+        results = list(pool.map(lambda path: _has_evidence(path, scratch / path.stem, model), folder.glob("*.json")))
     first_page, deeper = map(mean, zip(*results, strict=True))
     return f"{deeper:.3f} of {len(results)}; {first_page:.3f} within the first 10 hits"
 
 
-def _has_evidence(path: Path, home: Path) -> list[bool]:
+def _has_evidence(path: Path, home: Path, model: Path | None) -> list[bool]:
     """Among the threads of 10 hits, and of as many hits as it takes to reach five threads."""
     sample = json.loads(path.read_bytes())
     session_of: dict[int, str] = {}
-    with rethread(home).serving() as server:
+    with (program := rethread(home)).serving() as server:
         for name, turns in dict(zip(sample["haystack_session_ids"], sample["haystack_sessions"], strict=True)).items():
             messages = [{"role": turn["role"], "content": turn["content"]} for turn in turns if turn["content"]]
             session_of |= dict.fromkeys(_feed(server, name, messages) if messages else (), name)
+        _embed_all(program, server, model)
         reply = server.call("search_history", query=sample["question"], scope="all", limit=100, max_bytes=40_000)
     sessions = [session_of[item_id] for item_id in _hit_ids(reply)]
     return [{*sample["answer_session_ids"]} <= {*list(dict.fromkeys(hits))[:5]} for hits in (sessions[:10], sessions)]

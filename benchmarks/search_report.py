@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from . import semantic
 from .search_chart import chart
 from .search_programs import magpie_version
 from .search_quality import given_needles, quality_rows
@@ -29,6 +30,7 @@ def main() -> None:
         "--sizes", nargs="+", type=int, default=[0, 150, 1000], help="in MB; 0 is the files as they are"
     )
     parser.add_argument("--chart", type=Path, default=Path(__file__).parents[1] / "docs" / "search.svg")
+    parser.add_argument("--semantic", action="store_true", help=f"in `quality`, {semantic.HELP}")
     options = parser.parse_args()
     if "speed" in options.parts and not options.peer:
         parser.error("`speed` needs --peer: python -m venv VENV && VENV/bin/pip install magpie-search==1.3.1")
@@ -36,8 +38,8 @@ def main() -> None:
     transcripts = data / "transcripts"
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     if "quality" in options.parts:
-        with _scratch("quality") as scratch:
-            _print_table(("Questions", "Result"), list(quality_rows(data, scratch)))
+        with _scratch("quality") as scratch, semantic.downloaded_model(options.semantic) as model:
+            _print_table(("Questions", "Result"), list(quality_rows(data, scratch, model)))
     if "speed" in options.parts:
         comparisons, version = [], magpie_version(options.peer)
         for megabytes in options.sizes:

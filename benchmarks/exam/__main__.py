@@ -12,9 +12,10 @@ from pathlib import Path
 
 import msgspec
 
+from .. import semantic
 from . import coverage, product, sheets
 from .cuts import Cut, ExamError, Written
-from .marks import report
+from .marks import Mark, report
 
 QUESTIONS = Path(__file__).parent / "questions"
 
@@ -38,6 +39,7 @@ def _parser(questions: Path) -> argparse.ArgumentParser:
     covered.add_argument("--missed", metavar="ARM", help="also list the questions that this arm misses")
     searched = step("search", "the same for the first 4,000 bytes of a search for the question")
     searched.add_argument("--missed", action="store_const", const="search", help="also list the questions missed")
+    searched.add_argument("--semantic", action="store_true", help=semantic.HELP)
     for sheet_step in (
         step("sheets", "write WORK/sheets/ARM/N.md, each for a reader with a clean context"),
         step("mix", "write WORK/grading/N.md for markers: all answers, shuffled, with no arm named"),
@@ -62,6 +64,11 @@ def _adopt(cuts: list[Cut], names: list[str]) -> None:
         raise ExamError("\n".join([*faults, "Correct written.json and run `adopt` again."]))
 
 
+def _search(cuts: list[Cut], by_meaning: bool) -> list[Mark]:
+    with semantic.downloaded_model(by_meaning) as model:
+        return asyncio.run(coverage.of_search(cuts, model))
+
+
 def _run(options: argparse.Namespace, questions: Path) -> None:
     work = options.work.resolve()
     cuts = [Cut(path, work) for path in sorted((questions / options.set).glob("*.json"))]
@@ -79,7 +86,7 @@ def _run(options: argparse.Namespace, questions: Path) -> None:
         case "collect":
             asyncio.run(product.collect(cuts))
         case "coverage" | "search":
-            marks = coverage.of_arms(asked) if options.step == "coverage" else asyncio.run(coverage.of_search(asked))
+            marks = coverage.of_arms(asked) if options.step == "coverage" else _search(asked, options.semantic)
             if options.missed:
                 if not any(mark.arm == options.missed for mark in marks):
                     raise ExamError(f"No cut with questions has the arm {options.missed!r}.")

@@ -1,5 +1,7 @@
 """Whether a text holds a question's evidence word for word. It is quick, and blind to paraphrase, order and sense."""
 
+from pathlib import Path
+
 from .cuts import Cut, words
 from .marks import Mark
 from .product import stored
@@ -22,12 +24,12 @@ def of_arms(cuts: list[Cut]) -> list[Mark]:
     ]
 
 
-async def of_search(cuts: list[Cut]) -> list[Mark]:
+async def of_search(cuts: list[Cut], model: Path | None = None) -> list[Mark]:
     """For the start of one search's reply, with the question as the query."""
     marks = []
     for cut in cuts:
         evidence = cut.evidence()
-        async with stored(cut) as thread:
+        async with stored(cut, model) as thread:
             for number, question in enumerate(cut.definition.questions):
                 if question.type in _SEARCHED_TYPES:
                     reply = (await thread.call_tool("search_history", {"query": question.question})).encode()

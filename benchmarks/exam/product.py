@@ -12,11 +12,12 @@ from rethread.api import Rethread, Thread
 from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.service import Service, open_service
 
+from ..semantic import copy_model
 from .cuts import Cut, ExamError
 
 
 @asynccontextmanager
-async def stored(cut: Cut) -> AsyncIterator[Thread]:
+async def stored(cut: Cut, model: Path | None = None) -> AsyncIterator[Thread]:
     """The cut as the only thread of a new store, out of reach of the user's own settings and transcripts."""
     with (
         TemporaryDirectory() as home,
@@ -29,6 +30,9 @@ async def stored(cut: Cut) -> AsyncIterator[Thread]:
                 await thread.append(json.loads(cut.transcript.read_bytes()))
             else:
                 thread = Rethread(service).thread(await _import(service, cut.transcript))
+            if model:
+                copy_model(model, service.folder)
+                await service.index.embed()
             yield thread
 
 
