@@ -27,7 +27,7 @@ async def open_call(thread: str | None = None, *, or_latest: bool = False) -> As
     """A call on the thread whose name starts so; with none, on the project's latest if `or_latest` is set."""
     from ..api.calls.access import Access
     from ..api.calls.call import Call
-    from ..api.history.threads import open_by_prefix
+    from ..api.calls.opening import open_by_prefix
     from ..api.service import open_service
 
     async with open_service() as service:

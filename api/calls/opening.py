@@ -5,10 +5,10 @@ import time
 
 from ...clients import CLIENTS, client_named
 from ...clients.base import Identity
-from ...storage.errors import BusyError
+from ...storage.errors import BusyError, RethreadError
 from ...storage.records import LOCAL_OWNER, Span, Thread
 from ..capture.following import Progress
-from ..names import check_name
+from ..names import check_name, thread_by_prefix
 from ..service import Service
 from .access import Access
 from .call import Call
@@ -23,6 +23,16 @@ async def open_call(access: Access, name: str | None = None) -> Call:
     chosen = check_name(chosen)
     thread, progress = await find_thread(access, chosen)
     return Call(access, chosen, await _lineage(access, thread) if thread else [], progress, named_by_caller=bool(name))
+
+
+async def open_by_prefix(access: Access, prefix: str | None) -> Call:
+    """On the thread whose name starts so; with no prefix, on the project's latest."""
+    if prefix is not None:
+        return await open_call(access, (await thread_by_prefix(access.store, prefix, access.owner)).name)
+    latest = await access.store.threads.recent(access.owner, project=access.project, limit=1)
+    if not latest:
+        raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")
+    return await open_call(access, latest[0].name)
 
 
 async def open_identified(service: Service, access: Access, identity: Identity) -> Call:

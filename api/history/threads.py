@@ -1,4 +1,4 @@
-"""Listing threads, and opening one as people name it: by the first few characters."""
+"""Listing threads, each with enough of its name for a command to find it."""
 
 import re
 from bisect import bisect_left
@@ -9,13 +9,9 @@ from msgspec import Struct
 
 from ...clients import CLIENTS
 from ...compaction.text import common_start
-from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Mode, Relation, Thread
 from ..calls.access import Access
-from ..calls.call import Call
-from ..calls.opening import open_call
-from ..names import thread_by_prefix
 
 _GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _SHORT_NAME_LENGTH = 8
@@ -57,21 +53,11 @@ def client_names() -> list[str]:
 
 async def count_threads(access: Access) -> list[tuple[str, str, int]]:
     """By project and client."""
-    return await access.store.threads.census(access.owner)
+    return await access.store.threads.counts(access.owner)
 
 
 async def threads_starting_with(access: Access, prefix: str) -> list[Thread]:
     return await access.store.threads.starting_with(access.owner, prefix)
-
-
-async def open_by_prefix(access: Access, prefix: str | None) -> Call:
-    """A call on the thread whose name starts so; with no prefix, on the project's latest."""
-    if prefix is not None:
-        return await open_call(access, (await thread_by_prefix(access.store, prefix, access.owner)).name)
-    latest, _ = await recent_threads(access, 1, access.project)
-    if not latest:
-        raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")
-    return await open_call(access, latest[0].name)
 
 
 async def view_threads(access: Access, threads: Sequence[Thread]) -> list[ThreadView]:

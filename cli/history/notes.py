@@ -21,8 +21,8 @@ _DIFFERENCE_STYLES: dict[str, dict[str, Any]] = {"+": {"fg": "green"}, "-": {"fg
 
 def _complete_path(context: click.Context, _parameter: click.Parameter, typed: str) -> list["CompletionItem"]:
     async def offers(call: "Call") -> dict[str, str]:
+        from ...api.calls.opening import open_by_prefix
         from ...api.history.notes import notes_in
-        from ...api.history.threads import open_by_prefix
 
         if thread := context.params.get("thread"):
             call = await open_by_prefix(call.access, thread)
@@ -134,8 +134,8 @@ async def history(path: str, thread: str | None, limit: int, as_json: bool) -> N
 @asynccontextmanager
 async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False) -> AsyncIterator[tuple["Call", str]]:
     """A call on the thread that the note is in, and the note's path as it is stored."""
+    from ...api.calls.opening import open_by_prefix
     from ...api.history.notes import notes_in, view_notes
-    from ...api.history.threads import open_by_prefix
     from ...api.names import check_path
 
     path = check_path(path)

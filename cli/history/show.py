@@ -32,8 +32,8 @@ async def show(
 
     Items are printed whole. With no argument, the thread is this project's latest.
     """
+    from ...api.calls.opening import open_by_prefix
     from ...api.history.items import items_between
-    from ...api.history.threads import open_by_prefix
     from ...api.history.timeline import find_window, outline
 
     if target and thread:

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from ...api import RethreadError
 from ...api.calls.access import Access
 from ...api.calls.call import Call
-from ...api.history.threads import open_by_prefix
+from ...api.calls.opening import open_by_prefix
 from ...api.service import Service, open_service
 from ..guard import Guard
 from ..listening import listen
