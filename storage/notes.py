@@ -31,10 +31,6 @@ class Notes:
         self._log = LogWriter(database)
         self._threads = threads
 
-    async def get_many(self, ids: Iterable[int]) -> dict[int, Note]:
-        rows = await self._db.rows(f"{_SELECT} WHERE id {IN_LIST}", as_json(ids))
-        return {row[0]: Note(*row) for row in rows}
-
     async def find(self, past: Sequence[Span], path: str) -> Note | None:
         """The latest version in the nearest thread that has this path."""
         for span in past:

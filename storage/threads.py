@@ -125,7 +125,7 @@ class Threads:
         )
         return [Thread(*row) for row in rows]
 
-    async def census(self, owner: str) -> list[tuple[str, str, int]]:
+    async def counts(self, owner: str) -> list[tuple[str, str, int]]:
         """How many of the threads that `recent` lists each project has from each client."""
         sql = f"SELECT project, {_SOURCE}, count(*) FROM {self._threads} WHERE owner = ? AND {_IS_LISTED} GROUP BY 1, 2"
         return await self._db.rows(sql, owner)

@@ -19,11 +19,7 @@ def fetch_vocabulary(folder: Path, seconds: float = 30, url: str = VOCABULARY_UR
         return
     path = folder / VOCABULARY_FILE
     try:
-        data = _download(url, VOCABULARY_BYTES, seconds)
-        if hashlib.sha256(data).hexdigest() != VOCABULARY_SHA256:
-            raise OSError("what arrived is not the vocabulary")
-        with replacing(path, folder) as draft:
-            draft.write_bytes(data)
+        _install(path, _download(url, VOCABULARY_BYTES, seconds), VOCABULARY_SHA256, "vocabulary")
     except OSError as error:
         raise RethreadError(
             f"Could not install the token vocabulary: {error}. Try `rethread doctor --fix` later, or save "
@@ -40,16 +36,19 @@ def fetch_model(folder: Path, seconds: float = 300, url: str = model.URL) -> Non
     for file in model.lacking(folder):
         path, address = file.path(folder), f"{url}/{file.name}"
         try:
-            data = _download(address, file.size, seconds)
-            if not file.is_intact(data):
-                raise OSError("what arrived is not the model")
-            with replacing(path, folder) as draft:
-                draft.write_bytes(data)
+            _install(path, _download(address, file.size, seconds), file.sha256, "model")
         except OSError as error:
             raise RethreadError(
                 f"Could not install the model: {error}. Try `rethread doctor --fix` later, or save "
                 f"{address} as {path}. Until then search goes by words alone."
             ) from error
+
+
+def _install(path: Path, data: bytes, sha256: str, name: str) -> None:
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise OSError(f"what arrived is not the {name}")
+    with replacing(path, path.parent) as draft:
+        draft.write_bytes(data)
 
 
 def _download(url: str, size: int, seconds: float) -> bytes:

@@ -54,17 +54,15 @@ async def preview(service: Service, target: Target, quotes: Quotes) -> Preview |
     await catch_up(service, target)
     removal = await plan_removal(store, target, quotes)
     threads = await store.threads.all()
-    if not any(
-        (removal.threads, removal.items, removal.notes, removal.decisions, removal.cut_notes, removal.cut_decisions)
-    ):
+    removed = (removal.threads, removal.items, removal.notes, removal.decisions)
+    if not any(removed) and not removal.cut_notes and not removal.cut_decisions:
         await _refuse_if_elsewhere(store, target, threads)
         return None
     named, gone = list(items.values()), {thread.id for thread in removal.threads}
     similar_items, similar_notes = await _similar(service, target, threads, named, removal, quotes)
     children = [thread for thread in threads if thread.parent_id in gone and thread.id not in gone]
-    return Preview(
-        target, removal, named, similar_items, similar_notes, children, _nearby_projects(target, threads, gone)
-    )
+    nearby = _nearby_projects(target, threads, gone)
+    return Preview(target, removal, named, similar_items, similar_notes, children, nearby)
 
 
 async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[Thread]) -> None:
@@ -99,7 +97,7 @@ def _nearby_projects(target: Target, threads: Sequence[Thread], gone: Container[
 
     others = (one for one in threads if one.project != folder and one.id not in gone)
     sizes = Counter((one.project, relation(one)) for one in others if target.owner in (None, one.owner))
-    return [NearbyProject(folder, how, count) for (folder, how), count in sorted(sizes.items()) if how]
+    return [NearbyProject(project, how, count) for (project, how), count in sorted(sizes.items()) if how]
 
 
 async def _similar(

@@ -7,16 +7,16 @@ from ...storage.forgetting.removal import Removal
 from ...storage.redaction import redact_across
 from ..calls.call import Call
 
-_SEAM_CHARACTERS = 4000
+_EDGE_CHARACTERS = 4000
 _SHORTEST_TELLING_PIECE = 8  # a shorter one turns up elsewhere by chance
 _REWRITES_AN_HOUR = 3
 
 
-async def redact_seam(call: Call, path: str, text: str) -> tuple[str, int, Removal | None]:
+async def redact_split_secret(call: Call, path: str, text: str) -> tuple[str, int, Removal | None]:
     """What is left of the text to append, the number of secrets that it completes, and what must go with them."""
     store = call.store
     note = await store.notes.find(call.lineage, path) if store.packer.redacts else None
-    if not note or not redact_across([await store.notes.tail(note, _SEAM_CHARACTERS), text[:_SEAM_CHARACTERS]])[1]:
+    if not note or not redact_across([await store.notes.tail(note, _EDGE_CHARACTERS), text[:_EDGE_CHARACTERS]])[1]:
         return text, 0, None
     thread_ids = [span.thread.id for span in call.lineage]
     versions = {one: part for one, part in await store.forgetting.note_parts(thread_ids) if one.path == path}

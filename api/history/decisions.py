@@ -109,7 +109,7 @@ async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int |
     items = call.store.items
     if cited := _ITEM_ID.fullmatch(source):
         item_id = int(cited[1] or cited[2])
-        only = Selection(after=item_id - 1, before=item_id + 1, role="user", kinds=("message",), rewound=False)
+        only = Selection.between(item_id, item_id, role="user", kinds=("message",), rewound=False)
         if await items.select_ids(past, only, limit=1):
             return item_id
         raise RethreadError(

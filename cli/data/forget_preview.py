@@ -6,15 +6,14 @@ from ...api.data.preview import Preview
 from ...api.wording import item_heading, listed, plural, thread_line, when, whose
 from ...compaction.text import one_line, shorten
 
-_EXCERPT_BYTES = 80
+_SHOWN_BYTES = 80
 
 
 def describe(preview: Preview, *, with_text: bool) -> str:
     """Leave the text out unless the user is to be asked: an agent's shell output would carry it back into the store."""
     removal = preview.removal
     items = {
-        item.id: item_heading(item)
-        + f": {shorten(one_line(item.head(2 * _EXCERPT_BYTES)), _EXCERPT_BYTES)}" * with_text
+        item.id: item_heading(item) + f": {shorten(one_line(item.head(2 * _SHOWN_BYTES)), _SHOWN_BYTES)}" * with_text
         for item in (*preview.items, *preview.similar_items)
     }
     threads = {

@@ -27,7 +27,7 @@ Number = Annotated[int, Meta(ge=0, lt=2**62)]
 Positive = Annotated[int, Meta(ge=1, lt=2**62)]
 
 
-async def census(call: Call) -> object:
+async def counts(call: Call) -> object:
     rows = await count_threads(call.access)
     return [{"project": project, "client": client, "threads": count} for project, client, count in rows]
 
@@ -109,6 +109,6 @@ async def decision(call: Call, kind: Literal["cancel_goal", "restore_goal"], tar
     return await decide_in_person(call, kind, target)
 
 
-READS: tuple[Endpoint, ...] = (census, threads, search, item)
+READS: tuple[Endpoint, ...] = (counts, threads, search, item)
 THREAD_READS: tuple[Endpoint, ...] = (timeline.outline, curves, handover, items, hint, notes, note, ledger)
 THREAD_WRITES: tuple[Endpoint, ...] = (decision,)

@@ -70,7 +70,7 @@ class _Incoming:
 
 
 class Restorer:
-    """Give `add` the lines in order, some at a time. Each lot is a transaction, and a repeat adds nothing."""
+    """Give `add` the lines in order, some at a time. Each batch is a transaction, and a repeat adds nothing."""
 
     def __init__(self, store: Store, is_excluded: Callable[[str], bool]) -> None:
         self.restored = Restored()

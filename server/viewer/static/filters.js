@@ -35,8 +35,8 @@ export function field(name, label) {
   return h("input", { ...attributes, value, on: { change } });
 }
 
-export function projectAndClient(census) {
-  const distinct = (name) => [...new Set(census.map((row) => row[name]))];
+export function projectAndClient(counts) {
+  const distinct = (name) => [...new Set(counts.map((row) => row[name]))];
   const projects = distinct("project").map((path) => [
     path,
     path ? `${projectName(path)} (${path})` : projectName(path),

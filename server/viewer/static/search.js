@@ -51,8 +51,8 @@ export function showQuery(box) {
 }
 
 export async function searchPage(query) {
-  const [census, results] = await Promise.all([
-    get("census"),
+  const [counts, results] = await Promise.all([
+    get("counts"),
     // The filters stay on the page, since one of them may be what was refused.
     hitList(query).catch((error) => empty("Cannot search", error.message)),
   ]);
@@ -62,7 +62,7 @@ export async function searchPage(query) {
     { class: "filters" },
     query.thread
       ? h("a", widen, "In one thread ", h("span", { "aria-label": "(remove)" }, "×"))
-      : projectAndClient(census),
+      : projectAndClient(counts),
     menu("role", "Role", ROLES),
     menu("since", "Period", PERIODS),
     field("tool", "Any tool"),

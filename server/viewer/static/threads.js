@@ -8,15 +8,15 @@ import { plural, projectName, size } from "./format.js";
 import { ago, badge, empty } from "./widgets.js";
 
 export async function threadsPage(query) {
-  const [census, { threads, more }] = await Promise.all([get("census"), get("threads", query)]);
+  const [counts, { threads, more }] = await Promise.all([get("counts"), get("threads", query)]);
   const heading = h("h1", { tabindex: -1 }, "Threads");
-  if (!census.length) {
+  if (!counts.length) {
     const advice = "`rethread import` brings in past conversations, and `rethread setup` follows new ones.";
     return [heading, empty("Nothing is stored yet", advice)];
   }
   const projects = [...Map.groupBy(threads, (thread) => thread.project)];
   return [
-    h("div", { class: "heading" }, heading, h("div", { class: "filters" }, projectAndClient(census))),
+    h("div", { class: "heading" }, heading, h("div", { class: "filters" }, projectAndClient(counts))),
     projects.map(([project, own]) => projectSection(project, own)),
     !threads.length && empty("No threads", "That client has not worked in this project."),
     more && h("a", { class: "more", id: "more", href: changed({ limit: 2 * threads.length }) }, "Show older threads"),
