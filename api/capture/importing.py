@@ -66,7 +66,7 @@ async def import_sources(
     """Each batch is committed with its place in the file, so an interrupted import simply resumes."""
     report = ImportReport()
     shown = earlier = 0  # bytes of the file: in all, and before the transcript being read
-    async with service.index.feeding() as index_more:
+    async with service.index.feeding() as index_more, service.store.database.in_bulk():
 
         async def on_batch(bytes_done: int) -> None:
             nonlocal shown

@@ -53,6 +53,7 @@ class Database:
         self._turn = asyncio.Lock()
         self._writing_task: asyncio.Task[Any] | None = None
         self._refused_at = -math.inf
+        self._is_in_bulk = False
 
     async def connect(self) -> None:
         """Create or upgrade the file, and open it for writing."""
@@ -92,6 +93,8 @@ class Database:
             self._check_in_place()
             if connection is None:
                 return await asyncio.to_thread(_read_once, self.path, sql, parameters)
+            if self._is_in_bulk and self._in_transaction():
+                return self._direct_writer.execute(sql, parameters).fetchall()
             return list(await connection.execute_fetchall(sql, parameters))
 
     async def row(self, sql: str, *parameters: object) -> Any:
@@ -117,7 +120,26 @@ class Database:
 
     async def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         async with self.transaction():
-            await self._writer.executemany(sql, rows)
+            if self._is_in_bulk:
+                self._direct_writer.executemany(sql, rows)
+            else:
+                await self._writer.executemany(sql, rows)
+
+    @asynccontextmanager
+    async def in_bulk(self) -> AsyncIterator[None]:
+        """For a process that only imports: statements block the event loop, and commits reach the disk at the end.
+
+        A kill still loses no commit. A power cut can lose the latest ones, but leaves the store sound.
+        """
+        await self.maintain("PRAGMA synchronous = NORMAL")
+        self._is_in_bulk = True
+        try:
+            yield
+        finally:
+            self._is_in_bulk = False
+            await self.maintain("PRAGMA synchronous = FULL")
+        with explained(self.path):
+            await asyncio.to_thread(self.files.flush_log)
 
     @asynccontextmanager
     async def transaction(self, *, fail_fast: bool = False) -> AsyncIterator[None]:

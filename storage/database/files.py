@@ -74,6 +74,10 @@ class DatabaseFiles:
                 copier.execute("PRAGMA wal_checkpoint(PASSIVE)")
                 self.trust()
 
+    def flush_log(self) -> None:
+        with self._log.open("rb+") as log:
+            os.fsync(log.fileno())
+
     def check_room(self) -> None:
         """A small commit proves nothing, since it may reuse space in the log."""
         import tempfile
