@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from ...storage.search.words import fold
+from ...storage.search.text.words import fold
 
 CLEAR = 3  # six words in a row, or the whole of a short text: too much for chance
 

@@ -5,9 +5,9 @@ from msgspec import Struct
 from ...compaction.ledger.entries import Entry
 from ...compaction.ledger.words import stems, stems_found
 from ...storage.records import Decision, Thread
-from ...storage.search.english import STOP_WORDS
 from ...storage.search.query import Search
-from ...storage.search.words import fold
+from ...storage.search.text.english import STOP_WORDS
+from ...storage.search.text.words import fold
 from ..calls.call import Call
 from .notices import Notices
 

@@ -14,7 +14,7 @@ from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Note, Role, Span, Thread
 from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
-from ...storage.search.questions import reads_as_question
+from ...storage.search.ranking.questions import reads_as_question
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
 from ..dates import check_period

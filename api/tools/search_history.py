@@ -8,7 +8,7 @@ from ...compaction.ledger.state import describe
 from ...compaction.text import one_line, shorten
 from ...storage.records import Item
 from ...storage.search.query import Search
-from ...storage.search.questions import reads_as_question
+from ...storage.search.ranking.questions import reads_as_question
 from ..calls.call import Call
 from ..dates import parse_date
 from ..history.decision_search import Decided

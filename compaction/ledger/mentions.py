@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from ...storage.search.words import fold, is_unspaced
+from ...storage.search.text.words import fold, is_unspaced
 from .names import is_opposite
 from .words import is_filler, ordered_stems, word_lists, words_of
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from ...storage.search.words import fold
+from ...storage.search.text.words import fold
 from .words import stems, words_of
 
 Value = TypeVar("Value")

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from ...storage.search.english import stemmed
-from ...storage.search.words import fold, split_humps, symbol_names
+from ...storage.search.text.english import stemmed
+from ...storage.search.text.words import fold, split_humps, symbol_names
 
 _FILLERS = frozenset(
     """a an and are as at be by can do for from i in is it its let me my of on or our please s so t that the

@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...storage.search.words import fold, is_unspaced
+from ...storage.search.text.words import fold, is_unspaced
 from ..text import ELLIPSIS, byte_length, inert
 
 Form = Literal["prose", "data", "code"]  # data is a table's row, or the start of code with the words that lead to it

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from ...storage.search.words import fold, is_unspaced
+from ...storage.search.text.words import fold, is_unspaced
 
 WEIGHTS_FILE = Path(__file__).with_name("rulings.json")
 PRIOR = ""  # the entry that holds the odds before any word is read

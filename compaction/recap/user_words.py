@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from ...storage.records import Item
-from ...storage.search.words import fold
+from ...storage.search.text.words import fold
 from ..ledger.state import CONSTRAINT_KINDS, Ledger
 from .passages import words_in
 from .rulings import SURE, Ruling

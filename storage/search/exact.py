@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 from tantivy import Query
 
-from .gaps import beyond_ascii, gaps
 from .query import Hit
+from .ranking.snippets import around
 from .schema import all_of, phrase, schema
 from .scope import Scope
-from .snippets import around
-from .words import OVERLAP, fold
+from .text.gaps import beyond_ascii, gaps
+from .text.words import OVERLAP, fold
 
 _MISSES = 100  # texts read in vain, before it pays to narrow further
 _MOST_TOKENS = 8_000  # for each end of the literal; tantivy refuses a phrase that expands to over 16,384

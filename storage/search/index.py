@@ -18,11 +18,11 @@ from ..store import Store
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
 from .query import Results, Search
-from .ranked import ranked_search
+from .ranking.hits import ranked_search
 from .scope import Scope
+from .text.words import fold
 from .upkeep import Upkeep
 from .vocabulary import Vocabulary
-from .words import fold
 
 if TYPE_CHECKING:
     from ..semantic.embedder import Embedder

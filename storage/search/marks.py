@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .words import fold, unfolded_offsets
+from .text.words import fold, unfolded_offsets
 
 
 def marks(snippet: str, query: str, forms: Sequence[str]) -> list[tuple[int, int]]:

@@ -12,9 +12,9 @@ from ..changes import Changes
 from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
-from .languages import Language
 from .query import Search
 from .schema import FROM_RETHREAD, REPLACED, all_of, any_of, count_of, label, labelled, schema
+from .text.languages import Language
 from .vocabulary import Vocabulary
 
 _FIRST_BATCH = 256

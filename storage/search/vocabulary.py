@@ -7,10 +7,10 @@ from tantivy import Searcher
 from ..changes import START, Changes, Position
 from .feed import next_batch
 from .folder import Snapshot
-from .gaps import indexed_gaps
-from .languages import LANGUAGES, Language, written_in
 from .schema import count_of
-from .words import fold, passages
+from .text.gaps import indexed_gaps
+from .text.languages import LANGUAGES, Language, written_in
+from .text.words import fold, passages
 
 _FURTHEST_BEHIND = 2_000  # records; past that, loading again is quicker than reading them
 _INDEXED = {"words": fold, "gaps": indexed_gaps}

@@ -10,9 +10,9 @@ from ..changes import Changes
 from ..records import Item, Note
 from .feed import next_batch
 from .folder import Marker, open_index
-from .gaps import indexed_gaps
 from .schema import DIALOGUE, MARKER, REPLACED, SOURCES, TURNS, key_of, label, labels, note_label, source_of
-from .words import ends_in_question, indexed_words, passages
+from .text.gaps import indexed_gaps
+from .text.words import ends_in_question, indexed_words, passages
 
 _HEAP_BYTES = 48_000_000
 

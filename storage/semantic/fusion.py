@@ -9,7 +9,7 @@ from threading import Event
 from tantivy import DocAddress, Query
 
 from ..errors import RethreadError
-from ..search.candidates import Pool
+from ..search.ranking.candidates import Pool
 from ..search.schema import schema
 from ..search.scope import Scope
 from .embedder import Embedder, Piece

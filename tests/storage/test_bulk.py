@@ -1,6 +1,6 @@
 import pytest
 
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 
 FULL = [(2,)]
 

@@ -7,7 +7,7 @@ from rethread.storage.forgetting.removal import Removal
 from rethread.storage.records import Compaction, Decision, NewItem
 from rethread.storage.remotes import normalised
 
-from .searching import History
+from .search.searching import History
 
 KINDS = ("thread", "parent", "items", "rewind", "window", "note", "decision", "forgetting")
 

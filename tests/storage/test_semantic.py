@@ -25,7 +25,7 @@ from rethread.storage.store import open_store
 from tests.agents import connect, hit_ids, rethread
 from tests.cli.people import converse, use_tool
 from tests.fake_endpoints import Fault, local_server, send
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 from tests.vocabulary import install_vocabulary
 
 QUESTION = "Which animal was ill?"  # it has no word of the answer

@@ -15,7 +15,7 @@ from rethread.api.service import open_service
 from rethread.clients import client_named
 from rethread.clients.hooks.events import HookEvent
 from rethread.compaction.hint import HINT_MARK
-from tests.agents import COMMAND, connect, hit_ids, rethread
+from tests.agents import COMMAND, connect, rethread
 from tests.transcripts import ClaudeSession, CodexRollout
 from tests.vocabulary import install_vocabulary
 
@@ -103,7 +103,8 @@ async def test_our_own_hook_text_is_not_found_by_a_search(session):
         session.user(f"<local-command-stdout>Compacted PreCompact [hook] completed: {told}</local-command-stdout>")
         session.record("attachment", attachment={"type": "hook_additional_context", "content": [RECORD_REVERSAL]})
         found = await agent.search_history(thread=session.name, query="scrap cancels record_decision pending")
-        assert len(hit_ids(found)) == 1
+        assert found.count("green paint") == 1
+        assert "record_decision" not in found
         assert "[Rethread]" not in found
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from tantivy import Occur, Query
 
+from ..schema import all_of, any_of, phrase, term
+from ..scope import Scope
+from ..text.words import fold, symbol_names
 from .candidates import Pool
-from .schema import all_of, any_of, phrase, term
-from .scope import Scope
 from .terms import Term
-from .words import fold, symbol_names
 
 _POOL = 64
 _SLOP = 8

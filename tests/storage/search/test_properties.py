@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from rethread.storage.changes import Changes
 from rethread.storage.search import exact
-from rethread.storage.search.gaps import gaps
 from rethread.storage.search.schema import all_of
-from rethread.storage.search.words import OVERLAP, fold, passages
-from tests.storage.searching import History
+from rethread.storage.search.text.gaps import gaps
+from rethread.storage.search.text.words import OVERLAP, fold, passages
+from tests.storage.search.searching import History
 
 PIECES = [
     *"  \n\t\r.-_\"'(\\*+#\0→🚀数据库서버ガéßİΣς½ﬁ\u0301\u00a0",

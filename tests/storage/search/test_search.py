@@ -3,7 +3,7 @@ import pytest
 from rethread.storage.errors import RethreadError
 from rethread.storage.records import Compaction, NewItem
 from rethread.storage.search.index import MAX_QUERY_CHARACTERS
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 
 MODES = [{}, {"recent_first": True}, {"exact": True}, {"exact": True, "recent_first": True}]
 FILLER = [f"Routine entry {n}, with little in it." for n in range(12)]

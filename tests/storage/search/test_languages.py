@@ -1,7 +1,7 @@
 import pytest
 
 from rethread.storage.records import NewItem
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 
 FORMS = [
     ("supprimer", "Nous avons gardé les colonnes supprimées."),

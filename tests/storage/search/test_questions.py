@@ -3,7 +3,7 @@ import random
 import pytest
 
 from rethread.storage.records import NewItem
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 
 FILLER = [f"Routine entry {n}, with little in it." for n in range(12)]
 

@@ -10,11 +10,11 @@ from itertools import groupby, islice, pairwise
 from msgspec import Struct
 from tantivy import Query
 
-from .english import STOP_WORDS, inflections
-from .languages import LANGUAGES, Language, in_english, written_in
-from .schema import all_of, any_of, phrase, term
-from .scope import Scope
-from .words import fold, is_unspaced, split_humps, symbol_names
+from ..schema import all_of, any_of, phrase, term
+from ..scope import Scope
+from ..text.english import STOP_WORDS, inflections
+from ..text.languages import LANGUAGES, Language, in_english, written_in
+from ..text.words import fold, is_unspaced, split_humps, symbol_names
 
 _MOST_TERMS = 32
 _MOST_GUESSES = 3

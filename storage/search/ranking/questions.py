@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from tantivy import Occur, Query
 
+from ..schema import DIALOGUE, SOURCES, all_of, any_of, label, labelled, schema
+from ..scope import Scope
 from .candidates import Pool
-from .schema import DIALOGUE, SOURCES, all_of, any_of, label, labelled, schema
-from .scope import Scope
 from .terms import Term
 
 if TYPE_CHECKING:
-    from ..semantic.fusion import Meaning
+    from ...semantic.fusion import Meaning
 
 _POOL = 300  # deep enough to hold the weak matches that their neighbours will lift
 # People explain things in messages and notes. A file that was read has most words by chance.

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ..text.words import fold
 from .terms import Term
-from .words import fold
 
 _ROOM = 190  # characters a hit, on average
 _LEAST_ROOM = 3_000  # for a page, which with the hits' headings is about 4,000 bytes

@@ -17,7 +17,7 @@ from rethread.storage.search.folder import Marker
 from rethread.storage.search.writer import Writer
 from rethread.storage.store import open_store
 from tests.agents import connect, hit_ids
-from tests.storage.searching import History
+from tests.storage.search.searching import History
 
 
 @pytest.fixture

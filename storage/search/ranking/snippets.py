@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from .english import STOP_WORDS
+from ..text.english import STOP_WORDS
+from ..text.words import fold, passage_end, unfolded_offsets
 from .terms import Term
-from .words import fold, passage_end, unfolded_offsets
 
 WIDE = 200  # characters in a snippet
 _NEAR = 120  # and at most between the first and the last word of a stretch

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from tantivy import DocAddress
 
-from .schema import TURNS
-from .scope import Scope
+from ..schema import TURNS
+from ..scope import Scope
 
 Pool = list[tuple[float, DocAddress]]  # passages with their scores, in any order
 

@@ -7,8 +7,8 @@ from functools import cache
 from msgspec import Struct
 from tantivy import Filter, Query, Searcher, TextAnalyzerBuilder, Tokenizer
 
+from ..schema import DIALOGUE, all_of, any_of, labelled, term
 from .english import STOP_WORDS
-from .schema import DIALOGUE, all_of, any_of, labelled, term
 from .words import fold
 
 _SHORTEST_STEM = 3

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..errors import RethreadError
-from ..records import Item, Note
+from ...errors import RethreadError
+from ...records import Item, Note
+from ..query import Hit
+from ..schema import all_of, any_of
+from ..scope import Scope
+from ..text.words import passage_end
 from .candidates import Candidate, candidates_in
 from .fragments import Fragment
-from .query import Hit
 from .questions import question_pools, reads_as_question
-from .schema import all_of, any_of
-from .scope import Scope
 from .sentences import best_sentences, shared_out
 from .snippets import WIDE, Matcher, around
 from .terms import Term, guessed, terms_of
-from .words import passage_end
 
 if TYPE_CHECKING:
-    from ..semantic.fusion import Meaning
+    from ...semantic.fusion import Meaning
 
 _READ_AT_ONCE = 12
 _SHOWN_WIDE = 3  # the best hits for a fragment get the most room
@@ -121,10 +121,10 @@ def _paired(page: list[_Read]) -> list[_Read]:
     """Where both a user's message and its answer are hits, the lower moves up beside the higher."""
     exchanges: dict[tuple[int, str, int], list[_Read]] = {}
     for rank, one in enumerate(page):
-        exchange = "alone", one.candidate.key
+        kind, number = "alone", one.candidate.key
         if isinstance(one.record, Item) and one.record.kind == "message":
-            exchange = "answered at", one.candidate.place + (one.record.role == "user")
-        exchanges.setdefault((rank // _PAIRED_WITHIN, *exchange), []).append(one)
+            kind, number = "answered at", one.candidate.place + (one.record.role == "user")
+        exchanges.setdefault((rank // _PAIRED_WITHIN, kind, number), []).append(one)
     return [one for exchange in exchanges.values() for one in exchange]
 
 

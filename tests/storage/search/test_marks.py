@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rethread.storage.search.marks import marks
-from rethread.storage.search.words import fold
+from rethread.storage.search.text.words import fold
 
 
 @pytest.mark.parametrize(

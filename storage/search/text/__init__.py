@@ -1,0 +1,1 @@
+"""How text becomes passages and words, and which words are forms of one another."""
