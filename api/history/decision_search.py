@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from ...compaction.ledger.entries import Entry
+from ...compaction.ledger.state import Ledger
 from ...compaction.ledger.words import stems, stems_found
 from ...storage.records import Decision, Thread
 from ...storage.search.query import Search
@@ -29,12 +30,21 @@ async def find_decisions(call: Call, search: Search, notices: Notices) -> list[D
     thread_ids = None if search.thread_ids is None else [*search.thread_ids, *inherited]
     events = await call.store.decisions.latest(search.owner, thread_ids, search.since, search.until, _EVENTS_SEARCHED)
     found: dict[int, Decided] = {}
-    for event in _matching(events, search)[: _SHOWN * 4] if events else ():
-        entries = (await notices.ledger_of(event.thread_id)).entries()
-        entry = next((one for one in entries if one.name == event.target and event in one.events), None)
-        if entry and (thread := await call.store.threads.get(entry.latest.thread_id)):
+    threads = call.store.threads
+    for event in _matching(events, search) if events else ():
+        entry = _entry_with(event, await notices.ledger_of(event.thread_id))
+        is_whole = search.thread_ids is None or event.thread_id in search.thread_ids
+        if not entry and is_whole and (thread := await threads.get(event.thread_id)):  # made after a fork left it
+            entry = _entry_with(event, await call.access.conversations.ledger(await threads.lineage(thread)))
+        if entry and (thread := await threads.get(entry.latest.thread_id)):
             found.setdefault(entry.latest.id, Decided(entry, thread))
-    return list(found.values())[:_SHOWN]
+        if len(found) == _SHOWN:
+            break
+    return list(found.values())
+
+
+def _entry_with(event: Decision, ledger: Ledger) -> Entry | None:
+    return next((one for one in ledger.entries() if one.name == event.target and event in one.events), None)
 
 
 def _matching(events: list[Decision], search: Search) -> list[Decision]:

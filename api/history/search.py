@@ -22,12 +22,12 @@ from ..wording import plural, who
 from .decision_search import Decided, find_decisions
 from .notices import Notices
 from .threads import ThreadView, view_threads
-from .tool_uses import failed_item_ids
+from .tool_uses import ToolUse, failed_item_ids
 
 Scope = Literal["thread", "project", "all"]
 SearchRole = Role | Literal["note"]
 
-_CALLS_AT_ONCE = 12  # that may stand between a call and its result
+_ITEMS_BETWEEN = 24  # that may stand between a call and its result
 _COUNTERPART_BYTES = 100
 
 
@@ -77,24 +77,41 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
     matches, is_question = [], not search.exact and reads_as_question(search.text)
     for hit in results.hits:
         if thread := threads.get(hit.found.thread_id):
-            counterpart = await _counterpart(call, thread, hit.found) if is_question else ""
+            use = await _tool_use(call, search, thread, hit.found, for_calls=is_question)
+            if isinstance(hit.found, Item) and hit.found.kind == "result" and (use or failed):
+                hit = replace(hit, found=replace(hit.found, failed=failed or bool(use and use.has_failed)))
+            counterpart = _counterpart(use, hit.found) if use and is_question else ""
             matches.append(Match(hit, thread, await notices.about(hit.found), counterpart))
     return Found(await find_decisions(call, search, notices), matches, results)
 
 
-async def _counterpart(call: Call, thread: Thread, found: Item | Note) -> str:
-    if not isinstance(found, Item) or not found.call_id:
-        return ""
-    is_call = found.kind == "call"
-    near = Selection(after=found.id, kinds=("result",)) if is_call else Selection(before=found.id, kinds=("call",))
-    items = await call.store.items.select([Span(thread)], near, limit=_CALLS_AT_ONCE, newest_first=not is_call)
+async def _tool_use(
+    call: Call, search: Search, thread: Thread, found: Item | Note, *, for_calls: bool
+) -> ToolUse | None:
+    """The call and the result that a hit is one of, if the search covers both."""
+    if not isinstance(found, Item) or not found.call_id or (found.kind == "call" and not for_calls):
+        return None
+    is_call, is_whole = found.kind == "call", thread.id in (search.thread_ids or ())
+    past = [Span(thread, LARGEST_ID if is_whole else dict(search.inherited_items).get(thread.id, LARGEST_ID))]
+    near = Selection(after=found.id) if is_call else Selection(before=found.id)
+    beside = await call.store.items.get(found.id + (1 if is_call else -1))  # as most are, which saves a query
+    if beside and (beside.thread_id, beside.call_id) == (thread.id, found.call_id) and beside.id <= past[0].last_item:
+        items = [beside]
+    else:
+        items = await call.store.items.select(past, near, limit=_ITEMS_BETWEEN, newest_first=not is_call)
     other = next((item for item in items if item.call_id == found.call_id), None)
-    if other is None:
-        return ""
-    if not is_call:
-        return f"from call #{other.id}: {shorten(one_line(other.text), _COUNTERPART_BYTES)}"
-    outcome = read_result(other, read_call(found.tool or "", found.arguments))
-    return f"result #{other.id}, {outcome.status}: {shorten(one_line(outcome.quote), _COUNTERPART_BYTES)}".rstrip(": ")
+    if other is None or other.kind == found.kind:  # some models use an id again
+        return None
+    asked, result = (found, other) if is_call else (other, found)
+    what = read_call(asked.tool or "", asked.arguments)
+    return ToolUse(thread, asked, what, read_result(result, what), result)
+
+
+def _counterpart(use: ToolUse, found: Item | Note) -> str:
+    if use.result and found is use.item:
+        quote = shorten(one_line(use.outcome.quote), _COUNTERPART_BYTES)
+        return f"result #{use.result.id}, {use.outcome.status}: {quote}".rstrip(": ")
+    return f"from call #{use.item.id}: {shorten(one_line(use.item.text), _COUNTERPART_BYTES)}"
 
 
 async def caught_up(call: Call, search: Search, scope: Scope) -> Search:

@@ -20,6 +20,7 @@ from .reply import Reply, paged
 _HITS, _MOST_HITS = 10, 200
 _ANSWERS = 16  # since the best match for a question is less often its answer
 _DECISION_BYTES = 400
+_ROOM_PER_DECISION = 1000  # so that they leave room for a hit
 _LONG_NAME = 32  # a UUID, or longer
 
 
@@ -57,7 +58,8 @@ async def search_history(
     reply.mentions_reach |= scope == "thread" and not call.name
     found = await find_matches(call, search, scope, failed=failed)
     matches, results = found.matches, found.results
-    decisions = [_decision_line(one, call.name, reply.room // 8) for one in found.decisions]
+    decided = found.decisions[: reply.max_bytes // _ROOM_PER_DECISION] if matches else found.decisions
+    decisions = [_decision_line(one, call.name, reply.room // 8) for one in decided]
     gaps = search_gaps(call, results)
     if failed and not matches:
         return f"No match in what failed.{gaps} {reply.show('list_history', failed=True, scope=scope)} lists it all."
@@ -88,9 +90,9 @@ def _blocks(matches: Sequence[Match], own_thread: str | None) -> Iterator[str]:
             heading += f', thread "…{name[-6:]}"' if name in named and len(name) >= _LONG_NAME else f', thread "{name}"'
             named.add(name)
         copies = f", {hit.copies} copies" if hit.copies > 1 else ""
-        # Indented, so that stored text cannot pass for a hit.
+        # Indented, so that stored text cannot pass for a hit, or for a line about one.
         snippet = "\n  ".join(hit.snippet.splitlines())
-        beside = match.counterpart and f"\n  ({match.counterpart})"
+        beside = match.counterpart and f"\n({match.counterpart})"
         yield f"{heading}, offset {hit.offset}{copies}{notice_line(match.notice)}\n  {snippet}{beside}"
 
 

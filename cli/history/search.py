@@ -81,8 +81,9 @@ def _shown(hit: "HitView") -> str:
 
     copies = f", {hit.copies} copies" if hit.copies > 1 else ""
     heading = (
-        styled(f"#{hit.id}" if hit.id else hit.path or "", fg="cyan", bold=True),
+        styled(f"#{hit.id}", fg="cyan", bold=True) if hit.id else "",
         styled(hit.label),
+        styled(hit.path or "", fg="cyan", bold=True),  # after the label, or it could pass for an item's id
         styled(f"{when(hit.at)}, thread {hit.thread.short_name}, window {hit.window}{copies}", dim=True),
     )
     snippet, done = "", 0
@@ -92,4 +93,4 @@ def _shown(hit: "HitView") -> str:
     # Indented, so that stored text cannot pass for a hit.
     body = (snippet + styled(hit.snippet[done:])).replace("\n", "\n  ")
     caveat = styled(f"\n[{hit.caveat}]", fg="yellow") if hit.caveat else ""
-    return f"{' '.join(heading if hit.id or hit.path else heading[1:])}\n  {body}{caveat}"
+    return f"{' '.join(filter(None, heading))}\n  {body}{caveat}"

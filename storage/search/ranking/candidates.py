@@ -19,7 +19,10 @@ class Candidate(Struct):
     key: int
     start: int  # of its best passage
     place: int
-    copies: set[int]  # the keys of all records whose best passage is this same text
+    copies: dict[int, tuple[int, int]]  # the start and place of this same text, by the key of each record
+
+    def as_copy(self, key: int) -> "Candidate":
+        return Candidate(self.score, key, *self.copies[key], self.copies)
 
 
 def candidates_in(scope: Scope, pools: Iterable[Pool]) -> Iterator[Candidate]:
@@ -29,7 +32,7 @@ def candidates_in(scope: Scope, pools: Iterable[Pool]) -> Iterator[Candidate]:
     by_digest: dict[int, Candidate] = {}
     for pool in pools:
         fresh = _distinct(scope, pool, taken, by_digest)
-        yield from (candidate for candidate in fresh if candidate.copies.isdisjoint(shown))
+        yield from (candidate for candidate in fresh if shown.isdisjoint(candidate.copies))
 
 
 def _distinct(scope: Scope, pool: Pool, taken: set[int], by_digest: dict[int, Candidate]) -> list[Candidate]:
@@ -41,14 +44,14 @@ def _distinct(scope: Scope, pool: Pool, taken: set[int], by_digest: dict[int, Ca
         if (key := keys[row]) in taken:
             continue
         taken.add(key)
+        where = starts[row], places[row]
         if twin := by_digest.get(digests[row]):
-            twin.copies.add(key)
-            if abs(key) < abs(twin.key):  # the original stands for its copies
-                twin.key, twin.start, twin.place = key, starts[row], places[row]
+            twin.copies[key] = where
             continue
         thread_id = places[row] // TURNS
         score = pool[row][0] * _IN_THREAD[min(threads[thread_id], len(_IN_THREAD) - 1)]
         threads[thread_id] += 1
-        by_digest[digests[row]] = candidate = Candidate(score, key, starts[row], places[row], {key})
+        by_digest[digests[row]] = candidate = Candidate(score, key, *where, {key: where})
         fresh.append(candidate)
-    return sorted(fresh, key=lambda candidate: candidate.score, reverse=True)
+    originals = [candidate.as_copy(min(candidate.copies, key=abs)) for candidate in fresh]
+    return sorted(originals, key=lambda candidate: candidate.score, reverse=True)

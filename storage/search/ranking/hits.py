@@ -88,8 +88,9 @@ def _best(scope: Scope, terms: Sequence[Term], queue: Iterator[Candidate], count
     while len(chosen) < count and (proposed := list(islice(queue, _READ_AT_ONCE))):
         batch = {candidate.key: candidate for candidate in proposed}
         read = []
-        for key, record in scope.records(batch).items():
-            candidate, text = batch[key], scope.changes.text(record)
+        for key, original in scope.records(batch).items():
+            candidate, record = _live_copy(scope, batch[key], original)
+            text = scope.changes.text(record)
             stretch = matcher.best_stretch(text, candidate.start)
             passage = text[candidate.start : passage_end(text, candidate.start)]
             wide, narrow = (around(text, stretch.start, stretch.end, width) for width in (WIDE, _NARROW))
@@ -102,6 +103,15 @@ def _best(scope: Scope, terms: Sequence[Term], queue: Iterator[Candidate], count
             else:
                 first.repeats.append(one.candidate)
     return chosen[:count]
+
+
+def _live_copy(scope: Scope, candidate: Candidate, original: Item | Note) -> tuple[Candidate, Item | Note]:
+    """What the user rewound and then said again still stands."""
+    if isinstance(original, Item) and original.rewound:
+        for key, copy in sorted(scope.records(candidate.copies).items()):
+            if isinstance(copy, Item) and not copy.rewound:
+                return candidate.as_copy(key), copy
+    return candidate, original
 
 
 def _as_answers(
