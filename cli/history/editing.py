@@ -1,6 +1,8 @@
 """Editing a note in the user's editor, while an agent may be writing to it too."""
 
+import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from ...api.wording import note_saved
 async def edit_note(call: Call, path: str) -> str:
     """Say what was saved. If an edit cannot be, its file is kept."""
     original = await text_to_edit(call, path)
+    if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
+        raise RethreadError("There is no terminal for the editor. Run this in one, or name a graphical one in EDITOR.")
     # Only a plain suffix, for the editor's highlighting: the rest of a path is an agent's choice.
     suffix = Path(path).suffix
     draft = Path(tempfile.mkdtemp(prefix="rethread-"), "note" + suffix * (suffix.isascii() and suffix[1:].isalnum()))

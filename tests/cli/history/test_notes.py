@@ -118,3 +118,10 @@ async def test_an_edit_that_cannot_be_saved_is_kept_in_a_file(editor, code, caus
     assert (done.returncode, cause in done.stderr) == (1, True)
     assert Path(done.stderr.partition("kept in ")[2].strip()).read_bytes().startswith(b"mine")
     assert plan() == stored
+
+
+async def test_editing_with_no_terminal_and_no_editor_is_refused_rather_than_left_waiting(project):
+    await converse("cart", notes=[("plan.md", "a")])
+    result = rethread("notes", "edit", "plan.md", check=False)
+    assert result.returncode == 1
+    assert "no terminal" in result.stderr
