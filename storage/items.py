@@ -10,6 +10,7 @@ from .database import IN_LIST, Database, as_json
 from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
+_FEW_ROWS = 2_000
 _RULINGS_COMPARED = 1000
 _MOST_KINDS = 1000  # of actions in one thread
 _FURTHEST_TOTAL = 30  # how many items back a reported total is looked for
@@ -175,13 +176,22 @@ class Items:
             f"SELECT {fields} FROM items INDEXED BY {index} WHERE thread_id = ? AND id > ? AND id <= ?"
             f" {conditions} ORDER BY id {'DESC' if newest_first else 'ASC'} LIMIT ?"
         )
+        is_quick = "body" not in fields and limit <= _FEW_ROWS and _passes_over_few(selection, index)
         rows: list[tuple] = []
+        read = self._db.few_rows if is_quick else self._db.rows
         for span in past if newest_first else reversed(past):
             if len(rows) < limit and span.thread.last_item > selection.after:
                 last = min(span.last_item, selection.before - 1)
                 bounds = (span.thread.id, selection.after, last)
-                rows += await self._db.rows(sql, *bounds, *parameters, limit - len(rows))
+                rows += await read(sql, *bounds, *parameters, limit - len(rows))
         return rows
+
+
+def _passes_over_few(selection: Selection, index: str) -> bool:
+    """Whether most of the rows that the index yields are wanted."""
+    is_narrowed = selection.window or selection.since or selection.until or selection.tool or selection.min_size > 1
+    is_most_work = not selection.role and {"message", "call", "result"} <= {*selection.kinds}
+    return not is_narrowed and (index != "items_by_thread" or is_most_work)
 
 
 def _conditions(selection: Selection) -> tuple[str, str, list[object]]:

@@ -161,7 +161,7 @@ def _mentions(topic: frozenset[str], lines: Sequence[Line]) -> list[Place]:
         (line, place)
         for line in (lines if topic else ())
         for place, passage in enumerate(line.passages)
-        if len(topic & passage.words) >= _SAME * len(topic)
+        if not topic.isdisjoint(passage.words) and len(topic & passage.words) >= _SAME * len(topic)
     ]
 
 

@@ -40,7 +40,7 @@ class Database:
     """Queries made inside `transaction()` run in it; all others see only what is committed."""
 
     _writer: aiosqlite.Connection
-    # For `look_up`: a connection of its own, and the one that `_writer` drives.
+    # For `few_rows`: a connection of its own, and the one that `_writer` drives.
     _direct: sqlite3.Connection
     _direct_writer: sqlite3.Connection
 
@@ -101,14 +101,18 @@ class Database:
         rows = await self.rows(sql, *parameters)
         return rows[0] if rows else None
 
-    async def look_up(self, sql: str, *parameters: object) -> Any:
-        """One row, by its key. That waits for no lock, so it costs less than the hop to a thread."""
+    async def few_rows(self, sql: str, *parameters: object) -> list[Any]:
+        """For rows that an index leads straight to. That waits for no lock, and costs less than the hop to a thread."""
         if self._reader is None:
-            return await self.row(sql, *parameters)
+            return await self.rows(sql, *parameters)
         connection = self._direct_writer if self._in_transaction() else self._direct
         with explained(self.path):
             self._check_in_place()
-            return next(iter(connection.execute(sql, parameters).fetchall()), None)
+            return connection.execute(sql, parameters).fetchall()
+
+    async def look_up(self, sql: str, *parameters: object) -> Any:
+        """One row, by its key."""
+        return next(iter(await self.few_rows(sql, *parameters)), None)
 
     async def value(self, sql: str, *parameters: object) -> Any:
         row = await self.row(sql, *parameters)
