@@ -71,7 +71,7 @@ def files_with(folder, vectors):
 
 
 async def test_a_question_finds_an_answer_that_has_none_of_its_words(history):
-    ids = await history.add(*OTHERS, ANSWER)
+    ids = await history.add(*OTHERS, "Billy will fill it in.", ANSWER)
     results = await history.search(QUESTION)
     assert (results.hits[0].found.id, results.hits[0].snippet) == (ids[-1], ANSWER)
     assert (results.meaning_gap, results.loosened) == ("", None)

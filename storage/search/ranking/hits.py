@@ -59,7 +59,8 @@ def ranked_search(scope: Scope, count: int, meaning: "Meaning | None") -> tuple[
         missing = [term for term in terms if not scope.has(term.query)]
         terms = [term for term in terms if term not in missing]
         if not (is_question and terms):  # most questions have a word that was never said
-            guesses = guessed(missing, scope, desperate=not terms)
+            by_meaning = is_question and meaning and scope.search.text.isascii()  # which wild guesses would drown
+            guesses = guessed(missing, scope, desperate=not terms and not by_meaning)
         if guesses:
             terms += guesses
             fragment = Fragment(scope, terms)
