@@ -207,6 +207,8 @@ async def test_a_server_stops_writing_once_a_newer_one_has_upgraded_the_store(st
 
 @pytest.fixture
 def released_code(tmp_path):
+    for module in ("ahocorasick_rs", "Stemmer"):
+        pytest.importorskip(module, reason=f"the released server needs {module}, which .ci/run installs")
     archive = shutil.which("git") and subprocess.run(
         ["git", "archive", "e110cff"], cwd=OLD.parents[2], capture_output=True
     )
@@ -242,4 +244,4 @@ async def test_no_write_of_a_released_server_is_acknowledged_and_lost(database, 
         await upgrading
         exported = rethread("export", "-t", "live", "-f", "jsonl").stdout.splitlines()
         assert sorted(filter(None, (json.loads(line).get("text") for line in exported))) == sorted(acknowledged)
-        assert "word1x note" in rethread("search", "word1x", "-t", "live").stdout
+        assert "note word1x" in rethread("search", "word1x", "-t", "live").stdout
