@@ -45,6 +45,8 @@ async def _read(store: Store, past: Sequence[Span], work: Selection, call_id: in
     if call and not call.call_id:  # such calls are answered in order, so those made with it count
         before = await select(past, replace(work, before=call_id), limit=_CALLS_AT_ONCE, newest_first=True)
         first = min((item.id for item in takewhile(lambda item: item.kind == "call", before)), default=call_id)
+    elif call:  # its result names it, so the messages around need not be read
+        work = replace(work, kinds=("call", "result"))
     for count in _ITEMS_READ:
         following = await select(past, replace(work, after=first - 1, before=LARGEST_ID, window=None), limit=count)
         items, known = {item.id: item for item in following}, {}

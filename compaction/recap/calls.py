@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import islice, takewhile
 from typing import Any
 
@@ -91,8 +92,10 @@ def _joined(commands: Iterable[Command]) -> str:
 
 
 def _brief(words: Iterable[str]) -> str:
-    shortened = (
-        shorten(inert(word[: 4 * _WORD_BYTES]), _WORD_BYTES, tail_share=0 if " " in unquoted(word) else 0.7)
-        for word in islice(words, _TEXT_BYTES // 2)
-    )
+    shortened = (_brief_word(word[: 4 * _WORD_BYTES]) for word in islice(words, _TEXT_BYTES // 2))
     return shorten(" ".join(filter(None, shortened)), _TEXT_BYTES)
+
+
+@lru_cache(maxsize=4096)  # commands are mostly made of the same words
+def _brief_word(word: str) -> str:
+    return shorten(inert(word), _WORD_BYTES, tail_share=0 if " " in unquoted(word) else 0.7)
