@@ -11,11 +11,11 @@ from tempfile import TemporaryDirectory
 
 from rethread.clients import client_named
 from rethread.compaction.tokens import TokenCounter
-from tests.real_clients.claude_code import ClaudeCode
-from tests.real_clients.codex import Codex
-from tests.real_clients.driver import Driver
-from tests.real_clients.opencode import OpenCode1, OpenCode2
-from tests.real_clients.pi import Pi
+from tests.real_clients.drivers.claude_code import ClaudeCode
+from tests.real_clients.drivers.codex import Codex
+from tests.real_clients.drivers.driver import Driver
+from tests.real_clients.drivers.opencode import OpenCode1, OpenCode2
+from tests.real_clients.drivers.pi import Pi
 from tests.real_clients.scenario import CANCELLED, CANCELLING, REQUESTS
 from tests.real_clients.scripted_model import Request
 

@@ -13,10 +13,10 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.corpus import grow, transcripts
-from tests.faults import limits
-from tests.faults.fuzzing import fuzz_calls, fuzz_readers
-from tests.faults.processes import crowd, kill_imports, kill_workers, try_limits
-from tests.faults.worker import WORK
+from tests.faults.trials import limits
+from tests.faults.trials.fuzzing import fuzz_calls, fuzz_readers
+from tests.faults.trials.processes import crowd, kill_imports, kill_workers, try_limits
+from tests.faults.trials.worker import WORK
 
 WRITERS, ROUNDS, KILLS_A_KIND = 8, 1000, 50
 CROWDED_IMPORT_BYTES, KILLED_IMPORT_BYTES = 500_000_000, 12_000_000

@@ -29,7 +29,7 @@ from tests.clients.pi import samples as pi_samples
 from tests.transcripts import ClaudeSession, CodexRollout
 
 from .corpus import grow
-from .search_programs import rethread, size_of
+from .search.programs import rethread, size_of
 
 Step = tuple[Any, ...]  # a writer's method, and its arguments
 Writer = Callable[[Path], Any]

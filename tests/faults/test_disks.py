@@ -6,7 +6,7 @@ import pytest
 from rethread.api.service import open_service
 from rethread.clients import client_named
 from tests.agents import connect, hit_ids
-from tests.faults.disks import small_disk
+from tests.faults.trials.disks import small_disk
 from tests.transcripts import ClaudeSession, CodexRollout
 
 BULK = random.Random(0).randbytes(100_000).hex()

@@ -5,7 +5,7 @@ from rethread.api import Rethread
 from tests.clients.imported import imported
 from tests.clients.opencode.samples import OpenCodeDatabase1
 from tests.clients.samples import GeminiLog
-from tests.faults.fuzzing import fuzz_calls, fuzz_readers
+from tests.faults.trials.fuzzing import fuzz_calls, fuzz_readers
 
 
 async def test_no_mutant_of_a_transcript_crashes_an_import_or_a_later_call(tmp_path):

@@ -12,8 +12,8 @@ from rethread.storage.packing import MAX_ITEM_BYTES
 from rethread.storage.redaction import redact
 from tests.agents import connect, hit_ids, rethread
 from tests.clients.imported import imported
-from tests.faults.limits import PAST, called, cap_resources, nested
-from tests.faults.processes import try_limits
+from tests.faults.trials.limits import PAST, called, cap_resources, nested
+from tests.faults.trials.processes import try_limits
 from tests.transcripts import ClaudeSession, CodexRollout
 
 KEY = "ghp_" + "aB3" * 12

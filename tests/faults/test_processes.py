@@ -3,8 +3,8 @@ import time
 import psutil
 import pytest
 
-from tests.faults.processes import crowd, importer, kill_import, kill_imports, kill_workers
-from tests.faults.worker import WORK
+from tests.faults.trials.processes import crowd, importer, kill_import, kill_imports, kill_workers
+from tests.faults.trials.worker import WORK
 from tests.transcripts import ClaudeSession
 
 

@@ -20,7 +20,7 @@ from tests.api.data.test_forgetting import traces
 from tests.clients.imported import imported
 from tests.clients.test_contract import FORMATS
 from tests.fake_endpoints import Fault, fake_endpoint
-from tests.faults.leaks import leaks, shows
+from tests.faults.trials.leaks import leaks, shows
 from tests.transcripts import ClaudeSession, CodexRollout
 
 

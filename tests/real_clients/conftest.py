@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from .sandbox import UnavailableError
+from .drivers.sandbox import UnavailableError
 
 
 @pytest.hookimpl(wrapper=True)

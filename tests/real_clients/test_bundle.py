@@ -2,7 +2,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from .sandbox import Sandbox, find_program
+from .drivers.sandbox import Sandbox, find_program
 
 REPOSITORY = Path(__file__).parents[2]
 

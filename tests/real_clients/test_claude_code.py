@@ -10,7 +10,7 @@ import pytest
 from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.compaction.hint import HINT_MARK
 
-from .claude_code import ClaudeCode
+from .drivers.claude_code import ClaudeCode
 from .scenario import CANCELLED, CANCELLING, REQUESTS, hint_in
 from .scripted_model import SUMMARY, Reply
 

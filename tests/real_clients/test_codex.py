@@ -9,7 +9,7 @@ from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.clients.codex.setup import TOKEN_BUDGET
 from rethread.compaction.hint import HINT_MARK
 
-from .codex import Codex
+from .drivers.codex import Codex
 from .scenario import CANCELLING, REQUESTS, hint_in
 from .scripted_model import Reply
 

@@ -1,6 +1,6 @@
 from tests.clients.imported import imported
 
-from .gemini import SUBTASK, GeminiCli
+from .drivers.gemini import SUBTASK, GeminiCli
 from .scenario import CANCELLING, REQUESTS, survive_three_compactions
 from .scripted_model import Reply
 

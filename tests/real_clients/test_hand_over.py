@@ -1,7 +1,7 @@
 import re
 
-from .claude_code import ClaudeCode
-from .codex import Codex
+from .drivers.claude_code import ClaudeCode
+from .drivers.codex import Codex
 from .scenario import CANCELLED, CANCELLING, FACT, REQUESTS, hint_in
 
 

@@ -12,8 +12,8 @@ from rethread.api.hooks.reminders import RECORD_REVERSAL
 from rethread.compaction.hint import HINT_MARK
 from rethread.storage.bodies import unpack
 
-from .opencode import OpenCode1, OpenCode2
-from .pi import Pi
+from .drivers.opencode import OpenCode1, OpenCode2
+from .drivers.pi import Pi
 from .scenario import CANCELLING, REQUESTS, hint_in
 from .scripted_model import SUMMARY
 

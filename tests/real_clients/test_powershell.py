@@ -13,7 +13,7 @@ from rethread.clients import client_named
 from tests.agents import rethread
 from tests.transcripts import CodexRollout
 
-from .sandbox import Sandbox, UnavailableError
+from .drivers.sandbox import Sandbox, UnavailableError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 

@@ -1,9 +1,9 @@
 import pytest
 
-from .claude_code import ClaudeCode
-from .codex import Codex
-from .opencode import OpenCode1, OpenCode2
-from .pi import Pi
+from .drivers.claude_code import ClaudeCode
+from .drivers.codex import Codex
+from .drivers.opencode import OpenCode1, OpenCode2
+from .drivers.pi import Pi
 from .scenario import survive_three_compactions
 
 

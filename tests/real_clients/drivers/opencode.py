@@ -2,9 +2,9 @@ import itertools
 import json
 import subprocess
 
+from ..model_apis import SUBTASK, MessagesModel
+from ..scripted_model import SUMMARY, Reply
 from .driver import Driver, json_lines
-from .model_apis import SUBTASK, MessagesModel
-from .scripted_model import SUMMARY, Reply
 
 
 class OpenCodeModel(MessagesModel):

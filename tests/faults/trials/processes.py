@@ -36,7 +36,7 @@ def running(command, store):
     environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
     environment |= {"HOME": str(store), "USERPROFILE": str(store), "RETHREAD_HOME": str(store)}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
-    with subprocess.Popen(list(map(str, command)), cwd=Path(__file__).parents[2], env=environment, **pipes) as process:
+    with subprocess.Popen(list(map(str, command)), cwd=Path(__file__).parents[3], env=environment, **pipes) as process:
         try:
             yield process
         finally:
@@ -44,7 +44,7 @@ def running(command, store):
 
 
 def worker(store, *arguments):
-    return running([sys.executable, "-m", "tests.faults.worker", *arguments], store)
+    return running([sys.executable, "-m", "tests.faults.trials.worker", *arguments], store)
 
 
 def importer(store, transcripts):
@@ -207,5 +207,5 @@ def kill_imports(folder, transcripts, kills, seed=0):
 
 def try_limits(folder, side, names):
     """Each case's name and timings, from a process under the caps."""
-    with running([sys.executable, "-m", "tests.faults.limits", folder, side, *names], folder) as process:
+    with running([sys.executable, "-m", "tests.faults.trials.limits", folder, side, *names], folder) as process:
         return [json.loads(line) for line in output_of(process).splitlines()]

@@ -1,9 +1,9 @@
 import json
 import subprocess
 
+from ..model_apis import MessagesModel
+from ..scripted_model import Reply
 from .driver import Driver, json_lines
-from .model_apis import MessagesModel
-from .scripted_model import Reply
 
 
 class _Model(MessagesModel):

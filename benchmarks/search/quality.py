@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from .corpus import grow
-from .search_needles import make_needles, stored_items
-from .search_programs import Program, Server, rethread
-from .semantic import copy_model
+from ..corpus import grow
+from ..semantic import copy_model
+from .needles import make_needles, stored_items
+from .programs import Program, Server, rethread
 
 _OWN_NEEDLES = 300
 _OWN_SEED = 2  # the ranking was tuned on seed 1

@@ -1,9 +1,9 @@
 import json
 from dataclasses import replace
 
+from ..scenario import hint_in
+from ..scripted_model import SUMMARY, Reply, ScriptedModel
 from .driver import Driver
-from .scenario import hint_in
-from .scripted_model import SUMMARY, Reply, ScriptedModel
 
 SETTINGS = """\
 {

@@ -20,9 +20,9 @@ from rethread.api.service import open_service
 from rethread.api.settings import Settings
 from rethread.storage.records import LOCAL_OWNER, NewItem
 
-from .corpus import cut_up, grow
-from .search_needles import stored_items
-from .search_programs import Program, magpie, rethread, size_of
+from ..corpus import cut_up, grow
+from .needles import stored_items
+from .programs import Program, magpie, rethread, size_of
 
 _LITERALS = 100
 _LONG_LINE_BYTES = 20_000_000

@@ -1,4 +1,4 @@
-"""Print the tables and draw the chart of the search benchmark: python -m benchmarks.search_report DATA --peer VENV"""
+"""Print the tables and draw the chart of the search benchmark: python -m benchmarks.search DATA --peer VENV"""
 
 import argparse
 import os
@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from . import semantic
-from .search_chart import chart
-from .search_programs import magpie_version
-from .search_quality import given_needles, quality_rows
-from .search_speed import Comparison, compare, many_files, one_thread_of_many, peak_memory
+from .. import semantic
+from .chart import chart
+from .programs import magpie_version
+from .quality import given_needles, quality_rows
+from .speed import Comparison, compare, many_files, one_thread_of_many, peak_memory
 
 _PARTS = ("quality", "speed", "files", "limits")
 _CHARTED_MEGABYTES = 150
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument(
         "--sizes", nargs="+", type=int, default=[0, 150, 1000], help="in MB; 0 is the files as they are"
     )
-    parser.add_argument("--chart", type=Path, default=Path(__file__).parents[1] / "docs" / "search.svg")
+    parser.add_argument("--chart", type=Path, default=Path(__file__).parents[2] / "docs" / "search.svg")
     parser.add_argument("--semantic", action="store_true", help=f"in `quality`, {semantic.HELP}")
     options = parser.parse_args()
     if "speed" in options.parts and not options.peer:

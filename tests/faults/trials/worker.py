@@ -1,6 +1,6 @@
 """A process that writes to the store in RETHREAD_HOME, and prints each step once it is acknowledged.
 
-python -m tests.faults.worker WORK THREAD FIRST STOP
+python -m tests.faults.trials.worker WORK THREAD FIRST STOP
 """
 
 import asyncio

@@ -6,8 +6,8 @@ import threading
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from ..scripted_model import Reply
 from .sandbox import Sandbox, find_program
-from .scripted_model import Reply
 
 
 class Driver:

@@ -1,6 +1,6 @@
 """The headline figures as an SVG that reads on a light or a dark page."""
 
-from .search_speed import Comparison
+from .speed import Comparison
 
 _PANEL_WIDTH = 270
 _LONGEST_BAR = 170

@@ -1,6 +1,6 @@
 """Input at and past the stated limits. Run as a module, it tries the named cases under a cap on memory and CPU time.
 
-python -m tests.faults.limits FOLDER past|below CASE...
+python -m tests.faults.trials.limits FOLDER past|below CASE...
 """
 
 import asyncio
@@ -16,7 +16,7 @@ from rethread.storage.notes import MAX_NOTE_BYTES
 from rethread.storage.packing import MAX_ITEM_BYTES
 from rethread.storage.search.index import MAX_QUERY_CHARACTERS
 from tests.agents import tool_use
-from tests.faults.fuzzing import answer
+from tests.faults.trials.fuzzing import answer
 
 MEMORY_CAP = 1_500_000_000
 CPU_SECONDS_CAP = 300

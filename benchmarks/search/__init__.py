@@ -1,0 +1,1 @@
+"""Search and import, for what they find and how fast, beside a peer."""

@@ -1,0 +1,1 @@
+"""Running each real client program in a sandbox."""
