@@ -121,11 +121,14 @@ class Changes:
         )
         return [record(*row) for row in self._execute(sql, (change.thread_id, change.first_id, change.last_id))]
 
-    def owner_and_turns(self, thread_id: int, before_item: int) -> tuple[str, int]:
-        """A thread's owner, and how many messages the user and the assistant had written in it before that item."""
-        sql = """SELECT (SELECT owner FROM threads WHERE id = ?1), count(*) FROM items INDEXED BY items_by_role
-            WHERE thread_id = ?1 AND role IN ('user', 'assistant') AND kind = 'message' AND id < ?2"""
-        return self._execute(sql, (thread_id, before_item)).fetchone()
+    def owner(self, thread_id: int) -> str:
+        return self._execute("SELECT (SELECT owner FROM threads WHERE id = ?)", (thread_id,)).fetchone()[0]
+
+    def turns_before(self, item: Item) -> int:
+        """How many messages the user and the assistant had written in its thread."""
+        sql = """SELECT count(*) FROM items INDEXED BY items_by_role
+            WHERE thread_id = ? AND role IN ('user', 'assistant') AND kind = 'message' AND id < ?"""
+        return self._execute(sql, (item.thread_id, item.id)).fetchone()[0]
 
     def items(self, ids: Iterable[int]) -> list[Item]:
         sql = f"SELECT {columns(Item)} FROM items WHERE id {IN_LIST}"

@@ -26,9 +26,9 @@ async def find_decisions(call: Call, search: Search, notices: Notices) -> list[D
     """For the first page of a search that is not confined to a kind of item."""
     if search.cursor or search.role or search.tool or search.window or search.item_ids is not None:
         return []
-    inherited = [thread_id for thread_id, _ in search.inherited_items]
-    thread_ids = None if search.thread_ids is None else [*search.thread_ids, *inherited]
-    events = await call.store.decisions.latest(search.owner, thread_ids, search.since, search.until, _EVENTS_SEARCHED)
+    events = await call.store.decisions.latest(
+        search.owner, search.all_thread_ids, search.since, search.until, _EVENTS_SEARCHED
+    )
     found: dict[int, Decided] = {}
     threads = call.store.threads
     for event in _matching(events, search) if events else ():

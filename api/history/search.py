@@ -14,7 +14,6 @@ from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Note, Role, Span, Thread
 from ...storage.search.marks import marks
 from ...storage.search.query import Hit, Results, Search
-from ...storage.search.ranking.questions import reads_as_question
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
 from ..dates import check_period
@@ -74,7 +73,7 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
     threads = {span.thread.id: span.thread for span in call.lineage}
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
         threads |= await call.store.threads.get_many(others)
-    matches, is_question = [], not search.exact and reads_as_question(search.text)
+    matches, is_question = [], search.is_question
     for hit in results.hits:
         if thread := threads.get(hit.found.thread_id):
             use = await _tool_use(call, search, thread, hit.found, for_calls=is_question)

@@ -8,7 +8,6 @@ from ...compaction.ledger.state import describe
 from ...compaction.text import one_line, shorten
 from ...storage.records import Item
 from ...storage.search.query import Search
-from ...storage.search.ranking.questions import reads_as_question
 from ..calls.call import Call
 from ..dates import parse_date
 from ..history.decision_search import Decided
@@ -52,9 +51,9 @@ async def search_history(
         since=parse_date("since", since),
         until=parse_date("until", until),
         recent_first=recent_first,
-        limit=min(limit or (_ANSWERS if reads_as_question(query) and not exact else _HITS), _MOST_HITS),
         cursor=cursor or None,
     )
+    search = replace(search, limit=min(limit or (_ANSWERS if search.is_question else _HITS), _MOST_HITS))
     reply.mentions_reach |= scope == "thread" and not call.name
     found = await find_matches(call, search, scope, failed=failed)
     matches, results = found.matches, found.results

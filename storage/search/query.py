@@ -1,11 +1,16 @@
 """What a search asks for, and what it finds."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from ..records import Item, Note, Role
+
+_QUESTION = re.compile(
+    r"[?？]\s*$|^\W*(?:why|what|which|who|where|when|how|did|does|has|have|was|were)\s", re.IGNORECASE
+)
 
 
 class Search(Struct, frozen=True, kw_only=True):
@@ -25,6 +30,17 @@ class Search(Struct, frozen=True, kw_only=True):
     recent_first: bool = False
     limit: int = 10
     cursor: str | None = None
+
+    @property
+    def is_question(self) -> bool:
+        return not self.exact and len(self.text.strip()) > 1 and _QUESTION.search(self.text) is not None
+
+    @property
+    def all_thread_ids(self) -> list[int] | None:
+        """With those that it covers only in part. None is every thread of the owner."""
+        if self.thread_ids is None:
+            return None
+        return [*self.thread_ids, *(thread_id for thread_id, _ in self.inherited_items)]
 
 
 class Hit(Struct, frozen=True):

@@ -61,7 +61,7 @@ class Writer:
 
     def _add_item(self, item: Item) -> None:
         thread_id = item.thread_id
-        owner, turn = self._threads.get(thread_id) or self._changes.owner_and_turns(thread_id, item.id)
+        owner, turn = self._threads.get(thread_id) or (self._changes.owner(thread_id), self._changes.turns_before(item))
         is_turn = item.kind == "message" and item.role in ("user", "assistant")
         self._threads[thread_id] = owner, turn + is_turn
         self._last_item = item.id
@@ -74,7 +74,7 @@ class Writer:
         self._item_passages += self._add(item, item.text, described, place, source_of(item))
 
     def _add_note(self, note: Note) -> None:
-        owner, _ = self._changes.owner_and_turns(note.thread_id, 0)
+        owner = self._changes.owner(note.thread_id)
         described = labels(owner, note.thread_id, note.window, "note", None, False)
         described += f" {DIALOGUE} {note_label(note)} {label('version', note.id)}"
         if note.replaced_at is None:

@@ -117,7 +117,7 @@ class Vectors:
         return f"{_FORMAT} {generation} {xxhash.xxh3_64_hexdigest(self._changes.fingerprint(position).encode())}"
 
     def _row(self, record: Item | Note) -> tuple[object, ...]:
-        owner, _ = self._changes.owner_and_turns(record.thread_id, 0)
+        owner = self._changes.owner(record.thread_id)
         note = note_label(record) if isinstance(record, Note) else None
         return key_of(record), owner, record.thread_id, record.at, note, _digest(record, self._changes.text(record))
 
@@ -166,6 +166,6 @@ def _digest(record: Item | Note, text: str) -> bytes:
 def _within(search: Search | None) -> tuple[str, list[str]]:
     if not search:
         return "TRUE", []
-    if search.thread_ids is None:
+    if (thread_ids := search.all_thread_ids) is None:
         return "owner = ?", [search.owner]
-    return f"thread_id {IN_LIST}", [as_json([*search.thread_ids, *(one for one, _ in search.inherited_items)])]
+    return f"thread_id {IN_LIST}", [as_json(thread_ids)]

@@ -70,8 +70,8 @@ async def test_tools_are_declared_in_each_apis_shape():
     assert {"search_history", "read_history", "write_note"} < {tool["name"] for tool in anthropic}
 
 
-def test_the_library_loads_neither_mcp_nor_the_vocabulary():
-    code = "import sys; from rethread.api import Rethread; print({'mcp', 'tiktoken'} & set(sys.modules))"
+def test_the_library_loads_no_mcp_index_or_vocabulary():
+    code = "import sys; from rethread.api import Rethread; print({'mcp', 'tantivy', 'tiktoken'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

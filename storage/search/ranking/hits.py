@@ -16,7 +16,7 @@ from ..scope import Scope
 from ..text.words import passage_end
 from .candidates import Candidate, candidates_in
 from .fragments import Fragment
-from .questions import question_pools, reads_as_question
+from .questions import question_pools
 from .sentences import best_sentences, shared_out
 from .snippets import WIDE, Matcher, around
 from .terms import Term, guessed, terms_of
@@ -53,7 +53,7 @@ def ranked_search(scope: Scope, count: int, meaning: "Meaning | None") -> tuple[
             "`recent_first` or `exact`."
         )
     terms, guesses = terms_of(scope), []
-    is_question = reads_as_question(scope.search.text)
+    is_question = scope.search.is_question
     fragment = Fragment(scope, terms)
     if not fragment.is_found:
         missing = [term for term in terms if not scope.has(term.query)]

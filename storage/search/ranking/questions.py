@@ -28,14 +28,7 @@ _ANSWERED = 8  # the neighbours of so many of the best messages count even if th
 _SUBSTANTIAL = 200  # characters; BM25 overrates a shorter remark that has just one of the words
 _SHORT = 0.5
 
-_QUESTION = re.compile(
-    r"[?？]\s*$|^\W*(?:why|what|which|who|where|when|how|did|does|has|have|was|were)\s", re.IGNORECASE
-)
 _THE_USER = re.compile(r"\bthe (?:user|person|human)\b|用户", re.IGNORECASE)
-
-
-def reads_as_question(text: str) -> bool:
-    return len(text.strip()) > 1 and _QUESTION.search(text) is not None
 
 
 def question_pools(scope: Scope, terms: Sequence[Term], quoted: Pool, meaning: "Meaning | None") -> Iterator[Pool]:
