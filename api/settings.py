@@ -11,7 +11,7 @@ from msgspec import Meta, Struct, field
 from ..compaction.budget import BudgetSettings, Tokens
 from ..compaction.summariser.settings import SummariserSettings
 from ..storage.errors import RethreadError
-from .projects import excluded_folder
+from .projects.folders import excluded_folder
 
 SETTINGS_FILE = "config.toml"
 

@@ -45,7 +45,7 @@ def named_thread(argument: str | None, option: str | None) -> str | None:
 
 def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str | None:
     """None stands for every project."""
-    from ..api.projects import project_of
+    from ..api.projects.folders import project_of
 
     if call.thread and (folder or everywhere):
         raise click.UsageError("--thread cannot go with --project or --all.")

@@ -21,7 +21,8 @@ START = Position(0)
 
 LOG_ITEMS = """INSERT INTO changes (owner, kind, thread_id, first_id, last_id, stored_at)
     SELECT owner, ?1, id, ?3, ?4, ?5 FROM threads WHERE id = ?2"""
-SELECT_BODIES = "SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? ORDER BY version"
+SELECT_BODIES = """SELECT body FROM notes WHERE thread_id = ? AND scope = ? AND path = ? AND version BETWEEN ? AND ?
+    ORDER BY version"""
 TICK = 1e-6  # seconds of logical time
 LATEST_LOGICAL_TIME = 4e9  # far beyond it, a float is too coarse to advance by a tick
 RUN_ITEMS = 1_000
@@ -140,11 +141,11 @@ class Changes:
 
     def versions_in_use(self, thread_id: int, path: str) -> list[Note]:
         """Newest first: a note's latest version, and the earlier ones that other threads inherited."""
-        sql = f"""SELECT {columns(Note)} FROM notes WHERE thread_id = ?1 AND path = ?2 AND version IN (
-            SELECT max(version) FROM notes WHERE thread_id = ?1 AND path = ?2
-            UNION SELECT (
-                SELECT max(version) FROM notes WHERE thread_id = ?1 AND path = ?2 AND logical_time <= branched_at
-            ) FROM threads WHERE parent_id = ?1 AND branched_at IS NOT NULL
+        versions = "notes WHERE thread_id = ?1 AND scope = 'thread' AND path = ?2"
+        sql = f"""SELECT {columns(Note)} FROM {versions} AND version IN (
+            SELECT max(version) FROM {versions}
+            UNION SELECT (SELECT max(version) FROM {versions} AND logical_time <= branched_at)
+            FROM threads WHERE parent_id = ?1 AND branched_at IS NOT NULL
         ) ORDER BY version DESC"""
         return [Note(*row) for row in self._execute(sql, (thread_id, path))]
 
@@ -157,7 +158,7 @@ class Changes:
     def text(self, record: Item | Note) -> str:
         if isinstance(record, Item):
             return replace(record).text  # on a copy, or a page of hits would keep every text in memory
-        rows = self._execute(SELECT_BODIES, (record.thread_id, record.path, record.base, record.version))
+        rows = self._execute(SELECT_BODIES, (record.thread_id, record.scope, record.path, record.base, record.version))
         return "".join(unpack(body) for (body,) in rows)
 
 

@@ -35,7 +35,7 @@ class Decisions:
             f"""SELECT {columns(Decision)} FROM decisions
             WHERE EXISTS (SELECT 1 FROM {self._threads} WHERE threads.id = thread_id AND owner = ?1)
             AND (?2 IS NULL OR thread_id IN (SELECT value FROM json_each(?2)))
-            AND at BETWEEN coalesce(?3, at) AND coalesce(?4, at) ORDER BY id DESC LIMIT ?5""",
+            AND scope = 'thread' AND at BETWEEN coalesce(?3, at) AND coalesce(?4, at) ORDER BY id DESC LIMIT ?5""",
             owner,
             None if thread_ids is None else as_json(thread_ids),
             since,
@@ -91,7 +91,8 @@ class Decisions:
                 f"""SELECT {columns(Decision)},
                 EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
                 (SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1)
-                FROM decisions WHERE thread_id = ?1 AND id > ?4 AND logical_time <= ?2 ORDER BY id""",
+                FROM decisions WHERE thread_id = ?1 AND scope = 'thread' AND id > ?4 AND logical_time <= ?2
+                ORDER BY id""",
                 span.thread.id,
                 span.until,
                 span.last_item,

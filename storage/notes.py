@@ -14,7 +14,7 @@ from .records import Note, Span, Thread, columns
 
 MAX_NOTE_BYTES = 1_000_000
 
-_SELECT = f"SELECT {columns(Note)} FROM notes"
+_SELECT = f"SELECT {columns(Note)} FROM notes WHERE scope = 'thread'"
 _VERSIONS_IN_A_TAIL = 100
 
 
@@ -32,34 +32,35 @@ class Notes:
         self._threads = threads
 
     async def find(self, past: Sequence[Span], path: str) -> Note | None:
-        """The latest version in the nearest thread that has this path."""
+        """The latest version in the nearest thread that has this path, even if that is its deletion."""
         for span in past:
-            sql = f"{_SELECT} WHERE thread_id = ? AND path = ? AND logical_time <= ? ORDER BY version DESC LIMIT 1"
+            sql = f"{_SELECT} AND thread_id = ? AND path = ? AND logical_time <= ? ORDER BY version DESC LIMIT 1"
             if row := await self._db.look_up(sql, span.thread.id, path, span.until):
                 return Note(*row)
         return None
 
     async def versions(self, note: Note) -> list[Note]:
         """This version and all before it, oldest first."""
-        sql = f"{_SELECT} WHERE thread_id = ? AND path = ? AND version <= ? ORDER BY version"
+        sql = f"{_SELECT} AND thread_id = ? AND path = ? AND version <= ? ORDER BY version"
         return [Note(*row) for row in await self._db.rows(sql, note.thread_id, note.path, note.version)]
 
-    async def current(self, past: Sequence[Span]) -> list[Note]:
-        """What `find` would give for each path, newest first."""
+    async def current(self, past: Sequence[Span], *, deleted: bool = False) -> list[Note]:
+        """What `find` would give for each path, newest first: the notes that stand, or else the `deleted` ones."""
         notes: dict[str, Note] = {}
         for span in reversed(past):
             rows = await self._db.rows(
-                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at IS NULL AND logical_time <= ?2 UNION ALL "
-                f"{_SELECT} WHERE thread_id = ?1 AND replaced_at > ?2 AND logical_time <= ?2",
+                f"{_SELECT} AND thread_id = ?1 AND replaced_at IS NULL AND logical_time <= ?2 UNION ALL "
+                f"{_SELECT} AND thread_id = ?1 AND replaced_at > ?2 AND logical_time <= ?2",
                 span.thread.id,
                 span.until,
             )
             notes |= {note.path: note for note in (Note(*row) for row in rows)}
-        return sorted(notes.values(), key=lambda note: note.id, reverse=True)
+        wanted = (note for note in notes.values() if (note.action == "delete") == deleted)
+        return sorted(wanted, key=lambda note: note.id, reverse=True)
 
     async def of_threads(self, thread_ids: Iterable[int]) -> list[Note]:
         """The latest version of each of these threads' own notes, newest first."""
-        sql = f"{_SELECT} WHERE thread_id {IN_LIST} AND replaced_at IS NULL ORDER BY id DESC"
+        sql = f"{_SELECT} AND thread_id {IN_LIST} AND replaced_at IS NULL AND action != 'delete' ORDER BY id DESC"
         return [Note(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
 
     async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:
@@ -67,26 +68,21 @@ class Notes:
         return await self._db.row(
             f"""SELECT path, name FROM {self._threads} JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
             WHERE owner = ?1 AND {in_same_project(owner, project)} AND substr(path, 1, length(?2)) = ?2
-            ORDER BY notes.id DESC LIMIT 1""",
+            AND scope = 'thread' AND action != 'delete' ORDER BY notes.id DESC LIMIT 1""",
             owner,
             prefix,
         )
 
     async def text(self, note: Note) -> str:
-        rows = await self._db.rows(
-            SELECT_BODIES,
-            note.thread_id,
-            note.path,
-            note.base,
-            note.version,
-        )
+        """Of a project's note, only what this version added."""
+        rows = await self._db.rows(SELECT_BODIES, note.thread_id, note.scope, note.path, note.base, note.version)
         return "".join(unpack(body) for (body,) in rows)
 
     async def tail(self, note: Note, characters: int) -> str:
         """The end of a note, as far as its latest versions hold it."""
         rows = await self._db.rows(
-            """SELECT body FROM notes WHERE thread_id = ? AND path = ? AND version BETWEEN ? AND ? AND size > ?
-            ORDER BY version""",
+            """SELECT body FROM notes WHERE thread_id = ? AND scope = 'thread' AND path = ?
+            AND version BETWEEN ? AND ? AND size > ? ORDER BY version""",
             note.thread_id,
             note.path,
             max(note.base, note.version - _VERSIONS_IN_A_TAIL),
@@ -122,9 +118,21 @@ class Notes:
         """Store a note as the version after `previous`, whether it is written here or restored."""
         data = text.encode(errors="replace")
         version = previous.version + 1 if previous else 1
-        note = replace(note, version=version, base=version, size=len(data))
-        if previous and append:
-            note = replace(note, base=previous.base, size=previous.size + len(data)).with_ids_here(previous.ids_here)
+        action = "write" if note.action == "append" else note.action
+        replaces = note.replaces or (previous.logical_time if previous else 0)
+        note = replace(note, version=version, base=version, size=len(data), action=action, replaces=replaces)
+        if previous and append and previous.action != "delete":
+            note = replace(note, action="append", base=previous.base, size=previous.size + len(data))
+            note = note.with_ids_here(previous.ids_here)
+        return await self._insert(note, data)
+
+    async def add_to_project(self, note: Note, text: str) -> Note:
+        """Store a version of a project's note, with only the text that it adds."""
+        sql = "SELECT coalesce(max(version), 0) + 1 FROM notes WHERE thread_id = ? AND scope = 'project' AND path = ?"
+        version, data = await self._db.value(sql, note.thread_id, note.path), text.encode(errors="replace")
+        return await self._insert(replace(note, scope="project", version=version, base=version, size=len(data)), data)
+
+    async def _insert(self, note: Note, data: bytes) -> Note:
         if note.size > MAX_NOTE_BYTES:
             raise note_too_large(note.path, note.size)
         values = [*astuple(note)[1:], pack(data)]

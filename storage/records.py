@@ -23,6 +23,8 @@ Mode = Literal["followed", "fed", "chat"]
 Relation = Literal["subagent", "fork", "continued", "cleared"]
 Api = Literal["openai", "responses", "anthropic", "gemini", "ollama"]
 Dialect = Api | Literal["text"]  # `text`: the API would refuse calls that are rebuilt from items
+Scope = Literal["thread", "project"]
+NoteAction = Literal["write", "append", "delete", "rename", "restore"]
 DecisionKind = Literal[
     "add_goal",
     "complete_goal",
@@ -82,6 +84,7 @@ class Thread(Struct):
     hinted_window: int = 1  # the latest window that a hook gave the hint to; the first needs none
     key: int = 0
     remote: str = ""  # the project's `origin` when the thread began
+    renamed_at: float | None = None  # the logical time at which a person chose its title
 
     def resize(self, context_window: int | None) -> None:
         """A larger window will fill anew, and needs its warnings again."""
@@ -199,6 +202,11 @@ class Note(Struct, frozen=True):
     logical_time: float = 0
     after_item: int = 0  # the thread's last item when this was written
     moved_ids: str = "{}"
+    scope: Scope = "thread"
+    action: NoteAction = "write"
+    replaces: float = 0  # the logical time of the version that its writer saw, if there was one
+    renamed_from: str = ""
+    by_user: bool = False  # written by the user in person
 
     @property
     def ids_here(self) -> dict[int, int]:
@@ -222,6 +230,9 @@ class Decision(Struct, frozen=True):
     short_name: str = ""  # as the target was given, if that was only a part of its name
     by_user: bool = False  # entered by the user in person, not by a model
     logical_time: float = 0
+    # A project's rule has an id as its `target`. A `pin` event takes `source_item` out of hints, or puts it back.
+    scope: Scope | Literal["pin"] = "thread"
+    proposed: bool = False  # a project's rule that waits for the user to accept it
 
 
 class ReadPosition(Struct, frozen=True):

@@ -11,7 +11,7 @@ from ...storage.reach import Reach
 from ...storage.records import Thread
 from ...storage.search.query import Results, Search
 from ...storage.store import Store
-from ..projects import project_of, project_of_transcript, working_folder
+from ..projects.folders import project_of, project_of_transcript, working_folder
 from ..service import Service
 from ..window.conversations import ConversationReader
 from .request import Request

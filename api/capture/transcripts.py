@@ -21,7 +21,7 @@ from ...storage.records import LARGEST_ID, LOCAL_OWNER, Item, ReadPosition, Thre
 from ...storage.remotes import normalised, remote_of
 from ...storage.store import Store
 from ...storage.threads import title_from
-from ..projects import is_transcript_excluded, project_of
+from ..projects.folders import is_transcript_excluded, project_of
 from ..settings import PrivacySettings
 from .marking import mark_and_pack
 
@@ -189,7 +189,7 @@ class Capture:
             thread.project = project_of(conversation.checkout or conversation.folder) or thread.project
             thread.key = thread_key(thread.name, thread.mode, thread.created_at)
             thread.remote = remote_of(thread.project) or normalised(conversation.remote)
-        if conversation.title:
+        if conversation.title and thread.renamed_at is None:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
         if conversation.parent and thread.parent_id is None:
             parent = await self._ensure(client, conversation.parent.name, conversation)

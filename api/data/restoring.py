@@ -14,7 +14,7 @@ from ...storage.changes import LATEST_LOGICAL_TIME
 from ...storage.errors import RethreadError
 from ..capture.transcripts import OnBatch
 from ..names import check_name, check_path
-from ..projects import is_excluded
+from ..projects.folders import is_excluded
 from ..service import Service
 from ..wording import plural
 

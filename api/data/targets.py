@@ -14,7 +14,7 @@ from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.store import Store
 from ..dates import parse_cutoff
 from ..names import check_path, thread_by_prefix
-from ..projects import project_of, project_of_transcript
+from ..projects.folders import project_of, project_of_transcript
 from ..service import Service
 
 

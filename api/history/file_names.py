@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ...storage.calls.shell import is_absolute, within
-from ..projects import project_of
+from ..projects.folders import project_of
 
 
 def in_project(path: str, project: str) -> str:

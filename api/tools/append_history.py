@@ -18,7 +18,7 @@ from ...storage.packing import Packed, Prepared
 from ...storage.records import Compaction, Item, NewItem, Thread, Usage, record_key
 from ..calls.call import Call
 from ..capture.marking import mark_and_pack
-from ..projects import is_excluded
+from ..projects.folders import is_excluded
 from ..window.budget import budget_of, count_items, take_reminder
 from ..wording import plural
 

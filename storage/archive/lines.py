@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
-from ..records import Decision, Kind, Role, Thread, Window
+from ..records import Decision, Kind, NoteAction, Role, Scope, Thread, Window
 
 FORMAT = 2
 
@@ -54,6 +54,11 @@ class NoteLine(Struct, tag="note"):
     logical_time: Time = 0
     after_item: Id | None = None
     moved_ids: dict[int, Id] = {}
+    scope: Scope = "thread"
+    action: NoteAction = "write"
+    replaces: Time = 0
+    renamed_from: str = ""
+    by_user: bool = False
 
 
 class WindowLine(Window, tag="window", frozen=True):

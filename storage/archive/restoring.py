@@ -179,6 +179,11 @@ class Restorer:
         if line.logical_time <= max([incoming.cutoffs.notes_and_decisions, *forgotten_at.values()]):
             self.restored.forgotten += 1
             return
+        if line.scope == "project":  # its versions merge in any order
+            thread = await self._thread(incoming)
+            if not await store.notes.count_written_at(thread, [path], line.logical_time):
+                await store.notes.add_to_project(await self._note(incoming, thread, line, path, text), text)
+            return
         earlier_time, parts = incoming.note_texts.get(path, (None, []))
         if not line.append:
             parts = []
@@ -194,15 +199,20 @@ class Restorer:
             path, previous = aside, await store.notes.find([Span(thread)], aside)
         appends = line.append and previous is not None and previous.logical_time == earlier_time
         text = text if appends else "".join(parts)
+        await store.notes.add(await self._note(incoming, thread, line, path, text), text, previous, append=appends)
+
+    async def _note(self, incoming: _Incoming, thread: Thread, line: NoteLine, path: str, text: str) -> Note:
+        """The version to store, which is counted as restored."""
         if line.after_item is None:
-            after_item, _ = await store.ingest.last_before(thread.id, LARGEST_ID, line.at) or (0, 0)
+            after_item, _ = await self._store.ingest.last_before(thread.id, LARGEST_ID, line.at) or (0, 0)
         else:
             after_item = self._boundary(incoming, line.after_item)
-        when = {name: getattr(line, name) for name in ("at", "logical_time", "window", "thread_size")}
-        note = Note(0, thread.id, path, after_item=after_item, **when).with_ids_here(self._moved_ids(line, text))
-        await store.notes.add(note, text, previous, append=appends)
+        plain = ("at", "logical_time", "window", "thread_size", "scope", "action", "replaces", "by_user")
+        note = Note(0, thread.id, path, after_item=after_item, **{name: getattr(line, name) for name in plain})
         self.restored.notes += 1
         self.restored.thread_ids.add(thread.id)
+        renamed_from = self._store.packer.clean(line.renamed_from)[0]
+        return replace(note, renamed_from=renamed_from).with_ids_here(self._moved_ids(line, text))
 
     def _moved_ids(self, line: NoteLine, text: str) -> dict[int, int]:
         """Each id that a text cites, if the item has another here."""
@@ -261,10 +271,14 @@ class Restorer:
             here = await store.items.rewound_keys(thread.id) if is_behind or line.updated_at < thread.updated_at else []
             await store.ingest.set_rewound(thread, Abandoned([*incoming.rewound, *here]))
         if not is_behind and thread.updated_at <= line.updated_at and thread.window <= line.window:
-            kept = ("id", "name", "key", "remote", "title", "parent_id", "relation", "parent_last_item", "branched_at")
+            links = ("parent_id", "relation", "parent_last_item", "branched_at")
+            kept = ("id", "name", "key", "remote", "title", "renamed_at", *links)
             thread = replace(Thread(*astuple(line)), **{name: getattr(thread, name) for name in kept})
             thread.last_item, thread.counted_through = last_item, incoming.ids.at_or_before(line.counted_through)
         if line.title and (await store.tombstones.cutoffs(incoming.source)).allows_title:
+            if (line.renamed_at or 0) > (thread.renamed_at or 0):
+                thread.title, thread.renamed_at = None, line.renamed_at
+                await store.log.tick(min(line.renamed_at or 0, LATEST_LOGICAL_TIME))
             thread.title = thread.title or store.packer.clean(line.title)[0]
         above = self._threads.get(line.parent_id or 0)
         parent = await threads.get(above.thread_id) if above and above.thread_id else None

@@ -80,12 +80,15 @@ class Snapshot:
             case Window():
                 return WindowLine(*astuple(record))
             case Decision():
-                return DecisionLine(*astuple(replace(record, by_user=bool(record.by_user))))
+                return DecisionLine(
+                    *astuple(replace(record, by_user=bool(record.by_user), proposed=bool(record.proposed)))
+                )
         [(body,)] = self._execute("SELECT body FROM notes WHERE id = ?", (record.id,))
         plain = ("thread_id", "path", "version", "at", "window", "thread_size", "logical_time", "after_item")
         return NoteLine(
-            **{name: getattr(record, name) for name in plain},
-            append=record.base != record.version,
+            **{name: getattr(record, name) for name in (*plain, "scope", "action", "replaces", "renamed_from")},
+            append=record.action == "append",
+            by_user=bool(record.by_user),
             text=unpack(body),
             moved_ids=record.ids_here,
         )

@@ -29,6 +29,8 @@ SET_ASIDE = "".join(
     ]
 )
 
+_MOVE_THREADS = """INSERT INTO threads
+    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL FROM old_threads"""
 _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
@@ -40,9 +42,11 @@ _MOVE_THE_REST = (
     """INSERT INTO notes SELECT id, thread_id, path, version, base, size, at, window, thread_size, replaced_at, at,
     coalesce((
         SELECT id FROM items WHERE thread_id = note.thread_id AND at <= note.at ORDER BY at DESC, id DESC LIMIT 1
-    ), 0), '{}', body FROM old_notes AS note ORDER BY id""",
+    ), 0), '{}', 'thread', CASE base WHEN version THEN 'write' ELSE 'append' END, coalesce((
+        SELECT at FROM old_notes WHERE thread_id = note.thread_id AND path = note.path AND version = note.version - 1
+    ), 0), '', FALSE, body FROM old_notes AS note ORDER BY id""",
     "DROP INDEX items_by_time",
-    "INSERT INTO decisions SELECT *, at FROM old_decisions ORDER BY id",
+    "INSERT INTO decisions SELECT *, at, 'thread', FALSE FROM old_decisions ORDER BY id",
     "INSERT INTO batches SELECT * FROM old_batches",
     "INSERT INTO read_positions SELECT * FROM old_bookmarks",
     "INSERT INTO tokens SELECT * FROM old_tokens",
@@ -86,7 +90,7 @@ def move_rows(connection: sqlite3.Connection) -> Iterator[int]:
     connection.create_function("remote_of", 1, remote_of)
     connection.create_function("item_key", 5, ItemKeys())
     connection.create_function("action_kind", 2, _stored_action_kind)
-    execute("INSERT INTO threads SELECT *, thread_key(name, mode, created_at), remote_of(project) FROM old_threads")
+    execute(_MOVE_THREADS)
     [(last,)] = execute("SELECT max(id) FROM old_items")
     while items := execute(f"SELECT id, thread_id, size FROM old_items ORDER BY id LIMIT {_ITEMS_AT_ONCE}").fetchall():
         if (step := _STEPS_SHOWN * items[0][0] // (last + 1)) > shown:

@@ -34,6 +34,7 @@ CREATE TABLE threads (
     hinted_window INTEGER NOT NULL,
     key INTEGER NOT NULL,
     remote TEXT NOT NULL,
+    renamed_at DOUBLE,
     UNIQUE (owner, name)
 );
 CREATE INDEX threads_by_key ON threads (owner, key);
@@ -80,7 +81,8 @@ CREATE INDEX items_rewound ON items (thread_id) WHERE rewound;
 CREATE INDEX items_with_rulings ON items (thread_id) WHERE ruling_strength > 0;
 CREATE INDEX items_with_actions ON items (thread_id, action_kind) WHERE action_kind > 0;
 
--- One row a version. Its text is the bodies of the versions from `base` to itself.
+-- One row a version. In a thread's note, its text is the bodies of the versions from `base` to itself.
+-- A project's note is spread over the threads that wrote it, and its versions are chained by `replaces`.
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
@@ -95,9 +97,15 @@ CREATE TABLE notes (
     logical_time DOUBLE NOT NULL,
     after_item INTEGER NOT NULL,
     moved_ids TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    action TEXT NOT NULL,
+    replaces DOUBLE NOT NULL,
+    renamed_from TEXT NOT NULL,
+    by_user BOOLEAN NOT NULL,
     body BLOB NOT NULL,
-    UNIQUE (thread_id, path, version)
+    UNIQUE (thread_id, scope, path, version)
 );
+CREATE INDEX notes_of_projects ON notes (logical_time) WHERE scope = 'project';
 CREATE INDEX notes_in_force ON notes (thread_id, replaced_at);
 
 CREATE TABLE decisions (
@@ -112,9 +120,13 @@ CREATE TABLE decisions (
     source_words TEXT,
     short_name TEXT NOT NULL,
     by_user BOOLEAN NOT NULL,
-    logical_time DOUBLE NOT NULL
+    logical_time DOUBLE NOT NULL,
+    scope TEXT NOT NULL,
+    proposed BOOLEAN NOT NULL
 );
 CREATE INDEX decisions_by_thread ON decisions (thread_id);
+CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'project';
+CREATE INDEX decisions_on_pins ON decisions (thread_id) WHERE scope = 'pin';
 
 -- Batches that `append_history` was given a key for.
 CREATE TABLE batches (
@@ -165,8 +177,8 @@ CREATE INDEX changes_by_thread ON changes (thread_id);
 CREATE TRIGGER thread_opened AFTER INSERT ON threads BEGIN
     INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'thread');
 END;
-CREATE TRIGGER thread_described AFTER UPDATE OF title, project, mode ON threads
-WHEN (new.title, new.project, new.mode) IS NOT (old.title, old.project, old.mode) BEGIN
+CREATE TRIGGER thread_described AFTER UPDATE OF title, project, mode, renamed_at ON threads
+WHEN (new.title, new.project, new.mode, new.renamed_at) IS NOT (old.title, old.project, old.mode, old.renamed_at) BEGIN
     INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'thread');
 END;
 CREATE TRIGGER thread_linked AFTER UPDATE OF parent_id, parent_last_item, branched_at ON threads
@@ -180,7 +192,8 @@ CREATE TRIGGER window_opened AFTER INSERT ON windows BEGIN
 END;
 CREATE TRIGGER note_written AFTER INSERT ON notes BEGIN
     UPDATE notes SET replaced_at = new.logical_time
-    WHERE thread_id = new.thread_id AND path = new.path AND version = new.version - 1;
+    WHERE thread_id = new.thread_id AND scope = 'thread' AND path = new.path AND version = new.version - 1
+    AND new.scope = 'thread';
     UPDATE threads SET updated_at = max(updated_at, new.at) WHERE id = new.thread_id;
     UPDATE state SET logical_time = max(logical_time, new.logical_time);
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)

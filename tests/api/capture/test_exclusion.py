@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from rethread.api.projects import is_excluded, is_transcript_excluded
+from rethread.api.projects.folders import is_excluded, is_transcript_excluded
 from rethread.clients import client_named
 from rethread.clients.base import Conversation
 from tests.agents import rethread

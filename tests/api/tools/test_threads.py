@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rethread.api.projects import project_of
+from rethread.api.projects.folders import project_of
 from tests.agents import connect, hit_ids, parse_call, rethread
 from tests.transcripts import ClaudeSession
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ..clients.base import Conversation, Reader
-from ..clients.reading.jsonl import UNREADABLE_FILE
-from ..storage.remotes import normalised
+from ...clients.base import Conversation, Reader
+from ...clients.reading.jsonl import UNREADABLE_FILE
+from ...storage.remotes import normalised
 
 _PATTERN_OR_VARIABLE = re.compile(r"[*?\[{]|\$\w|%\w+%")
 _REMOTE = re.compile(r"^\s*url = (.+)", re.MULTILINE)
