@@ -93,6 +93,12 @@ class Ingest:
         if ids := [item_id for (item_id,) in await self._db.write(sql, thread.id, as_json(abandoned.keys))]:
             await self._log.add_items("rewind", [(thread.id, min(ids), max(ids))])
 
+    async def rewind_from(self, thread: Thread, first_id: int) -> None:
+        """Take back that item and all later ones. The keys of their batches are free again."""
+        await self._db.write("UPDATE items SET rewound = TRUE WHERE thread_id = ? AND id >= ?", thread.id, first_id)
+        await self._db.write("DELETE FROM batches WHERE thread_id = ? AND last_item >= ?", thread.id, first_id)
+        await self._log.add_items("rewind", [(thread.id, first_id, thread.last_item)])
+
     async def add_window(self, window: Window) -> None:
         await self._db.write(f"{insert_statement('windows', Window)} ON CONFLICT DO NOTHING", *astuple(window))
 

@@ -13,6 +13,7 @@ from .bodies import Body, show_arguments, unpack, unpack_head
 
 LOCAL_OWNER = "local"
 LARGEST_ID = 2**63 - 1
+CLEARED = "cleared"  # the strategy of a window that opened because all before it was taken back
 CITED_ID = re.compile(r"#(\d{1,18})\b")
 
 Role = Literal["user", "assistant", "tool", "system", "developer"]
@@ -22,7 +23,7 @@ Kind = Literal["message", "thinking", "call", "result", "task", "summary", "hint
 Mode = Literal["followed", "fed", "chat"]
 Relation = Literal["subagent", "fork", "continued", "cleared"]
 Api = Literal["openai", "responses", "anthropic", "gemini", "ollama"]
-Dialect = Api | Literal["text"]  # `text`: the API would refuse calls that are rebuilt from items
+Dialect = Api | Literal["text"]  # `text`: the API would refuse calls that come back without their signatures
 Scope = Literal["thread", "project"]
 NoteAction = Literal["write", "append", "delete", "rename", "restore"]
 DecisionKind = Literal[
@@ -74,7 +75,7 @@ class Thread(Struct):
     size: int = 0  # bytes of all items so far: a clock that runs as the window fills
     window_start: int = 0  # `size` when this window opened
     last_item: int = 0
-    dialect: Dialect | None = None  # the shape in which kept originals go back
+    dialect: Dialect | None = None  # how to write what cannot go back as it was given
     context_window: int | None = None
     reported_tokens: int | None = None  # the client's last total in this window
     counted_tokens: int = 0  # our count of what followed that total, up to `counted_through`
@@ -173,6 +174,7 @@ class Item(Struct, dict=True):
     key: int | None
     body: Body
     action_kind: int = 0  # of a call that must not be repeated, a number that like calls share
+    provider_fields: bytes | None = None  # how to give back the message that this was read from; never exported
 
     @cached_property
     def arguments(self) -> Any:

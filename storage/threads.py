@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from .database import IN_LIST, Database, as_json
 from .items import Selection
 from .reach import in_same_project
-from .records import LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
+from .records import CLEARED, LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
 from .remotes import remote_of
 
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{column(name)} = ?" for name in Thread.__struct_fields__[3:])
@@ -169,6 +169,18 @@ class Threads:
             as_json(ids),
         )
         return [thread_id for (thread_id,) in rows]
+
+    async def opening_in_force(self, thread: Thread) -> Window | None:
+        """The latest compaction that no rewind went back past."""
+        row = await self._db.look_up(
+            f"""SELECT {columns(Window)} FROM windows WHERE thread_id = ? AND (strategy = ? OR NOT coalesce((
+                SELECT rewound FROM items WHERE items.thread_id = windows.thread_id AND id > after_item
+                ORDER BY id LIMIT 1
+            ), FALSE)) ORDER BY number DESC LIMIT 1""",
+            thread.id,
+            CLEARED,
+        )
+        return row and Window(*row)
 
     async def windows(self, thread: Thread) -> list[Window]:
         """The windows that a compaction opened, oldest first."""

@@ -94,6 +94,12 @@ class Forgetting:
         await self.hash_items(removal)
         now = await self._tombstones.next_forgetting()
         await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now}, removal.owner)
+        # What a provider encrypted may retell anything in its thread, and cannot be searched for it.
+        await write(
+            f"""UPDATE items SET provider_fields = NULL WHERE provider_fields IS NOT NULL
+            AND thread_id IN (SELECT thread_id FROM items WHERE id {IN_LIST})""",
+            as_json(items),
+        )
         await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
         await write(
