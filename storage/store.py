@@ -10,6 +10,7 @@ from .database import Database, open_database
 from .decisions import Decisions
 from .forgetting.removal import Forgetting
 from .forgetting.tombstones import Tombstones
+from .grants import Grants
 from .ingest import Ingest
 from .items import Items
 from .notes import Notes
@@ -36,6 +37,7 @@ class Store:
         self.decisions = Decisions(database)
         self.read_positions = ReadPositions(database)
         self.tokens = Tokens(database)
+        self.grants = Grants(database)
         self.tombstones = Tombstones(database, self.log)
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.log, self.threads, self.items)

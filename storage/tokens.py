@@ -21,7 +21,12 @@ class Token(Struct, frozen=True):
 _SELECT = f"SELECT {columns(Token)} FROM tokens"
 
 
-def _digest(secret: str) -> bytes:
+def new_secret() -> str:
+    """In a shape that redaction knows."""
+    return f"rethread_{secrets.token_urlsafe(32)}"
+
+
+def digest(secret: str) -> bytes:
     """256 random bits cannot be guessed, so a slow or salted hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
@@ -32,22 +37,25 @@ class Tokens:
 
     async def create(self, owner: str, label: str) -> tuple[Token, str]:
         """The token, and its secret, which cannot be had again."""
-        secret = f"rethread_{secrets.token_urlsafe(32)}"
+        secret = new_secret()
         sql = f"INSERT INTO tokens (owner, label, created_at, digest) VALUES (?, ?, ?, ?) RETURNING {columns(Token)}"
-        [row] = await self._db.write(sql, owner, label, time.time(), _digest(secret))
+        [row] = await self._db.write(sql, owner, label, time.time(), digest(secret))
         return Token(*row), secret
 
     async def all(self) -> list[Token]:
         return [Token(*row) for row in await self._db.rows(f"{_SELECT} ORDER BY id")]
 
     async def revoke(self, token: Token) -> None:
-        await self._db.write(
-            "UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", time.time(), token.id
-        )
+        """And end all that was granted with it."""
+        async with self._db.transaction():
+            await self._db.write(
+                "UPDATE tokens SET revoked_at = ? WHERE id = ? AND revoked_at IS NULL", time.time(), token.id
+            )
+            await self._db.write("DELETE FROM grants WHERE token_id = ?", token.id)
 
     async def live(self, secret: str) -> Token | None:
         """Asked on every request and never cached, so that a revocation holds at once."""
-        row = await self._db.look_up(f"{_SELECT} WHERE digest = ? AND revoked_at IS NULL", _digest(secret))
+        row = await self._db.look_up(f"{_SELECT} WHERE digest = ? AND revoked_at IS NULL", digest(secret))
         return row and Token(*row)
 
     async def is_live(self, token_id: int) -> bool:

@@ -125,7 +125,7 @@ def open_snapshot(database: Path) -> Iterator[Snapshot]:
 
 
 def back_up(database: Path, copy: Path) -> None:
-    """Copy the store as it is at one moment. Without its tokens, or restoring it would undo a revocation."""
+    """Copy the store as it is at one moment. Without tokens or grants, or restoring it would undo a revocation."""
     with explained(database):
         source, _ = connect_read_only(database)
     with closing(source):
@@ -138,7 +138,7 @@ def back_up(database: Path, copy: Path) -> None:
             with closing(sqlite3.connect(copy)) as target:
                 source.backup(target)
                 target.executescript(
-                    "PRAGMA secure_delete = ON; DELETE FROM tokens;"
+                    "PRAGMA secure_delete = ON; DELETE FROM access_tokens; DELETE FROM grants; DELETE FROM tokens;"
                     "UPDATE state SET generation = lower(hex(randomblob(8)));"
                 )
         except sqlite3.OperationalError as error:  # the store has just been read, so this is the copy's disk

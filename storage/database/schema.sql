@@ -158,6 +158,37 @@ CREATE TABLE tokens (
     digest BLOB NOT NULL UNIQUE
 );
 
+-- OAuth clients that registered themselves. `metadata` is JSON.
+CREATE TABLE oauth_clients (id INTEGER PRIMARY KEY AUTOINCREMENT, client_id TEXT NOT NULL UNIQUE, metadata TEXT NOT NULL);
+
+-- What a person granted an OAuth client by signing in with a token. Each digest is a secret's SHA-256.
+CREATE TABLE grants (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    token_id INTEGER NOT NULL REFERENCES tokens ON DELETE CASCADE,
+    client_id TEXT NOT NULL,
+    client_name TEXT NOT NULL,
+    resource TEXT NOT NULL,
+    scope TEXT NOT NULL,
+    redirect_uri TEXT NOT NULL,
+    redirect_was_given BOOLEAN NOT NULL,
+    code_challenge TEXT NOT NULL,
+    created_at DOUBLE NOT NULL,
+    renewed_at DOUBLE,
+    expires_at DOUBLE NOT NULL,
+    code_digest BLOB NOT NULL UNIQUE,
+    series_digest BLOB UNIQUE,
+    refresh_digest BLOB,
+    last_refresh_digest BLOB
+);
+
+CREATE TABLE access_tokens (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    grant_id INTEGER NOT NULL REFERENCES grants ON DELETE CASCADE,
+    expires_at DOUBLE NOT NULL,
+    digest BLOB NOT NULL UNIQUE
+);
+CREATE INDEX access_tokens_by_grant ON access_tokens (grant_id);
+
 -- What was forgotten. `key` is the hash of an item, or of a scope in which all up to `until` stays out.
 CREATE TABLE tombstones (key INTEGER PRIMARY KEY, until DOUBLE NOT NULL, change_id INTEGER NOT NULL);
 
