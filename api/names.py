@@ -12,6 +12,7 @@ MOST_NAME_BYTES = 200
 MOST_PATH_BYTES = 200
 
 _OWNER = re.compile(r"[\w.@+-]{1,64}")
+_ISSUER_OWNER = re.compile(r"https?://[^\s#]+#[^\s=]+=.{1,255}")
 _CANDIDATES_SHOWN = 8
 
 
@@ -36,9 +37,19 @@ def check_path(path: str) -> str:
 
 
 def check_owner(owner: object) -> str:
-    if not isinstance(owner, str) or not _OWNER.fullmatch(owner):
+    if not isinstance(owner, str) or not (_OWNER.fullmatch(owner) or _is_issuer_owner(owner)):
         raise RethreadError("An owner is 1 to 64 letters, digits and the marks . @ + - _. Choose another.")
     return owner
+
+
+def issuer_owner(issuer: str, claim: str, value: object) -> str | None:
+    """Unlike any plain owner, and any that another issuer or claim names. None if the value cannot name one."""
+    owner = f"{issuer}#{claim}={value}"
+    return owner if isinstance(value, str) and _is_issuer_owner(owner) else None
+
+
+def _is_issuer_owner(owner: str) -> bool:
+    return owner.isprintable() and bool(_ISSUER_OWNER.fullmatch(owner))
 
 
 async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER) -> Thread:

@@ -53,11 +53,26 @@ class PrivacySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             excluded_folder(entry)
 
 
+class OAuthSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    issuer: Annotated[
+        str, Meta(description="Your own issuer's URL, exactly as its tokens give it. People then sign in there.")
+    ] = ""
+    audience: Annotated[
+        str, Meta(description="The `aud` of its tokens for this server, if that is not the public URL with `/mcp`.")
+    ] = ""
+    owner_claim: Annotated[
+        str,
+        Meta(pattern=r"^[^\s=]+$", description="The claim that names the owner. It must never pass to another person."),
+    ] = "sub"
+    scopes: Annotated[str, Meta(description="The scopes that clients should ask it for, with spaces between.")] = ""
+
+
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     budget: BudgetSettings = field(default_factory=BudgetSettings)
     compaction: CompactionSettings = field(default_factory=CompactionSettings)
     summariser: SummariserSettings = field(default_factory=SummariserSettings)
     privacy: PrivacySettings = field(default_factory=PrivacySettings)
+    oauth: OAuthSettings = field(default_factory=OAuthSettings)
 
 
 def variable_for(table: str, key: str) -> str:

@@ -11,20 +11,21 @@ from contextlib import contextmanager
 from ipaddress import ip_address
 
 import uvicorn
-from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
-from mcp.server.auth.provider import AccessToken
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from ..api import RethreadError
-from ..api.admin.tokens import create_first_token, is_live, live_token
+from ..api.admin.tokens import create_first_token, is_live
 from ..api.service import Service, open_service
 from .app import INSTRUCTIONS, create_server
 from .guard import Guard, host_name
 from .limits import RateLimit
 from .listening import listen
 from .logs import log_to_stderr, logging_requests
+from .oauth.routes import OAuth, open_oauth
+from .oauth.urls import PublicUrl
+from .users import User, bearer_user
 
 MAX_BODY_BYTES = 8 * 2**20  # room for the largest note, however its JSON is escaped
 
@@ -41,21 +42,23 @@ logger = logging.getLogger(__name__)
 class _Routes:
     """What lies behind the guard."""
 
-    def __init__(self, sessions: StreamableHTTPSessionManager, service: Service, limit: RateLimit) -> None:
+    def __init__(
+        self, sessions: StreamableHTTPSessionManager, service: Service, limit: RateLimit, oauth: OAuth | None
+    ) -> None:
         self._sessions = sessions
         self._service = service
         self._limit = limit
+        self._oauth = oauth
+        self.open_paths = {"/health", *(oauth.paths if oauth else ())}
         self.stopping = False
 
-    async def authenticate(self, secret: str) -> AuthenticatedUser | None:
-        """Given this type of user, the SDK keeps each session to the token that opened it."""
-        token = await live_token(self._service, secret)
-        return token and AuthenticatedUser(
-            AccessToken(token="", client_id=str(token.id), scopes=[], subject=token.owner)
-        )
+    async def authenticate(self, secret: str) -> User | None:
+        return await bearer_user(self._service, secret) or (await self._oauth.user(secret) if self._oauth else None)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if answer := await self._own_answer(scope):
+        if self._oauth and scope["path"] in self._oauth.paths:
+            await self._oauth.app(scope, receive, send)
+        elif answer := await self._own_answer(scope):
             await answer(scope, receive, send)
         elif scope["method"] == "GET":
             await self._stream(scope, receive, send)
@@ -69,7 +72,7 @@ class _Routes:
             except RethreadError:
                 return PlainTextResponse("The store cannot be read.\n", 503)
             return PlainTextResponse("ok\n")
-        if wait := self._limit.take(int(scope["user"].username)):
+        if wait := self._limit.take(scope["user"].allowance):
             advice = f"This token is over its limit of {self._limit.per_minute:,} requests a minute. Wait, then retry."
             return PlainTextResponse(advice, 429, {"Retry-After": str(math.ceil(wait))})
         if scope["path"].removesuffix("/") != "/mcp":
@@ -88,7 +91,7 @@ class _Routes:
         streaming = asyncio.create_task(self._sessions.handle_request(scope, receive, watch))
         try:
             while not (await asyncio.wait([streaming], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
-                if self.stopping or not await is_live(self._service, int(scope["user"].username)):
+                if self.stopping or not await scope["user"].is_live():
                     streaming.cancel()
         finally:
             streaming.cancel()
@@ -123,22 +126,34 @@ class _Server(uvicorn.Server):
         return self._routes.stopping or await super().on_tick(counter)
 
 
-async def serve_http(address: str, port: int, allowed_hosts: Iterable[str], requests_a_minute: int) -> None:
+async def serve_http(
+    address: str, port: int, allowed_hosts: Iterable[str], requests_a_minute: int, public_url: str | None
+) -> None:
     """Until SIGINT or SIGTERM, after which the calls under way are answered."""
-    hosts = [address.lower(), *map(_allowed_name, allowed_hosts)]
+    public = None if public_url is None else PublicUrl.parse(public_url)
+    hosts = [address.lower(), *map(_allowed_name, allowed_hosts), *([public.host] if public else [])]
     log_to_stderr()
     with listen(address, port) as listener:
-        async with open_service() as service:
+        async with open_service() as service, open_oauth(service, public) as oauth:
             if first := await create_first_token(service):
-                print(first.instructions(_url(listener)), flush=True)  # not to the log, which outlives the terminal
+                url = public.resource if public else _url(listener)
+                print(first.instructions(url), flush=True)  # not to the log, which outlives the terminal
             if not ip_address(listener.getsockname()[0]).is_loopback:
                 logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
             server = create_server(service.folder)
             server.instructions = _INSTRUCTIONS
             sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
-            routes = _Routes(sessions, service, RateLimit(requests_a_minute))
+            routes = _Routes(sessions, service, RateLimit(requests_a_minute), oauth)
+            guard = Guard(
+                routes,
+                routes.authenticate,
+                hosts=hosts,
+                open_paths=routes.open_paths,
+                own_origin=public and public.origin,
+                resource_metadata=public and public.metadata_url,
+            )
             config = uvicorn.Config(
-                logging_requests(Guard(routes, routes.authenticate, hosts=hosts, open_paths={"/health"})),
+                logging_requests(guard),
                 http="h11",  # httptools, if it happens to be installed, puts no limit on the size of headers
                 h11_max_incomplete_event_size=_MAX_HEADER_BYTES,
                 lifespan="off",

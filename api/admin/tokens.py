@@ -9,6 +9,7 @@ from ...storage.records import LOCAL_OWNER
 from ...storage.tokens import Token
 from ..names import check_owner
 from ..service import Service
+from .grants import end_grant, grant_number, list_grants
 
 # Not the local user, so that starting a server exposes none of the history captured on its machine.
 DEFAULT_OWNER = "default"
@@ -58,6 +59,15 @@ async def live_token(service: Service, secret: str) -> Token | None:
 
 async def is_live(service: Service, token_id: int) -> bool:
     return await service.store.tokens.is_live(token_id)
+
+
+async def disconnect_client(service: Service, number: str) -> bool:
+    """Whether a connected client had that number. The token that it signed in with keeps working."""
+    for grant in await list_grants(service):
+        if grant_number(grant.token_id, grant.id) == number:
+            await end_grant(service, grant.id)
+            return True
+    return False
 
 
 async def revoke_token(service: Service, named: str) -> Token:

@@ -31,16 +31,22 @@ async def create(label: str, owner: str | None, url: str) -> None:
 @token.command("list")
 @run_async
 async def list_command() -> None:
-    """List the tokens by number. Their secrets are not stored."""
+    """List the tokens by number, and the clients that signed in with each. Their secrets are not stored."""
+    from ...api.admin.grants import grant_number, list_grants
     from ...api.admin.tokens import list_tokens
     from ...api.service import open_service
     from ...api.wording import when
 
     async with open_service() as service:
-        tokens = await list_tokens(service)
+        tokens, grants = await list_tokens(service), await list_grants(service)
     for one in tokens:
         state = "active" if one.revoked_at is None else f"revoked {when(one.revoked_at)}"
         click.echo(f'{one.id}  owner "{one.owner}", made {when(one.created_at)}, {state}  {one.label}'.rstrip())
+        for grant in (grant for grant in grants if grant.token_id == one.id):
+            click.echo(
+                f'   {grant_number(one.id, grant.id)}  client "{grant.client_name or grant.client_id}" '
+                f"at {grant.redirect_uri}, connected {when(grant.created_at)}, refreshed {when(grant.renewed_at or 0)}"
+            )
     if not tokens:
         click.echo("There are no tokens. `rethread token create` makes one.")
 
@@ -49,10 +55,16 @@ async def list_command() -> None:
 @click.argument("number_or_label")
 @run_async
 async def revoke(number_or_label: str) -> None:
-    """Stop a token from working, at once, in running servers too."""
-    from ...api.admin.tokens import revoke_token
+    """Stop a token and its clients from working, at once, in running servers too.
+
+    A client's number, such as 2.5, disconnects that client alone.
+    """
+    from ...api.admin.tokens import disconnect_client, revoke_token
     from ...api.service import open_service
 
     async with open_service() as service:
+        if await disconnect_client(service, number_or_label):
+            click.echo(f"Client {number_or_label} is disconnected. The token that it signed in with still works.")
+            return
         revoked = await revoke_token(service, number_or_label)
     click.echo(f"Token {revoked.id} is revoked. Its owner's threads are kept.")

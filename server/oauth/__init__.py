@@ -1,0 +1,1 @@
+"""OAuth for the HTTP server: signing in with a token, or through a company's own issuer."""
