@@ -16,6 +16,7 @@ from .. import semantic
 from . import coverage, product, sheets
 from .cuts import Cut, ExamError, Written
 from .marks import Mark, report
+from .projects import ProjectCut
 
 QUESTIONS = Path(__file__).parent / "questions"
 
@@ -34,7 +35,7 @@ def _parser(questions: Path) -> argparse.ArgumentParser:
     cut.add_argument("data", type=Path, help="the folder that holds transcripts/, more-transcripts/ and retrieval/")
     adopt = step("adopt", "check each WORK/CUT/written.json and save it in questions/, with its evidence as offsets")
     adopt.add_argument("names", nargs="*", metavar="CUT", help="only these cuts")
-    step("collect", "add Rethread's arms: hint, hint+recap and summary+hint")
+    step("collect", "add Rethread's arms: hint, hint+recap and summary+hint, or opener and opener+call")
     covered = step("coverage", "print the share of questions whose evidence an arm holds word for word")
     covered.add_argument("--missed", metavar="ARM", help="also list the questions that this arm misses")
     searched = step("search", "the same for the first 4,000 bytes of a search for the question")
@@ -71,7 +72,8 @@ def _search(cuts: list[Cut], by_meaning: bool) -> list[Mark]:
 
 def _run(options: argparse.Namespace, questions: Path) -> None:
     work = options.work.resolve()
-    cuts = [Cut(path, work) for path in sorted((questions / options.set).glob("*.json"))]
+    cut_type = ProjectCut if options.set == "opener" else Cut
+    cuts = [cut_type(path, work) for path in sorted((questions / options.set).glob("*.json"))]
     asked = [cut for cut in cuts if cut.definition.questions]
     if options.step != "cut" and not all(cut.transcript.exists() for cut in cuts):
         raise ExamError(f"{work} lacks cuts of the set {options.set}. Run `cut` first.")

@@ -194,10 +194,17 @@ class Chat(Format):
         return datetime.strptime(written, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC).isoformat()
 
 
+class Project(ClaudeCode):
+    """One of a project's conversations. The cut keeps a folder of them."""
+
+    file_name = "transcripts"
+
+
 FORMATS: dict[str, type[Format]] = {
     "claude-code": ClaudeCode,
     "codex": Codex,
     "pi": Pi,
     "opencode": OpenCode,
     "chat": Chat,
+    "project": Project,
 }
