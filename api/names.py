@@ -10,6 +10,8 @@ from .wording import plural, thread_line
 
 MOST_NAME_BYTES = 200
 MOST_PATH_BYTES = 200
+GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
+SHORT_NAME_LENGTH = 8
 
 _OWNER = re.compile(r"[\w.@+-]{1,64}")
 _ISSUER_OWNER = re.compile(r"https?://[^\s#]+#[^\s=]+=.{1,255}")
@@ -52,8 +54,12 @@ def _is_issuer_owner(owner: str) -> bool:
     return owner.isprintable() and bool(_ISSUER_OWNER.fullmatch(owner))
 
 
-async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER) -> Thread:
-    """The thread of that name, else the only one whose name starts so."""
+async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER, *, exact: bool = False) -> Thread:
+    """The thread of that name, else the only one whose name starts so.
+
+    A change must be `exact`: "cart" may be a thread that is gone, and not "cart-2". Only a generated id may then be
+    cut short, as lists show it.
+    """
     prefix = check_name(prefix)
     if thread := await store.threads.named(owner, prefix):
         return thread
@@ -66,6 +72,8 @@ async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER) 
     if len(found) > 1:
         lines = "\n".join(map(thread_line, found[:_CANDIDATES_SHOWN]))
         raise RethreadError(f"{plural(len(found), 'thread')} start with {prefix!r}. Give more of the name:\n{lines}")
+    if exact and not (GENERATED_NAME.fullmatch(found[0].name) and len(prefix) >= SHORT_NAME_LENGTH):
+        raise RethreadError(f"No thread is named {prefix!r}. If you mean {found[0].name!r}, give its whole name.")
     return found[0]
 
 

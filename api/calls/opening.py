@@ -25,10 +25,11 @@ async def open_call(access: Access, name: str | None = None) -> Call:
     return Call(access, chosen, await _lineage(access, thread) if thread else [], progress, named_by_caller=bool(name))
 
 
-async def open_by_prefix(access: Access, prefix: str | None) -> Call:
+async def open_by_prefix(access: Access, prefix: str | None, *, exact: bool = False) -> Call:
     """On the thread whose name starts so; with no prefix, on the project's latest."""
     if prefix is not None:
-        return await open_call(access, (await thread_by_prefix(access.store, prefix, access.owner)).name)
+        thread = await thread_by_prefix(access.store, prefix, access.owner, exact=exact)
+        return await open_call(access, thread.name)
     latest = await access.store.threads.recent(access.owner, project=access.project, limit=1)
     if not latest:
         raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")

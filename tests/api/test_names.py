@@ -27,3 +27,13 @@ async def test_a_shared_start_is_refused_with_the_candidates(store, threads):
 async def test_wildcards_and_other_owners_threads_match_nothing(store, threads, prefix):
     with pytest.raises(RethreadError, match="No thread"):
         await thread_by_prefix(store, prefix)
+
+
+async def test_a_change_needs_the_whole_name_or_a_generated_one_as_lists_show_it(store, threads):
+    generated = "0442a060-edc3-4307-bddb-11a2951fd1a1"
+    await store.threads.ensure("local", generated, mode="fed", client="", project="")
+    for given, name in (("ab", "ab"), ("0442a060", generated)):
+        assert (await thread_by_prefix(store, given, exact=True)).name == name
+    for given in ("d", "0442"):
+        with pytest.raises(RethreadError, match="give its whole name"):
+            await thread_by_prefix(store, given, exact=True)
