@@ -57,6 +57,16 @@ class Entry(Struct, frozen=True):
         defining = (event for event in reversed(self.events) if event.kind in _DEFINING_KINDS)
         return next((event.text for event in defining if event.text), "")
 
+    @property
+    def outdated(self) -> list[Decision]:
+        """The events whose words tell of an approach that has since been replaced."""
+        earlier = self.events[: self.events.index(self.replacements[-1])] if self.replacements else []
+        return [event for event in earlier if event.text and event.kind in ("add_goal", "replace_solution")]
+
+    @property
+    def is_description_outdated(self) -> bool:
+        return any(event.text == self.description for event in self.outdated)
+
 
 def message_behind(event: Decision) -> int:
     """An event with no source was prompted by some message that stood when it was recorded."""

@@ -201,7 +201,7 @@ def describe(entry: Entry) -> tuple[str, str]:
         changes.sort(key=lambda event: event.id, reverse=True)
         label = "goal stands, " + "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
         texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
-        detail = "; ".join(filter(None, [*texts, detail]))
+        detail = "; ".join(filter(None, [*texts, "before that: " * entry.is_description_outdated + detail]))
     text = f"{entry.name}: {detail}" if detail else entry.name
     return label, (f"{text} (user: {latest.source_words})" if latest.source_words else text)
 

@@ -37,6 +37,11 @@ def test_cancelling_replacing_and_undoing_read_differently():
     ]
 
 
+def test_the_approach_that_was_replaced_does_not_read_as_current():
+    added, replaced = event("add_goal", text="use Redis"), event("replace_solution", text="use files")
+    assert describe(ledger_after(added, replaced).entries()[0])[1].endswith("now: use files; before that: use Redis")
+
+
 @given(
     st.lists(
         st.tuples(
