@@ -12,7 +12,11 @@ from .records import CLEARED, LARGEST_ID, Mode, Span, Thread, Window, column, co
 from .remotes import remote_of
 
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{column(name)} = ?" for name in Thread.__struct_fields__[3:])
-_IS_LISTED = "coalesce(relation, '') != 'subagent' AND (last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
+_HOLDS_SOMETHING = "(last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
+# A subagent is found through its parent, unless that was never stored.
+_IS_LISTED = f"""{_HOLDS_SOMETHING} AND (coalesce(relation, '') != 'subagent' OR NOT EXISTS (
+    SELECT 1 FROM threads AS parent WHERE parent.id = threads.parent_id AND {_HOLDS_SOMETHING}
+))"""
 _SOURCE = "coalesce(nullif(client, ''), mode)"  # a thread of no known client goes by its mode
 _TITLE_LENGTH = 80
 
@@ -108,7 +112,7 @@ class Threads:
         before: tuple[float, int] | None = None,
         period: Selection | None = None,
     ) -> list[Thread]:
-        """Threads that hold something, and were active in the period: latest first, and without subagents."""
+        """Threads that hold something, and were active in the period: latest first, less others' subagents."""
         since, until = (period.since, period.until) if period else (None, None)
         rows = await self._db.rows(
             f"""{self._select} WHERE {_of(owner, project)} AND {_IS_LISTED}
