@@ -1,5 +1,6 @@
 """What was done to a file, and what failed: for the tool and the command alike."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
@@ -48,6 +49,21 @@ class Entry(Struct, frozen=True):
     lines: list[str]  # the diff or the command that made the change; or the call that failed and what it printed
     request: list[Excerpt]
     caveat: str
+
+
+class ChangedFile(Struct, frozen=True):
+    path: str
+    changes: int
+    at: float  # of the latest
+
+
+async def changed_files(call: Call, covered: Search) -> list[ChangedFile]:
+    """Latest first."""
+    times: dict[str, list[float]] = defaultdict(list)
+    async for use in tool_uses(call.store, covered):
+        for path in {in_project(path, use.thread.project) for path in files_changed(use.call, use.outcome)}:
+            times[path].append(use.item.at)
+    return sorted((ChangedFile(path, len(at), max(at)) for path, at in times.items()), key=lambda file: -file.at)
 
 
 async def find_activity(
