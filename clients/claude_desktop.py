@@ -9,11 +9,9 @@ from .config.files import Installation, PlannedFile, SharedFile, server_entry
 from .folders import application_settings, package_caches
 
 PREFERENCES = (
-    "In any chat that runs past a few turns, use Rethread without being asked. After each milestone, and at least "
-    "every five turns, save checkpoint.md with write_note: the goal, my requirements in my own words, key facts, "
-    "what is done and the next step. Pass the thread name that it returns on every later call. When I cancel or "
-    "change something, call record_decision. When I ask to continue an earlier chat, find it with "
-    'list_history(scope="all"), then call thread_hint with continue_from.'
+    "When I am working on something, use Rethread without being asked. Save the chat with write_note in every turn "
+    "that brings a new fact, decision or change of mind. When I refer to earlier work, pick it up with thread_hint "
+    "before you answer. A one-off question needs neither."
 )
 
 

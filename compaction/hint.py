@@ -1,6 +1,7 @@
 """The hint: what an agent most needs in a window that starts empty."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Literal
 
 from msgspec import Struct, field
@@ -46,7 +47,8 @@ class HintFacts(Struct, kw_only=True):
 def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "nothing") -> str:
     """At most `limit` bytes, unless the first and last lines alone are longer, as long names can make them."""
     opening = _opening(facts)
-    room = limit - byte_length(opening) - max(byte_length(_closing(facts, has_all)) for has_all in (False, True))
+    closings = (_closing(facts, has_all, is_shown) for has_all, is_shown in product((False, True), repeat=2))
+    room = limit - byte_length(opening) - max(map(byte_length, closings))
     unread = _unread(facts.unread, room // 3)
     notes = _other_notes(facts.other_notes, min(_NOTES_BYTES, room // 10))
     room -= byte_length(unread + notes)
@@ -58,7 +60,8 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "noth
         ledger = _ledger(facts.ledger, max(room - byte_length(_checkpoint(facts, room // 2)), byte_length(ledger)))
         checkpoint = _checkpoint(facts, room - byte_length(ledger))
     has_all = is_whole and (beside == "recap" or not facts.conversation.has_output())
-    return f"{opening}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all)}"
+    is_shown = has_all and both_ends(facts.checkpoint_text, HINT_BYTES) in checkpoint
+    return f"{opening}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all, is_shown)}"
 
 
 def _opening(facts: HintFacts) -> str:
@@ -76,8 +79,8 @@ def _opening(facts: HintFacts) -> str:
     return f"{line}.\n{warning}"
 
 
-def _closing(facts: HintFacts, has_all: bool) -> str:
-    """`has_all` says that a recap would add nothing."""
+def _closing(facts: HintFacts, has_all: bool, is_shown: bool) -> str:
+    """`has_all` says that a recap would add nothing, and `is_shown` that the checkpoint stands whole above."""
     thread = None if facts.thread.mode == "followed" else facts.thread.name
     if facts.thread.mode == "chat":
         kept = "Of this chat, only what was saved is kept; search_history searches that."
@@ -89,7 +92,7 @@ def _closing(facts: HintFacts, has_all: bool) -> str:
         first = show_call("thread_hint", thread=thread)
     elif not has_all:
         first = show_call("read_history", thread=thread)
-    elif facts.checkpoint:
+    elif facts.checkpoint and not (is_shown and facts.thread.mode == "chat"):
         first = show_call("read_note", path=facts.checkpoint.path, thread=thread)
     else:
         save = show_call("write_note", path=CHECKPOINT, text="...", thread=thread)

@@ -20,6 +20,7 @@ from ..api.calls.access import Access
 from ..api.calls.request import Request
 from ..api.service import Service, open_service
 from ..api.tools.catalogue import TOOLS, Tool
+from ..api.tools.chat.catalogue import tools_for
 from ..api.tools.running import error_text, run_tool
 from ..clients import client_calling
 from ..clients.base import Caller
@@ -27,10 +28,11 @@ from . import prompts, resources
 from .hooks import answer_client, hidden_tools
 
 INSTRUCTIONS = (
-    "Rethread keeps this conversation word for word, past the end of the context window. Keep a checkpoint with "
+    "Rethread keeps a coding conversation word for word, past the end of the context window. Keep a checkpoint with "
     "write_note as you work. When the user cancels or changes something, call record_decision. After a "
     "compaction, or when an earlier detail is missing, use search_history and read_history instead of guessing "
-    "or redoing work."
+    "or redoing work. A chat app keeps only what you save: there, one write_note saves each turn's facts and "
+    "changes, and thread_hint picks up earlier work that the user refers to. A one-off question needs neither."
 )
 
 logger = logging.getLogger(__name__)
@@ -80,7 +82,7 @@ def create_server(folder: Path | None = None) -> Server[Backend]:
         on_list_tools=_list_tools,
         on_call_tool=_call_tool,
         on_list_prompts=prompts.list_prompts,
-        on_get_prompt=prompts.get_prompt,
+        on_get_prompt=_get_prompt,
         on_list_resources=_list_resources,
         on_list_resource_templates=resources.list_templates,
         on_read_resource=_read_resource,
@@ -96,7 +98,13 @@ async def serve_stdio() -> None:
 
 
 async def _list_tools(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[*map(_declaration, TOOLS.values()), *hidden_tools(caller_of(ctx))])
+    caller = caller_of(ctx)
+    tools = tools_for(client_calling(caller)).values()
+    return types.ListToolsResult(tools=[*map(_declaration, tools), *hidden_tools(caller)])
+
+
+async def _get_prompt(ctx: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+    return prompts.get_prompt(params, in_chat=client_calling(caller_of(ctx)).is_chat)
 
 
 async def _list_resources(ctx: Context, params: types.PaginatedRequestParams | None) -> types.ListResourcesResult:

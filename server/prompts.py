@@ -14,19 +14,20 @@ _CONTINUE = types.Prompt(
     name="continue_chat",
     title="Continue an earlier chat",
     description="Take over the notes and decisions of a saved chat.",
-    arguments=[types.PromptArgument(name="thread", description="Its thread name, if you have it.", required=False)],
+    arguments=[
+        types.PromptArgument(name="thread", description="Its thread name, or in a chat its subject.", required=False)
+    ],
 )
 _SAVING = (
     "Save this chat with Rethread, so that I can continue it in a new one. If a Rethread reply here has named a "
-    "thread, pass that name on every call. Store my requirements and any text that must survive word for word with "
-    "append_history. Record what I cancelled or changed with record_decision. Last, call compact with a `note` that "
-    "gives the goal, key facts, what is done and the next step, and show me the line to paste."
+    "thread, pass that name on every call. Call write_note for checkpoint.md, with the goal, my requirements in my "
+    "own words, key facts, what I cancelled, what is done and the next step. Then tell me the chat's title."
 )
 _CHOOSING = (
     'Find my earlier chat with Rethread\'s list_history(scope="all"). If more than one could be meant, ask me which. '
     "Then call thread_hint with its name as continue_from."
 )
-_CARRYING_ON = "Make the call that ends the hint, and carry on from there. Leave cancelled work alone."
+_CARRYING_ON = "Tell me which chat it is, and carry on from there. Leave cancelled work alone."
 
 
 async def list_prompts(
@@ -35,13 +36,11 @@ async def list_prompts(
     return types.ListPromptsResult(prompts=[_SAVE, _CONTINUE])
 
 
-async def get_prompt(
-    ctx: ServerRequestContext[Any, Any], params: types.GetPromptRequestParams
-) -> types.GetPromptResult:
+def get_prompt(params: types.GetPromptRequestParams, *, in_chat: bool) -> types.GetPromptResult:
     if params.name == _SAVE.name:
         text = _SAVING
     elif params.name == _CONTINUE.name:
-        thread = (params.arguments or {}).get("thread", "").strip()
+        thread = (params.arguments or {}).get("thread", "").strip() or "latest" * in_chat
         finding = f"Call Rethread's {show_call('thread_hint', continue_from=thread)}." if thread else _CHOOSING
         text = f"{finding} {_CARRYING_ON}"
     else:

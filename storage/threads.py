@@ -1,7 +1,9 @@
 """Threads, how they are related, and their windows."""
 
+import re
 import time
 from collections.abc import Iterable, Sequence
+from itertools import count
 
 from msgspec.structs import astuple
 
@@ -129,6 +131,37 @@ class Threads:
         )
         return [Thread(*row) for row in rows]
 
+    async def chats(self, owner: str) -> list[tuple[Thread, bool]]:
+        """Latest first, each with whether it has saved anything of its own."""
+        rows = await self._db.rows(
+            f"""SELECT {columns(Thread)}, last_item > 0 OR EXISTS (SELECT 1 FROM notes WHERE thread_id = threads.id)
+                OR EXISTS (SELECT 1 FROM decisions WHERE thread_id = threads.id)
+            FROM {self._threads} WHERE owner = ? AND mode = 'chat' ORDER BY updated_at DESC, id DESC""",
+            owner,
+        )
+        return [(Thread(*fields), bool(has_saved)) for *fields, has_saved in rows]
+
+    async def keep_title_distinct(self, chat: Thread) -> None:
+        """Number a chat whose title another has, since people tell chats apart by nothing else."""
+        if not chat.title:
+            return
+        stem = re.sub(r" \(\d{1,3}\)$", "", chat.title)
+        rows = await self._db.rows(
+            f"SELECT title FROM {self._threads} WHERE owner = ? AND id != ? AND substr(title, 1, ?) = ?",
+            *(chat.owner, chat.id, len(stem), stem),
+        )
+        if chat.title in (taken := {title for (title,) in rows}):
+            chat.title = next(title for number in count(2) if (title := f"{stem} ({number})") not in taken)
+            await self._db.write("UPDATE threads SET title = ? WHERE id = ?", chat.title, chat.id)
+
+    async def projects(self, owner: str) -> list[tuple[str, str]]:
+        """Each with a remote that it has or had, latest first."""
+        return await self._db.rows(
+            f"""SELECT project, remote FROM {self._threads} WHERE owner = ? AND project != ''
+            GROUP BY project, remote ORDER BY max(updated_at) DESC""",
+            owner,
+        )
+
     async def counts(self, owner: str) -> list[tuple[str, str, int]]:
         """How many of the threads that `recent` lists each project has from each client."""
         sql = f"SELECT project, {_SOURCE}, count(*) FROM {self._threads} WHERE owner = ? AND {_IS_LISTED} GROUP BY 1, 2"
@@ -152,6 +185,17 @@ class Threads:
 
     async def children(self, thread: Thread) -> list[Thread]:
         return [Thread(*row) for row in await self._db.rows(f"{self._select} WHERE parent_id = ?", thread.id)]
+
+    async def continuing(self, ids: Iterable[int]) -> list[int]:
+        """The threads that continue these, at any remove."""
+        rows = await self._db.rows(
+            f"""WITH RECURSIVE later (id) AS (
+                SELECT id FROM threads WHERE relation = 'continued' AND parent_id {IN_LIST}
+                UNION SELECT threads.id FROM threads JOIN later ON parent_id = later.id WHERE relation = 'continued'
+            ) SELECT id FROM later""",
+            as_json(ids),
+        )
+        return [thread_id for (thread_id,) in rows]
 
     async def lineage(self, thread: Thread) -> list[Span]:
         """The thread, then its ancestors, each up to where its descendant left it."""

@@ -68,6 +68,8 @@ class Call(Struct):
                 thread = request.resized(thread or await self._create_thread())
                 self.lineage = [Span(thread), *self.lineage[1:]]
                 yield thread
+                if thread.mode == "chat":
+                    await self.store.threads.keep_title_distinct(self.lineage[0].thread)
         except BaseException:
             self.name, self.lineage, self.named_by_us = before
             raise

@@ -11,7 +11,7 @@ from ...storage.records import Item, Note, Span
 from ...storage.threads import with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
-from ..wording import when
+from .replacements import notices_of_replacement
 
 _CHARACTERS_COMPARED = 1000
 _MOVED_IDS_SHOWN = 40
@@ -48,10 +48,9 @@ class Notices:
                 notice = what_was_called_off(ledger.called_off_in(text, item, logical_time=written))
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
-        if isinstance(found, Note) and (newer := await self._replacement(found)):
-            notice = "; ".join(filter(None, (f"since replaced, by the note of {when(newer.at)}", notice)))
+        replaced = await notices_of_replacement(store, [found] if isinstance(found, Note) else [], self._call.lineage)
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""
-        return "; ".join(filter(None, (shorten(one_line(notice), _NOTICE_BYTES), moved)))
+        return "; ".join(filter(None, (replaced[found.id], shorten(one_line(notice), _NOTICE_BYTES), moved)))
 
     async def ledger_of(self, thread_id: int) -> Ledger:
         past = await self._lineage(thread_id)
@@ -63,14 +62,6 @@ class Notices:
         if self._holders is None:
             self._holders = await self._call.store.decisions.threads_calling_off()
         return self._holders
-
-    async def _replacement(self, note: Note) -> Note | None:
-        """What the caller's thread has written in place of a note that it inherited."""
-        lineage = self._call.lineage
-        if all(span.thread.id != note.thread_id for span in lineage[1:]):
-            return None
-        current = await self._call.store.notes.find(lineage, note.path)
-        return current if current and current.thread_id != note.thread_id else None
 
     async def _lineage(self, thread_id: int) -> Sequence[Span]:
         """The conversation that has the last word on a thread: the caller's, if it is part of that."""

@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -46,6 +47,11 @@ class Tool:
         self.parameters = dict(inspect.signature(operation).parameters)
         del self.parameters["call"]
         self._takes_reply = self.parameters.pop("reply", None) is not None
+
+    def described(self, description: str) -> "Tool":
+        reworded = copy(self)
+        reworded.description = description
+        return reworded
 
     async def run(self, reply: Reply, arguments: Mapping[str, Any]) -> str | Verbatim:
         reply.tool = self.name

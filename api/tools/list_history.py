@@ -14,6 +14,7 @@ from ...storage.search.query import Search
 from ...storage.threads import inherited
 from ..calls.call import Call
 from ..calls.opening import catch_up_family
+from ..chats.chains import choice_lines, recent_choices
 from ..dates import check_period, parse_date
 from ..history.activity import Found, blocks_of, entries_of, find_activity
 from ..history.decisions import ledger_entries
@@ -123,11 +124,14 @@ async def _list_activity(
 async def _list_threads(reply: Reply, scope: Scope, period: Selection | None, limit: int, cursor: str | None) -> str:
     call, before = reply.call, _position(cursor, tuple[float, _Number]) if cursor else None
     project = call.project if scope == "project" else None
-    found, more = await recent_threads(call.access, limit, project, before=before, period=period)
+    if period:  # in which an earlier chat of a chain may be the one that was active
+        found, more = await recent_threads(call.access, limit, project, before=before, period=period)
+    else:
+        found, more = await recent_choices(call.access, limit, project, before)
     if not found:
         absence = "Nothing was said in that time" if period else "There are no threads"
         return absence + (' in this project. Try scope="all".' if scope == "project" else ".")
-    lines = [thread_line(thread) + " (this one)" * (thread.name == call.name) for thread in found]
+    lines = await choice_lines(call.access, found, call.name)
     heading = 'Recent threads. To carry one on here, call thread_hint(continue_from="NAME").'
     if period:
         recaps = await recaps_during(call, found, period, reply.room - byte_length("\n".join([heading, *lines])))

@@ -6,6 +6,7 @@ from ...compaction.text import age, byte_length, head_bytes
 from ...storage.errors import RethreadError
 from ..calls.call import Call
 from ..history.notes import match_elsewhere, notes_in, open_note
+from ..history.replacements import notices_of_replacement
 from ..names import check_path
 from ..wording import notice_line, plural
 from .arguments import Offset, Positive
@@ -86,9 +87,10 @@ async def _list_notes(call: Call, reply: Reply, prefix: str, start: int | None, 
     if not notes:
         return f"This thread has no notes{prefix and ' under ' + prefix}.{await match_elsewhere(call, prefix)}"
     first, last = _line_range(len(notes), start, stop)
+    replaced = await notices_of_replacement(call.store, notes[first - 1 : last], call.lineage)
     lines = [
         f"{note.path} ({plural(note.size, 'byte')}, {age(note.at)}"
-        f"{'' if note.thread_id == call.lineage[0].thread.id else ', inherited'})"
+        f"{'' if note.thread_id == call.lineage[0].thread.id else ', inherited'}){notice_line(replaced[note.id])}"
         for note in notes[first - 1 : last]
     ]
     return paged(

@@ -7,8 +7,7 @@ from msgspec import Struct
 from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
 from ..calls.call import Call
-from ..history.threads import recent_threads
-from ..wording import thread_line
+from ..chats.chains import choice_lines, recent_choices
 
 REPLY_BYTES = 10_000
 MOST_REPLY_BYTES = 40_000
@@ -68,9 +67,9 @@ class Reply(Struct):
         if call.name and not call.named_by_caller:
             return f'Nothing is stored for thread "{call.name}" yet.'
         self.mentions_reach = True
-        recent, _ = await recent_threads(call.access, _THREADS_OFFERED, call.project)
+        recent, _ = await recent_choices(call.access, _THREADS_OFFERED, call.project)
         if len(recent) < _THREADS_OFFERED:
-            others, _ = await recent_threads(call.access, _THREADS_OFFERED, project=None)
+            others, _ = await recent_choices(call.access, _THREADS_OFFERED, project=None)
             recent += [thread for thread in others if thread.project != call.project]
         heading = f"No thread is named {call.name!r}." if call.name else "No thread was named."
         if recent:
@@ -78,7 +77,7 @@ class Reply(Struct):
             heading += f" Pass one of these as `thread` to read it, or carry it on here with {carry_on}:"
         else:
             heading += " Nothing is stored yet; write_note or append_history opens a thread."
-        lines = list(map(thread_line, recent[:_THREADS_OFFERED]))
+        lines = await choice_lines(call.access, recent[:_THREADS_OFFERED], call.name)
         text = paged(heading, lines, min(self.room, 3900) - 10, lambda _: 'list_history(scope="all")')
         if call.name:
             raise RethreadError(text)

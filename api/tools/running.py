@@ -15,7 +15,7 @@ from ..calls.opening import open_call, open_identified
 from ..calls.request import Request
 from ..names import check_name
 from ..service import Service
-from .catalogue import TOOLS
+from .chat.catalogue import tools_for
 from .reply import MOST_REPLY_BYTES, REPLY_BYTES, Reply, Verbatim
 
 
@@ -33,15 +33,16 @@ async def run_tool(
         relayed = Caller(caller.client_name, {**meta, **caller.meta})
         arguments = {key: value for key, value in arguments.items() if key != "_meta"}
     try:
-        check_tool(name, TOOLS)
-        tool, checked = TOOLS[name], TOOLS[name].check(arguments)
+        tools = tools_for(request.client)
+        check_tool(name, tools)
+        tool, checked = tools[name], tools[name].check(arguments)
         thread, scope = (checked.pop("thread") or "").strip(), checked.get("scope")
         reply.max_bytes = min(checked.pop("max_bytes"), MOST_REPLY_BYTES)
         reply.mentions_reach = scope == "all" or (scope == "project" and request.is_confined)
         request = replace(
             request,
             default_name=(caller and request.client.calls.fed_thread(relayed or caller)) or request.default_name,
-            fail_fast=not tool.writes or (name == "thread_hint" and not checked["continue_from"]),
+            fail_fast=not tool.writes or (name == "thread_hint" and not any(checked.values())),
         )
         access = Access(service, request)
         needs_identity = not request.remote and (not thread or access.reach.is_narrow)

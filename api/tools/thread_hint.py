@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ...compaction.text import shorten
 from ...storage.errors import BusyError, RethreadError
-from ...storage.records import Span
+from ...storage.records import Span, Thread
 from ..calls.call import Call
 from ..calls.opening import find_thread
 from ..names import check_name
@@ -28,14 +28,25 @@ async def thread_hint(call: Call, reply: Reply, continue_from: str | None = None
 
 
 async def _continue(call: Call, name: str) -> None:
-    """Make the caller a child of another thread, as that thread stands now."""
-    earlier, progress = await find_thread(call.access, name)
+    earlier = await find_earlier(call, name)
     if earlier is None:
         raise RethreadError(f'No thread is named {name!r}. list_history(scope="all") shows the recent ones.')
-    if earlier.name == call.name:
-        return
-    if progress and progress.behind:  # what was read later would never count as this thread's past
-        raise RethreadError(f"The transcript of {name!r} is still being read. Repeat this call shortly.")
+    if earlier.name != call.name:
+        await take_over(call, earlier)
+
+
+async def find_earlier(call: Call, name: str) -> Thread | None:
+    earlier, progress = await find_thread(call.access, name)
+    if earlier and progress and name != call.name:
+        if progress.behind:  # what was read later would never count as this thread's past
+            raise RethreadError(f"The transcript of {name!r} is still being read. Repeat this call shortly.")
+        if progress.warning:
+            call.progress = progress
+    return earlier
+
+
+async def take_over(call: Call, earlier: Thread) -> None:
+    """Make the caller a child of another thread, as that thread stands now."""
     threads = call.store.threads
     async with call.writing() as thread:
         if thread.relation in ("subagent", "fork"):
@@ -45,7 +56,7 @@ async def _continue(call: Call, name: str) -> None:
             )
         lineage = await threads.lineage(await threads.get(earlier.id) or earlier)
         if any(span.thread.id == thread.id for span in lineage):
-            raise RethreadError(f"{name!r} descends from this thread. Pass it as `thread` to read it.")
+            raise RethreadError(f"{earlier.name!r} descends from this thread. Pass it as `thread` to read it.")
         former_past = call.lineage if thread.relation == "continued" else []
         thread.parent_id, thread.relation = earlier.id, "continued"
         thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), await call.store.log.tick()
@@ -55,8 +66,6 @@ async def _continue(call: Call, name: str) -> None:
         call.lineage = await threads.lineage(thread)
         if former_past:
             await _check_decisions_are_kept(call, former_past)
-    if progress and progress.warning:
-        call.progress = progress
 
 
 async def _check_decisions_are_kept(call: Call, former_past: Sequence[Span]) -> None:

@@ -28,8 +28,8 @@ async def test_a_chat_that_ended_without_warning_is_continued_from_its_last_chec
         await essay.write_note(path="checkpoint.md", text="Essay on tides. Second draft.")
 
     async with connect(DESKTOP) as server:
-        tool, arguments = parse_call(re.search(r"list_history\(.*?\)", await prompt(server, "continue_chat"))[0])
-        [chosen] = [line for line in (await server.call(tool, **arguments)).splitlines() if "Porto" in line]
+        tool, arguments = parse_call(re.search(r"thread_hint\(.*?\)", await prompt(server, "continue_chat"))[0])
+        [chosen] = [line for line in (await server.call(tool, **arguments)).splitlines() if line.endswith("Porto.")]
         hint = await server.thread_hint(continue_from=thread_in(chosen))
     assert all(words in hint for words in ("ref HX-77", "CANCELLED", "hire a car"))
     assert "tides" not in hint
@@ -38,7 +38,7 @@ async def test_a_chat_that_ended_without_warning_is_continued_from_its_last_chec
 async def test_the_prompts_save_a_chat_and_continue_it_by_name():
     async with connect(DESKTOP) as server:
         assert [found.name for found in (await server.client.list_prompts()).prompts] == ["save_chat", "continue_chat"]
-        assert "call compact" in await prompt(server, "save_chat")
+        assert "Call write_note" in await prompt(server, "save_chat")
         name = thread_in(await server.compact(note="Trip to Porto."))
         tool, arguments = parse_call(
             re.search(r"thread_hint\(.*?\)", await prompt(server, "continue_chat", thread=name))[0]

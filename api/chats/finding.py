@@ -1,0 +1,72 @@
+"""Which earlier chat the user means."""
+
+import time
+from collections import defaultdict
+
+from msgspec import Struct
+
+from ...compaction.ledger.words import has_all, is_filler, stems, words_of
+from ...storage.records import Thread
+from ...storage.search.query import Search
+from ...storage.search.text.words import fold
+from ..calls.access import Access
+from .chains import Chats
+
+_NO_SUBJECT = stems(
+    "latest last recent most earlier previous yesterday chat conversation thread continue where left off about"
+)
+_MOST_WORDS = 8
+_HITS_FOR_A_WORD = 200
+# The latest chat is the likely one if the next is this many times as old, and older by a sitting too.
+_TIMES_AS_OLD = 3
+_SITTING_SECONDS = 3600
+
+
+class Candidates(Struct, frozen=True):
+    threads: list[Thread]  # likeliest first
+    is_clear: bool  # that the first is meant
+    is_unmatched: bool = False  # no chat has the subject, so these are only the latest
+
+
+async def find_chat(access: Access, chats: Chats, choices: list[Thread], subject: str) -> Candidates:
+    """Among `choices`, which are latest first. Words that name no subject, such as `latest`, go by time."""
+    words = _subject_words(subject)
+    if not words:
+        return Candidates(choices, _stands_out_in_time(choices))
+    holding = await _words_held(access, chats, words)
+    titled = {one.id: {word for word in words if has_all(one.title or "", stems(word))} for one in choices}
+
+    def fit(thread: Thread) -> tuple[bool, int, int]:
+        is_named = fold(thread.title or "").split() == fold(subject).split()
+        return is_named, len(holding[thread.id] | titled[thread.id]), len(titled[thread.id])
+
+    matching = sorted((one for one in choices if fit(one)[1]), key=fit, reverse=True)
+    if not matching:
+        return Candidates(choices, is_clear=False, is_unmatched=True)
+    best = fit(matching[0])
+    is_alone = len(matching) == 1 or fit(matching[1]) < best
+    return Candidates(matching, is_alone and (2 * best[1] > len(words) or 2 * best[2] >= len(words)))
+
+
+def _subject_words(subject: str) -> list[str]:
+    words = dict.fromkeys(fold(subject).split())
+    telling = (word for word in words if any(not is_filler(one) and one not in _NO_SUBJECT for one in words_of(word)))
+    return list(telling)[:_MOST_WORDS]
+
+
+def _stands_out_in_time(choices: list[Thread]) -> bool:
+    ages = [time.time() - thread.updated_at for thread in choices[:2]]
+    return len(ages) == 1 or (len(ages) == 2 and ages[1] > _TIMES_AS_OLD * ages[0] + _SITTING_SECONDS)
+
+
+async def _words_held(access: Access, chats: Chats, words: list[str]) -> dict[int, set[str]]:
+    """For each chain's latest chat, the words that any chat of the chain has saved or been titled with."""
+    held: dict[int, set[str]] = defaultdict(set)
+    for word in words if chats.threads else ():
+        search = Search(text=word, owner=access.owner, thread_ids=list(chats.threads), limit=_HITS_FOR_A_WORD)
+        results = await access.search(search)
+        holders = [] if results.loosened else [chats.threads[hit.found.thread_id] for hit in results.hits]
+        holders += [one for one in chats.threads.values() if word in fold(one.title or "").split()]
+        for thread in holders:
+            held[chats.latest_of(thread).id].add(word)
+    return held
