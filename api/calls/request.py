@@ -15,6 +15,7 @@ class Request(Struct, frozen=True, kw_only=True):
     remote: bool = False  # a remote caller never makes us read a local file
     default_name: str | None = None  # the thread to use when the call names none
     is_confined: bool = False  # to that thread, its ancestors and its subagents
+    is_library: bool = False  # so the application appends the messages, and no model does
     context_window: int | None = None  # of that thread, which another model may have begun
     folder: str = ""  # where the caller works, if it says
     catch_up_seconds: float = 3.0  # for reading what a transcript has gained

@@ -8,14 +8,15 @@ from msgspec.structs import replace
 
 from ...compaction.ledger.authority import Citation, check_consent, needs_consent
 from ...compaction.ledger.consent import Exchange
-from ...compaction.ledger.state import Entry
-from ...compaction.ledger.words import quotes
-from ...storage.errors import RethreadError
+from ...compaction.ledger.state import Entry, Ledger
+from ...compaction.ledger.words import has_all, quotes, stems
+from ...storage.errors import RethreadError, StaleError
 from ...storage.items import Selection
-from ...storage.records import Decision, DecisionKind, Span
+from ...storage.records import Decision, DecisionKind, Item, Span
 from ...storage.threads import title_from, with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
+from ..wording import listed
 
 MOST_TARGET_CHARACTERS = 120
 MOST_TEXT_CHARACTERS = 4000
@@ -36,16 +37,10 @@ async def decide(
     by_user: bool = False,
 ) -> Entry:
     """`by_user` is for an interface that the user works in person."""
-    source = str("" if source is None else source).strip()
-    if len(target) > MOST_TARGET_CHARACTERS or max(len(text), len(source)) > MOST_TEXT_CHARACTERS:
-        raise RethreadError(
-            f"`target` is a name of at most {MOST_TARGET_CHARACTERS} characters; `text` and `source` take at most "
-            f"{MOST_TEXT_CHARACTERS:,}. Put the details in a note."
-        )
-    target, text, source = (call.store.packer.clean(part.strip())[0] for part in (target, text, source))
+    target, text, source = cleaned_arguments(call, target, text, source)
     async with call.writing() as thread:
         past = with_user(call.lineage)
-        source_item = await _cited_message(call, past, source) if source else None
+        source_item = await cited_message(call, past, source) if source else None
         decision = Decision(
             id=0,
             thread_id=past[0].thread.id,
@@ -71,15 +66,56 @@ async def decide(
         return entry
 
 
-async def decide_in_person(call: Call, kind: DecisionKind, target: str) -> Entry:
-    """The agent may be at that very work, so the hint falls due again at its next hook."""
+def cleaned_arguments(call: Call, target: str, text: str, source: str | int | None) -> tuple[str, str, str]:
+    source = str("" if source is None else source).strip()
+    if len(target) > MOST_TARGET_CHARACTERS or max(len(text), len(source)) > MOST_TEXT_CHARACTERS:
+        raise RethreadError(
+            f"`target` is a name of at most {MOST_TARGET_CHARACTERS} characters; `text` and `source` take at most "
+            f"{MOST_TEXT_CHARACTERS:,}. Put the details in a note."
+        )
+    target, text, source = (call.store.packer.clean(part.strip())[0] for part in (target, text, source))
+    return target, text, source
+
+
+async def decide_in_person(
+    call: Call, kind: DecisionKind, target: str, text: str = "", *, seen: int | None = None
+) -> Entry:
+    """The agent may be at that very work, so the hint falls due again at its next hook.
+
+    `seen` is the id of the entry's latest event, as the user saw it.
+    """
     async with call.store.transaction():
-        entry = await decide(call, kind, target, by_user=True)
+        entry = await decide(call, kind, target, text, by_user=True)
+        earlier = next(reversed(entry.events[:-1]), None)
+        if earlier and (seen not in (None, earlier.id) or (earlier.kind == kind and text in ("", earlier.text))):
+            state = Ledger(entry.events[:-1]).entries()[0].status
+            raise StaleError(f"Nothing changed, because {entry.name!r} is {state} by now.")
         concerned = {call.lineage[0].thread.id, entry.events[-1].thread_id}  # a subagent's root holds its ledger
         for thread in (await call.store.threads.get_many(concerned)).values():
             thread.hinted_window = min(thread.hinted_window, thread.window - 1)
             await call.store.threads.save(thread)
     return entry
+
+
+async def end_in_person(call: Call, name: str) -> Entry:
+    """Cancel the goal, or lift the constraint, that has this name or these words in it."""
+    entry = await _entry_meant(call, name)
+    return await decide_in_person(call, "drop_constraint" if entry.is_constraint else "cancel_goal", entry.name)
+
+
+async def restore_in_person(call: Call, name: str) -> Entry:
+    entry = await _entry_meant(call, name)
+    return await decide_in_person(call, "update_constraint" if entry.is_constraint else "restore_goal", entry.name)
+
+
+async def _entry_meant(call: Call, name: str) -> Entry:
+    entries = await ledger_entries(call)
+    found = [one for one in entries if one.name == name] or [one for one in entries if has_all(one.name, stems(name))]
+    if len(found) != 1:
+        names = listed([f"{entry.name} ({entry.status})" for entry in found or entries])
+        heading = f"Several decisions match {name!r}." if found else f"No decision of {call.name} matches {name!r}."
+        raise RethreadError(heading + (names and f" Give one of these names:{names}"))
+    return found[0]
 
 
 async def ledger_entries(call: Call) -> list[Entry]:
@@ -95,16 +131,21 @@ async def _citation(call: Call, past: Sequence[Span], decision: Decision, entry:
     message = await items.get(decision.source_item or 0)
     if message is None:
         return Citation(Exchange(decision.source_words or ""), cancelled_by=cancelled_by)
+    return replace(await citation_of(call, past, message), cancelled_by=cancelled_by)
+
+
+async def citation_of(call: Call, past: Sequence[Span], message: Item) -> Citation:
+    items = call.store.items
     earlier = await items.select_ids(past, user_messages(before=message.id), limit=_MESSAGES_IN_VIEW, newest_first=True)
     last_turn = Selection(
         role="assistant", kinds=("message", "call"), after=max(earlier, default=0), before=message.id, rewound=False
     )
     said = await items.select(past, last_turn, limit=_MESSAGES_IN_VIEW, newest_first=True)
     spoken = (item.text for item in said if item.kind == "message" or _ASKING_TOOL.search(item.tool or ""))
-    return Citation(Exchange(message.text, next(spoken, "")), min(earlier, default=0), cancelled_by)
+    return Citation(Exchange(message.text, next(spoken, "")), min(earlier, default=0))
 
 
-async def _cited_message(call: Call, past: Sequence[Span], source: str) -> int | None:
+async def cited_message(call: Call, past: Sequence[Span], source: str) -> int | None:
     """The user's message that `source` names. None where the user's messages are not stored."""
     items = call.store.items
     if cited := _ITEM_ID.fullmatch(source):

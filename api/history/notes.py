@@ -1,16 +1,21 @@
 """Writing, finding and listing notes and their versions."""
 
+import math
+import time
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ...compaction.text import byte_length, show_call
-from ...storage.errors import RethreadError
+from ...compaction.text import age, byte_length, show_call
+from ...storage.errors import RethreadError, StaleError
 from ...storage.notes import MAX_NOTE_BYTES, note_too_large
-from ...storage.records import Note, Thread
+from ...storage.records import Note, NoteAction, Thread
+from ...storage.store import Store
 from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
+from ..names import check_path
 from .note_diff import Line, differences
 from .notices import Notices
 from .threads import ThreadView, threads_by_id
@@ -61,6 +66,63 @@ async def save_note(call: Call, thread: Thread, path: str, text: str, *, append:
     return note
 
 
+def check_version(path: str, version: int, seen: int | None) -> None:
+    if seen not in (None, version):
+        raise StaleError(f"Nothing changed, because {path} is at version {version} by now, and not {seen}.")
+
+
+def path_taken(path: str) -> RethreadError:
+    return RethreadError(f"There is a note {path} already, so nothing changed. Choose another path, or delete it.")
+
+
+async def delete_note(call: Call, path: str, *, seen: int | None = None) -> Note:
+    """Its versions stay until they are forgotten."""
+    async with call.writing():
+        check_version(path, (await find_note(call, path)).version, seen)
+        return await _add_version(call, path, "delete")
+
+
+async def rename_note(call: Call, path: str, new_path: str, *, seen: int | None = None) -> Note:
+    notes, new_path = call.store.notes, call.store.packer.clean(check_path(new_path))[0]
+    async with call.writing():
+        note = await find_note(call, path)
+        check_version(path, note.version, seen)
+        if (taken := await notes.find(call.lineage, new_path)) and taken.action != "delete":
+            raise path_taken(new_path)
+        await _add_version(call, path, "delete")
+        return await _add_version(call, new_path, "rename", note)
+
+
+async def restore_note(call: Call, path: str, *, seen: int | None = None) -> Note:
+    notes = call.store.notes
+    async with call.writing():
+        deletion = await notes.find(call.lineage, path)
+        if not deletion or deletion.action != "delete" or not (note := await _before_deletion(call, deletion)):
+            raise StaleError(f"This thread has no deleted note {path!r}, so nothing changed.")
+        check_version(path, deletion.version, seen)
+        return await _add_version(call, path, "restore", note)
+
+
+async def _add_version(call: Call, path: str, action: NoteAction, copied: Note | None = None) -> Note:
+    notes, own = call.store.notes, call.lineage[:1]
+    note = replace(await next_version(call.store, own[0].thread, path), action=action)
+    if copied:
+        note = replace(note, renamed_from=copied.path if action == "rename" else "").with_ids_here(copied.ids_here)
+    return await notes.add(note, await notes.text(copied) if copied else "", await notes.find(own, path), append=False)
+
+
+async def next_version(store: Store, thread: Thread, path: str) -> Note:
+    when = {"at": time.time(), "logical_time": await store.log.now(), "after_item": thread.last_item}
+    return Note(0, thread.id, path, window=thread.window, thread_size=thread.size, **when)
+
+
+async def _before_deletion(call: Call, deletion: Note) -> Note | None:
+    """It may be an ancestor's."""
+    past = [replace(span, until=min(span.until, math.nextafter(deletion.logical_time, 0))) for span in call.lineage]
+    note = await call.store.notes.find(past, deletion.path)
+    return note if note and note.action != "delete" else None
+
+
 async def text_to_edit(call: Call, path: str) -> str:
     """Empty for a new note."""
     note = await call.store.notes.find(call.lineage, call.store.packer.clean(path)[0])
@@ -85,16 +147,25 @@ async def open_note(call: Call, path: str, version: int | None = None) -> NoteTe
 
 
 async def find_note(call: Call, path: str, version: int | None = None) -> Note:
-    note = await call.store.notes.find(call.lineage, path)
-    if note is None:
-        here = [note.path for note in (await call.store.notes.current(call.lineage))[:3]]
-        listing = f" The latest here: {', '.join(here)}; read_note() lists all." if here else " It has no notes."
-        raise RethreadError(f"This thread has no note {path!r}.{listing}{await match_elsewhere(call, path)}")
+    """A deleted note is found only by a version."""
+    note = await _latest_version(call, path)
+    if version is None and note.action == "delete":
+        last = f" Version {note.version - 1} has its last text." if note.version > 1 else ""
+        raise StaleError(f"{path} was deleted {age(note.at)}.{last}")
     if version is None or version == note.version:
         return note
     if version > note.version:
         raise RethreadError(f"{path} has versions 1 to {note.version}. Ask for one of those.")
     return (await call.store.notes.versions(note))[version - 1]
+
+
+async def _latest_version(call: Call, path: str) -> Note:
+    note = await call.store.notes.find(call.lineage, path)
+    if note is None:
+        here = [note.path for note in (await call.store.notes.current(call.lineage))[:3]]
+        listing = f" The latest here: {', '.join(here)}; read_note() lists all." if here else " It has no notes."
+        raise RethreadError(f"This thread has no note {path!r}.{listing}{await match_elsewhere(call, path)}")
+    return note
 
 
 async def match_elsewhere(call: Call, prefix: str) -> str:
@@ -106,7 +177,7 @@ async def match_elsewhere(call: Call, prefix: str) -> str:
 
 async def versions_of(call: Call, path: str) -> list[Note]:
     """Oldest first."""
-    return await call.store.notes.versions(await find_note(call, path))
+    return await call.store.notes.versions(await _latest_version(call, path))
 
 
 async def change_in(call: Call, note: Note) -> Change:
@@ -116,10 +187,10 @@ async def change_in(call: Call, note: Note) -> Change:
     return Change(note.version, note.at, note.size, note.window, differences(before, await notes.text(note)))
 
 
-async def notes_in(call: Call, project: str | None = None) -> list[Note]:
+async def notes_in(call: Call, project: str | None = None, *, deleted: bool = False) -> list[Note]:
     """Newest first: those that the call's thread can read if it names one, else a project's or everyone's."""
     if call.name:
-        return await call.store.notes.current(call.lineage)
+        return await call.store.notes.current(call.lineage, deleted=deleted)
     return await call.store.notes.of_threads(await call.store.threads.ids(call.access.owner, project=project))
 
 

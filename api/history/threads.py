@@ -9,9 +9,14 @@ from msgspec import Struct
 
 from ...clients import CLIENTS
 from ...compaction.text import common_start
+from ...storage.errors import RethreadError, StaleError
 from ...storage.items import Selection
 from ...storage.records import Mode, Relation, Thread
+from ...storage.threads import title_from
 from ..calls.access import Access
+from ..calls.call import Call
+
+UNTITLED = "untitled"
 
 _GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
 _SHORT_NAME_LENGTH = 8
@@ -68,7 +73,7 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
         ThreadView(
             name=thread.name,
             short_name=_short_name(thread.name, names),
-            title=thread.title or "untitled",
+            title=thread.title or UNTITLED,
             client=thread.client or thread.mode,
             project=thread.project,
             relation=thread.relation,
@@ -79,6 +84,22 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
         )
         for thread in threads
     ]
+
+
+async def rename_thread(call: Call, title: str, *, seen: str | None = None) -> Thread:
+    """Give it a title that capture leaves alone. `seen` is the title that the user saw."""
+    threads = call.store.threads
+    if not (chosen := title_from(call.store.packer.clean(title)[0])):
+        raise RethreadError("A title cannot be empty. Nothing changed.")
+    async with call.writing() as thread:
+        if seen not in (None, thread.title or UNTITLED) or (thread.renamed_at and thread.title == chosen):
+            raise StaleError(f"Nothing changed, because the thread is called {thread.title!r} by now.")
+        others = await threads.get_many({*await threads.ids(thread.owner, project=thread.project)} - {thread.id})
+        if taken := next((one for one in others.values() if (one.title or "").casefold() == chosen.casefold()), None):
+            raise RethreadError(f"{taken.title!r} is the title of {taken.name} already. Choose another.")
+        thread.title, thread.renamed_at = chosen, await call.store.log.tick()
+        await threads.save(thread)
+        return thread
 
 
 async def threads_by_id(access: Access, ids: Sequence[int]) -> dict[int, ThreadView]:

@@ -154,6 +154,10 @@ class Exchange(Struct, frozen=True):
 
         return self._grants(judge, name, in_view=False)
 
+    def mentions_a_rule(self) -> bool:
+        """Whether either of them says "rule", or a word like it."""
+        return _says(f"{self.before} {self.message}", "rule")
+
     def _grants(self, judge: _Judge, name: str, in_view: bool) -> bool:
         sentences, is_topic = _sentences(self.message), has_all(self.before, stems(name))
         said = [one for one in sentences if not _QUESTION.search(one) or _REQUEST.search(one)]

@@ -1,0 +1,132 @@
+"""Setting, proposing and lifting a project's rule for an agent, which must show the user's word for it."""
+
+from msgspec import Struct
+
+from ...compaction.ledger.consent import Exchange
+from ...compaction.ledger.entries import message_behind
+from ...compaction.ledger.rules import Rule, rule_meant, sentences_with
+from ...compaction.ledger.words import has_all, quotes, stems
+from ...storage.errors import RethreadError
+from ...storage.records import DecisionKind, Item, Thread
+from ...storage.threads import title_from, with_user
+from ..calls.call import Call
+from ..history.decisions import citation_of, cited_message, cleaned_arguments
+from .project import Project, project_of_call
+from .rules import record, rule_text, rules_of, with_text
+
+
+class Recorded(Struct, frozen=True):
+    rule: Rule
+    replaced: str = ""  # its earlier text
+    related: list[Rule] = []  # others in force on the same subject, which stay so
+
+
+async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, source: str | int | None) -> Recorded:
+    project = project_of_call(call)
+    if kind not in ("update_constraint", "drop_constraint"):
+        raise RethreadError(
+            "A project has rules, and no goals. Use update_constraint or drop_constraint, or leave `scope` out."
+        )
+    target, text, source = cleaned_arguments(call, target, text, source)
+    if not source:
+        raise RethreadError(
+            "Only the user sets or lifts a project's rule, so nothing was recorded. Give the #id or the words of "
+            "their message as `source`; if there is none, ask."
+        )
+    async with project.writing() as thread:
+        message, root = await _users_message(call, source), with_user(call.lineage)[0].thread
+        rules = await rules_of(project)
+        if kind == "drop_constraint":
+            rule = rule_meant(rules, target)
+            await _check_lifting(call, rule, target, message)
+            return Recorded(await record(project, root, kind, rule, source_item=message and message.id))
+        if message:
+            return await _set(project, call, rules, target, text or source, message)
+        return Recorded(await _propose(project, thread, rules, target, rule_text(project, text or source)))
+
+
+async def _users_message(call: Call, source: str) -> Item | None:
+    """None where the user's words are only reported: what a model appended is no proof of them."""
+    past, request = with_user(call.lineage), call.access.request
+    message = await call.store.items.get(await cited_message(call, past, source) or 0)
+    for thread in (span.thread for span in past if message and span.thread.id == message.thread_id):
+        if thread.mode == "followed" or (thread.mode == "fed" and request.is_library):
+            return message
+    return None
+
+
+async def _propose(project: Project, thread: Thread, rules: list[Rule], name: str, text: str) -> Rule:
+    if (same := with_text(rules, text)) and same.status != "lifted":
+        return same
+    if thread.title is None and thread.mode != "followed":
+        thread.title = title_from(text)
+        await project.access.store.threads.save(thread)
+    return await record(project, thread, "update_constraint", None, text=text, short_name=name, proposed=True)
+
+
+async def _set(project: Project, call: Call, rules: list[Rule], name: str, phrase: str, message: Item) -> Recorded:
+    if not (text := sentences_with(message.text, phrase)):
+        raise RethreadError(
+            f"A project's rule is kept in the user's own words, and those in `text` are not in #{message.id}. Nothing "
+            "was recorded. Copy their sentence into `text`; if they have not said it, ask them to."
+        )
+    text = rule_text(project, text)
+    same = with_text(rules, text)
+    if same and same.status == "binding":
+        return Recorded(same)
+    for rule in rules:
+        ended = [one.text for one in rule.events if one.text and (rule.status == "lifted" or one.text != rule.text)]
+        if any(quotes(text, old) or quotes(old, text) for old in ended):
+            await _check_later(call, rule, message)
+    exchange, wanted = Exchange(message.text), stems(name)
+    binding = (rule for rule in rules if rule.status == "binding")
+    related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", wanted)]
+    replaced = [rule for rule in related if _replaces(exchange, message, rule) and await _is_later(call, rule, message)]
+    old = replaced[0] if len(replaced) == 1 and not same else None
+    root, fields = with_user(call.lineage)[0].thread, {"text": text, "short_name": name, "source_item": message.id}
+    rule = await record(project, root, "update_constraint", same or old, **fields)
+    return Recorded(rule, old.text if old else "", [one for one in related if one is not old])
+
+
+def _replaces(exchange: Exchange, message: Item, rule: Rule) -> bool:
+    """Sharing a name is not enough, or a second rule about migrations would silently end the first."""
+    is_new_wording = message.ruling_strength > 0 and exchange.speaks_of("", rule.text)
+    return is_new_wording or exchange.lifts(rule.name or rule.text, rule.text)
+
+
+async def _check_lifting(call: Call, rule: Rule, target: str, message: Item | None) -> None:
+    if rule.status == "lifted":
+        raise RethreadError(f"Rule {rule.id} is lifted already.")
+    if rule.status == "proposed":
+        return
+    if message is None:
+        raise RethreadError(
+            "Here the user's words are only reported, and that cannot lift a project's rule. Nothing changed. "
+            f"The user can run `rethread rules lift {rule.id}`."
+        )
+    await _check_later(call, rule, message)
+    citation = await citation_of(call, with_user(call.lineage), message)
+    exchange, names = citation.exchange, [rule.name or rule.text]
+    if exchange.mentions_a_rule() and has_all(rule.text, stems(target)):  # as in "drop the migrations rule"
+        names.append(target)
+    in_view = rule.latest.thread_id == message.thread_id and message_behind(rule.latest) >= citation.in_view_from
+    in_view = in_view and rule.id == (await rules_of(project_of_call(call)))[0].id
+    if not any(exchange.lifts(name, rule.text, in_view=in_view) for name in names):
+        raise RethreadError(
+            f"#{message.id} does not clearly lift the project's rule {rule.text!r}. Nothing was recorded. "
+            "Ask the user, quoting the rule, and if they agree, give their answer as `source`."
+        )
+
+
+async def _check_later(call: Call, rule: Rule, message: Item) -> None:
+    if not await _is_later(call, rule, message):
+        raise RethreadError(
+            f"Rule {rule.id} ({rule.status}) was decided after #{message.id}, and only a later message from the user "
+            "changes that. Nothing was recorded."
+        )
+
+
+async def _is_later(call: Call, rule: Rule, message: Item) -> bool:
+    """By the clock too, since an old conversation that is read late gets new ids."""
+    source = await call.store.items.get(rule.latest.source_item or 0)
+    return message.id > message_behind(rule.latest) and not (source and source.at > message.at)

@@ -1,0 +1,98 @@
+"""Reading a project's rules, and changing them in person. `recording.py` has what an agent may do."""
+
+import secrets
+import time
+from typing import Any
+
+from msgspec import Struct
+
+from ...compaction.ledger.rules import Rule, RuleStatus, rule_meant, rules_from
+from ...compaction.ledger.words import quotes, stems
+from ...storage.errors import RethreadError, StaleError
+from ...storage.records import Decision, DecisionKind, Thread
+from ..history.threads import ThreadView, threads_by_id
+from .project import Project
+
+MOST_RULE_CHARACTERS = 500
+
+
+class RuleView(Struct, frozen=True):
+    id: str
+    text: str
+    status: RuleStatus
+    version: int  # give it back as `seen`
+    at: float  # of the latest change
+    thread: ThreadView | None  # where it was worded; None if the user entered it in person
+    source_item: int | None
+
+
+async def rules_of(project: Project, *statuses: RuleStatus) -> list[Rule]:
+    """Latest change first."""
+    events = await project.rows.rule_events(project.access.owner, project.name) if project.name else []
+    return [rule for rule in rules_from(events) if not statuses or rule.status in statuses]
+
+
+async def view_rules(project: Project, *statuses: RuleStatus) -> list[RuleView]:
+    rules = await rules_of(project, *statuses)
+    threads = await threads_by_id(project.access, [rule.worded.thread_id for rule in rules if not rule.worded.by_user])
+    views = []
+    for rule in rules:
+        thread, source = threads.get(rule.worded.thread_id), rule.worded.source_item
+        views.append(RuleView(rule.id, rule.text, rule.status, len(rule.events), rule.latest.at, thread, source))
+    return views
+
+
+async def add_rule(project: Project, text: str) -> Rule:
+    text = rule_text(project, text)
+    async with project.writing() as thread:
+        same = with_text(await rules_of(project), text)
+        if same and same.status == "binding":
+            raise StaleError(f"Rule {same.id} says that already.")
+        return await record(project, thread, "update_constraint", same, text=text, by_user=True)
+
+
+async def accept_rule(project: Project, which: str, *, seen: int | None = None) -> Rule:
+    """Put a proposed or a lifted rule in force. `which` is its id, or words of it."""
+    return await _change(project, which, seen, ("proposed", "lifted"), "update_constraint")
+
+
+async def reword_rule(project: Project, which: str, text: str, *, seen: int | None = None) -> Rule:
+    """A proposed rule is thereby accepted."""
+    return await _change(project, which, seen, ("binding", "proposed"), "update_constraint", rule_text(project, text))
+
+
+async def lift_rule(project: Project, which: str, *, seen: int | None = None) -> Rule:
+    """Or decline a proposed one."""
+    return await _change(project, which, seen, ("binding", "proposed"), "drop_constraint")
+
+
+async def _change(
+    project: Project, which: str, seen: int | None, allowed: tuple[RuleStatus, ...], kind: DecisionKind, text: str = ""
+) -> Rule:
+    async with project.writing() as thread:
+        rule = rule_meant(await rules_of(project), which)
+        if rule.status not in allowed or seen not in (None, len(rule.events)) or text == rule.text:
+            raise StaleError(f"Nothing changed, because rule {rule.id} is {rule.status} by now: {rule.text!r}")
+        return await record(project, thread, kind, rule, text=text, by_user=True)
+
+
+def rule_text(project: Project, text: str) -> str:
+    text = " ".join(text.split())
+    if len(text) > MOST_RULE_CHARACTERS or not stems(text):
+        raise RethreadError(
+            f"A rule is some words, in at most {MOST_RULE_CHARACTERS} characters. Put the details in a note."
+        )
+    return project.access.store.packer.clean(text)[0]
+
+
+def with_text(rules: list[Rule], text: str) -> Rule | None:
+    """Whatever its case and punctuation."""
+    return next((rule for rule in rules if quotes(rule.text, text) and quotes(text, rule.text)), None)
+
+
+async def record(project: Project, thread: Thread, kind: DecisionKind, rule: Rule | None, **fields: Any) -> Rule:
+    """Store an event of that rule, or the first of a new one."""
+    store, target = project.access.store, rule.id if rule else secrets.token_hex(4)
+    after_item = await store.items.newest_id()
+    event = Decision(0, thread.id, kind, target, at=time.time(), after_item=after_item, scope="project", **fields)
+    return rules_from([*(rule.events if rule else ()), await store.decisions.add(event)])[0]

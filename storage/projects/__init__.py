@@ -1,0 +1,1 @@
+"""What the threads of a project share. Each row lies in the thread that wrote it."""

@@ -1,0 +1,55 @@
+"""Reading a project's rules and notes. The cost grows with how many there are, and not with its threads."""
+
+from collections.abc import Iterable
+
+from ..bodies import unpack
+from ..database import IN_LIST, Database, as_json
+from ..reach import in_same_project
+from ..records import Decision, Note, columns
+from .note_log import NoteLog
+
+
+def of_project(owner: str, project: str) -> str:
+    """The condition on a row with a `thread_id`. Its one parameter is the owner."""
+    same = in_same_project(owner, project)
+    return f"EXISTS (SELECT 1 FROM threads WHERE threads.id = thread_id AND owner = ? AND {same})"
+
+
+class Projects:
+    """It knows no reach, since a project's rules hold even in a thread that can read no other."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    async def rule_events(self, owner: str, project: str) -> list[Decision]:
+        """In order, less those that rest on a message which was rewound."""
+        rows = await self._db.rows(
+            f"""SELECT {columns(Decision)} FROM decisions WHERE scope = 'project' AND {of_project(owner, project)}
+            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound) ORDER BY logical_time""",
+            owner,
+        )
+        return [Decision(*row) for row in rows]
+
+    async def note_log(self, owner: str, project: str) -> NoteLog:
+        sql = f"SELECT {columns(Note)} FROM notes WHERE scope = 'project' AND {of_project(owner, project)}"
+        return NoteLog(Note(*row) for row in await self._db.rows(f"{sql} ORDER BY logical_time", owner))
+
+    async def with_notes(self, owner: str) -> list[str]:
+        """The projects that have ever had a note."""
+        rows = await self._db.rows(
+            """SELECT DISTINCT (SELECT project FROM threads WHERE threads.id = thread_id AND owner = ?)
+            FROM notes WHERE scope = 'project'""",
+            owner,
+        )
+        return [project for (project,) in rows if project]
+
+    async def superseded(self, owner: str) -> list[int]:
+        """The ids of the versions that are no part of any project's notes as they stand."""
+        logs = [await self.note_log(owner, project) for project in await self.with_notes(owner)]
+        return [version.id for log in logs for version in log.superseded()]
+
+    async def text(self, parts: Iterable[Note]) -> str:
+        """Each part starts a line, or what two writers append would run together."""
+        sql = f"SELECT body FROM notes WHERE id {IN_LIST} AND size > 0 ORDER BY logical_time"
+        texts = [unpack(body) for (body,) in await self._db.rows(sql, as_json(part.id for part in parts))]
+        return "".join([*(text.removesuffix("\n") + "\n" for text in texts[:-1]), *texts[-1:]])
