@@ -28,6 +28,10 @@ def title_from(text: str) -> str | None:
     return (title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…") or None
 
 
+def unnumbered(title: str) -> str:
+    return re.sub(r" \(\d{1,3}\)$", "", title)
+
+
 def inherited(lineage: Sequence[Span], window: int | None = None) -> Sequence[Span]:
     """The part of a lineage that reads as one conversation. A subagent, or /clear, starts afresh.
 
@@ -145,7 +149,7 @@ class Threads:
         """Number a chat whose title another has, since people tell chats apart by nothing else."""
         if not chat.title:
             return
-        stem = re.sub(r" \(\d{1,3}\)$", "", chat.title)
+        stem = unnumbered(chat.title)
         rows = await self._db.rows(
             f"SELECT title FROM {self._threads} WHERE owner = ? AND id != ? AND substr(title, 1, ?) = ?",
             *(chat.owner, chat.id, len(stem), stem),

@@ -9,6 +9,7 @@ from ...compaction.ledger.words import has_all, is_filler, stems, words_of
 from ...storage.records import Thread
 from ...storage.search.query import Search
 from ...storage.search.text.words import fold
+from ...storage.threads import unnumbered
 from ..calls.access import Access
 from .chains import Chats
 
@@ -37,7 +38,8 @@ async def find_chat(access: Access, chats: Chats, choices: list[Thread], subject
     titled = {one.id: {word for word in words if has_all(one.title or "", stems(word))} for one in choices}
 
     def fit(thread: Thread) -> tuple[bool, int, int]:
-        is_named = fold(thread.title or "").split() == fold(subject).split()
+        titles = (thread.title or "", unnumbered(thread.title or ""))
+        is_named = any(fold(title).split() == fold(subject).split() for title in titles)
         return is_named, len(holding[thread.id] | titled[thread.id]), len(titled[thread.id])
 
     matching = sorted((one for one in choices if fit(one)[1]), key=fit, reverse=True)

@@ -119,6 +119,8 @@ async def test_the_model_renames_a_chat_and_no_two_have_one_title():
         await chat(desktop, "a", title="Essay")
         name = await chat(desktop, "b", title="Essay")
         assert listed(await desktop.list_history(scope="all")) == ["Essay (2)", "Essay"]
+        assert listed(await desktop.thread_hint(continue_from="essay")) == ["Essay (2)", "Essay"]
+        assert (await desktop.thread_hint(continue_from="Essay (2)")).startswith('Picked up "Essay (2)"')
         await desktop.write_note(thread=name, title="Tides")
         assert listed(await desktop.list_history(scope="all")) == ["Tides", "Essay"]
         assert "Pass `text`" in await desktop.refused("write_note", title="Nothing")
