@@ -191,7 +191,7 @@ async def _add(
     path: str,
     action: NoteAction,
     text: str = "",
-    renamed_from: str = "",
+    origin: str = "",
 ) -> None:
     """To the store and to `log`. Versions that were written apart each need one of their own to end them."""
     store, versions = project.access.store, log.versions[path]
