@@ -75,7 +75,13 @@ CLIENTS = (
     ),
     Client("vscode", "VS Code", calls_class="vs_code:VsCodeCalls", setup_class="vs_code:VsCodeSetup"),
     Client("claude-ai", "claude.ai", reader_class="exports.claude_ai:ClaudeAiReader"),
-    Client("chatgpt", "ChatGPT", reader_class="exports.chatgpt:ChatGptReader"),
+    Client(
+        "chatgpt",
+        "ChatGPT",
+        reader_class="exports.chatgpt:ChatGptReader",
+        calls_class="chatgpt:ChatGptCalls",
+        is_chat=True,
+    ),
     Client("message-file", "A file of messages", reader_class="messages.files:MessageFileReader"),
 )
 UNKNOWN_CLIENT = Client()
