@@ -44,7 +44,7 @@ def logging_requests(app: ASGIApp) -> ASGIApp:
             await app(scope, receive, watch)
         finally:
             user, method = scope.get("user"), scope["method"] if scope["method"] in _METHODS else "OTHER"
-            if user or status != 200:  # a health check that passes, or a page that was shown, is not news
+            if (scope["path"], status) != ("/health", 200):  # a health check that passes is not news
                 milliseconds = 1000 * (time.monotonic() - started)
                 logger.info("%s %d token=%s %.0f ms", method, status, user.username if user else "none", milliseconds)
 

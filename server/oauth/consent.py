@@ -13,6 +13,7 @@ from typing import Any, cast
 
 from mcp.server.auth.handlers.authorize import AuthorizationErrorResponse, AuthorizationHandler
 from mcp.server.auth.provider import AuthorizationParams, AuthorizeError, construct_redirect_uri
+from pydantic import AnyUrl
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
@@ -114,13 +115,12 @@ class ConsentPage:
 
     def _question(self, client: OAuthClient, params: AuthorizationParams, problem: str = "") -> Response:
         url = params.redirect_uri
-        is_local = is_loopback(url) or url.scheme != "https"
         return self._page(
             "question",
             403 if problem else 200,
             title="Connect a client",
             name=client.name or (client.client_id if is_document_url(client.client_id) else "(it gave no name)"),
-            destination="A program on this computer" if is_local else url.host or "",
+            destination=_destination(url),
             address=str(url),
             problem=problem,
             is_invalid=str(bool(problem)).lower(),
@@ -133,3 +133,10 @@ class ConsentPage:
         escaped = {name: escape(text) for name, text in {**texts, "server": self._public.host}.items()}
         content = self._templates[template].substitute(escaped)
         return HTMLResponse(self._templates["page"].substitute(escaped, content=content), status, _HEADERS)
+
+
+def _destination(url: AnyUrl) -> str:
+    """The host in a program's own scheme says nothing of who gets the link."""
+    if url.scheme == "https":
+        return url.host or ""
+    return "A program on this computer" if is_loopback(url) else f"Whichever program opens {url.scheme}: links"
