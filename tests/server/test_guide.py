@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.hosting import hosted, remote, web
+from tests.signing_in import Steps
 
 GUIDE = Path(__file__).parents[2] / "docs" / "reference" / "self-hosting.md"
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH')}{os.pathsep}/usr/sbin")
@@ -66,7 +67,7 @@ def nginx_before(upstream, folder):
 async def test_clients_work_through_nginx_and_the_checks_still_hold(store, tmp_path):
     _, token = await store.tokens.create("ada", "")
     with (
-        hosted("--allow-host", "rethread.example.com") as server,
+        hosted("--public-url", "https://rethread.example.com") as server,
         nginx_before(urlsplit(server.url).netloc, tmp_path) as origin,
     ):
         async with web() as http, asyncio.timeout(30):
@@ -77,6 +78,9 @@ async def test_clients_work_through_nginx_and_the_checks_still_hold(store, tmp_p
             ]:
                 assert (await http.get(f"{origin}/health", headers=headers)).status_code == status
             assert (await http.post(f"{origin}/mcp")).status_code == 401
+            client = Steps(http, origin)
+            await client.register()
+            assert await client.is_let_in(await client.connect(token))
         for mode in ("auto", "legacy"):
             async with remote(f"{origin}/mcp", token, mode=mode, thread=mode) as agent:
                 [item] = await agent.say("past nginx's own limit " * 100_000)

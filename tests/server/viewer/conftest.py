@@ -1,10 +1,8 @@
-import os
-import shutil
 from types import SimpleNamespace
 
 import pytest
 import pytest_asyncio
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from tests.launcher import start
 
@@ -20,16 +18,6 @@ def viewer(home):
         finally:
             process.kill()
             print(process.stderr.read())  # shown if the test failed
-
-
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def browser(tmp_path_factory):
-    if not (chromium := os.environ.get("TEST_CHROMIUM") or shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: install it, or set TEST_CHROMIUM")
-    expect.set_options(timeout=20_000)
-    environment = {"HOME": str(tmp_path_factory.mktemp("browser")), "PATH": os.environ["PATH"]}
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=chromium, env=environment)
 
 
 @pytest_asyncio.fixture(loop_scope="module")
