@@ -8,6 +8,8 @@ import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
+
 from tests.hosting import hosted
 
 ROOT = Path(__file__).parents[2]
@@ -22,9 +24,11 @@ def test_the_build_is_given_every_folder_of_the_package():
     assert {f"!{folder}" for folder in folders} <= set(read(".dockerignore").splitlines())
 
 
-def test_the_health_check_passes_only_while_the_server_runs():
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody move an open file")
+def test_the_health_check_passes_only_while_the_server_is_well(home):
     _, option, program = json.loads(re.search(r"CMD (\[.*\])", read("Dockerfile"))[1])
     with hosted() as server:
         check = [sys.executable, option, program.replace("7337", str(urlsplit(server.url).port))]
         assert subprocess.run(check, capture_output=True).returncode == 0
-    assert subprocess.run(check, capture_output=True).returncode == 1
+        (home / "store").rename(home / "aside")
+        assert subprocess.run(check, capture_output=True).returncode == 1

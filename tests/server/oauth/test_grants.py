@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 
 import pytest
 
@@ -139,6 +140,16 @@ async def test_a_server_at_another_url_takes_none_of_it_even_from_the_same_store
         refusal = await there.knock(tokens["access_token"])
         assert (refusal.status_code, "for another server" in refusal.text) == (401, True)
         assert error_of(await there.refresh(tokens)) == error_of(await there.exchange(code)) == DEAD
+    assert (await client.refresh(tokens)).is_success
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody move an open file")
+async def test_a_store_that_is_away_costs_a_client_nothing_but_a_retry(home, client, token):
+    tokens = await client.connect(token)
+    (home / "store").rename(home / "aside")
+    refusal = await client.refresh(tokens)
+    assert (error_of(refusal), str(home) in refusal.text) == ((503, "temporarily_unavailable"), False)
+    (home / "aside").rename(home / "store")
     assert (await client.refresh(tokens)).is_success
 
 
