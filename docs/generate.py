@@ -1,14 +1,15 @@
 """Write the pages under reference/ from the code: python docs/generate.py"""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 import msgspec
 
 from rethread.api.settings import Settings, variable_for
-from rethread.api.tools.catalogue import TOOLS
+from rethread.api.tools.catalogue import TOOLS, Tool
+from rethread.api.tools.chat.catalogue import CHAT_TOOLS
 from rethread.cli import command
 
 FOLDER = Path(__file__).with_name("reference")
@@ -51,8 +52,14 @@ exclude = ["~/work/confidential"]
 
 def tools_page() -> Iterator[str]:
     yield TOOLS_OPENING
-    for tool in TOOLS.values():
-        yield f"## `{tool.name}`\n\n{tool.description}\n"
+    yield from tool_sections(TOOLS.values(), "##")
+    yield "## In a chat\n\nA [chat](chats.md) is offered these in place of the tools with the same names.\n"
+    yield from tool_sections((tool for name, tool in CHAT_TOOLS.items() if tool is not TOOLS[name]), "###")
+
+
+def tool_sections(tools: Iterable[Tool], level: str) -> Iterator[str]:
+    for tool in tools:
+        yield f"{level} `{tool.name}`\n\n{tool.description}\n"
         parameters = tool.parameters.values()
         if parameters:
             yield "| Argument | Type | Default |\n|---|---|---|"

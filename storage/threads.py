@@ -147,7 +147,7 @@ class Threads:
 
     async def keep_title_distinct(self, chat: Thread) -> None:
         """Number a chat whose title another has, since people tell chats apart by nothing else."""
-        if not chat.title:
+        if not chat.title or chat.renamed_at:
             return
         stem = unnumbered(chat.title)
         rows = await self._db.rows(

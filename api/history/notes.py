@@ -18,6 +18,7 @@ from ..calls.call import Call
 from ..names import check_path
 from .note_diff import Line, differences
 from .notices import Notices
+from .replacements import replacements
 from .threads import ThreadView, threads_by_id
 
 
@@ -28,6 +29,7 @@ class NoteView(Struct, frozen=True):
     size: int
     at: float
     window: int
+    replaced_in: str = ""  # the later thread that has the current note
 
 
 class Change(Struct, frozen=True):
@@ -201,4 +203,7 @@ async def notes_of(access: Access, threads: Sequence[Thread]) -> list[Note]:
 
 async def view_notes(access: Access, notes: Sequence[Note]) -> list[NoteView]:
     threads = await threads_by_id(access, [note.thread_id for note in notes])
-    return [NoteView(threads[n.thread_id], n.path, n.version, n.size, n.at, n.window) for n in notes]
+    later = {note_id: one.writer.name for note_id, one in (await replacements(access.store, notes)).items()}
+    return [
+        NoteView(threads[n.thread_id], n.path, n.version, n.size, n.at, n.window, later.get(n.id, "")) for n in notes
+    ]

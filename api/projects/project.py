@@ -13,6 +13,7 @@ from ..calls.access import ONLY_THREAD, Access
 from ..calls.call import Call
 
 _NO_PROJECT = "This conversation is in no project, so it has no project's rules or notes. Leave `scope` out."
+_HOW_TO_JOIN = ' Or first join the one that the user names, with thread_hint(project="NAME").'
 
 
 class Project(Struct, frozen=True):
@@ -54,7 +55,7 @@ def project_of_call(call: Call) -> Project:
     if call.access.request.is_confined:
         raise RethreadError(f"What the project's threads share is out of reach. {ONLY_THREAD}")
     if not call.project:
-        raise RethreadError(_NO_PROJECT)
+        raise RethreadError(_NO_PROJECT + _HOW_TO_JOIN * call.access.request.client.is_chat)
     if reach.is_narrow and call.project != reach.project:  # an ancestor is in reach wherever it began
         raise RethreadError("That thread is of another folder. Leave `thread` out to use this project.")
     return Project(call.access, call.project, call)

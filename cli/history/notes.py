@@ -65,7 +65,12 @@ async def list_notes(thread: str | None, folder: Path | None, everywhere: bool, 
     if as_json:
         echo_json(views)
     else:
-        rows = [[n.path, str(n.version), size(n.size), age(n.at), n.thread.short_name, n.thread.title] for n in views]
+        rows = []
+        for note in views:
+            written = age(note.at) + (note.replaced_in and f", replaced in {note.replaced_in}")
+            rows.append(
+                [note.path, str(note.version), size(note.size), written, note.thread.short_name, note.thread.title]
+            )
         echo_table(["PATH", "VERSION", "SIZE", "WRITTEN", "THREAD", "TITLE"], rows)
     if not views:
         remark(

@@ -30,8 +30,8 @@ CHAT_TOOLS = (
             "decision or change of mind, from the first turn on. Do not call it for a one-off question or small talk. "
             "`text` replaces the last save, so give the whole state, briefly: the goal, the user's facts with exact "
             "names, numbers and dates, what was decided or drafted, and what is next. `title`: a few words, at the "
-            "first save or to rename the chat. `cancelled`: what the user has just dropped or replaced, as "
-            '[{"target": "short name", "source": "their words"}]; `restored`: the same, for what they want back. '
+            "first save; with no `text`, it renames the chat. `cancelled`: what the user has just dropped or "
+            'replaced, as [{"target": "short name", "source": "their words"}]; `restored`: what they want back. '
             "Leave `thread` out the first time, then always pass the name that you get back. Another `path` keeps a "
             'separate note, and `scope` "project" shares it with the chat\'s project.',
             writes=True,

@@ -9,6 +9,7 @@ from ....storage.records import DecisionKind
 from ....storage.threads import title_from
 from ...calls.call import Call
 from ...history.decisions import ledger_entries
+from ...history.threads import rename_thread
 from .. import write_note as plain
 from ..record_decision import record_decision
 from ..reply import Reply
@@ -37,19 +38,24 @@ async def write_note(
     lines, is_untitled = [], not (call.thread and call.thread.title)
     if text is not None:
         lines.append(await plain.write_note(call, path, text, append))
-    if title := title_from(call.store.packer.clean(title or (text or "") * is_untitled)[0].strip().partition("\n")[0]):
-        lines += await _retitle(call, title)
+        if title or is_untitled:
+            lines.append(await _give_title(call, title or text))
+    elif title:
+        lines.append(f'Renamed this chat to "{(await rename_thread(call, title)).title}".')
     ended = {stems(entry.name) for entry in await ledger_entries(call) if entry.status == "cancelled"}
     lines += [await _record(reply, "cancel_goal", one) for one in cancelled or () if stems(one.target) not in ended]
     lines += [await _record(reply, "restore_goal", one) for one in restored or ()]
     return "\n".join(lines) or "That was already saved."
 
 
-async def _retitle(call: Call, title: str) -> list[str]:
+async def _give_title(call: Call, text: str) -> str:
+    """Models repeat a title with every save, which must not undo a renaming."""
+    title = title_from(call.store.packer.clean(text)[0].strip().partition("\n")[0])
     async with call.writing() as thread:
-        thread.title = title
-        await call.store.threads.save(thread)
-    return [f'This chat is titled "{thread.title}".']
+        if title and not any(span.thread.renamed_at for span in call.lineage):
+            thread.title = title
+            await call.store.threads.save(thread)
+    return f'This chat is titled "{thread.title}".'
 
 
 async def _record(reply: Reply, kind: DecisionKind, reversal: Reversal) -> str:

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from tests.agents import connect
+from tests.agents import connect, rethread
 from tests.api.chats.chatting import DESKTOP, age_by, chat, listed, name_in, three_on_porto
 
 NO_CAR = [{"target": "hire a car", "source": "forget the car"}]
@@ -97,6 +97,7 @@ async def test_a_note_that_a_later_chat_replaced_points_to_the_current_one_where
             assert (await desktop.search_history(query="hotel", scope="all", thread=asking)).count(pointer) == 2
         resources = (await desktop.client.list_resources()).resources
         assert [pointer in resource.description for resource in resources] == [False, True, True]
+    assert rethread("notes", "list", "--all").stdout.count(f"replaced in {third}") == 2
 
 
 async def test_one_call_opens_titles_and_saves_a_chat_with_its_reversals():
@@ -123,6 +124,10 @@ async def test_the_model_renames_a_chat_and_no_two_have_one_title():
         assert (await desktop.thread_hint(continue_from="Essay (2)")).startswith('Picked up "Essay (2)"')
         await desktop.write_note(thread=name, title="Tides")
         assert listed(await desktop.list_history(scope="all")) == ["Tides", "Essay"]
+        assert "already" in await desktop.refused("write_note", thread=name, title="essay")
+        await desktop.write_note(thread=name, text="c", title="Essay")
+        await chat(desktop, "d", name, title="Essay")
+        assert listed(await desktop.list_history(scope="all")) == ["Tides (2)", "Essay"]
         assert "Pass `text`" in await desktop.refused("write_note", title="Nothing")
 
 
