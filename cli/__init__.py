@@ -16,6 +16,7 @@ from .admin.ui import ui
 from .data.export import export
 from .data.forget import forget
 from .data.importing import import_command
+from .data.sync import sync
 from .history.activity import changes, failures
 from .history.hint import hint
 from .history.notes import notes
@@ -44,6 +45,7 @@ for subcommand in (
     import_command,
     export,
     forget,
+    sync,
     token,
     threads,
     search,

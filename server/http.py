@@ -12,6 +12,7 @@ from ipaddress import ip_address
 
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
@@ -25,6 +26,7 @@ from .listening import listen
 from .logs import log_to_stderr, logging_requests
 from .oauth.routes import OAuth, open_oauth
 from .oauth.urls import PublicUrl
+from .sync import SYNC_PATHS, answer_sync
 from .users import User, bearer_user
 
 MAX_BODY_BYTES = 8 * 2**20  # room for the largest note, however its JSON is escaped
@@ -58,14 +60,14 @@ class _Routes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._oauth and scope["path"] in self._oauth.paths:
             await self._oauth.app(scope, receive, send)
-        elif answer := await self._own_answer(scope):
+        elif answer := await self._own_answer(scope, receive):
             await answer(scope, receive, send)
         elif scope["method"] == "GET":
             await self._stream(scope, receive, send)
         else:
             await self._sessions.handle_request(scope, receive, send)
 
-    async def _own_answer(self, scope: Scope) -> Response | None:
+    async def _own_answer(self, scope: Scope, receive: Receive) -> Response | None:
         if scope["path"] == "/health":
             try:
                 await is_live(self._service, 0)
@@ -75,6 +77,8 @@ class _Routes:
         if wait := self._limit.take(scope["user"].allowance):
             advice = f"This token is over its limit of {self._limit.per_minute:,} requests a minute. Wait, then retry."
             return PlainTextResponse(advice, 429, {"Retry-After": str(math.ceil(wait))})
+        if scope["path"] in SYNC_PATHS:
+            return await answer_sync(self._service, Request(scope, receive), lambda: self.stopping)
         if scope["path"].removesuffix("/") != "/mcp":
             return PlainTextResponse("The MCP endpoint is /mcp.", 404)
         return None

@@ -21,8 +21,11 @@ class User(AuthenticatedUser):
         self.owner = owner
         self.allowance = allowance
         self.is_live = is_live
+        self.has_own_token = False  # and not one that a client got by signing in
 
 
 async def bearer_user(service: Service, secret: str) -> User | None:
     token = await live_token(service, secret)
-    return token and User(token.owner, str(token.id), token.id, partial(is_live, service, token.id))
+    if user := token and User(token.owner, str(token.id), token.id, partial(is_live, service, token.id)):
+        user.has_own_token = True
+    return user

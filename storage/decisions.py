@@ -6,7 +6,7 @@ from msgspec.structs import astuple, replace
 
 from .changes import LogWriter
 from .database import Database, as_json
-from .records import Decision, Span, Thread, columns, insert_statement
+from .records import Decision, Span, columns, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
 
@@ -23,9 +23,9 @@ class Decisions:
             decision = replace(decision, logical_time=decision.logical_time or await self._log.now())
             return replace(decision, id=await self._db.value(f"{insert} RETURNING id", *astuple(decision)[1:]))
 
-    async def count_recorded_at(self, thread: Thread, logical_time: float) -> int:
-        sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ?"
-        return await self._db.value(sql, thread.id, logical_time)
+    async def count_recorded_at(self, thread_id: int, logical_time: float, at: float) -> int:
+        sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ?"
+        return await self._db.value(sql, thread_id, logical_time, at)
 
     async def latest(
         self, owner: str, thread_ids: Iterable[int] | None, since: float | None, until: float | None, limit: int

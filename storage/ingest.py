@@ -26,13 +26,14 @@ class Ingest:
         self._threads = threads
         self._items = items
 
-    async def append(self, thread: Thread, events: Sequence[Prepared]) -> list[Item]:
+    async def append(self, thread: Thread, events: Sequence[Prepared], *, is_copy: bool = False) -> list[Item]:
         """Store the events that the thread and its ancestors lack, and return the new items.
 
         `thread` must have been read in the current transaction. It is updated and saved.
         Each event's item gets its id here. One that comes with an id keeps it, unless that has been given out.
+        With `is_copy` they are from another store, which has settled what the thread shares with its parent.
         """
-        past = await self._threads.lineage(thread)
+        past = [Span(thread)] if is_copy else await self._threads.lineage(thread)
         known = await self.held(past, _keys_named(events))
         known_windows = await self._known_windows(past, events)
         added: list[Item] = []
@@ -69,9 +70,9 @@ class Ingest:
                     rewinds.append((thread.id, first[0], item.id - 1))
                     if first[1] == thread.parent_id:
                         thread.parent_last_item, leaves_parent = first[0] - 1, True
-                if leaves_parent:
+                if leaves_parent and not is_copy:
                     await self._date_fork(thread, item.at)
-        if not thread.last_item:
+        if not thread.last_item and not is_copy:
             await self._date_fork(thread, None)
         if added:
             await self.name_results(thread.id, added)

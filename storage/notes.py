@@ -10,7 +10,7 @@ from .changes import SELECT_BODIES, LogWriter
 from .database import IN_LIST, Database, as_json
 from .errors import RethreadError
 from .reach import in_same_project
-from .records import Note, Span, Thread, columns
+from .records import Note, Span, columns
 
 MAX_NOTE_BYTES = 1_000_000
 
@@ -23,6 +23,23 @@ def note_too_large(path: str, size: int) -> RethreadError:
         f"{path} would be {size:,} bytes, and a note holds at most {MAX_NOTE_BYTES:,}. "
         "Split it over several paths. Nothing was saved."
     )
+
+
+def _identity(note: Note) -> tuple[float, float, int]:
+    """Two slow clocks can give one logical time, and in format 1 a coarse one gave several versions one time."""
+    return note.logical_time, note.at, note.written_as
+
+
+def _saw(note: Note, other: Note) -> bool:
+    return note.replaces == other.logical_time and other.written_as < note.written_as
+
+
+def _placed_after(previous: Note | None, note: Note, own_size: int) -> Note:
+    version = previous.version + 1 if previous else 1
+    if previous and note.action == "append" and previous.action != "delete":
+        note = note.with_ids_here(previous.ids_here | note.ids_here)
+        return replace(note, version=version, base=previous.base, size=previous.size + own_size)
+    return replace(note, version=version, base=version, size=own_size)
 
 
 class Notes:
@@ -73,6 +90,14 @@ class Notes:
             prefix,
         )
 
+    async def edited_twice(self, owner: str) -> list[tuple[str, str]]:
+        """The path and thread name of each note whose latest version was written without sight of another."""
+        return await self._db.rows(
+            f"""SELECT path, name FROM {self._threads} JOIN notes ON thread_id = threads.id AND replaced_at IS NULL
+            WHERE owner = ? AND scope = 'thread' AND written_as < version ORDER BY notes.id DESC""",
+            owner,
+        )
+
     async def text(self, note: Note) -> str:
         """Of a project's note, only what this version added."""
         rows = await self._db.rows(SELECT_BODIES, note.thread_id, note.scope, note.path, note.base, note.version)
@@ -90,10 +115,6 @@ class Notes:
             note.size - characters,
         )
         return "".join(unpack(body) for (body,) in rows)[-characters:]
-
-    async def count_written_at(self, thread: Thread, paths: Iterable[str], logical_time: float) -> int:
-        sql = f"SELECT count(*) FROM notes WHERE thread_id = ? AND path {IN_LIST} AND logical_time = ?"
-        return await self._db.value(sql, thread.id, as_json(paths), logical_time)
 
     async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool) -> Note:
         """Add a version to the first thread of `past`. Appending to an ancestor's note copies it."""
@@ -115,26 +136,58 @@ class Notes:
             return await self.add(note, text, previous, append=append)
 
     async def add(self, note: Note, text: str, previous: Note | None, *, append: bool) -> Note:
-        """Store a note as the version after `previous`, whether it is written here or restored."""
+        """Store a note as the version after `previous`."""
         data = text.encode(errors="replace")
         version = previous.version + 1 if previous else 1
         action = "write" if note.action == "append" else note.action
         replaces = note.replaces or (previous.logical_time if previous else 0)
-        note = replace(note, version=version, base=version, size=len(data), action=action, replaces=replaces)
-        if previous and append and previous.action != "delete":
-            note = replace(note, action="append", base=previous.base, size=previous.size + len(data))
-            note = note.with_ids_here(previous.ids_here)
+        is_added = previous and append and previous.action != "delete"
+        note = replace(note, action="append" if is_added else action, replaces=replaces, written_as=version)
+        note = _placed_after(previous, note, len(data))
+        if note.size > MAX_NOTE_BYTES:
+            raise note_too_large(note.path, note.size)
         return await self._insert(note, data)
+
+    async def merge(self, note: Note, text: str) -> Note | None:
+        """Store another store's version, unless it is here. Returns the note's latest version.
+
+        Versions stand in the order of their logical times, so stores agree whatever order they came in.
+        """
+        same_note = f"SELECT {columns(Note)} FROM notes WHERE thread_id = ? AND scope = ? AND path = ?"
+        place, data = (note.thread_id, note.scope, note.path), text.encode(errors="replace")
+        versions = [Note(*row) for row in await self._db.rows(f"{same_note} ORDER BY version DESC LIMIT 1", *place)]
+        if versions and not (_saw(note, versions[0]) and versions[0].version + 1 == note.written_as):
+            versions = [Note(*row) for row in await self._db.rows(f"{same_note} ORDER BY version", *place)]
+        if any(_identity(one) == _identity(note) for one in versions):
+            return None
+        if note.scope == "project":  # its versions are put in order as they are read
+            return await self.add_to_project(note, text)
+        later: list[Note] = []
+        while versions and _identity(versions[-1]) > _identity(note) and not _saw(note, versions[-1]):
+            later.insert(0, versions.pop())
+        parts = [len((await self.text(replace(one, base=one.version))).encode()) for one in later]
+        # Out of the way first, since no two rows may share a version.
+        await self._db.write_many("UPDATE notes SET version = -version WHERE id = ?", [(one.id,) for one in later])
+        latest = await self._insert(_placed_after(versions[-1] if versions else None, note, len(data)), data)
+        for one, size in zip(later, parts, strict=True):
+            await self._db.write("UPDATE notes SET replaced_at = ? WHERE id = ?", one.logical_time, latest.id)
+            latest = _placed_after(latest, one, size)
+            sql = "UPDATE notes SET version = ?, base = ?, size = ?, moved_ids = ? WHERE id = ?"
+            await self._db.write(sql, latest.version, latest.base, latest.size, latest.moved_ids, latest.id)
+        if later:  # what reads the log takes a note's last entry for its latest version
+            await self._log.add_items("note", [(latest.thread_id, latest.id, latest.id)])
+        return latest
 
     async def add_to_project(self, note: Note, text: str) -> Note:
         """Store a version of a project's note, with only the text that it adds."""
         sql = "SELECT coalesce(max(version), 0) + 1 FROM notes WHERE thread_id = ? AND scope = 'project' AND path = ?"
         version, data = await self._db.value(sql, note.thread_id, note.path), text.encode(errors="replace")
-        return await self._insert(replace(note, scope="project", version=version, base=version, size=len(data)), data)
+        if len(data) > MAX_NOTE_BYTES:
+            raise note_too_large(note.path, len(data))
+        note = replace(note, scope="project", version=version, base=version, written_as=note.written_as or version)
+        return await self._insert(replace(note, size=len(data)), data)
 
     async def _insert(self, note: Note, data: bytes) -> Note:
-        if note.size > MAX_NOTE_BYTES:
-            raise note_too_large(note.path, note.size)
         values = [*astuple(note)[1:], pack(data)]
         insert = (
             f"INSERT INTO notes ({columns(Note).removeprefix('id, ')}, body) VALUES ({', '.join('?' * len(values))})"

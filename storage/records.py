@@ -175,6 +175,7 @@ class Item(Struct, dict=True):
     body: Body
     action_kind: int = 0  # of a call that must not be repeated, a number that like calls share
     provider_fields: bytes | None = None  # how to give back the message that this was read from; never exported
+    moved_ids: str | None = None  # of a hint or a summary
 
     @cached_property
     def arguments(self) -> Any:
@@ -209,11 +210,16 @@ class Note(Struct, frozen=True):
     replaces: float = 0  # the logical time of the version that its writer saw, if there was one
     renamed_from: str = ""
     by_user: bool = False  # written by the user in person
+    written_as: int = 0  # its version where it was written: a lower one, if other machines wrote some meanwhile
+
+    @property
+    def was_edited_twice(self) -> bool:
+        """Whether it was written without sight of some version before it."""
+        return 0 < self.written_as < self.version and self.scope == "thread"
 
     @property
     def ids_here(self) -> dict[int, int]:
-        """For each `#id` that was written in another store, the id that the item has in this one."""
-        return msgspec.json.decode(self.moved_ids, type=dict[int, int])
+        return ids_here(self)
 
     def with_ids_here(self, ids: dict[int, int]) -> "Note":
         return replace(self, moved_ids=msgspec.json.encode(self.ids_here | ids).decode())
@@ -235,6 +241,12 @@ class Decision(Struct, frozen=True):
     # A project's rule has an id as its `target`. A `pin` event takes `source_item` out of hints, or puts it back.
     scope: Scope | Literal["pin"] = "thread"
     proposed: bool = False  # a project's rule that waits for the user to accept it
+    moved_ids: str | None = None
+
+
+def ids_here(record: Item | Note | Decision) -> dict[int, int]:
+    """For each `#id` that was written in another store, the id that the item has in this one, or else 0."""
+    return msgspec.json.decode(record.moved_ids or "{}", type=dict[int, int])
 
 
 class ReadPosition(Struct, frozen=True):

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, closing
 from copy import copy
 from pathlib import Path
 
+from .archive.links import Links
 from .changes import LogReaders, LogWriter
 from .database import Database, open_database
 from .decisions import Decisions
@@ -38,6 +39,7 @@ class Store:
         self.read_positions = ReadPositions(database)
         self.tokens = Tokens(database)
         self.grants = Grants(database)
+        self.links = Links(database)
         self.tombstones = Tombstones(database, self.log)
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.log, self.threads, self.items)

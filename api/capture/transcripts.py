@@ -166,8 +166,8 @@ class Capture:
         self, client: Client, conversation: Conversation, events: list[Prepared]
     ) -> tuple[Conversation, list[Prepared], list[Item]]:
         """And the items left out. The conversation has no name if its thread is gone and nothing new has been said."""
-        store, parent = self._store, conversation.parent
-        if not conversation.name or not await store.tombstones.last_forgetting():
+        store, parent, tombstones = self._store, conversation.parent, self._store.tombstones.of(LOCAL_OWNER)
+        if not conversation.name or not await tombstones.last_forgetting():
             return conversation, events, []
         thread = await store.threads.named(LOCAL_OWNER, conversation.name)
         items = [event.item for event in events if isinstance(event, Packed)]
@@ -177,7 +177,7 @@ class Capture:
         # A name that only comes from a file's is no id: it changes when the file is copied.
         has_own_id = not any(map(has_no_id, items)) or bool(client.reader.locate(conversation.name))
         source = Source(LOCAL_OWNER, project, names, conversation.started_at, has_own_id)
-        events, left_out, cutoffs = await store.tombstones.sift(source, events)
+        events, left_out, cutoffs = await tombstones.sift(source, events)
         if not thread and not cutoffs.allows_title and not any(isinstance(event, Packed) for event in events):
             return Conversation(), [], left_out
         return conversation if cutoffs.allows_title else replace(conversation, title=None), events, left_out

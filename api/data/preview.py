@@ -16,6 +16,7 @@ from ...storage.store import Store
 from ..names import no_such_item
 from ..service import Service
 from ..wording import MOST_LISTED, listed, plural
+from .forget_requests import requests_for
 from .quotes import CLEAR, Quotes
 from .removal import plan_removal
 from .targets import Target, catch_up, project_around
@@ -43,6 +44,7 @@ class Preview(Struct, frozen=True):
     similar_notes: list[tuple[str, str]]  # each one's path, and its thread's name
     children: list[Thread]
     nearby_projects: list[NearbyProject]
+    reaches_other_machines: bool
 
 
 async def preview(service: Service, target: Target, quotes: Quotes) -> Preview | None:
@@ -62,7 +64,8 @@ async def preview(service: Service, target: Target, quotes: Quotes) -> Preview |
     similar_items, similar_notes = await _similar(service, target, threads, named, removal, quotes)
     children = [thread for thread in threads if thread.parent_id in gone and thread.id not in gone]
     nearby = _nearby_projects(target, threads, gone)
-    return Preview(target, removal, named, similar_items, similar_notes, children, nearby)
+    travels = bool(await requests_for(store, target, removal))
+    return Preview(target, removal, named, similar_items, similar_notes, children, nearby, travels)
 
 
 async def _refuse_if_elsewhere(store: Store, target: Target, threads: Sequence[Thread]) -> None:

@@ -75,31 +75,37 @@ class _Plan:
     async def take_scope(self, target: Target) -> None:
         self._is_scope, removal = True, self.removal
         until = math.inf if target.before is None else math.nextafter(target.before, 0)
+
+        def stays(thread_id: int, at: float) -> bool:
+            return at > until and thread_id not in target.whole
+
         ids = [one for one in await threads_in(self._store, target) if one in self._threads]  # one may be new
         parts, decisions = await self._rows.note_parts(ids), await self._rows.decisions(ids)
-        staying = {one.thread_id for one in (*(note for note, _ in parts), *decisions) if one.at > until}
+        staying = {one.thread_id for one in (*(note for note, _ in parts), *decisions) if stays(one.thread_id, one.at)}
         last_taken: dict[int, float] = {}
         for item_id, thread_id, at in await self._rows.item_ages(ids):
-            if at > until:
+            if stays(thread_id, at):
                 staying.add(thread_id)
             else:
                 removal.items.append(item_id)
                 self._loses_item(thread_id, item_id)
                 last_taken[thread_id] = max(at, last_taken.get(thread_id, at))
         emptied = (self._threads[thread_id] for thread_id in ids if thread_id not in staying)
-        removal.threads = [thread for thread in emptied if thread.created_at <= until or thread.id in last_taken]
-        living = {(note.thread_id, note.path) for note, _ in parts if note.at > until}
+        removal.threads = [
+            thread for thread in emptied if not stays(thread.id, thread.created_at) or thread.id in last_taken
+        ]
+        living = {(note.thread_id, note.path) for note, _ in parts if stays(note.thread_id, note.at)}
         for note, part in parts:
-            if note.at <= until and (note.thread_id, note.path) not in living:
+            if (note.thread_id, note.path) not in living:
                 removal.notes.append(note)
                 self._take_note_part(note, part)
-            elif note.at <= until and part:
+            elif not stays(note.thread_id, note.at) and part:
                 removal.cut_notes[note] = ""
                 self._take_note_part(note, part)
         inherited = await self._inherited_targets(ids)
         gone = {thread.id for thread in removal.threads}
         for decision in decisions:
-            if decision.at <= until:
+            if not stays(decision.thread_id, decision.at):
                 if decision.target in inherited and decision.thread_id not in gone:  # or the goal would come back
                     removal.cut_decisions.append(without_words(decision))
                 else:
@@ -111,7 +117,7 @@ class _Plan:
             self.quotes.add(thread.title or "")
         written = [*removal.notes, *removal.cut_notes, *removal.decisions, *removal.cut_decisions]
         last_written = max([min(until, self._now), *(one.logical_time for one in written)])
-        if target.thread is None:
+        if target.thread is None and target.thread_ids is None:
             removal.tombstones[scope_key(target.owner, target.project)] = min(until, time.time())
         for thread in map(self._threads.__getitem__, self._since):
             removal.tombstones[notes_and_decisions_key(thread.owner, thread.name)] = last_written
@@ -124,6 +130,7 @@ class _Plan:
         exposed = self._exposed()
         family = self._descendants(self._since) - gone
         owners = {self._threads[thread_id].owner for thread_id in self._since}
+        removal.losing = [self._threads[thread_id] for thread_id in self._since]
         removal.owner = min(owners) if len(owners) == 1 else None
         staying = [thread.id for thread in self._threads.values() if thread.owner in owners and thread.id not in gone]
         # Other clients' keys can be the same in conversations that have nothing to do with each other.

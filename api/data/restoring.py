@@ -2,13 +2,26 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 
 from ...clients.reading.jsonl import MAX_LINE_BYTES, open_transcript
-from ...storage.archive.lines import FORMAT, DecisionLine, End, Header, ItemLine, Line, NoteLine, ThreadLine
+from ...storage.archive.format_1 import upgraded
+from ...storage.archive.lines import (
+    BATCH_LINES,
+    FORMAT,
+    DecisionLine,
+    End,
+    Header,
+    ItemLine,
+    Line,
+    NoteLine,
+    RecordLine,
+    ThreadLine,
+)
 from ...storage.archive.restoring import Restored, Restorer
 from ...storage.changes import LATEST_LOGICAL_TIME
 from ...storage.errors import RethreadError
@@ -21,7 +34,6 @@ from ..wording import plural
 _HEAD_BYTES = 1000
 _HEADER = re.compile(rb'\s*\{[^{}\n]*"type"\s*:\s*"rethread-export"')
 _BATCH_BYTES = 2_000_000
-_BATCH_LINES = 2_000
 
 
 def is_export(path: Path) -> bool:
@@ -34,15 +46,38 @@ async def restore(service: Service, path: Path, on_batch: OnBatch) -> Restored:
     _check(path)
     excluded = service.settings.privacy.exclude
     restorer = Restorer(service.store, lambda project: is_excluded(project, excluded))
-    batch: list[Line] = []
-    done = 0
-    for _, line, offset in _lines(path):
-        batch.append(line)
-        if offset - done > _BATCH_BYTES or len(batch) == _BATCH_LINES or isinstance(line, End):
-            await restorer.add(batch)
-            await on_batch(offset)
-            batch, done = [], offset
+    for batch, offset in _batches(path):
+        await restorer.apply(restorer.prepare(batch))
+        await on_batch(offset)
     return restorer.restored
+
+
+def _batches(path: Path) -> Iterator[tuple[list[Line], int]]:
+    """Each with the lines of the threads that it names, and the offset of its end. A file has those only once."""
+    threads: dict[int, ThreadLine] = {}
+    records: list[Line] = []
+    named: set[int] = set()
+    done = offset = 0
+
+    def lines() -> Iterator[Line]:
+        nonlocal offset
+        for _, line, end in _lines(path):
+            offset = end
+            yield line
+
+    header = next(following := lines())
+    is_old = isinstance(header, Header) and header.format == 1
+    for line in chain([header], upgraded(following) if is_old else following):
+        if isinstance(line, ThreadLine):
+            threads[line.id] = line
+            named.add(line.id)
+        else:
+            records.append(line)
+            named.update([line.thread_id] if isinstance(line, RecordLine) else [])
+        if offset - done > _BATCH_BYTES or len(records) + len(named) >= BATCH_LINES or isinstance(line, End):
+            named |= {parent for one in named if (parent := threads[one].parent_id) and parent in threads}
+            yield [*(threads[one] for one in sorted(named)), *records], offset
+            records, named, done = [], set(), offset
 
 
 def remarks_on(restored: Restored) -> Iterator[str]:
@@ -52,6 +87,8 @@ def remarks_on(restored: Restored) -> Iterator[str]:
             f"{plural(restored.renumbered, 'item')} got new ids in this store. A restored note that cites one "
             "says which id it has here."
         )
+    if restored.edited_twice:
+        yield f"{plural(len(restored.edited_twice), 'note')} had changed in both stores. Every version was kept."
     if restored.has_tombstones:
         yield (
             "What was forgotten in the export's store now stays out of this one, as do Rethread's own replies from "
@@ -60,7 +97,7 @@ def remarks_on(restored: Restored) -> Iterator[str]:
     if restored.forgotten:
         yield f"Left out {plural(restored.forgotten, 'record')} that this store was told to forget."
     if restored.excluded:
-        yield f"Left out {plural(restored.excluded, 'thread')} of excluded projects."
+        yield f"Left out {plural(len(restored.excluded), 'thread')} of excluded projects."
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Line, int]]:
@@ -86,15 +123,25 @@ def _check(path: Path) -> None:
             if isinstance(line, End) or (isinstance(following, Header) and line):
                 raise RethreadError("It belongs to a second export")
             line = following
-            _check_line(line, threads, last_item)
-            last_item = line.id if isinstance(line, ItemLine) else last_item
+            _check_line(line, threads)
+            if isinstance(line, ItemLine) and last_item >= (last_item := line.id):
+                raise RethreadError("Items must be in the order of their ids")
         except RethreadError as error:
             raise _damaged(f"line {number:,} is wrong ({str(error).rstrip('.')})") from error
     if not isinstance(line, End):
         raise _damaged("it is cut short")
 
 
-def _check_line(line: Line, threads: set[int], last_item: int) -> None:
+def check_batch(lines: Iterable[Line]) -> None:
+    """For one that came by sync."""
+    threads: set[int] = set()
+    for line in lines:
+        if not isinstance(line, ThreadLine | RecordLine) or (isinstance(line, ItemLine) and line.key is None):
+            raise RethreadError("It has a line that only an export may have")
+        _check_line(line, threads)
+
+
+def _check_line(line: Line, threads: set[int]) -> None:
     if any(isinstance(value, int) and abs(value) >= 2**63 for value in msgspec.structs.astuple(line)):
         raise RethreadError("A number is too large")
     if isinstance(line, NoteLine | DecisionLine) and (line.logical_time or line.at) > LATEST_LOGICAL_TIME:
@@ -104,8 +151,6 @@ def _check_line(line: Line, threads: set[int], last_item: int) -> None:
         threads.add(line.id)
     elif (thread_id := getattr(line, "thread_id", None)) is not None and thread_id not in threads:
         raise RethreadError("No earlier line describes its thread")
-    elif isinstance(line, ItemLine) and line.id <= last_item:
-        raise RethreadError("Items must be in the order of their ids")
     elif isinstance(line, NoteLine):
         check_path(line.path)
 

@@ -27,6 +27,9 @@ class Target(Struct, frozen=True, kw_only=True):
     project: str | None = None
     thread: Thread | None = None
     before: float | None = None
+    # For another machine's request: the threads of the scope, and those that go whatever `before` says.
+    thread_ids: frozenset[int] | None = None
+    whole: frozenset[int] = frozenset()
 
 
 async def choose(
@@ -68,6 +71,8 @@ def _cutoff(before: str) -> float:
 
 async def threads_in(store: Store, target: Target) -> list[int]:
     """The threads of a scope, with their subagents."""
+    if target.thread_ids is not None:
+        return await store.threads.with_subagents(target.thread_ids)
     threads = [target.thread] if target.thread else await store.threads.all()
     return await store.threads.with_subagents(
         thread.id
@@ -78,7 +83,7 @@ async def threads_in(store: Store, target: Target) -> list[int]:
 
 async def catch_up(service: Service, target: Target, seconds: float = math.inf) -> str:
     """Read a named thread's transcripts to their ends, or say why not. Given `seconds`, it waits for no writer."""
-    ids = await threads_in(service.store, target) if target.thread else []
+    ids = await threads_in(service.store, target) if target.thread else target.whole
     deadline, warning = time.monotonic() + seconds, ""
     for thread in (await service.store.threads.get_many(ids)).values():
         if thread.mode == "followed":

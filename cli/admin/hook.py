@@ -10,6 +10,7 @@ from ...api import RethreadError
 _SECONDS_TO_CATCH_UP = 0.5
 _LARGEST_WAITED_FOR = 20_000_000  # bytes. Of a larger transcript one batch is read, and the server does the rest.
 _SECONDS_FOR_A_BUSY_STORE = 1  # if its format has to be upgraded first
+_MOMENTS_TO_SYNC = ("start", "stop", "end")
 
 
 @click.command()
@@ -27,6 +28,7 @@ def hook(name: str, home: Path | None) -> None:
     from ...api.calls.request import Request
     from ...api.hooks.answer import answer_hook
     from ...api.service import open_service
+    from ...api.sync.membership import sync_elsewhere
     from ...clients import client_named
     from ...clients.hooks.events import HookEvent
 
@@ -36,7 +38,10 @@ def hook(name: str, home: Path | None) -> None:
         is_huge = (path := Path(event.transcript)).is_file() and path.stat().st_size > _LARGEST_WAITED_FOR
         async with open_service(home, busy_timeout=_SECONDS_FOR_A_BUSY_STORE) as service:
             request = Request(client=client, catch_up_seconds=0 if is_huge else _SECONDS_TO_CATCH_UP)
-            return await answer_hook(service, request, event)
+            text = await answer_hook(service, request, event)
+        if event.moment in _MOMENTS_TO_SYNC:
+            sync_elsewhere(service.folder)
+        return text
 
     try:
         if not client.name:

@@ -45,6 +45,7 @@ async def forget(
     from ...api.data.quotes import Quotes
     from ...api.data.targets import choose
     from ...api.service import open_service
+    from ...api.sync.membership import sync_elsewhere
     from .forget_preview import describe
 
     async with open_service() as service:
@@ -66,6 +67,7 @@ async def forget(
             raise click.ClickException("Nothing was forgotten." + " Pass --yes to go ahead." * (not sys.stdin.isatty()))
         remark("Rewriting the store and its search index.")
         await forgetting.forget(service, target, quotes)
+        sync_elsewhere(service.folder)
     click.echo("Forgotten. The clients' own transcripts, and earlier exports and backups, were not touched.")
 
 

@@ -7,6 +7,7 @@ from ...api.wording import item_heading, listed, plural, thread_line, when, whos
 from ...compaction.text import one_line, shorten
 
 _SHOWN_BYTES = 80
+_ELSEWHERE = "It is also forgotten on the sync server and the other machines, with any more of it that they hold."
 
 
 def describe(preview: Preview, *, with_text: bool) -> str:
@@ -32,7 +33,7 @@ def describe(preview: Preview, *, with_text: bool) -> str:
         ],
     }
     rest = (heading + listed(lines) for heading, lines in sections.items() if lines)
-    return "\n".join([_heading(preview) + listed(going), *rest])
+    return "\n".join([_heading(preview) + listed(going), *rest, *[_ELSEWHERE] * preview.reaches_other_machines])
 
 
 def _heading(preview: Preview) -> str:

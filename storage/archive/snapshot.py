@@ -3,34 +3,20 @@
 import errno
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import astuple, replace
-
-from ..bodies import unpack
-from ..changes import START, ChangeKind, Changes
-from ..database import IN_LIST, as_json, connect_read_only
+from ..changes import START, Change, ChangeKind, Changes
+from ..database import connect_read_only
 from ..database.faults import explained
 from ..errors import RethreadError
-from ..records import Decision, Item, Note, Span, Thread, Window, columns
-from .lines import (
-    FORMAT,
-    BatchLine,
-    DecisionLine,
-    End,
-    Header,
-    ItemLine,
-    Line,
-    NoteLine,
-    ThreadLine,
-    TombstoneLine,
-    WindowLine,
-)
+from ..records import Item, Note, Span, Thread, Window
+from .lines import FORMAT, End, Header, Line, TombstoneLine
+from .writing import LineWriter, Record
 
-Record = Item | Window | Note | Decision
+_RECORD_KINDS = ("items", "window", "note", "decision")
 
 
 class Snapshot:
@@ -43,20 +29,29 @@ class Snapshot:
 
     def lines(self, spans: Sequence[Span], *, is_whole: bool) -> Iterator[Line]:
         """What was forgotten cannot be told apart by thread, so it travels only with the whole store."""
-        last_items = {span.thread.id: span.last_item for span in spans}
-        ids = [as_json(last_items)]
         with explained(self._path):
+            writer = self.line_writer()
             [(newest,)] = self._execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'")
             yield Header(FORMAT, time.time(), newest if is_whole else 0)
-            threads = self._execute(f"SELECT {columns(Thread)} FROM threads WHERE id {IN_LIST} ORDER BY id", ids)
-            yield from (ThreadLine(*row) for row in threads)
-            yield from map(self._line, self.records(spans, "items", "window", "note", "decision"))
-            for row in self._execute(f"SELECT {columns(BatchLine)} FROM batches WHERE thread_id {IN_LIST}", ids):
-                if (batch := BatchLine(*row)).last_item <= last_items[batch.thread_id]:
-                    yield batch
-            without_scopes = "SELECT key, until FROM tombstones WHERE key >= 0"
+            last_items = {span.thread.id: span.last_item for span in spans}
+            threads = {one: last_items[one] for one in sorted(last_items) if writer.thread(one)}
+            yield from (writer.thread_line(*thread) for thread in threads.items())
+            yield from map(writer.record_line, self.records(spans, *_RECORD_KINDS))
+            for thread_id, last_item in threads.items():
+                yield writer.rewind_line(thread_id, last_item)
+                yield from writer.batch_lines(thread_id, 0, last_item)
+            without_scopes = "SELECT key, max(until) FROM tombstones WHERE key >= 0 GROUP BY key ORDER BY key"
             yield from (TombstoneLine(*row) for row in (self._execute(without_scopes) if is_whole else ()))
         yield End()
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return self._execute(sql, parameters).fetchall()
+
+    def added_by(self, change: Change) -> list[Record]:
+        return self._changes.records(change) if change.kind in _RECORD_KINDS else []
+
+    def line_writer(self, may_name: Callable[[Thread], bool] = lambda _: True) -> LineWriter:
+        return LineWriter(self._execute, may_name)
 
     def records(self, spans: Sequence[Span], *kinds: ChangeKind) -> Iterator[Any]:
         """In the order of the log."""
@@ -73,26 +68,6 @@ class Snapshot:
         with explained(self._path):
             return self._changes.text(note)
 
-    def _line(self, record: Record) -> Line:
-        match record:
-            case Item():
-                return _item_line(record)
-            case Window():
-                return WindowLine(*astuple(record))
-            case Decision():
-                return DecisionLine(
-                    *astuple(replace(record, by_user=bool(record.by_user), proposed=bool(record.proposed)))
-                )
-        [(body,)] = self._execute("SELECT body FROM notes WHERE id = ?", (record.id,))
-        plain = ("thread_id", "path", "version", "at", "window", "thread_size", "logical_time", "after_item")
-        return NoteLine(
-            **{name: getattr(record, name) for name in (*plain, "scope", "action", "replaces", "renamed_from")},
-            append=record.action == "append",
-            by_user=bool(record.by_user),
-            text=unpack(body),
-            moved_ids=record.ids_here,
-        )
-
 
 def _is_within(span: Span, record: Record) -> bool:
     match record:
@@ -101,18 +76,6 @@ def _is_within(span: Span, record: Record) -> bool:
         case Window():
             return record.after_item <= span.last_item and record.started_at <= span.until
     return record.logical_time <= span.until
-
-
-def _item_line(item: Item) -> ItemLine:
-    plain = ("id", "thread_id", "window", "role", "kind", "at", "tool", "call_id", "ruling_strength", "tokens", "key")
-    return ItemLine(
-        **{name: getattr(item, name) for name in plain},
-        failed=bool(item.failed),
-        from_rethread=bool(item.from_rethread),
-        rewound=bool(item.rewound),
-        text="" if item.kind == "call" else item.text,
-        arguments=item.arguments,
-    )
 
 
 @contextmanager

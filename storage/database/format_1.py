@@ -35,7 +35,7 @@ _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
     coalesce(key, (SELECT item_key(name, created_at, at, kind, item.body) FROM threads WHERE id = thread_id)),
-    body, NULL FROM old_items AS item WHERE id BETWEEN ? AND ? ORDER BY id"""
+    body, NULL, NULL FROM old_items AS item WHERE id BETWEEN ? AND ? ORDER BY id"""
 _MOVE_THE_REST = (
     "INSERT INTO windows SELECT * FROM old_windows",
     "CREATE INDEX items_by_time ON items (thread_id, at)",
@@ -44,14 +44,14 @@ _MOVE_THE_REST = (
         SELECT id FROM items WHERE thread_id = note.thread_id AND at <= note.at ORDER BY at DESC, id DESC LIMIT 1
     ), 0), '{}', 'thread', CASE base WHEN version THEN 'write' ELSE 'append' END, coalesce((
         SELECT at FROM old_notes WHERE thread_id = note.thread_id AND path = note.path AND version = note.version - 1
-    ), 0), '', FALSE, body FROM old_notes AS note ORDER BY id""",
+    ), 0), '', FALSE, version, body FROM old_notes AS note ORDER BY id""",
     "DROP INDEX items_by_time",
-    "INSERT INTO decisions SELECT *, at, 'thread', FALSE FROM old_decisions ORDER BY id",
+    "INSERT INTO decisions SELECT *, at, 'thread', FALSE, NULL FROM old_decisions ORDER BY id",
     "INSERT INTO batches SELECT * FROM old_batches",
     "INSERT INTO read_positions SELECT * FROM old_bookmarks",
     "INSERT INTO tokens SELECT * FROM old_tokens",
     "INSERT INTO changes (kind) SELECT 'forgetting' FROM old_tombstones LIMIT 1",
-    "INSERT INTO tombstones SELECT *, (SELECT max(id) FROM changes) FROM old_tombstones",
+    "INSERT INTO tombstones SELECT *, (SELECT max(id) FROM changes), '' FROM old_tombstones",
     """UPDATE state SET unwiped = (SELECT unwiped FROM old_store),
     logical_time = max(logical_time, (SELECT coalesce(max(branched_at), 0) FROM threads WHERE relation != 'fork'))""",
     # The ids of forgotten rows stay unused.

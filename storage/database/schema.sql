@@ -72,6 +72,7 @@ CREATE TABLE items (
     tokens INTEGER,
     key INTEGER NOT NULL,
     body BLOB NOT NULL,
+    moved_ids TEXT,
     provider_fields BLOB -- room for what a provider signed or encrypted, and wants back unchanged
 );
 CREATE INDEX items_by_thread ON items (thread_id);
@@ -102,6 +103,7 @@ CREATE TABLE notes (
     replaces DOUBLE NOT NULL,
     renamed_from TEXT NOT NULL,
     by_user BOOLEAN NOT NULL,
+    written_as INTEGER NOT NULL,
     body BLOB NOT NULL,
     UNIQUE (thread_id, scope, path, version)
 );
@@ -122,7 +124,8 @@ CREATE TABLE decisions (
     by_user BOOLEAN NOT NULL,
     logical_time DOUBLE NOT NULL,
     scope TEXT NOT NULL,
-    proposed BOOLEAN NOT NULL
+    proposed BOOLEAN NOT NULL,
+    moved_ids TEXT
 );
 CREATE INDEX decisions_by_thread ON decisions (thread_id);
 CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'project';
@@ -190,7 +193,23 @@ CREATE TABLE access_tokens (
 CREATE INDEX access_tokens_by_grant ON access_tokens (grant_id);
 
 -- What was forgotten. `key` is the hash of an item, or of a scope in which all up to `until` stays out.
-CREATE TABLE tombstones (key INTEGER PRIMARY KEY, until DOUBLE NOT NULL, change_id INTEGER NOT NULL);
+-- `synced_for` is the owner whose other machines were told, and then it holds for that owner alone. Else it is empty.
+CREATE TABLE tombstones (
+    key INTEGER NOT NULL,
+    until DOUBLE NOT NULL,
+    change_id INTEGER NOT NULL,
+    synced_for TEXT NOT NULL,
+    PRIMARY KEY (key, synced_for)
+);
+
+-- Where sync stands, as JSON. A server has a row for each machine. A machine has one, with the key 0.
+CREATE TABLE sync_links (owner TEXT NOT NULL, key INTEGER NOT NULL, state TEXT NOT NULL, PRIMARY KEY (owner, key));
+
+-- The threads of a machine that its server has.
+CREATE TABLE shared_threads (thread_id INTEGER PRIMARY KEY REFERENCES threads ON DELETE CASCADE);
+
+-- Each forgetting that all of an owner's stores must carry out, as JSON with no text. NULL once its server is left.
+CREATE TABLE forget_requests (owner TEXT NOT NULL, key INTEGER NOT NULL, request TEXT, PRIMARY KEY (owner, key));
 
 -- The log. An entry points at rows, from `first_id` to `last_id`, and holds no text.
 CREATE TABLE changes (
@@ -200,9 +219,11 @@ CREATE TABLE changes (
     kind TEXT NOT NULL,
     first_id INTEGER,
     last_id INTEGER,
-    stored_at DOUBLE NOT NULL DEFAULT ((julianday('now') - 2440587.5) * 86400)
+    stored_at DOUBLE NOT NULL DEFAULT ((julianday('now') - 2440587.5) * 86400),
+    link INTEGER -- the link of sync by which it came, and does not go back
 );
 CREATE INDEX changes_by_thread ON changes (thread_id);
+CREATE INDEX changes_by_owner ON changes (owner, id);
 
 -- What changes a row at a time is logged here, so that no code can leave it out.
 CREATE TRIGGER thread_opened AFTER INSERT ON threads BEGIN

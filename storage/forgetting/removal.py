@@ -32,6 +32,13 @@ class Removal(Struct, kw_only=True):
     tombstones: dict[int, float] = {}
     hashed_items: set[int] = set()  # those whose tombstones have been worked out
     owner: str | None = None  # if it is all of one owner's
+    synced_for: str = ""  # that owner, if their other machines are told
+    losing: list[Thread] = []  # those that lose something of what was named
+
+    @property
+    def is_empty(self) -> bool:
+        named = (self.threads, self.items, self.notes, self.decisions)
+        return not any(named) and not self.cut_notes and not self.cut_decisions
 
 
 def without_words(decision: Decision) -> Decision:
@@ -93,7 +100,10 @@ class Forgetting:
         write, items = self._db.write, [*removal.items, *removal.quoting_items]
         await self.hash_items(removal)
         now = await self._tombstones.next_forgetting()
-        await self._tombstones.add({**removal.tombstones, LAST_FORGETTING: now}, removal.owner)
+        tombstones = {**removal.tombstones, LAST_FORGETTING: now}
+        await self._tombstones.add(tombstones, removal.owner, synced_for=removal.synced_for)
+        if removal.is_empty:
+            return
         # What a provider encrypted may retell anything in its thread, and cannot be searched for it.
         await write(
             f"""UPDATE items SET provider_fields = NULL WHERE provider_fields IS NOT NULL

@@ -53,12 +53,19 @@ def item_keys(item: Item, thread: str, *, in_copies: bool = True) -> list[int]:
     """Stand for an item in its thread, and wherever it is repeated."""
     if has_no_id(item):
         anywhere = [record_key("placed", "", key) for key in (item.key, words_key(item))] if in_copies else []
-        return [record_key("placed", thread, item.key), *anywhere]
+        return [record_tombstone(item, thread), *anywhere]
     text = unpack(item.body)
     content = record_key(float(item.at), item.kind, text)  # which knows a copy that was given new ids
     if item.call_id:  # its key may come from that id, which some providers use again
-        return [content, record_key(item.key, float(item.at)), record_key(item.key, thread, text)]
+        return [content, record_tombstone(item, thread), record_key(item.key, thread, text)]
     return [content, item.key or content]
+
+
+def record_tombstone(item: Item, thread: str) -> int:
+    """The one of an item's keys that may go to another machine, since the unredacted text has no part in it."""
+    if has_no_id(item):
+        return record_key("placed", thread, item.key)
+    return record_key(item.key, float(item.at)) if item.call_id else item.key or 0
 
 
 class Cutoffs(Struct, frozen=True):
@@ -97,26 +104,45 @@ class Source(Struct, frozen=True):
 
 
 class Tombstones:
-    def __init__(self, database: Database, log: LogWriter) -> None:
+    def __init__(self, database: Database, log: LogWriter, synced_for: Sequence[str] | None = None) -> None:
         self._db = database
         self._log = log
+        self._synced_for = synced_for
 
-    async def add(self, times: Mapping[int, float], owner: str | None = None) -> None:
+    def of(self, owner: str | None) -> "Tombstones":
+        """Those that hold for an owner. With None, only those that no other machine was told of."""
+        return Tombstones(self._db, self._log, ["", *filter(None, [owner])])
+
+    def none(self) -> "Tombstones":
+        return Tombstones(self._db, self._log, [])
+
+    async def add(self, times: Mapping[int, float], owner: str | None = None, *, synced_for: str = "") -> None:
         """Call it in a transaction."""
         change = await self._log.add_forgetting(owner)
         await self._log.tick()  # what is written next is later than every cutoff
         await self._db.write_many(
-            """INSERT INTO tombstones VALUES (?, ?, ?) ON CONFLICT (key)
+            """INSERT INTO tombstones VALUES (?, ?, ?, ?) ON CONFLICT (key, synced_for)
             DO UPDATE SET until = max(tombstones.until, excluded.until), change_id = excluded.change_id""",
-            ((key, until, change) for key, until in sorted(times.items())),
+            ((key, until, change, synced_for) for key, until in sorted(times.items())),
         )
 
     async def among(self, keys: Iterable[int | None]) -> dict[int, float]:
-        return dict(await self._db.rows(f"SELECT key, until FROM tombstones WHERE key {IN_LIST}", as_json(keys)))
+        sql = f"SELECT key, until, synced_for FROM tombstones WHERE key {IN_LIST} ORDER BY until"
+        return {key: until for key, until, owner in await self._db.rows(sql, as_json(keys)) if self._holds(owner)}
 
     async def last_forgetting(self) -> float | None:
-        row = await self._db.look_up("SELECT until FROM tombstones WHERE key = ?", LAST_FORGETTING)
-        return row and row[0]
+        return (await self._last())[0]
+
+    async def _last_synced_for(self) -> str:
+        """What follows from a forgetting holds for whom that does."""
+        return (await self._last())[1]
+
+    async def _last(self) -> tuple[float | None, str]:
+        rows = await self._db.few_rows("SELECT until, synced_for FROM tombstones WHERE key = ?", LAST_FORGETTING)
+        return max(((until, owner) for until, owner in rows if self._holds(owner)), default=(None, ""))
+
+    def _holds(self, synced_for: str) -> bool:
+        return self._synced_for is None or synced_for in self._synced_for
 
     async def next_forgetting(self) -> float:
         """The time for a forgetting: after all that the store has seen, even if the clock was set back."""
@@ -133,7 +159,7 @@ class Tombstones:
         # A time to come was read from a wrong clock, and would keep out the conversations that are under way.
         for key in (key for key in scopes if found.get(key, 0) > time.time() + _CLOCK_SLACK_SECONDS):
             found[key] = time.time() - _LONGEST_CONVERSATION_SECONDS
-            await self._db.write("UPDATE tombstones SET until = ? WHERE key = ?", found[key], key)
+            await self._db.write("UPDATE tombstones SET until = ?1 WHERE key = ?2 AND until > ?1", found[key], key)
 
         def latest(*keys: int) -> float:
             return max(found.get(key, -math.inf) for key in keys)
@@ -155,7 +181,7 @@ class Tombstones:
             return math.inf, math.inf
         key = ~record_key("set back", forgotten_at)  # negative, since it is about this machine's clock
         if not (seen := await self.among([key])):
-            await self.add(seen := {key: now})
+            await self.add(seen := {key: now}, synced_for=await self._last_synced_for())
         return seen[key], now + _CLOCK_SLACK_SECONDS
 
     async def sift(self, source: Source, events: Sequence[Prepared]) -> tuple[list[Prepared], list[Item], Cutoffs]:
@@ -164,7 +190,9 @@ class Tombstones:
         gone = set(map(id, await self._forgotten(source, items)))
         summaries = summaries_key(source.owner, source.names[0])
         if gone and not await self.among([summaries]):  # a fork that was not in the store at the time
-            await self.add({summaries: await self.last_forgetting() or 0}, source.owner)
+            await self.add(
+                {summaries: await self.last_forgetting() or 0}, source.owner, synced_for=await self._last_synced_for()
+            )
         cutoffs, kept, left_out = await self.cutoffs(source), [], []
         for event in events:
             if not cutoffs.keep_out(event) and not (isinstance(event, Packed) and id(event.item) in gone):

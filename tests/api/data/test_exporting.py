@@ -132,7 +132,7 @@ async def test_a_later_export_adds_only_what_is_new_and_never_replaces_a_newer_n
         await there.write_note(path="plan.md", text="newer")
         assert (await bring(await export(tmp_path / "second.jsonl"), copy)).items == 1
         assert (await there.read_note(path="plan.md")).endswith("\nnewer")
-        assert (await there.read_note(path="restored/plan.md")).endswith("\nrewritten, then older")
+        assert (await there.read_note(path="plan.md", version=4)).endswith("\nrewritten, then older")
 
 
 words = st.text(max_size=150)

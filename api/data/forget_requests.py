@@ -1,0 +1,135 @@
+"""Asking an owner's other stores to forget. Each works out for itself what goes, since it may hold more."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterable
+
+import msgspec
+from msgspec import Struct
+
+from ...storage.archive.lines import Key
+from ...storage.forgetting.removal import Removal
+from ...storage.forgetting.tombstones import (
+    history_key,
+    note_key,
+    notes_and_decisions_key,
+    record_tombstone,
+    scope_key,
+    summaries_key,
+)
+from ...storage.records import LOCAL_OWNER, Span, Thread, record_key, thread_key
+from ...storage.redaction import redact
+from ...storage.store import Store
+from ..sync.membership import Choice, has_joined, read_membership
+from .targets import Target, threads_in
+
+Travels = Callable[[Thread], bool]
+
+
+class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
+    """Only hashes and times."""
+
+    key: Key
+    threads: list[Key] = []  # those that the items or the note are in. With neither, they go themselves
+    items: list[Key] = []
+    note: Key | None = None
+    scope: Key | None = None  # of a project, or of all, whose other threads lose what is dated up to `at`
+    before: float | None = None
+    at: float
+    tombstones: dict[Key, float] = {}  # for a machine that has the transcript, and has not read it
+
+
+async def travelling(store: Store) -> dict[str, Travels]:
+    """For each owner that has other stores, which of this one's threads they have or may get."""
+    owners: dict[str, Travels] = dict.fromkeys(await store.links.owners(), lambda _: True)
+    if has_joined(store.folder):
+        choice, shared = Choice(store.folder, read_membership(store.folder).projects), await store.links.shared()
+        owners[LOCAL_OWNER] = lambda thread: thread.id in shared or choice.allows(thread)
+    return owners
+
+
+async def requests_for(store: Store, target: Target, removal: Removal) -> dict[str, ForgetRequest]:
+    """By owner. They name nothing of a thread that never leaves this store."""
+    requests = {}
+    for owner, travels in (await travelling(store)).items():
+        threads = [thread for thread in removal.losing if thread.owner == owner and travels(thread)]
+        is_everywhere = target == Target(owner=target.owner, before=target.before) and target.owner in (None, owner)
+        if threads or is_everywhere:
+            requests[owner] = await _request(store, target, removal, threads)
+    return requests
+
+
+async def _request(store: Store, target: Target, removal: Removal, threads: list[Thread]) -> ForgetRequest:
+    keys = sorted({key for thread in threads for key in _keys_of(thread)})
+    request = ForgetRequest(key=secrets.randbits(63), threads=keys, at=time.time())
+    for thread in threads:  # a machine's tombstones name its owner as `local`
+        for key_of in (history_key, notes_and_decisions_key, summaries_key):
+            if (until := removal.tombstones.get(key_of(thread.owner, thread.name))) is not None:
+                request.tombstones[key_of(LOCAL_OWNER, thread.name)] = until
+    if target.items:
+        names = {thread.id: thread.name for thread in threads}
+        for item in (await store.items.get_many(target.items)).values():
+            if item.thread_id in names:
+                request.items.append(item.key or 0)
+                request.tombstones[record_tombstone(item, names[item.thread_id])] = item.at
+    elif target.note is not None:
+        request.note, now = _path_key(target.note), await store.log.now()
+        request.tombstones |= {note_key(LOCAL_OWNER, one.name, redact(target.note)[0]): now for one in threads}
+    else:
+        request.before = None if target.before == math.inf else target.before
+        request.scope = None if target.thread else scope_key(LOCAL_OWNER, target.project)
+        until = min(request.at, request.before or math.inf)
+        for key in (history_key(LOCAL_OWNER, thread.name) for thread in threads):
+            request.tombstones[key] = max(until, request.tombstones.get(key, 0))
+    return request
+
+
+async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
+    """What a request means in this store."""
+    threads, keys = [thread for thread in await store.threads.all() if thread.owner == owner], set(request.threads)
+    named = [thread for thread in threads if not keys.isdisjoint(_keys_of(thread))]
+    nothing = Target(thread_ids=frozenset())
+    if request.items:
+        held = [await store.ingest.held([Span(thread)], request.items) for thread in named]
+        ids = tuple(item_id for items in held for item_id, _, _ in items.values())
+        return Target(items=ids) if ids else nothing
+    if request.note is not None:
+        notes = await store.forgetting.note_parts(thread.id for thread in named)
+        note = next((note for note, _ in notes if _path_key(note.path) == request.note), None)
+        return Target(thread=await store.threads.get(note.thread_id), note=note.path) if note else nothing
+    travels = (await travelling(store)).get(owner, lambda _: True)
+    in_scope = [
+        thread
+        for thread in threads
+        if request.scope in (scope_key(LOCAL_OWNER, thread.project), scope_key(LOCAL_OWNER, None)) and travels(thread)
+    ]
+    ids = frozenset(thread.id for thread in (*named, *in_scope))
+    if request.before is not None:
+        return Target(thread_ids=ids, before=request.before)
+    whole = await threads_in(store, Target(thread_ids=frozenset(thread.id for thread in named)))
+    return Target(thread_ids=ids, before=request.at, whole=frozenset(whole))
+
+
+def tombstones_of(request: ForgetRequest) -> dict[int, float]:
+    """None is later than now, whatever the other machine's clock said."""
+    scope = {} if request.scope is None else {request.scope: min(request.at, request.before or math.inf)}
+    return {key: min(until, time.time()) for key, until in (request.tombstones | scope).items()}
+
+
+async def save_request(store: Store, owner: str, request: ForgetRequest) -> None:
+    await store.links.save_forget_request(owner, request.key, msgspec.json.encode(request).decode())
+
+
+async def stored_requests(store: Store, owner: str, keys: Iterable[int]) -> list[ForgetRequest]:
+    texts = [await store.links.forget_request(owner, key) for key in keys]
+    return sorted((msgspec.json.decode(text, type=ForgetRequest) for text in texts if text), key=lambda one: one.at)
+
+
+def _keys_of(thread: Thread) -> set[int]:
+    """A thread's key changes when its transcript is first read, which another store may not know yet."""
+    return {thread.key, thread_key(thread.name, "fed", thread.created_at)}
+
+
+def _path_key(path: str) -> int:
+    return record_key(redact(path)[0])

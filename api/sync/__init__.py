@@ -1,0 +1,1 @@
+"""One memory across a person's machines. docs/reference/sync.md explains the exchange."""

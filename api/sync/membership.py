@@ -1,0 +1,83 @@
+"""Which server this machine has joined, and what the user lets it send. A hook imports this, so it stays light."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ...storage.errors import RethreadError
+from ...storage.records import LOCAL_OWNER, Thread
+from ..projects.folders import is_excluded
+from ..settings import load_settings
+
+MEMBERSHIP_FILE = "sync.json"
+
+
+class Membership(Struct, kw_only=True):
+    """Kept beside the store and not in it, so that no backup holds the token, and none undoes a choice."""
+
+    url: str
+    token: str
+    owner: str  # as the server knows the token
+    projects: list[str] | None = None  # by `project_name`. None is all, with those that begin later
+    is_joining: bool = True  # until it has learned what was forgotten before it joined
+
+    def __repr__(self) -> str:
+        return f"Membership({self.url!r})"
+
+
+def has_joined(folder: Path) -> bool:
+    return (folder / MEMBERSHIP_FILE).exists()
+
+
+def read_membership(folder: Path) -> Membership:
+    path = folder / MEMBERSHIP_FILE
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Membership)
+    except FileNotFoundError:
+        raise RethreadError("This machine has joined no server. `rethread sync URL` joins one.") from None
+    except (OSError, ValueError):  # whose text could quote the token
+        raise RethreadError(f"Cannot read {path}. Join again with `rethread sync URL`.") from None
+
+
+def save_membership(folder: Path, membership: Membership) -> None:
+    from ..drafts import replacing
+
+    with replacing(folder / MEMBERSHIP_FILE, folder) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(membership)))
+
+
+def project_name(thread: Thread) -> str:
+    """The same for a repository's clones."""
+    return thread.remote or thread.project
+
+
+class Choice:
+    """Which threads may leave this machine."""
+
+    def __init__(self, folder: Path, projects: list[str] | None = None) -> None:
+        self._projects = projects
+        self._exclude = load_settings(folder).privacy.exclude  # read anew: a server outlives a change of settings
+        self._excluded: dict[str, bool] = {}
+
+    def excludes(self, project: str) -> bool:
+        if project not in self._excluded:
+            self._excluded[project] = is_excluded(project, self._exclude)
+        return self._excluded[project]
+
+    def allows(self, thread: Thread) -> bool:
+        is_chosen = self._projects is None or project_name(thread) in self._projects
+        return is_chosen and thread.owner == LOCAL_OWNER and not self.excludes(thread.project)
+
+
+def sync_elsewhere(folder: Path) -> None:
+    """Start a sync that nobody waits for. It has none of our pipes, or a client would wait for it as for a hook."""
+    if has_joined(folder):
+        from subprocess import DEVNULL, Popen
+
+        command = [sys.executable, "-P", "-m", str(__package__), str(folder)]
+        flags = 0x8 if sys.platform == "win32" else 0  # DETACHED_PROCESS
+        with suppress(OSError):
+            Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True, creationflags=flags)

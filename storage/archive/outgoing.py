@@ -1,0 +1,87 @@
+"""Reading the log for sync, a batch at a time."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..changes import RUN_BYTES, Change, Position
+from ..database.faults import explained
+from ..records import Item, Thread, Window, columns
+from ..store import Store
+from .lines import BATCH_LINES, Line, RecordLine, redacted
+from .links import END, UNSENT
+from .snapshot import Snapshot, open_snapshot
+
+_COUNT = f"""SELECT thread_id, sum(CASE kind WHEN 'items' THEN last_id - first_id + 1 ELSE 1 END)
+    FROM {UNSENT} GROUP BY thread_id"""
+
+
+class Outgoing(Struct):
+    end: Position
+    lines: list[Line] = []  # redacted, and complete in themselves
+    thread_ids: list[int] = []
+    records: int = 0  # items, notes and decisions
+    has_more: bool = False
+    withheld: dict[int, Position] = {}  # for each thread that was left out, the position before its first change
+
+
+class Outbox:
+    def __init__(
+        self, store: Store, owner: str, link: int, may_leave: Callable[[Thread], bool] = lambda _: True
+    ) -> None:
+        self._path = store.database.path
+        self._owner = owner
+        self._link = link
+        self._may_leave = may_leave
+
+    def count_after(self, start: Position) -> int:
+        """About how many changes are left to send."""
+        with open_snapshot(self._path) as snapshot, explained(self._path):
+            thread = snapshot.line_writer().thread
+            counts = snapshot.rows(_COUNT, self._owner, start, END, self._link)
+            return sum(int(count) for thread_id, count in counts if (one := thread(thread_id)) and self._may_leave(one))
+
+    def batch_after(self, start: Position, end: Position = END) -> Outgoing:
+        with open_snapshot(self._path) as snapshot, explained(self._path):
+            outgoing = self._read(snapshot, start, end)
+        outgoing.lines = list(map(redacted, outgoing.lines))
+        return outgoing
+
+    def _read(self, snapshot: Snapshot, start: Position, end: Position) -> Outgoing:
+        writer, outgoing, size = snapshot.line_writer(self._may_leave), Outgoing(start), 0
+        records: list[RecordLine] = []
+        kinds: dict[int, set[str]] = {}  # of each thread's changes
+        sql = f"SELECT {columns(Change)} FROM {UNSENT} ORDER BY id LIMIT {BATCH_LINES + 1}"
+        for number, row in enumerate(snapshot.rows(sql, self._owner, start, end, self._link)):
+            if size > RUN_BYTES or max(number, len(records)) >= BATCH_LINES:
+                outgoing.has_more = True
+                break
+            change = Change(*row)
+            outgoing.end, thread = change.id, writer.thread(change.thread_id)
+            assert thread
+            if not self._may_leave(thread):
+                outgoing.withheld.setdefault(thread.id, Position(change.id - 1))
+                continue
+            kinds.setdefault(thread.id, set()).add(change.kind)
+            for record in snapshot.added_by(change):
+                records.append(line := writer.record_line(record))
+                outgoing.records += not isinstance(record, Window)
+                size += record.size if isinstance(record, Item) else len(getattr(line, "text", ""))
+                if isinstance(record, Item) and record.provider_fields:
+                    records[-1] = replace(line, provider_fields=record.provider_fields)
+                    size += len(record.provider_fields)
+            if change.kind == "items" and thread.mode != "followed":
+                records += writer.batch_lines(thread.id, change.first_id or 0, change.last_id or 0)
+        else:
+            last = "SELECT id FROM changes WHERE owner = ? AND id <= ? ORDER BY id DESC LIMIT 1"
+            outgoing.end = max([start, *(last_id for (last_id,) in snapshot.rows(last, self._owner, end))])
+        threads = {thread_id: writer.thread_line(thread_id) for thread_id in kinds}
+        for line in list(threads.values()):
+            line.is_described = "thread" in kinds[line.id]
+            if line.parent_id and line.parent_id not in threads:
+                threads[line.parent_id] = writer.thread_line(line.parent_id)
+        rewinds = [writer.rewind_line(thread_id) for thread_id in kinds if "rewind" in kinds[thread_id]]
+        outgoing.thread_ids = sorted(threads)
+        outgoing.lines = [*map(threads.__getitem__, outgoing.thread_ids), *records, *rewinds]
+        return outgoing

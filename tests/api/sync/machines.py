@@ -1,0 +1,100 @@
+"""Real stores that sync with a real server's store, with the network between them left out."""
+
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import zstandard
+
+from rethread.api.calls.request import Request as Caller
+from rethread.api.data.forgetting import forget
+from rethread.api.data.targets import choose
+from rethread.api.service import open_service
+from rethread.api.sync.joining import join
+from rethread.api.sync.machine import sync_once
+from rethread.api.sync.membership import Membership
+from rethread.api.sync.messages import Reply, Request, decode, encode
+from rethread.api.sync.serving import answer
+from rethread.api.tools.running import run_tool
+from rethread.clients.base import Caller as Client
+from rethread.storage.records import Span
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder, self._stack = folder, AsyncExitStack()
+        self.requests = []  # as they were sent
+
+    async def start(self):
+        self.service = await self._stack.enter_async_context(open_service(self.folder))
+        self.store = self.service.store
+        return self
+
+    async def stop(self):
+        await self._stack.aclose()
+
+    async def join(self, server, owner="ada", projects=None):
+        self.server, self.owner = server, owner
+        await join(self.service, Membership(url="http://localhost", token="t", owner=owner, projects=projects))
+
+    async def exchange(self, request):
+        self.requests.append(body := encode(request))
+        return await self.deliver(body)
+
+    async def deliver(self, body):
+        return decode(encode(await answer(self.server.service, self.owner, decode(body, Request))), Reply)
+
+    async def sync(self):
+        return await sync_once(self.service, self)
+
+    async def call(self, tool, thread="shop", **arguments):
+        return await run_tool(self.service, Caller(), tool, {"thread": thread, **arguments}, Client())
+
+    async def say(self, *texts, thread="shop"):
+        await self.call("append_history", thread, messages=[{"role": "user", "content": text} for text in texts])
+        return (await self.store.threads.named("local", thread)).last_item
+
+    async def forget(self, **chosen):
+        await forget(self.service, await choose(self.service, **chosen))
+
+    async def contents(self, owner="local"):
+        return await contents(self.store, owner)
+
+
+async def contents(store, owner="local"):
+    """By thread, all that every store must agree on."""
+    found = {}
+    for thread in (one for one in await store.threads.all() if one.owner == owner):
+        ids = await store.database.rows("SELECT id FROM items WHERE thread_id = ? ORDER BY id", thread.id)
+        items = [item async for item in store.forgetting.each_item([item_id for (item_id,) in ids])]
+        notes = await store.forgetting.note_parts([thread.id])
+        found[thread.key] = {
+            "items": sorted((item.text, bool(item.rewound)) for item in items),
+            "notes": sorted([(note.path, note.version, await store.notes.text(note)) for note, _ in notes]),
+            "current": sorted((note.path, note.version) for note in await store.notes.current([Span(thread)])),
+            "decisions": sorted((one.kind, one.target) for one in await store.forgetting.decisions([thread.id])),
+        }
+    return found
+
+
+@asynccontextmanager
+async def joined_machines(root, count):
+    """A server, and then machines that have joined it."""
+    server, *machines = everyone = [Machine(root / name) for name in ["server", *map(str, range(count))]]
+    try:
+        for machine in everyone:
+            await machine.start()
+        for machine in machines:
+            await machine.join(server)
+            await machine.sync()
+        yield everyone
+    finally:
+        for machine in everyone:
+            await machine.stop()
+
+
+def sent_by(machine):
+    return b"".join(map(zstandard.decompress, machine.requests)).decode()
+
+
+async def sync_all(*machines):
+    for machine in (*machines, *machines):
+        await machine.sync()
