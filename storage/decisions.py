@@ -6,7 +6,7 @@ from msgspec.structs import astuple, replace
 
 from .changes import LogWriter
 from .database import Database, as_json
-from .records import Decision, Span, columns, insert_statement
+from .records import Decision, Span, columns, decision_to_show, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
 
@@ -42,7 +42,7 @@ class Decisions:
             until,
             limit,
         )
-        return [Decision(*row) for row in rows]
+        return list(map(decision_to_show, rows))
 
     async def threads_calling_off(self) -> dict[int, int]:
         """Each thread that called work off, or was continued by one that did, and the latest such thread."""
@@ -99,7 +99,7 @@ class Decisions:
                 after,
             )
             for *row, is_source_gone, is_turn_gone in rows:
-                event = Decision(*row)
+                event = decision_to_show(row)
                 rests_on_turn = event.kind in ("add_goal", "complete_goal") and not (event.source_item or event.by_user)
                 is_dependent = event.target in left_out and event.kind not in (*_OPENING, "cancel_goal")
                 if not (is_source_gone or (is_turn_gone and (rests_on_turn or is_dependent))):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import astuple, replace
 
 from .bodies import pack, unpack
-from .changes import SELECT_BODIES, LogWriter
+from .changes import LOG_ITEMS, SELECT_BODIES, LogWriter
 from .database import IN_LIST, Database, as_json
 from .errors import RethreadError
 from .reach import in_same_project
@@ -175,7 +175,7 @@ class Notes:
             sql = "UPDATE notes SET version = ?, base = ?, size = ?, moved_ids = ? WHERE id = ?"
             await self._db.write(sql, latest.version, latest.base, latest.size, latest.moved_ids, latest.id)
         if later:  # what reads the log takes a note's last entry for its latest version
-            await self._log.add_items("note", [(latest.thread_id, latest.id, latest.id)])
+            await self._db.write(LOG_ITEMS, "note", latest.thread_id, latest.id, latest.id, time.time())
         return latest
 
     async def add_to_project(self, note: Note, text: str) -> Note:

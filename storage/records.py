@@ -1,6 +1,7 @@
 """What the store holds. A stored record's fields are its table's columns."""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ LOCAL_OWNER = "local"
 LARGEST_ID = 2**63 - 1
 CLEARED = "cleared"  # the strategy of a window that opened because all before it was taken back
 CITED_ID = re.compile(r"#(\d{1,18})\b")
+_MOVED_IDS_IN_A_DECISION = 5
 
 Role = Literal["user", "assistant", "tool", "system", "developer"]
 # Only a `message` with the role `user` is the user's word. A `task` is the prompt that one agent gave
@@ -219,10 +221,10 @@ class Note(Struct, frozen=True):
 
     @property
     def ids_here(self) -> dict[int, int]:
-        return ids_here(self)
+        return {there: here for there, here in ids_here(self).items() if here}
 
     def with_ids_here(self, ids: dict[int, int]) -> "Note":
-        return replace(self, moved_ids=msgspec.json.encode(self.ids_here | ids).decode())
+        return replace(self, moved_ids=msgspec.json.encode(ids_here(self) | ids).decode())
 
 
 class Decision(Struct, frozen=True):
@@ -247,6 +249,20 @@ class Decision(Struct, frozen=True):
 def ids_here(record: Item | Note | Decision) -> dict[int, int]:
     """For each `#id` that was written in another store, the id that the item has in this one, or else 0."""
     return msgspec.json.decode(record.moved_ids or "{}", type=dict[int, int])
+
+
+def moved_ids_notice(record: Item | Note | Decision, most: int) -> str:
+    """Stored text is never rewritten, so a record from another store still cites that store's ids."""
+    moved = [f"#{there} is #{here}" for there, here in ids_here(record).items() if here]
+    rest = ", and its other ids differ too" * (len(moved) > most)
+    return f"written in another store: its {', '.join(moved[:most])} here{rest}" if moved else ""
+
+
+def decision_to_show(row: Sequence[Any]) -> Decision:
+    """Its text is shown in many places, so the notice goes with it."""
+    decision = Decision(*row)
+    notice = decision.moved_ids and moved_ids_notice(decision, _MOVED_IDS_IN_A_DECISION)
+    return replace(decision, text=f"{decision.text} [{notice}]") if notice and decision.text else decision
 
 
 class ReadPosition(Struct, frozen=True):

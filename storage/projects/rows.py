@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..bodies import unpack
 from ..database import IN_LIST, Database, as_json
 from ..reach import in_same_project
-from ..records import Decision, Note, columns
+from ..records import Decision, Note, columns, decision_to_show
 from .note_log import NoteLog
 
 
@@ -25,14 +25,14 @@ class Projects:
         """In order, less those that rest on a message which was rewound."""
         rows = await self._db.rows(
             f"""SELECT {columns(Decision)} FROM decisions WHERE scope = 'project' AND {of_project(owner, project)}
-            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound) ORDER BY logical_time""",
+            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound) ORDER BY logical_time, at""",
             owner,
         )
-        return [Decision(*row) for row in rows]
+        return list(map(decision_to_show, rows))
 
     async def note_log(self, owner: str, project: str) -> NoteLog:
         sql = f"SELECT {columns(Note)} FROM notes WHERE scope = 'project' AND {of_project(owner, project)}"
-        return NoteLog(Note(*row) for row in await self._db.rows(f"{sql} ORDER BY logical_time", owner))
+        return NoteLog(Note(*row) for row in await self._db.rows(f"{sql} ORDER BY logical_time, at", owner))
 
     async def with_notes(self, owner: str) -> list[str]:
         """The projects that have ever had a note."""
@@ -50,6 +50,6 @@ class Projects:
 
     async def text(self, parts: Iterable[Note]) -> str:
         """Each part starts a line, or what two writers append would run together."""
-        sql = f"SELECT body FROM notes WHERE id {IN_LIST} AND size > 0 ORDER BY logical_time"
+        sql = f"SELECT body FROM notes WHERE id {IN_LIST} AND size > 0 ORDER BY logical_time, at"
         texts = [unpack(body) for (body,) in await self._db.rows(sql, as_json(part.id for part in parts))]
         return "".join([*(text.removesuffix("\n") + "\n" for text in texts[:-1]), *texts[-1:]])

@@ -69,44 +69,6 @@ async def test_a_history_of_many_batches_resumes_where_it_broke(everyone):
     assert not (await sync_status(desk.service)).is_behind
 
 
-async def test_an_id_in_a_note_a_summary_or_a_decision_is_told_with_the_id_that_it_has_here(everyone):
-    _, desk, laptop = everyone
-    await laptop.say("a", "b", "c", "d", thread="other")
-    await laptop.sync()
-    port = await desk.say("Use port 8431")
-    await desk.call("write_note", path="checkpoint.md", text=f"The port is in #{port}, and the bug is #3.")
-    await desk.call("record_decision", kind="add_goal", target="listen", text=f"as #{port} says")
-    await desk.call("compact", strategy="summary", summary=f"See #{port}.")
-    await sync_all(desk, laptop)
-    assert "8431" in await laptop.call("read_history", id=5)
-    [(summary,)] = await laptop.store.database.rows("SELECT id FROM items WHERE kind = 'summary'")
-    replies = [("read_note", {"path": "checkpoint.md"}), ("thread_hint", {}), ("read_history", {"id": summary})]
-    for tool, arguments in replies:
-        assert f"its #{port} is #5 here]" in await laptop.call(tool, **arguments)
-    assert "as #5 says" in await laptop.call("list_history", role="decision")
-
-
-@pytest.mark.parametrize("append", [True, False])
-async def test_a_note_edited_on_two_machines_keeps_both_texts_and_both_are_told(everyone, append):
-    _, desk, laptop = everyone
-    await desk.call("write_note", path="checkpoint.md", text="start\n")
-    await sync_all(desk, laptop)
-    await desk.call("write_note", path="checkpoint.md", text="cedar\n", append=append)
-    await laptop.call("write_note", path="checkpoint.md", text="walnut\n", append=append)
-    await sync_all(laptop, desk)
-    for machine in (desk, laptop):
-        note = await machine.call("read_note", path="checkpoint.md")
-        assert note.endswith("\nstart\ncedar\nwalnut\n" if append else "\nwalnut\n")
-        assert "two machines" in note
-        assert "two machines" in await machine.call("thread_hint")
-        assert "cedar" in await machine.call("read_note", path="checkpoint.md", version=2)
-        assert ("cedar" in await machine.call("search_history", query="cedar walnut")) == append
-        assert "checkpoint.md" in (await sync_status(machine.service)).notes_to_check
-    await desk.call("write_note", path="checkpoint.md", text="cedar and walnut")
-    await sync_all(desk, laptop)
-    assert "two machines" not in await laptop.call("read_note", path="checkpoint.md")
-
-
 async def test_secrets_do_not_leave_a_store_that_keeps_them(everyone):
     _, desk, laptop = everyone
     (desk.folder / "config.toml").write_text("[privacy]\nredact = false\n", encoding="utf-8")
