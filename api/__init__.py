@@ -6,9 +6,32 @@ from typing import TYPE_CHECKING, Any
 from ..storage.errors import RethreadError
 
 if TYPE_CHECKING:
-    from .library import Appended, Budget, Rethread, Settings, Thread, Window
+    from .library import (
+        Appended,
+        BlockingRethread,
+        Budget,
+        HitView,
+        Rethread,
+        SearchView,
+        Settings,
+        Thread,
+        ThreadView,
+        Window,
+    )
 
-__all__ = ["Appended", "Budget", "Rethread", "RethreadError", "Settings", "Thread", "Window"]
+__all__ = [
+    "Appended",
+    "BlockingRethread",
+    "Budget",
+    "HitView",
+    "Rethread",
+    "RethreadError",
+    "SearchView",
+    "Settings",
+    "Thread",
+    "ThreadView",
+    "Window",
+]
 
 
 def __getattr__(name: str) -> Any:

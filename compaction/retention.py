@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import groupby
 
@@ -22,11 +22,18 @@ _FEWEST_OF_A_COUNTER = 6  # prompts: the time comes with new numbers each turn, 
 _Address = tuple[int, str]  # how a result finds its call: by id (0), by tool (1) or by place (2)
 
 
+class Cut(Struct, frozen=True, array_like=True):
+    """How a kept item differs from its original."""
+
+    limit: int  # tokens
+    notice: str = ""  # that it shows work that was called off
+
+
 class Kept(Struct, frozen=True):
     item: Item
     text: str
     tokens: int
-    call: Item | None = None  # that a result answers
+    cut: Cut | None = None
 
 
 def current_instructions(messages: Sequence[Item], count: Count) -> list[Kept]:
@@ -71,15 +78,16 @@ def keep_user_messages(newest_first: Iterable[Item], budget: int, ledger: Ledger
     return kept[::-1]
 
 
-def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Ledger, count: Count) -> list[Kept]:
+def keep_tail(
+    steps: Sequence[Sequence[Item]], budget: int, result_limit: int, ledger: Ledger, count: Count
+) -> list[Kept]:
     """The latest whole exchanges that fit; or, if the last one alone is too long, its latest steps."""
     kept: list[Kept] = []
     whole_exchanges = 0  # how many of `kept`, counted from the end, make whole exchanges
-    results_of = _pair_results(items)
-    calls_of = {results_of[item.id].id: item for item in items if item.id in results_of}
-    for step in reversed(list(_steps(items, results_of))):
-        results = sum(item.kind == "result" for item in step)
-        limit = min(result_limit, budget // (results + 1)) if not kept else result_limit
+    for step in reversed(steps):
+        results_of = pair_results(step)
+        calls_of = {results_of[item.id].id: item for item in step if item.id in results_of}
+        limit = min(result_limit, budget // (len(calls_of) + 1)) if not kept else result_limit
         entries = [
             _keep(item, limit if item.kind == "result" else budget, ledger, count, calls_of.get(item.id))
             for item in step
@@ -95,7 +103,7 @@ def keep_tail(items: Sequence[Item], budget: int, result_limit: int, ledger: Led
     return kept
 
 
-def _pair_results(items: Sequence[Item]) -> dict[int, Item]:
+def pair_results(items: Sequence[Item]) -> dict[int, Item]:
     """Each call's result, by the call's item id.
 
     A result that has no call id goes by its tool's name, or else by its place. That is only certain where
@@ -126,27 +134,13 @@ def _addresses(item: Item) -> list[_Address]:
     return [(rank, name) for rank, name in enumerate((item.call_id, item.tool, "any")) if name]
 
 
-def _steps(items: Sequence[Item], results: Mapping[int, Item]) -> Iterator[list[Item]]:
-    """A user's message, or what the assistant said and called with the results. No call lacks its result."""
-    for role, run in groupby(items, key=lambda item: item.role):
-        said = [item for item in run if item.id in results or (item.kind == "message" and item.text.strip())]
-        if role == "user":
-            yield from ([item] for item in said)
-        elif role == "assistant" and said:
-            messages = [item for item in said if item.kind == "message"]
-            calls = [item for item in said if item.kind == "call"]
-            if calls:
-                yield [*messages, *calls, *(results[call.id] for call in calls)]
-            else:
-                yield from ([message] for message in messages)
-
-
 def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | None = None) -> Kept:
-    """A call must stay as it was made, so its result carries the notice for both."""
-    if item.kind == "call":
+    """Calls and reasoning must stay as they were made, so a result carries the notice for its call too."""
+    if item.kind not in ("message", "result"):
         return Kept(item, item.text, count(item.text) + _CALL_OVERHEAD)
     notice = notice_of(ledger.called_off_in(f"{call.text}\n{item.text}" if call else item.text, item))
     notice = notice and f"\n{notice}"
     count = cache(count)  # most texts stay whole, and are then counted once
-    text = cut_middle(item.text, item.id, limit - count(notice) - 2 * MESSAGE_OVERHEAD, count) + notice
-    return Kept(item, text, count(text) + MESSAGE_OVERHEAD, call)
+    cut = Cut(limit - count(notice) - 2 * MESSAGE_OVERHEAD, notice)
+    text = cut_middle(item.text, item.id, cut.limit, count) + notice
+    return Kept(item, text, count(text) + MESSAGE_OVERHEAD, None if text == item.text else cut)

@@ -10,6 +10,7 @@ from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Mode, Span, Thread
 from ...storage.store import Store
 from ..capture.following import Progress
+from ..window.originals import Originals
 from .access import Access
 
 ONLY_APPENDED = "Over HTTP no transcript is read: new history arrives only by append_history."
@@ -24,6 +25,7 @@ class Call(Struct):
     progress: Progress | None = None
     named_by_caller: bool = False
     named_by_us: bool = False  # at its first write
+    originals: Originals | None = None  # only the library has them, and only it stores and gets signed fields
 
     @property
     def store(self) -> Store:

@@ -1,6 +1,7 @@
 """What is noted about every item on its way into the store, whichever way it comes."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -17,20 +18,25 @@ def mark_and_pack(packer: Packer, events: Sequence[Event], *, cut_oversized: boo
 
 
 def marked(events: Sequence[Event]) -> Iterator[Event]:
+    return chain.from_iterable(each_marked(events))
+
+
+def each_marked(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
+    """What each event becomes. A message that quotes a text of ours becomes several items."""
     copies = set(_kept_originals(events))
     for place, event in enumerate(events):
         if not isinstance(event, NewItem):
-            yield event
+            yield [event]
         elif place in copies:
-            yield replace(event, role="system", kind="context", from_rethread=True)
+            yield [replace(event, role="system", kind="context", from_rethread=True)]
         elif (event.role, event.kind) in (("user", "message"), ("system", "task")):
-            yield from _split_message(event)
+            yield _split_message(event)
         elif event.kind == "call":
             event.from_rethread = is_own_call(event)
-            yield event
+            yield [event]
         else:
             _mark_text(event)
-            yield event
+            yield [event]
 
 
 def _kept_originals(events: Sequence[Event]) -> Iterator[int]:

@@ -1,7 +1,5 @@
 """`append_history`."""
 
-import asyncio
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import Annotated, Any
@@ -9,17 +7,17 @@ from typing import Annotated, Any
 from annotated_types import Interval
 from msgspec import Struct
 
-from ...clients.messages.reading import read_messages
-from ...clients.messages.tool_outputs import Output, outputs_in
+from ...clients.messages.tool_outputs import may_be_cut, shorten_outputs
 from ...clients.messages.writing import dialect_after
 from ...compaction.budget import SMALLEST_WINDOW, Budget
 from ...storage.errors import RethreadError
 from ...storage.packing import Packed, Prepared
-from ...storage.records import Compaction, Item, NewItem, Thread, Usage, record_key
+from ...storage.records import Compaction, Item, Thread, Usage, record_key
 from ..calls.call import Call
-from ..capture.marking import mark_and_pack
 from ..projects.folders import is_excluded
+from ..window.batches import pack_batch
 from ..window.budget import budget_of, count_items, take_reminder
+from ..window.next_window import cuts_for
 from ..wording import plural
 
 MOST_MESSAGES = 100_000
@@ -56,27 +54,20 @@ async def feed(
     used_tokens: int | None = None,
     context_window: int | None = None,
     *,
-    shorten_results: bool = False,
+    input_tokens: int | None = None,
 ) -> Fed:
-    """Store a batch whole or not at all. `used_tokens` is the window's total with this batch in it.
+    """Store a batch whole or not at all. `used_tokens` is the window's total with it, and `input_tokens` without.
 
-    `shorten_results` cuts overlong tool outputs in `messages` themselves.
+    For the library, overlong tool outputs are cut in `messages` themselves.
     """
     _check(call, messages)
-    new = read_messages(messages)
-    for item in new if call.access.request.is_from_model else ():
-        if isinstance(item, NewItem) and item.role == "user":
-            item.role, item.kind = "system", "task"
-    try:
-        events = await asyncio.to_thread(mark_and_pack, call.store.packer, new)
-    except (ValueError, TypeError, RecursionError) as error:
-        raise RethreadError(f"A tool call's arguments are not JSON ({error}). Nothing was saved.") from error
-    items = [event.item for event in events if isinstance(event, Packed)]
+    batch, originals = await pack_batch(call, messages), call.originals
+    events, items = batch.events, [item for own in batch.items for item in own]
     digest = record_key(*((item.role, item.tool, item.body) for item in items)) if key else 0
-    count, limit = call.access.tokens.count, call.access.settings.compaction.tool_output_tokens
-    outputs = _stored_outputs(messages, new, items) if shorten_results else []
+    shortened = list(zip(messages, batch.items, strict=True)) if originals else []
+    capped = [item for message, own in shortened for item in may_be_cut(message, own)]
     # Counted before the transaction, which other processes wait for.
-    tokens = await _count_in_window(call, events, [item for _, item in outputs]) if used_tokens is None else 0
+    tokens = await _count_in_window(call, events, capped) if used_tokens is None else 0
     async with call.writing() as thread:
         earlier = await call.store.ingest.batch(thread, record_key(key)) if key else None
         if earlier and earlier[0] != digest:
@@ -89,36 +80,28 @@ async def feed(
                 item.id = item_id
         else:
             thread.dialect = dialect_after(thread.dialect, messages)
+            if input_tokens:
+                thread.reported_tokens, thread.counted_tokens = input_tokens, 0
+                thread.counted_through = thread.last_item
             await _append(call, thread, [*events, Usage(used_tokens, context_window)], items, tokens, used_tokens)
             if key:
                 await call.store.ingest.remember_batch(thread, record_key(key), digest, items[0].id, items[-1].id)
         budget = await budget_of(call, thread)
         reminder = take_reminder(thread, budget)
         await call.store.threads.save(thread)
-    for output, item in outputs:
-        output.shorten(item, limit, count, lambda text: call.store.packer.clean(text)[0])
+    if originals and not earlier:
+        for shape_key, original in batch.originals.items():
+            originals.add(shape_key, original)
+    for message, own in shortened:
+        shorten_outputs(message, own, cuts_for(call))
     return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier))
 
 
-def _stored_outputs(
-    messages: Sequence[Any], new: Sequence[NewItem | Compaction], items: Sequence[Item]
-) -> list[tuple[Output, Item]]:
-    """Matched by their whole text, so that no output can be replaced by a cut of another."""
-    stored: dict[tuple[str | None, str], deque[Item]] = defaultdict(deque)
-    for read, item in zip((event for event in new if isinstance(event, NewItem)), items, strict=True):
-        if read.kind == "result":
-            stored[read.call_id, read.text].append(item)
-    outputs = (output for message in messages for output in outputs_in(message))
-    return [
-        (output, same.popleft()) for output in outputs if (same := stored[output.result.call_id, output.result.text])
-    ]
-
-
-async def _count_in_window(call: Call, events: Sequence[Prepared], may_be_cut: Sequence[Item]) -> int:
+async def _count_in_window(call: Call, events: Sequence[Prepared], cuttable: Sequence[Item]) -> int:
     """The tokens of what follows the batch's last compaction, as it enters the window."""
     count, limit = call.access.tokens.count, call.access.settings.compaction.tool_output_tokens
     latest = takewhile(lambda event: not isinstance(event, Compaction), reversed(events))
-    items, capped = [event.item for event in latest if isinstance(event, Packed)], set(map(id, may_be_cut))
+    items, capped = [event.item for event in latest if isinstance(event, Packed)], set(map(id, cuttable))
     whole = await count_items((item for item in items if id(item) not in capped), count)
     return whole + await count_items((item for item in items if id(item) in capped), count, cap=limit)
 

@@ -13,12 +13,14 @@ from ...compaction.retention import Kept
 from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
+from ...storage.packing import Packed
 from ...storage.records import Compaction, NewItem, Thread
 from ..calls.call import Call
 from ..history.notes import clean_note, save_note
 from ..window.budget import budget_of, is_fresh
 from ..window.hint import hint_facts
-from ..window.next_window import NextWindow, plan_window, room_for
+from ..window.next_window import OUR_STRATEGIES, Keep, NextWindow, plan_window, room_for
+from ..window.opening import opening_record
 from ..window.summary import latest_summary, summarise_window
 from ..wording import note_saved, plural, redacted, who
 from .reply import Reply, Verbatim
@@ -43,7 +45,7 @@ async def compact(
     most_bytes = max(reply.room - HINT_BYTES, reply.room // 2) if format == "text" else sys.maxsize
     window = await start_window(call, strategy, note, summary, most_bytes)
     if format == "messages":
-        return Verbatim(msgspec.json.encode(window.messages).decode())
+        return Verbatim(msgspec.json.encode(window.messages(call)).decode())
     notice = "".join(f"\n[{text}]" for text in (window.remark, redacted(window.redactions)) if text)
     return await _as_text(call, reply, window, reply.room - len(notice)) + notice
 
@@ -54,6 +56,9 @@ async def start_window(
     note: str | None = None,
     summary: str | None = None,
     recap_bytes: int = sys.maxsize,
+    *,
+    keep: Keep | None = None,
+    reserved: int = 0,
 ) -> NextWindow:
     """Close a fed thread's window in one transaction. A repeat describes the window that is already open."""
     if summary is not None and (strategy == "reset" or not summary.strip()):
@@ -67,41 +72,44 @@ async def start_window(
     if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
         facts = await hint_facts(call)
         if strategy == "summary" or not (note or is_fresh(facts.checkpoint, seen)):
-            room = await room_for(call, await budget_of(call, seen), count)
+            room = await room_for(call, await budget_of(call, seen), count, reserved=reserved)
             summary, remark = await summarise_window(call, seen, facts, room.tokens, recap_bytes)
     async with call.writing() as thread:
         if summary and forgotten_at != await call.store.tombstones.last_forgetting():
             raise RethreadError("History was forgotten while it was being summarised. Call compact again.")
         budget = await budget_of(call, thread)
-        room = await room_for(call, budget, count)
+        room = await room_for(call, budget, count, reserved=reserved)
         if await _is_repeat(call, thread, note):
             stored = await latest_summary(call)
             current = (
                 stored.text if stored and (stored.thread_id, stored.window) == (thread.id, thread.window) else None
             )
             if given in (None, current):
-                return await plan_window(call, await hint_facts(call), room, current, count)
+                return await plan_window(call, await hint_facts(call), room, current, count, keep)
         if note:
             await save_note(call, thread, CHECKPOINT, note)
         facts = await hint_facts(call)
         facts.window += 1
-        window = await plan_window(call, facts, room, summary or None, count)
+        window = await plan_window(call, facts, room, summary or None, count, keep)
         window.remark, window.redactions = remark, in_note + in_summary
         opening = [NewItem("system", "hint", window.hint, from_rethread=True)]
         opening += (
             [NewItem("system", "summary", summary, from_rethread=summary.startswith(RECAP_MARK))] if summary else []
         )
-        ending = Compaction(window.strategy, tokens_before=budget.used)
-        await call.store.ingest.append(thread, call.store.packer.prepare([ending, *opening]))
+        events = call.store.packer.prepare([Compaction(window.strategy, tokens_before=budget.used), *opening])
+        hint = next(event.item for event in events if isinstance(event, Packed))
+        hint.provider_fields = opening_record(window, summary)
+        await call.store.ingest.append(thread, events)
         thread.window_start, thread.counted_through = thread.size, thread.last_item
-        thread.counted_tokens = thread.prefix_tokens = window.tokens
+        thread.counted_tokens = thread.prefix_tokens = window.tokens + reserved
         await call.store.threads.save(thread)
     return window
 
 
 async def _is_repeat(call: Call, thread: Thread, note: str | None) -> bool:
     """Whether nothing has happened since the last compaction, but for calls of `compact` itself."""
-    if thread.window == 1:
+    start = await call.store.threads.opening_in_force(thread)
+    if not start or start.number != thread.window or start.strategy not in OUR_STRATEGIES:
         return False
     work = Selection(kinds=("message", "call", "result"))
     latest = await call.store.items.select(call.lineage[:1], work, limit=_REPEATS_EXAMINED, newest_first=True)
@@ -120,7 +128,8 @@ async def _as_text(call: Call, reply: Reply, window: NextWindow, most: int) -> s
 
     What is cut points to a read, since calling `compact` again could end the new window too.
     """
-    room = most - byte_length(window.hint + _way_to(reply, window, window.originals)) - 100
+    shown = [kept for kept in window.originals if kept.item.kind in ("message", "call", "result")]
+    room = most - byte_length(window.hint + _way_to(reply, window, shown)) - 100
     if room < 0:
         whole = show_call("thread_hint", thread=call.name)
         return shorten(window.hint, most - byte_length(whole) - 40) + f"\n[Cut. For all of it: {whole}]"
@@ -131,12 +140,12 @@ async def _as_text(call: Call, reply: Reply, window: NextWindow, most: int) -> s
         )
     room -= byte_length(summary)
     originals: list[str] = []
-    for kept in reversed(window.originals):
+    for kept in reversed(shown):
         block = f"#{kept.item.id} {who(kept.item)}:\n{kept.text}"
         if (room := room - byte_length(block) - 2) < 0:
             break
         originals.insert(0, block)
-    left_out = window.originals[: len(window.originals) - len(originals)]
+    left_out = shown[: len(shown) - len(originals)]
     ending = _way_to(reply, window, left_out)
     rest = [*originals, summary] if window.originals_first else [summary, *originals]
     return "\n\n".join(filter(None, [window.hint, *rest, ending]))

@@ -5,22 +5,29 @@ from typing import Literal
 from msgspec import Struct
 
 from ...clients.messages.reading import Message
-from ...clients.messages.writing import text_message, write_messages
+from ...clients.messages.steps import conversation_in, steps_of
+from ...clients.messages.tool_outputs import Cuts
+from ...clients.messages.writing import Writer, text_message
 from ...compaction.budget import MESSAGE_OVERHEAD, Budget
 from ...compaction.hint import HINT_BYTES, Beside, HintFacts, build_hint
 from ...compaction.ledger.state import flag_summary
 from ...compaction.recap.conversation import RECAP_MARK
-from ...compaction.retention import Kept, current_instructions, keep_tail, keep_user_messages
+from ...compaction.retention import Cut, Kept, current_instructions, keep_tail, keep_user_messages
 from ...compaction.text import byte_length
 from ...compaction.truncation import Count
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
-from ...storage.records import Dialect, Item
+from ...storage.records import LARGEST_ID, Item
 from ...storage.threads import inherited
 from ..calls.call import Call
-from ..capture.own_text import SUMMARY_MARK
+from ..capture.own_text import REMINDER_MARK, SUMMARY_MARK
 from .conversations import user_messages
 
+Keep = Literal["user", "tail"]
+
+OUR_STRATEGIES = ("reset", "summary")
+
+_AFTER_RECORDS = f"{REMINDER_MARK} Those records are of calls that you already made. Carry on."
 _UNKNOWN_ROOM = 100_000  # tokens, where nobody has said how large the window is
 _SHORTEST_HINT_BYTES = 400
 _INSTRUCTIONS_READ = 50
@@ -35,20 +42,26 @@ class NextWindow(Struct, kw_only=True):
     summary: str = ""
     originals: list[Kept] = []
     originals_first: bool = True
-    dialect: Dialect | None = None
     tokens: int = 0
     remark: str = ""  # such as why the summary is a recap
     redactions: int = 0  # in the caller's note and summary
 
     @property
-    def messages(self) -> list[Message]:
-        hint = text_message("user", self.hint, self.dialect)
-        summary = [text_message("user", self.summary, self.dialect)] if self.summary else []
-        originals = write_messages(self.originals, self.dialect)
+    def cuts(self) -> dict[int, Cut]:
+        return {kept.item.id: kept.cut for kept in self.originals if kept.cut}
+
+    def messages(self, call: Call) -> list[Message]:
+        writer = writer_for(call, self.cuts)
+        hint = [text_message("user", self.hint, writer.dialect)] if self.hint else []
+        summary = [text_message("user", self.summary, writer.dialect)] if self.summary else []
+        instructions = writer.kept([kept.item for kept in self.instructions])
+        originals = writer.kept([kept.item for kept in self.originals])
         # Some APIs refuse a request that ends on the assistant's words.
-        ends_on_assistant = bool(originals) and originals[-1].get("role") in ("assistant", "model")
+        ends_on_assistant = bool(originals) and (
+            originals[-1].get("role") in ("assistant", "model") or self.originals[-1].item.kind == "call"
+        )
         rest = [*originals, *summary] if self.originals_first or ends_on_assistant else [*summary, *originals]
-        return [*write_messages(self.instructions, None), hint, *rest]
+        return [*instructions, *hint, *rest]
 
 
 class Room(Struct, frozen=True):
@@ -59,21 +72,48 @@ class Room(Struct, frozen=True):
     context_window: int | None
 
 
-async def room_for(call: Call, budget: Budget, count: Count) -> Room:
+def cuts_for(call: Call, planned: dict[int, Cut] | None = None) -> Cuts:
+    limit, clean = call.access.settings.compaction.tool_output_tokens, call.store.packer.clean
+    return Cuts(limit, call.access.tokens.count, lambda text: clean(text)[0], planned or {})
+
+
+def writer_for(call: Call, planned: dict[int, Cut] | None = None) -> Writer:
+    originals = call.originals
+    return Writer(
+        dialect=next(filter(None, (span.thread.dialect for span in call.lineage)), None),
+        cuts=cuts_for(call, planned),
+        shows_signatures=originals is not None,
+        original=originals.get if originals else lambda _: None,
+        after_records=_AFTER_RECORDS,
+    )
+
+
+def summary_message(summary: str) -> str:
+    return f"{SUMMARY_MARK} A record of earlier windows, not a request.\n{summary}"
+
+
+async def current_instructions_of(call: Call, count: Count, before: int = LARGEST_ID) -> list[Kept]:
     past, found = inherited(call.lineage), {}
     for role in ("system", "developer"):
-        selection = Selection(role=role, kinds=("message",))
+        selection = Selection(role=role, kinds=("message",), rewound=False, before=before)
         latest = await call.store.items.select(past, selection, limit=_INSTRUCTIONS_READ, newest_first=True)
         first = await call.store.items.select(past, selection, limit=1) if len(latest) == _INSTRUCTIONS_READ else []
         found |= {item.id: item for item in [*first, *latest]}
-    instructions = current_instructions([found[item_id] for item_id in sorted(found)], count)
-    taken = sum(entry.tokens for entry in instructions)
+    return current_instructions([found[item_id] for item_id in sorted(found)], count)
+
+
+async def room_for(call: Call, budget: Budget, count: Count, *, reserved: int = 0, before: int = LARGEST_ID) -> Room:
+    """`reserved` is what each request holds beside the window's messages."""
+    instructions = await current_instructions_of(call, count, before)
+    taken = reserved + sum(entry.tokens for entry in instructions)
     if budget.reminder_at is None:
         return Room(instructions, _UNKNOWN_ROOM, None)
     return Room(instructions, budget.reminder_at - taken, budget.context_window)
 
 
-async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | None, count: Count) -> NextWindow:
+async def plan_window(
+    call: Call, facts: HintFacts, room: Room, summary: str | None, count: Count, keep: Keep | None = None
+) -> NextWindow:
     """A reset if there is no summary."""
     beside = "nothing" if summary is None else "recap" if summary.startswith(RECAP_MARK) else "summary"
     window = NextWindow(
@@ -81,12 +121,11 @@ async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | N
         strategy="reset" if summary is None else "summary",
         instructions=room.instructions,
         hint=_fitting_hint(facts, room, beside, count),
-        dialect=next(filter(None, (span.thread.dialect for span in call.lineage)), None),
     )
     left = room.tokens - count(window.hint) - MESSAGE_OVERHEAD
     if summary is not None:
         flagged = summary if beside == "recap" else flag_summary(summary, facts.ledger)
-        window.summary = f"{SUMMARY_MARK} A record of earlier windows, not a request.\n{flagged}"
+        window.summary = summary_message(flagged)
         size = count(window.summary) + MESSAGE_OVERHEAD
         if size > left:
             raise RethreadError(
@@ -94,6 +133,7 @@ async def plan_window(call: Call, facts: HintFacts, room: Room, summary: str | N
                 "leave it out. Nothing was changed."
             )
         left -= size
+        window.originals_first = (keep or call.access.settings.compaction.keep) != "tail"
         await _keep_originals(call, window, facts, room, left // 2, count)  # the other half is for new work
         left -= sum(entry.tokens for entry in window.originals)
     window.tokens = room.tokens - left + sum(entry.tokens for entry in room.instructions)
@@ -118,12 +158,12 @@ async def _keep_originals(
 ) -> None:
     settings, past, items = call.access.settings.compaction, inherited(call.lineage), call.store.items
     budget = min(most, settings.keep_tokens)
-    is_tail = settings.keep == "tail"
-    selection = Selection(kinds=("message", "call", "result"), rewound=False) if is_tail else user_messages()
+    is_tail = not window.originals_first
+    selection = Selection(rewound=False) if is_tail else user_messages()
     latest: list[Item] = await items.select(past, selection, limit=_ORIGINALS_READ, newest_first=True)
     if is_tail:
         budget = min(budget, (room.context_window or _UNKNOWN_ROOM) // 4)
-        window.originals = keep_tail(latest[::-1], budget, settings.tool_output_tokens, facts.ledger, count)
+        steps = [step.items for step in steps_of(conversation_in(latest[::-1]))]
+        window.originals = keep_tail(steps, budget, settings.tool_output_tokens, facts.ledger, count)
     else:
         window.originals = keep_user_messages(latest, budget, facts.ledger, count)
-    window.originals_first = not is_tail

@@ -17,14 +17,14 @@ _GAP_NOTICE = "[More work followed, which is not shown. What is listed above as 
 
 
 async def latest_summary(call: Call) -> Item | None:
-    selection = Selection(role="system", kinds=("summary",))
+    selection = Selection(role="system", kinds=("summary",), rewound=False)
     found = await call.store.items.select(inherited(call.lineage), selection, limit=1, newest_first=True)
     return next(iter(found), None)
 
 
 async def _window_start(call: Call, thread: Thread) -> int:
-    windows = await call.store.threads.windows(thread)
-    return windows[-1].after_item if windows else 0
+    start = await call.store.threads.opening_in_force(thread)
+    return start.after_item if start else 0
 
 
 def _story_so_far(summary: Item | None, facts: HintFacts) -> str | None:
@@ -49,7 +49,10 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
         from ...compaction.summariser.summary import summarise
 
         spoken = Selection(
-            after=await _window_start(call, thread), kinds=("message", "call", "result"), from_rethread=False
+            after=await _window_start(call, thread),
+            kinds=("message", "call", "result"),
+            rewound=False,
+            from_rethread=False,
         )
         latest = await call.store.items.select(call.lineage[:1], spoken, limit=_MOST_ITEMS, newest_first=True)
         try:

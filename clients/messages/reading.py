@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, cast, get_args
 
 from ...storage.errors import RethreadError
-from ...storage.records import Compaction, NewItem, Role
+from ...storage.records import NewItem, Role
 from ..gemini.parts import part_items, parts_of
 from ..reading.content import block_items, call, parse_arguments, response_item, result, text_of
 from ..reading.jsonl import MALFORMED, seconds
@@ -32,9 +32,9 @@ def as_dicts(value: Any) -> Any:
     return list(map(as_dicts, value)) if isinstance(value, list | tuple) else value
 
 
-def read_messages(messages: Sequence[Any]) -> list[NewItem | Compaction]:
+def read_messages(messages: Sequence[Any]) -> list[list[NewItem]]:
     """At least one item for each message, or an error that names the first bad one."""
-    events: list[NewItem | Compaction] = []
+    read: list[list[NewItem]] = []
     for number, message in enumerate(messages):
         try:
             items, at = read_message(message), _time(message.get("timestamp"))
@@ -46,10 +46,13 @@ def read_messages(messages: Sequence[Any]) -> list[NewItem | Compaction]:
             ) from error
         for item in items:
             item.at = at
-            if item.kind == "summary" or message.get("type") == "compaction":  # the API began a new window
-                events.append(Compaction(at=at))
-            events.append(item)
-    return events
+        read.append(items)
+    return read
+
+
+def begins_window(message: Mapping[str, Any], items: Sequence[NewItem]) -> bool:
+    """Whether it holds the API's own compaction."""
+    return message.get("type") == "compaction" or any(item.kind == "summary" for item in items)
 
 
 def read_message(message: Any) -> list[NewItem]:
@@ -57,7 +60,7 @@ def read_message(message: Any) -> list[NewItem]:
         raise ValueError("it is not an object")
     if is_gemini(message):
         role = _role(message.get("role") or "user")
-        parts = list(map(_gemini_part, parts_of(message["parts"])))
+        parts = list(map(gemini_part, parts_of(message["parts"])))
         return list(part_items("user" if role == "tool" else role, parts)) or [NewItem(role, "message")]
     if _is_typed_item(message):
         return [response_item(message) or context(text_of(dict(message)))]
@@ -97,7 +100,7 @@ def _is_typed_item(message: Mapping[str, Any]) -> bool:
     return kind not in ("message", "text", *get_args(Role), *_ROLE_ALIASES)
 
 
-def _gemini_part(part: Mapping[str, Any]) -> dict[str, Any]:
+def gemini_part(part: Mapping[str, Any]) -> dict[str, Any]:
     """As Gemini's REST API spells it, with a tool that the API ran itself written like any other."""
     part = _camel_case(part)
     for name in ("inlineData", "fileData"):

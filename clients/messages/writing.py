@@ -1,18 +1,17 @@
-"""The next window's messages, in the shape that a loop's API takes back."""
+"""A window's messages: each as it was given where its API would take that back, else as plain text."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from ...compaction.retention import Kept
-from ...storage.records import Dialect, Item
-from ..reading.content import blocks_in
-from .reading import Message, is_gemini
-
-_REASONING_FIELDS = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
-_CALL_FIELDS = {"id", "index", "type", "function", "custom"}
+from ...storage.records import Dialect, Item, NewItem
+from .reading import Message, is_gemini, read_message
+from .shapes import StoredMessage
+from .signatures import signed_blocks
+from .steps import Step, steps_of
+from .tool_outputs import Cuts, may_be_cut, shorten_outputs
 
 
 def dialect_after(dialect: Dialect | None, messages: Iterable[Mapping[str, Any]]) -> Dialect | None:
@@ -20,121 +19,83 @@ def dialect_after(dialect: Dialect | None, messages: Iterable[Mapping[str, Any]]
     for message in messages:
         if is_gemini(message):
             dialect = "gemini"
-        elif _needs_its_reasoning(message) or message.get("function_call"):
+        elif any(signed_blocks(message)):
             dialect = "text"
         elif dialect == "gemini" and message.get("role") == "assistant":  # the loop has moved to another API
-            dialect = _shape_of_calls(message)
-        elif dialect != "text":
-            dialect = _shape_of_calls(message) or dialect
+            dialect = None
     return dialect
 
 
-def _needs_its_reasoning(message: Mapping[str, Any]) -> bool:
-    """Such an API refuses a call that comes back without its signature or reasoning, which no item holds."""
-    calls = blocks_in(message.get("tool_calls"))
-    return (
-        any(message.get(name) is not None for name in _REASONING_FIELDS)
-        or any(call[name] for call in calls for name in call.keys() - _CALL_FIELDS)
-        or any(str(block.get("type")).endswith("thinking") for block in blocks_in(message.get("content")))
-    )
-
-
-def _shape_of_calls(message: Mapping[str, Any]) -> Dialect | None:
-    if calls := blocks_in(message.get("tool_calls")):
-        arguments = (calls[0].get("function") or {}).get("arguments")
-        return "ollama" if isinstance(arguments, dict) and "type" not in calls[0] else "openai"
-    if "role" not in message and "call_id" in message:
-        return "responses"
-    if any(str(block.get("type")).endswith("tool_use") for block in blocks_in(message.get("content"))):
-        return "anthropic"
-    return None
-
-
 def text_message(role: str, text: str, dialect: Dialect | None = None) -> Message:
-    if dialect == "gemini":
+    if dialect == "gemini" and role in ("user", "assistant"):
         return {"role": "model" if role == "assistant" else role, "parts": [{"text": text}]}
     return {"role": role, "content": text}
 
 
-def write_messages(kept: Sequence[Kept], dialect: Dialect | None) -> list[Message]:
-    """Kept originals in the shape of one API. Every call among them must have its result."""
-    if dialect in ("text", "gemini"):
-        return [_as_text(entry, dialect) for entry in kept if entry.item.kind != "call"]
-    write = {"anthropic": _anthropic, "responses": _responses, "ollama": _ollama}.get(dialect or "", _openai)
-    messages: list[Message] = []
-    for _, entries in groupby(kept, key=lambda entry: entry.item.role):
-        run = list(entries)
-        messages += map(_as_text, run) if all(entry.item.kind == "message" for entry in run) else write(run)
-    return messages
+class Writer(Struct, frozen=True, kw_only=True):
+    dialect: Dialect | None
+    cuts: Cuts
+    shows_signatures: bool
+    original: Callable[[int], Message | None]  # by a shape's key: the message before redaction, if it is still known
+    after_records: str  # a user message, for where an API would not take the assistant's words
 
+    def current(self, items: Sequence[Item]) -> list[Message]:
+        """Of a window that is still open, where a call may yet get its result."""
+        return self._write(items, is_open=True)
 
-def _as_text(entry: Kept, dialect: Dialect | None = None) -> Message:
-    """A call and its output are told by the assistant, so that a tool never speaks as the user."""
-    if not (call := entry.call):
-        return text_message(entry.item.role, entry.text, dialect)
-    outcome = "failed" if entry.item.failed else "returned"
-    heading = f"[Record of call #{call.id}: {call.tool}({_arguments_text(call)}). The tool {outcome}:]"
-    return text_message("assistant", f"{heading}\n{entry.text}", dialect)
+    def kept(self, items: Sequence[Item]) -> list[Message]:
+        """Of earlier windows."""
+        return self._write(items, is_open=False)
 
+    def _write(self, items: Sequence[Item], *, is_open: bool) -> list[Message]:
+        messages: list[Message] = []
+        ends_on_record = False
+        for step in steps_of(items):
+            given = self._as_given(step) if is_open or step.is_complete else None
+            if given and ends_on_record and step.side == "model":
+                messages.append(text_message("user", self.after_records, self.dialect))
+            written = given or list(self._as_text(step))
+            ends_on_record = not given and bool(step.results) if written else ends_on_record
+            messages += written
+        if ends_on_record and is_open:
+            messages.append(text_message("user", self.after_records, self.dialect))
+        return messages
 
-def _call_id(call: Item) -> str:
-    return call.call_id or f"call_{call.id}"
+    def _as_given(self, step: Step) -> list[Message] | None:
+        if not self.shows_signatures and self.dialect in ("text", "gemini"):
+            return None
+        messages = []
+        for stored in step.messages:
+            message = self._original(stored) or (stored.outline and stored.rebuilt())
+            if not message or (not self.shows_signatures and any(signed_blocks(message))):
+                return None
+            changing = {item.id for item in stored.items if item.id in self.cuts.planned}
+            if changing and not changing <= {item.id for item in may_be_cut(message, stored.items)}:
+                return None
+            shorten_outputs(message, stored.items, self.cuts)
+            messages.append(message)
+        return messages
 
+    def _as_text(self, step: Step) -> Iterator[Message]:
+        """A call and its output are told by the assistant, so that a tool never speaks as the user."""
+        unredacted = {item.id: new for stored in step.messages for item, new in self._read_again(stored)}
+        calls = {step.results[item.id].id: item for item in step.items if item.id in step.results}
+        for item in step.items:
+            if item.kind in ("call", "thinking") or (item.kind == "result" and item.id not in calls):
+                continue
+            text = self.cuts.apply(unredacted.get(item.id, item).text, item)
+            if call := calls.get(item.id):
+                given = unredacted.get(call.id, call).arguments
+                arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
+                outcome = "failed" if item.failed else "returned"
+                heading = f"[Record of call #{call.id}: {call.tool}({arguments}). The tool {outcome}:]"
+                yield text_message("assistant", f"{heading}\n{text}", self.dialect)
+            elif text.strip():
+                yield text_message(item.role if item.kind == "message" else "user", text, self.dialect)
 
-def _arguments_text(call: Item) -> str:
-    return call.arguments if isinstance(call.arguments, str) else msgspec.json.encode(call.arguments).decode()
+    def _original(self, stored: StoredMessage) -> Message | None:
+        return stored.shape and self.original(stored.shape.key)
 
-
-def _arguments_object(call: Item) -> dict[str, Any]:
-    return call.arguments if isinstance(call.arguments, dict) else {"input": call.arguments}
-
-
-def _calls(run: list[Kept]) -> list[Item]:
-    return [entry.item for entry in run if entry.item.kind == "call"]
-
-
-def _said(run: list[Kept]) -> str:
-    return "\n".join(entry.text for entry in run if entry.item.kind == "message")
-
-
-def _openai(run: list[Kept]) -> list[Message]:
-    if calls := [
-        {"id": _call_id(call), "type": "function", "function": {"name": call.tool, "arguments": _arguments_text(call)}}
-        for call in _calls(run)
-    ]:
-        return [{"role": "assistant", "content": _said(run) or None, "tool_calls": calls}]
-    return [
-        {"role": "tool", "content": entry.text, "tool_call_id": _call_id(entry.call)} for entry in run if entry.call
-    ]
-
-
-def _ollama(run: list[Kept]) -> list[Message]:
-    if calls := [{"function": {"name": call.tool, "arguments": _arguments_object(call)}} for call in _calls(run)]:
-        return [{"role": "assistant", "content": _said(run), "tool_calls": calls}]
-    return [{"role": "tool", "content": entry.text, "tool_name": entry.call.tool} for entry in run if entry.call]
-
-
-def _responses(run: list[Kept]) -> list[Message]:
-    def item_for(entry: Kept) -> Message:
-        item = entry.item
-        if entry.call:
-            return {"type": "function_call_output", "call_id": _call_id(entry.call), "output": entry.text}
-        if item.kind == "call":
-            arguments = _arguments_text(item)
-            return {"type": "function_call", "call_id": _call_id(item), "name": item.tool, "arguments": arguments}
-        return _as_text(entry)
-
-    return [item_for(entry) for entry in run]
-
-
-def _anthropic(run: list[Kept]) -> list[Message]:
-    def block_for(entry: Kept) -> Message:
-        item = entry.item
-        if entry.call:
-            failure = {"is_error": True} if item.failed and entry.text else {}  # an empty error is rejected
-            return {"type": "tool_result", "tool_use_id": _call_id(entry.call), "content": entry.text, **failure}
-        if item.kind == "call":
-            return {"type": "tool_use", "id": _call_id(item), "name": item.tool, "input": _arguments_object(item)}
-        return {"type": "text", "text": entry.text}
-
-    return [{"role": "user" if run[0].call else "assistant", "content": [block_for(entry) for entry in run]}]
+    def _read_again(self, stored: StoredMessage) -> Iterable[tuple[Item, NewItem]]:
+        read = read_message(original) if (original := self._original(stored)) else []
+        return zip(stored.items, read, strict=True) if len(read) == len(stored.items) else ()

@@ -185,7 +185,7 @@ async def test_tail_keeps_whole_exchanges_after_the_summary(monkeypatch):
         await thread.append([user("First. " * 300), {"role": "assistant", "content": "Done."}, *last])
         _, summary, *kept = (await thread.compact(summary="So far.")).messages
     assert "So far." in summary["content"]
-    assert json.dumps(kept, sort_keys=True) == json.dumps(last, sort_keys=True).replace('\\": \\"', '\\":\\"')
+    assert kept == last
 
 
 async def test_a_system_prompt_that_leaves_no_room_is_refused():

@@ -11,7 +11,7 @@ from openai.types.chat import ChatCompletionMessage
 from openai.types.responses import ParsedResponseFunctionToolCall
 
 from rethread.api import Rethread, RethreadError
-from tests.agents import parse_call, tool_use
+from tests.agents import connect, parse_call, tool_use
 from tests.api.tools.test_notes import body_of
 
 LONG = "".join(f"{number:07}\n" for number in range(9000))
@@ -152,14 +152,15 @@ REDACTED = {"type": "redacted_thinking", "data": "sealed"}
     "steps",
     [
         [{**CALL, "tool_calls": [SIGNED]}, RESULT, CALL, RESULT],
-        [{**CALL, "reasoning_content": "Hm."}, RESULT, CALL, RESULT],
         [{"role": "assistant", "content": [REDACTED, USE]}, USED, {"role": "assistant", "content": [USE]}, USED],
     ],
 )
-async def test_calls_that_an_api_wants_back_with_their_reasoning_are_kept_as_text(thread, steps):
+async def test_signed_calls_are_kept_as_given_in_the_library_and_as_text_over_mcp(thread, steps):
     for message in (ASKED, *steps):
         await thread.append([message])
-    _, asked, *records, summary = (await thread.compact(summary="So far.")).messages
+    assert (await thread.compact(summary="So far.")).messages[2:] == [ASKED, *steps]
+    async with connect(thread="t") as agent:
+        _, asked, *records, summary = json.loads(await agent.compact(format="messages"))
     assert asked == ASKED
     assert [{**record, "content": re.sub(r"#\d", "#", record["content"])} for record in records] == 2 * [
         {"role": "assistant", "content": '[Record of call #: ls({"path":"."}). The tool returned:]\na.txt'}
@@ -168,9 +169,9 @@ async def test_calls_that_an_api_wants_back_with_their_reasoning_are_kept_as_tex
     assert "sealed" not in await history(thread)
 
 
-@pytest.mark.parametrize("calls", [None, CALL["tool_calls"]])
+@pytest.mark.parametrize("calls", [{}, {"tool_calls": CALL["tool_calls"]}])
 async def test_the_summary_follows_a_tail_that_ends_on_the_assistants_words(thread, calls):
-    await thread.append([ASKED, {"role": "assistant", "content": "Here.", "tool_calls": calls}])
+    await thread.append([ASKED, {"role": "assistant", "content": "Here.", **calls}])
     _, *kept, summary = (await thread.compact(summary="So far.")).messages
     assert kept == [ASKED, {"role": "assistant", "content": "Here."}]
     assert summary["role"] == "user"
@@ -187,10 +188,10 @@ def ollama_result(name, content):
 
 async def test_ollamas_calls_are_paired_by_name_and_order(thread):
     calls = ollama_calls("cat", "ls", "cat")
-    results = [ollama_result("cat", "first"), ollama_result("ls", "listing"), ollama_result("cat", "second")]
+    results = [ollama_result("ls", "listing"), ollama_result("cat", "first"), ollama_result("cat", "second")]
     await thread.append([ASKED, ollama_calls("cat"), ASKED])  # a call that was never answered
-    await thread.append([ollama.Message(**calls, thinking="Hm."), results[1], results[0], results[2]])
-    assert (await thread.compact(summary="So far.")).messages[2:] == [ASKED, ASKED, calls, *results]
+    step = (await thread.append([ollama.Message(**calls, thinking="Hm."), *results])).messages
+    assert (await thread.compact(summary="So far.")).messages[2:] == [ASKED, ASKED, *step]
     assert "assistant thinking, window 1\nHm." in await history(thread)
 
 
@@ -225,8 +226,8 @@ async def test_a_gemini_loop_sends_its_signature_back_and_goes_on_after_compacti
     _, before, after = (request["contents"] for request in sent)
     assert before[1]["parts"] == parts
     assert await restored(thread, before[2]["parts"][0]["functionResponse"]["response"]["output"]) == LONG
-    assert [content["role"] for content in after] == ["user", "user", "model", "user"]
-    assert after[2]["parts"][0]["text"].startswith("[Record of call #3: ls({}). The tool returned:]\n0000000")
+    assert after[2:4] == before[:2]
+    assert await restored(thread, after[4]["parts"][0]["functionResponse"]["response"]["output"]) == LONG
     assert "search_history" in json.dumps(sent[0]["tools"])
     assert "#2 assistant thinking, window 1\nHm." in await history(thread)
 

@@ -1,7 +1,7 @@
 """Whatever an SDK lets a loop send can be appended, and what comes back is something that the SDK lets it send."""
 
 import copy
-import json
+import re
 
 import ollama
 import pytest
@@ -18,6 +18,7 @@ from tests.clients.messages.request_types import OPAQUE, conforms, samples
 
 LONG = "All work and no play. " * 30
 TEXT_FIELDS = {"text", "content", "output", "stdout", "stderr", "result", "logs", "data"}
+NOT_STORED = r"compaction|'(base64|file_data|input_audio|inline_data|images|image_generation_call)'|'data': b"
 
 
 def text(name):
@@ -106,6 +107,10 @@ async def test_every_request_type_is_taken_and_all_that_comes_back_is_a_valid_re
             assert all(map(is_valid, appended.messages)), appended.messages
             assert appended.messages == given or "characters cut" in repr(appended.messages)
             cut += appended.messages != given
+            assert await tail.thread(f"t{number}").messages() == appended.messages or "compaction" in repr(sample)
+            restarted = await user.thread(f"t{number}").messages()  # it has no originals
+            assert all(map(is_valid, restarted)), (sample, restarted)
+            assert restarted == appended.messages or re.search(NOT_STORED, repr(sample)), (sample, restarted)
             # Each sample meets both things to keep and both strategies, which are paired the other way next time.
             strategies = ("reset", "summary") if number % 2 else ("summary", "reset")
             for rethread, strategy in zip((tail, user), strategies, strict=True):
@@ -114,7 +119,6 @@ async def test_every_request_type_is_taken_and_all_that_comes_back_is_a_valid_re
                 sent = window.conversation if api.startswith("anthropic") or api == "gemini" else window.messages
                 assert all(map(is_valid, sent)), (sample, sent)
                 assert sent[-1].get("role") not in ("assistant", "model")
-                assert OPAQUE not in json.dumps(window.messages)
             stored = {"id": appended.first_id, "to_id": appended.last_id}
             assert OPAQUE not in await tail.thread(f"t{number}").call_tool("read_history", stored), sample
     assert cut

@@ -1,0 +1,26 @@
+"""Rethread for people who write their own agent loop, or a service around one."""
+
+from ...compaction.budget import Budget
+from ..history.search import HitView, SearchView
+from ..history.threads import ThreadView
+from ..settings import Settings
+from .blocking import BlockingRethread
+from .declarations import RECOVERY_TOOLS
+from .results import Appended, Window
+from .store import Rethread
+from .thread import Reach, Thread
+
+__all__ = [
+    "RECOVERY_TOOLS",
+    "Appended",
+    "BlockingRethread",
+    "Budget",
+    "HitView",
+    "Reach",
+    "Rethread",
+    "SearchView",
+    "Settings",
+    "Thread",
+    "ThreadView",
+    "Window",
+]

@@ -1,0 +1,167 @@
+"""One conversation of an agent."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, Unpack, get_args
+
+from ...clients.messages.reading import Message, as_dicts
+from ...compaction.budget import Budget, assess
+from ...storage.errors import RethreadError
+from ...storage.records import Api
+from ..calls.access import Access
+from ..calls.call import Call
+from ..calls.opening import open_call
+from ..calls.request import Request
+from ..history.search import SearchView
+from ..history.threads import rename_thread
+from ..names import check_name, check_owner
+from ..service import Service
+from ..tools.append_history import feed
+from ..tools.catalogue import TOOLS
+from ..tools.compact import Strategy, start_window
+from ..tools.running import check_tool, error_text, run_tool
+from ..window.budget import budget_of
+from ..window.current import current_messages, take_back, take_back_all
+from ..window.next_window import Keep
+from ..window.originals import Originals
+from .declarations import RECOVERY_TOOLS, declarations
+from .results import Appended, Window
+from .searching import SearchOptions, search
+
+Reach = Literal["thread", "all"]
+
+
+class Thread:
+    """It is created by the first write."""
+
+    def __init__(
+        self, service: Service, originals: Originals, name: str, context_window: int | None, owner: str, reach: Reach
+    ) -> None:
+        if reach not in get_args(Reach):
+            raise RethreadError(f'`reach` must be "thread" or "all", not {reach!r}.')
+        self.name = check_name(name)
+        self._request = Request(
+            owner=check_owner(owner),
+            default_name=self.name,
+            is_confined=reach == "thread",
+            context_window=context_window,
+        )
+        self._service = service
+        self._originals = originals
+        self._context_window = context_window
+
+    async def append(
+        self,
+        messages: Sequence[Any],
+        *,
+        key: str | None = None,
+        used_tokens: int | None = None,
+        input_tokens: int | None = None,
+    ) -> Appended:
+        """Store messages whole. Of what the model's API reported, `used_tokens` has them in it; `input_tokens` not."""
+        check_count("input_tokens", input_tokens or 0)
+        if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+            raise RethreadError("`messages` must be a list of messages. Nothing was saved.")
+        checked = TOOLS["append_history"].check({"messages": [], "key": key, "used_tokens": used_tokens})
+        try:
+            copies = as_dicts(list(messages))
+        except (ValueError, RecursionError) as error:  # such as an Ollama image whose file is gone
+            raise RethreadError(f"A message cannot be turned into JSON ({error}). Nothing was saved.") from error
+        call, size = await self._call(), self._context_window
+        fed = await feed(call, copies, checked["key"], checked["used_tokens"], size, input_tokens=input_tokens)
+        return Appended(copies, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact, fed.budget)
+
+    async def messages(self) -> list[Message]:
+        """The current window as the model should see it, also after a restart."""
+        return await current_messages(await self._own_call())
+
+    async def rewind(self, count: int = 1) -> list[Message]:
+        """Take back the last messages that were appended, and return them. They stay in the history, marked."""
+        return await take_back(await self._own_call(), check_count("count", count))
+
+    async def clear(self) -> None:
+        """Take back every message, which leaves the window empty."""
+        await take_back_all(await self._own_call())
+
+    async def budget(self) -> Budget:
+        """Tokens `used` and `remaining`, and whether you `should_compact`."""
+        call, settings = await self._call(), self._service.settings.budget
+        if call.thread is None:
+            return assess(0, self._context_window or settings.context_window, settings)
+        return await budget_of(call, call.thread)
+
+    async def compact(
+        self,
+        strategy: Strategy = "auto",
+        *,
+        note: str | None = None,
+        summary: str | None = None,
+        keep: Keep | None = None,
+        reserved_tokens: int = 0,
+    ) -> Window:
+        """End this window and get the next. `reserved_tokens` is for what you send beside it, such as tools."""
+        checked = TOOLS["compact"].check({"strategy": strategy, "note": note, "summary": summary})
+        if keep not in (None, *get_args(Keep)):
+            raise RethreadError(f'`keep` must be "user" or "tail", not {keep!r}.')
+        call, reserved = await self._own_call(), check_count("reserved_tokens", reserved_tokens)
+        window = await start_window(
+            call, checked["strategy"], checked["note"], checked["summary"], keep=keep, reserved=reserved
+        )
+        messages = await current_messages(call)
+        return Window(messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
+
+    async def search(self, query: str, **options: Unpack[SearchOptions]) -> SearchView:
+        """In this thread's history and notes."""
+        call = await self._call()
+        return await search(call, query, options) if call.thread else SearchView([], None, "")
+
+    async def set_title(self, title: str) -> None:
+        """In place of the start of the first request."""
+        await rename_thread(await self._call(), title)
+
+    async def forget(self) -> None:
+        """Remove this thread for good."""
+        from ..data.forgetting import forget  # which loads the search index
+        from ..data.targets import Target
+
+        if thread := (await self._call()).thread:
+            await forget(self._service, Target(thread=thread, owner=thread.owner))
+
+    def tools(self, api: Api = "openai") -> list[dict[str, Any]]:
+        """The recovery tools, as that API wants them declared."""
+        return declarations(api)
+
+    async def call_tool(self, name: str, arguments: str | Mapping[str, Any] | None = None) -> str:
+        """Run a tool for the model. A refusal comes back as text that starts with `Error:`."""
+        try:
+            check_tool(name, RECOVERY_TOOLS)
+            return await run_tool(self._service, self._request, name, _parsed(arguments))
+        except RethreadError as error:
+            return error_text(error)
+
+    async def _call(self) -> Call:
+        call = await open_call(Access(self._service, self._request))
+        call.originals = self._originals
+        return call
+
+    async def _own_call(self) -> Call:
+        call = await self._call()
+        if call.mode != "fed":
+            raise RethreadError(f"The window of {self.name!r} belongs to its client. Use a thread of your own.")
+        return call
+
+
+def check_count(name: str, value: object) -> int:
+    if not isinstance(value, int) or not 0 <= value <= 2**40:
+        raise RethreadError(f"`{name}` must be a whole number, 0 or more. Nothing was changed.")
+    return value
+
+
+def _parsed(arguments: str | Mapping[str, Any] | None) -> Mapping[str, Any]:
+    try:
+        parsed = json.loads(arguments) if isinstance(arguments, str) and arguments.strip() else arguments or {}
+    except (ValueError, RecursionError):
+        parsed = None
+    if not isinstance(parsed, Mapping):
+        raise RethreadError("The arguments are not a JSON object. Send them again.")
+    return parsed

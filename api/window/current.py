@@ -1,0 +1,85 @@
+"""A fed thread's open window, read from the store. The cost is that of the window, however long the thread."""
+
+from ...clients.messages.reading import Message
+from ...clients.messages.shapes import stored_messages
+from ...clients.messages.steps import steps_of
+from ...storage.items import Selection
+from ...storage.records import CLEARED, LARGEST_ID, Compaction, Item, Span, Thread, Window
+from ..calls.call import Call
+from .budget import budget_of, count_items
+from .hint import hint_facts
+from .next_window import OUR_STRATEGIES, NextWindow, current_instructions_of, plan_window, room_for, writer_for
+from .opening import read_opening
+
+
+async def current_messages(call: Call) -> list[Message]:
+    if not call.thread:
+        return []
+    opening, items = await _read_window(call, call.thread)
+    first = opening.messages(call) if opening else []
+    return first + writer_for(call).current(items)
+
+
+async def take_back(call: Call, count: int) -> list[Message]:
+    """Rewind the last messages, and any compaction that came after one of them. Returns them, oldest first."""
+    taken: list[Message] = []
+    if not call.thread:
+        return taken
+    async with call.writing() as thread:
+        while len(taken) < count:
+            start = await call.store.threads.opening_in_force(thread)
+            everything = await _items_since(call, thread, start)
+            if not everything:
+                break
+            _, items = await read_opening(call, start, everything)
+            last = stored_messages(items)[len(taken) - count :]
+            written = [_alone(call, stored.items, items) for stored in last]
+            await call.store.ingest.rewind_from(thread, (last[0].items if last else everything)[0].id)
+            taken[:0] = written
+        await _recount(call, thread)
+    return taken
+
+
+async def take_back_all(call: Call) -> None:
+    if call.thread:
+        async with call.writing() as thread:
+            await call.store.ingest.rewind_from(thread, 0)
+            await call.store.ingest.append(thread, [Compaction(CLEARED)])
+
+
+def _alone(call: Call, own: list[Item], window: list[Item]) -> Message:
+    """One that has lost its shape may make sense only with its step, or not even so."""
+    writer = writer_for(call)
+    if stored_messages(own)[0].outline or own[0].kind == "message":
+        written = writer.current(own)
+    else:
+        written = next(writer.kept(step.items)[-1:] for step in steps_of(window) if own[0] in step.items)
+    return written[0] if written else {"role": "assistant", "content": own[0].text}
+
+
+async def _items_since(call: Call, thread: Thread, start: Window | None) -> list[Item]:
+    live = Selection(after=start.after_item if start else 0, rewound=False)
+    return await call.store.items.select([Span(thread)], live, limit=LARGEST_ID)
+
+
+async def _read_window(call: Call, thread: Thread) -> tuple[NextWindow | None, list[Item]]:
+    """What the window opened with, and the items that came since."""
+    start = await call.store.threads.opening_in_force(thread)
+    opening, items = await read_opening(call, start, await _items_since(call, thread, start))
+    if opening or not start or start.strategy == CLEARED:
+        return opening, items
+    count, before = call.access.tokens.count, start.after_item + 1
+    if start.strategy not in OUR_STRATEGIES and items and stored_messages(items)[0].outline:
+        instructions = await current_instructions_of(call, count, before)  # the provider's summary stands for the rest
+        return NextWindow(number=start.number, strategy="reset", instructions=instructions, hint=""), items
+    # A restore or a forgetting took the record of the opening, so a new hint stands in for it.
+    room = await room_for(call, await budget_of(call, thread), count, before=before)
+    return await plan_window(call, await hint_facts(call), room, None, count), items
+
+
+async def _recount(call: Call, thread: Thread) -> None:
+    opening, items = await _read_window(call, thread)
+    limit = call.access.settings.compaction.tool_output_tokens
+    used = (opening.tokens if opening else 0) + await count_items(items, call.access.tokens.count, cap=limit)
+    thread.reported_tokens, thread.counted_tokens, thread.counted_through = None, used, thread.last_item
+    await call.store.threads.save(thread)

@@ -1,0 +1,32 @@
+"""The fields that a provider signed or encrypted, and takes back only unchanged."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+_SEALED = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature", "thoughtSignature"}
+# Names that a tool's own data may have too count only in a block of these types.
+_SEALED_IN = {
+    "thinking": "signature",
+    "compaction": "signature",
+    "reasoning.text": "signature",
+    "redacted_thinking": "data",
+    "reasoning.encrypted": "data",
+    "program": "fingerprint",
+}
+TOOL_DATA = {"arguments", "input", "args", "response"}  # fields in which no name has a meaning to the API
+
+
+def sealed_names(block: Mapping[str, Any]) -> set[str]:
+    names = (block.keys() & _SEALED) | {_SEALED_IN.get(str(block.get("type")), "")}
+    return {name for name in names if block.get(name)}
+
+
+def signed_blocks(value: Any) -> Iterator[Mapping[str, Any]]:
+    """The parts of a message that hold such a field. A signature covers what stands beside it."""
+    if isinstance(value, dict):
+        if sealed_names(value):
+            yield value
+        value = [member for name, member in value.items() if name not in TOOL_DATA]
+    for member in value if isinstance(value, list) else ():
+        if isinstance(member, dict | list):
+            yield from signed_blocks(member)
