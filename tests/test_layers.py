@@ -9,7 +9,7 @@ ROOT = Path(__file__).parent.parent
 WAYS_TO_THE_STORE = {"store", "index", "capture", "follower", "conversations"}
 
 
-@pytest.mark.parametrize("package", ["cli", "server"])
+@pytest.mark.parametrize("package", ["adapters", "cli", "server"])
 def test_the_command_and_the_servers_never_reach_the_store_through_an_attribute(package):
     sources = {path: ast.parse(path.read_text(encoding="utf-8")) for path in (ROOT / package).rglob("*.py")}
     found = [

@@ -1,0 +1,108 @@
+"""What every adapter does between its framework and a thread. Messages are dicts in the shape of a model API."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Sequence
+from itertools import takewhile
+from operator import eq
+from typing import Any, TypedDict, TypeVar
+
+from ..api import BlockingRethread, Budget
+from ..api.library import Reach
+from ..api.library.estimates import estimate
+from .default_store import default_store
+
+Message = dict[str, Any]
+Result = TypeVar("Result")
+
+_MESSAGES_COMPARED = 20  # to find where the stored part of a history ends
+
+logger = logging.getLogger(__name__)
+
+
+class Options(TypedDict, total=False):
+    """What every adapter takes, beside its thread's name and `context_window`."""
+
+    owner: str
+    reach: Reach
+    rethread: BlockingRethread
+
+
+class Conversation:
+    """Its coroutines belong to the store's own event loop. From any other use `run`, and from none `wait`."""
+
+    def __init__(
+        self,
+        name: str,
+        context_window: int,
+        options: Options,
+        identity: Callable[[Message], object] = lambda message: message,
+    ) -> None:
+        """`identity` is what stays the same when the framework, a cut or redaction changes a message."""
+        others: dict[str, Any] = dict(options)
+        self._store: BlockingRethread = others.pop("rethread", None) or default_store()
+        self.thread = self._store.thread(name, context_window=context_window, **others)
+        self.window: list[Message] = []  # as of the last `load`, `add` or `compact`
+        self._identity = identity
+        self._last_given: list[Message] = []  # the end of the history, which a compaction may have left out
+        self._budget = Budget(0)
+        self._reminder: str | None = None
+
+    def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
+        return self._store.wait(call)
+
+    async def run(self, call: Coroutine[Any, Any, Result]) -> Result:
+        return await asyncio.wrap_future(self._store.submit(call))
+
+    async def load(self) -> list[Message]:
+        """Begin each run with this, since another process may have gone on, or the last run have failed."""
+        self.window, self._budget = await self.thread.messages(), await self.thread.budget()
+        self._last_given = []
+        return list(self.window)
+
+    def unstored(self, history: Sequence[Message]) -> list[Message]:
+        """What follows the thread's last message in a history. If that is not in it, all of it is new."""
+        identities = list(map(self._identity, history))
+        # A framework goes on from the window that it was handed, or from its own whole history.
+        ends = (self.window[-_MESSAGES_COMPARED:], self._last_given)
+        return list(history[max(_end_of(list(map(self._identity, known)), identities) for known in ends) :])
+
+    async def add(self, messages: Sequence[Message], input_tokens: int | None = None) -> None:
+        """`input_tokens` is what the model's API reported for the request that these messages answer."""
+        if not messages:
+            return
+        appended = await self.thread.append(messages, input_tokens=input_tokens)
+        self.window = self.window + appended.messages
+        self._last_given = [*self._last_given, *messages][-_MESSAGES_COMPARED:]
+        self._budget, self._reminder = appended.budget, appended.reminder or self._reminder
+
+    def is_full(self, unstored: Sequence[Message] = ()) -> bool:
+        """Ask before each model call, when every tool call has its result. `unstored` will be sent too."""
+        return self._budget.should_compact or estimate(unstored) > (self._budget.remaining or 0)
+
+    async def compact(self, beside: Sequence[object] = ()) -> list[Message]:
+        """The next window, which ends with the latest steps so that the run can go on.
+
+        `beside` is what else the request holds: instructions, tools and unstored messages. It commits at once, so if
+        the model call fails and the framework forgets the new window, the next `load` still has it.
+        """
+        reserved = min(estimate(beside), (self._budget.context_window or 0) // 2)
+        window = await self.thread.compact("summary", keep="tail", reserved_tokens=reserved)
+        if window.remark:
+            logger.warning("%s", window.remark)
+        self.window, self._budget, self._reminder = window.messages, await self.thread.budget(), None
+        return list(self.window)
+
+    def take_reminder(self) -> list[Message]:
+        """To go at the end of one request, and into no history. Mostly there is none."""
+        reminder, self._reminder = self._reminder, None
+        return [{"role": "user", "content": reminder}] if reminder else []
+
+
+def _end_of(known: Sequence[object], history: Sequence[object]) -> int:
+    """Where `known` ends in a history, or 0. Words recur, so it is where the most messages before it agree too."""
+
+    def agreeing(end: int) -> int:
+        return sum(takewhile(bool, map(eq, reversed(known), reversed(history[max(end - len(known), 0) : end]))))
+
+    return max((end for end, last in enumerate(history, 1) if known and last == known[-1]), key=agreeing, default=0)

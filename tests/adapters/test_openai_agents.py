@@ -1,0 +1,148 @@
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from agents import Agent, RunConfig, Runner, RunState, Usage, function_tool, handoff
+from agents.extensions.handoff_filters import remove_all_tools
+from agents.memory import Session
+from agents.run import ModelInputData
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+
+from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
+from rethread.api import BlockingRethread
+from tests.adapters.drivers.openai_agents import REQUEST_TYPE
+from tests.adapters.scenario import CONTEXT_WINDOW, assert_valid, read_log
+from tests.api.library.test_messages import SECRET
+from tests.test_examples import ROOT, run_python, scripted_model
+
+READ_LOG = function_tool(read_log)
+DONE = [assistant_message("Done.")]
+
+
+@pytest.fixture
+def rethread():
+    with BlockingRethread() as rethread:
+        yield rethread
+
+
+@pytest.fixture
+def session(rethread):
+    return RethreadSession("t", context_window=CONTEXT_WINDOW, rethread=rethread)
+
+
+def reads(count):
+    return [[function_call("read_log", {"number": number}, call_id=f"c{number}")] for number in range(count)]
+
+
+async def run(agent, prompt, session, **config):
+    config = session.run_config(RunConfig(tracing_disabled=True, **config))
+    return await Runner.run(agent, prompt, session=session, run_config=config, max_turns=50)
+
+
+def last_request(model):
+    assert_valid(model.last_call.input, REQUEST_TYPE)
+    return json.dumps(model.last_call.input)
+
+
+async def test_a_session_gives_items_back_as_they_came_and_takes_them_back(session):
+    result = await run(Agent("a", model=ScriptedModel([*reads(1), DONE]), tools=[READ_LOG]), "Go.", session)
+    items = result.to_input_list()
+    assert isinstance(session, Session)
+    assert [await session.get_items(limit) for limit in (None, 2, 0, 9)] == [items, items[-2:], [], items]
+    assert await session.pop_item() == items[-1]
+    assert await session.get_items() == items[:-1]
+    await session.clear_session()
+    assert (await session.get_items(), await session.pop_item()) == ([], None)
+
+
+async def test_a_running_agent_keeps_its_secrets_over_a_compaction_and_gets_long_output_cut(session):
+    @function_tool
+    def dump() -> str:
+        return f"{SECRET}\n" + "filler " * 30_000
+
+    model = ScriptedModel([*reads(2), [function_call("dump", {}, call_id="d")], DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG, dump]), "Go.", session)
+    assert all(text in last_request(model) for text in ("[Rethread hint]", SECRET, "characters cut"))
+
+
+async def test_what_the_api_reports_counts_towards_the_window(session):
+    usage = Usage(requests=1, input_tokens=11_000, total_tokens=11_000)
+    model = ScriptedModel([ModelStep(reads(1)[0], usage), DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG]), "Go.", session)
+    assert "[Rethread hint]" in last_request(model)
+
+
+@pytest.mark.parametrize("steps", [1, 9])
+async def test_a_hand_offs_filter_still_hides_the_tool_calls(session, steps):
+    model = ScriptedModel([*reads(steps), [function_call("transfer_to_b", {}, call_id="h")], DONE])
+    second = Agent("b", model=model)
+    first = Agent("a", model=model, tools=[READ_LOG], handoffs=[handoff(second, input_filter=remove_all_tools)])
+    await run(add_recovery_tools(add_recovery_tools(first)), "Go.", session)
+    assert "function_call" not in last_request(model)
+    assert ("[Rethread hint]" in last_request(model)) == (steps == 9)
+    assert len(first.tools) - 1 == len(second.tools) == 8
+
+
+async def test_an_agent_that_is_called_as_a_tool_does_not_get_its_callers_window(session):
+    inner = ScriptedModel([DONE])
+    model = ScriptedModel([*reads(9), [function_call("ask", {"input": "Go."}, call_id="h")], DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG, Agent("b", model=inner).as_tool("ask", "Ask.")]), "Go.", session)
+    assert inner.last_call.input == [{"role": "user", "content": "Go."}]
+    assert "[Rethread hint]" in last_request(model)
+
+
+async def test_a_run_that_waited_for_approval_resumes_elsewhere_in_its_compacted_window(session, rethread):
+    @function_tool(needs_approval=True)
+    def publish() -> str:
+        return "published"
+
+    model = ScriptedModel([*reads(9), [function_call("publish", {}, call_id="p")], DONE])
+    agent = Agent("a", model=model, tools=[READ_LOG, publish])
+    state = await RunState.from_json(agent, (await run(agent, "Go.", session)).to_state().to_json())
+    state.approve(state.get_interruptions()[0])
+    await run(agent, state, RethreadSession("t", context_window=CONTEXT_WINDOW, rethread=rethread))
+    assert [text in last_request(model) for text in ("[Rethread hint]", "published", "log 1 line")] == [1, 1, 0]
+
+
+async def test_the_programs_own_filter_gets_the_window(session):
+    def own(data):
+        return ModelInputData(data.model_data.input, data.model_data.input[0]["content"][:15])
+
+    model = ScriptedModel([*reads(9), DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG]), "Go.", session, call_model_input_filter=own)
+    assert model.last_call.system_instructions == "[Rethread hint]"
+
+
+def test_one_agent_serves_customers_on_several_event_loops_and_each_finds_only_their_own(rethread):
+    def respond(call):
+        if "output" in call.input[-1]:
+            return [assistant_message(call.input[-1]["output"])]
+        return [function_call("search_history", {"query": "parcel", "scope": "all"}, call_id="c")]
+
+    agent = add_recovery_tools(Agent("a", model=ScriptedModel([ModelStep.respond(respond)] * 8)))
+
+    def serve(owner):
+        session = RethreadSession("t", context_window=8000, owner=owner, reach="all", rethread=rethread)
+        return asyncio.run(run(agent, f"Where is parcel {owner}?", session)).final_output
+
+    owners = ["ash", "birch", "cedar", "damson"]
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(serve, owners))
+    assert [[owner for owner in owners if owner in answer] for answer in answers] == [[owner] for owner in owners]
+
+
+def test_the_example_resumes_in_a_new_process_and_exits_cleanly(tmp_path):
+    (tmp_path / "app.conf").write_text("admin port = 48211", encoding="utf-8")
+
+    def reply_to(requests):
+        if len(requests) == 1:
+            call = {"name": "read_file", "arguments": '{"path": "app.conf"}'}
+            return {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]}
+        results = [message["content"] for message in requests[-1]["messages"] if message["role"] == "tool"]
+        return {"role": "assistant", "content": results[0]}
+
+    with scripted_model(reply_to) as (url, _):
+        example = [ROOT / "examples" / "openai_agents_sdk.py", url, "any"]
+        answers = [run_python(*example, task, cwd=tmp_path) for task in ("Find the port.", "Say it again.")]
+    assert answers == ["admin port = 48211\n"] * 2
