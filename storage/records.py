@@ -191,6 +191,13 @@ class Item(Struct, dict=True):
         return self.text[:characters] if self.kind == "call" else unpack_head(self.body, characters)
 
 
+class KeptItems(Struct, array_like=True, tag=1):
+    """How a hint's `provider_fields` begin: the items that its window opened with. `ids_here` applies to them."""
+
+    instructions: list[int]
+    originals: list[int]
+
+
 class Note(Struct, frozen=True):
     """One version of a note."""
 
@@ -253,7 +260,10 @@ def ids_here(record: Item | Note | Decision) -> dict[int, int]:
 
 def moved_ids_notice(record: Item | Note | Decision, most: int) -> str:
     """Stored text is never rewritten, so a record from another store still cites that store's ids."""
-    moved = [f"#{there} is #{here}" for there, here in ids_here(record).items() if here]
+    ids = ids_here(record)
+    if ids and isinstance(record, Item):  # a hint's map also covers the items that its window kept
+        ids = {there: ids.get(there) for there in map(int, CITED_ID.findall(record.text))}
+    moved = [f"#{there} is #{here}" for there, here in ids.items() if here]
     rest = ", and its other ids differ too" * (len(moved) > most)
     return f"written in another store: its {', '.join(moved[:most])} here{rest}" if moved else ""
 

@@ -1,17 +1,19 @@
 """Reading the log for sync, a batch at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from msgspec import Struct
+from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
 from ..changes import RUN_BYTES, Change, Position
 from ..database.faults import explained
-from ..records import Item, Thread, Window, columns
+from ..records import Item, Note, Thread, columns
+from ..redaction import redact_value
 from ..store import Store
 from .lines import BATCH_LINES, Line, RecordLine, redacted
 from .links import END, UNSENT
 from .snapshot import Snapshot, open_snapshot
+from .writing import Record
 
 _COUNT = f"""SELECT thread_id, sum(CASE kind WHEN 'items' THEN last_id - first_id + 1 ELSE 1 END)
     FROM {UNSENT} GROUP BY thread_id"""
@@ -44,9 +46,7 @@ class Outbox:
 
     def batch_after(self, start: Position, end: Position = END) -> Outgoing:
         with open_snapshot(self._path) as snapshot, explained(self._path):
-            outgoing = self._read(snapshot, start, end)
-        outgoing.lines = list(map(redacted, outgoing.lines))
-        return outgoing
+            return self._read(snapshot, start, end)
 
     def _read(self, snapshot: Snapshot, start: Position, end: Position) -> Outgoing:
         writer, outgoing, size = snapshot.line_writer(self._may_leave), Outgoing(start), 0
@@ -64,13 +64,10 @@ class Outbox:
                 outgoing.withheld.setdefault(thread.id, Position(change.id - 1))
                 continue
             kinds.setdefault(thread.id, set()).add(change.kind)
-            for record in snapshot.added_by(change):
-                records.append(line := writer.record_line(record))
-                outgoing.records += not isinstance(record, Window)
-                size += record.size if isinstance(record, Item) else len(getattr(line, "text", ""))
-                if isinstance(record, Item) and record.provider_fields:
-                    records[-1] = replace(line, provider_fields=record.provider_fields)
-                    size += len(record.provider_fields)
+            added = snapshot.added_by(change)
+            records += _fit_to_leave(added, list(map(writer.record_line, added)))
+            outgoing.records += len(added) * (change.kind != "window")
+            size += sum(map(_size, added))
             if change.kind == "items" and thread.mode != "followed":
                 records += writer.batch_lines(thread.id, change.first_id or 0, change.last_id or 0)
         else:
@@ -83,5 +80,28 @@ class Outbox:
                 threads[line.parent_id] = writer.thread_line(line.parent_id)
         rewinds = [writer.rewind_line(thread_id) for thread_id in kinds if "rewind" in kinds[thread_id]]
         outgoing.thread_ids = sorted(threads)
-        outgoing.lines = [*map(threads.__getitem__, outgoing.thread_ids), *records, *rewinds]
+        outgoing.lines = [*(redacted(threads[one]) for one in outgoing.thread_ids), *records, *rewinds]
         return outgoing
+
+
+def _size(record: Record) -> int:
+    if isinstance(record, Item):
+        return record.size + len(record.provider_fields or b"")
+    return record.size if isinstance(record, Note) else 0
+
+
+def _fit_to_leave(records: Sequence[Record], lines: list[RecordLine]) -> list[RecordLine]:
+    """Without secrets. Provider fields point into a run's texts and may seal them, so they go only if none had one."""
+    clean = list(map(redacted, lines))
+    fields = [record.provider_fields for record in records if isinstance(record, Item)]
+    if any(fields) and clean == lines and not any(map(_holds_secret, fields)):
+        return [replace(line, provider_fields=own) for line, own in zip(clean, fields, strict=True)]
+    return clean
+
+
+def _holds_secret(provider_fields: bytes | None) -> bool:
+    try:
+        values = msgpack.decode(provider_fields) if provider_fields else None
+        return redact_value(values) != values
+    except (DecodeError, RecursionError):
+        return True

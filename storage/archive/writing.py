@@ -1,10 +1,13 @@
 """Turning a store's rows into lines, for an export or for sync."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
+from msgspec import DecodeError, msgpack
+
 from ..bodies import unpack
-from ..records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread, Window, columns, ids_here
+from ..records import CITED_ID, LARGEST_ID, Decision, Item, KeptItems, Note, Thread, Window, columns, ids_here
 from .lines import (
     CITING_KINDS,
     BatchLine,
@@ -82,7 +85,7 @@ class LineWriter:
         line.failed, line.from_rethread, line.rewound = map(bool, (item.failed, item.from_rethread, item.rewound))
         line.arguments, line.provider_fields = item.arguments, None
         if item.kind in CITING_KINDS:
-            line.cites = self._citations(item, item.text)
+            line.cites = self._citations(item, item.text, _kept_by(item))
         return line
 
     def _decision_line(self, decision: Decision) -> DecisionLine:
@@ -97,9 +100,9 @@ class LineWriter:
             twins=twins,
         )
 
-    def _citations(self, record: Item | Note | Decision, text: str) -> Citations:
+    def _citations(self, record: Item | Note | Decision, text: str, others: Sequence[int] = ()) -> Citations:
         moved = ids_here(record)
-        numbers = dict.fromkeys(map(int, CITED_ID.findall(text)))
+        numbers = dict.fromkeys([*map(int, CITED_ID.findall(text)), *others])
         return {number: self._exactly(record.thread_id, moved.get(number, number)) for number in numbers}
 
     def _exactly(self, from_thread: int, item_id: int) -> Reference | None:
@@ -121,3 +124,10 @@ class LineWriter:
             return None
         item_id, _, key, at, rewound = row
         return Reference(item_id, holder.key, key, at, bool(rewound))
+
+
+def _kept_by(hint: Item) -> list[int]:
+    with suppress(DecodeError):
+        kept = msgpack.decode(hint.provider_fields or b"", type=KeptItems)
+        return [*kept.instructions, *kept.originals]
+    return []

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
+from rethread.api.sync.connection import check_url
 from rethread.api.sync.joining import leave
 from rethread.api.sync.messages import DamagedError, Request, decode, encode
 from rethread.api.sync.status import sync_status
@@ -192,3 +193,12 @@ async def test_three_machines_converge_through_every_fault(tmp_path, seed):
     trial = Trial(seed)
     assert await trial.run(tmp_path, steps=90, kills=8) == {}
     assert len(trial.faults) == 3
+
+
+@pytest.mark.parametrize(
+    "url", ["http://rethread.example", "http://127.0.0.1.example", "https://ada:secret@example.com", "example.com", ""]
+)
+def test_an_address_that_would_expose_the_token_is_refused(url):
+    with pytest.raises(RethreadError, match="https://") as refusal:
+        check_url(url)
+    assert "secret" not in str(refusal.value)

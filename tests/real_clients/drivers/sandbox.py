@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 
 import psutil
@@ -47,17 +48,7 @@ def _system_program(name):
 class Sandbox:
     def __init__(self, root):
         unshare, nsenter, ip = map(_system_program, ("unshare", "nsenter", "ip"))
-        self.root, self.home, self.project = Path(root), Path(root, "user home"), Path(root, "project")
-        for folder in (self.home, self.project, self.root / "tmp"):
-            folder.mkdir(parents=True)
-        self.store = install_vocabulary(self.home / "rethread data")
-        self.env = {
-            "PATH": f"{os.environ.get('TEST_CLIENTS_PATH', '')}:{os.environ['PATH']}".strip(":"),
-            "HOME": str(self.home),
-            "TMPDIR": str(self.root / "tmp"),
-            "SHELL": "/bin/bash",
-            "LANG": "C.UTF-8",
-        }
+        self._furnish(root)
         self._started = []
         is_root = os.getuid() == 0
         self._channel, theirs = socket.socketpair()
@@ -71,6 +62,25 @@ class Sandbox:
         self.listener = socket.socket(fileno=descriptors[0])  # inside the namespace, for the scripted model
         as_user = [] if is_root else ["--user", "--preserve-credentials"]
         self._enter = [nsenter, f"--target={self._holder.pid}", "--net", *as_user, "--"]
+
+    def _furnish(self, root):
+        self.root, self.home, self.project = Path(root), Path(root, "user home"), Path(root, "project")
+        for folder in (self.home, self.project, self.root / "tmp"):
+            folder.mkdir(parents=True)
+        self.store = install_vocabulary(self.home / "rethread data")
+        self.env = {
+            "PATH": f"{os.environ.get('TEST_CLIENTS_PATH', '')}:{os.environ['PATH']}".strip(":"),
+            "HOME": str(self.home),
+            "TMPDIR": str(self.root / "tmp"),
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+        }
+
+    def another_machine(self, root):
+        """With a HOME, a project and a store of its own, on the same network. It ends with this one."""
+        other = copy(self)
+        other._furnish(root)
+        return other
 
     def start(self, *command, env=None, **options):
         options = {"stdin": subprocess.DEVNULL, "cwd": self.project, "encoding": "utf-8", **options}
