@@ -49,7 +49,7 @@ class Call(Struct):
         """Why the stored history may not be the whole of it."""
         if self.access.request.remote:
             is_fed = self.thread and self.thread.last_item and self.thread.mode != "followed"
-            return "" if is_fed else ONLY_APPENDED
+            return "" if is_fed or self.access.request.client.is_chat else ONLY_APPENDED
         return self.progress.warning if self.progress else ""
 
     @asynccontextmanager
