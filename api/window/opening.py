@@ -5,17 +5,15 @@ from contextlib import suppress
 from itertools import takewhile
 
 import msgspec
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
 from ...compaction.retention import Cut, Kept
-from ...storage.records import Item, Window
+from ...storage.records import Item, KeptItems, Window, ids_here
 from ..calls.call import Call
 from .next_window import OUR_STRATEGIES, NextWindow, summary_message
 
 
-class _Opening(Struct, array_like=True, tag=1):
-    instructions: list[int]
-    originals: list[int]
+class _Opening(KeptItems):
     cuts: dict[int, Cut]
     originals_first: bool
     tokens: int
@@ -44,7 +42,9 @@ async def read_opening(call: Call, start: Window | None, items: Sequence[Item]) 
     rest = list(items[len(own) :])
     if len(own) < len(kinds) or not (record := _record_on(own[0])):
         return None, rest
-    found = await call.store.items.get_many([*record.instructions, *record.originals])
+    here = {one: one for one in (*record.instructions, *record.originals)} | ids_here(own[0])
+    stored = await call.store.items.get_many(here.values())
+    found = {one: stored[item_id] for one, item_id in here.items() if item_id in stored}
 
     def kept(ids: list[int]) -> list[Kept]:
         return [Kept(found[one], "", 0, record.cuts.get(one)) for one in ids if one in found]
