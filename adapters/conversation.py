@@ -64,7 +64,7 @@ class Conversation:
         """What follows the thread's last message in a history. If that is not in it, all of it is new."""
         identities = list(map(self._identity, history))
         # A framework goes on from the window that it was handed, or from its own whole history.
-        ends = (self.window[-_MESSAGES_COMPARED:], self._last_given)
+        ends = (self.window, self._last_given)
         return list(history[max(_end_of(list(map(self._identity, known)), identities) for known in ends) :])
 
     async def add(self, messages: Sequence[Message], input_tokens: int | None = None) -> None:

@@ -13,7 +13,7 @@ from ...storage.threads import unnumbered
 from ..calls.access import Access
 from .chains import Chats
 
-_NO_SUBJECT = stems(
+_NO_SUBJECT = (
     "latest last recent most earlier previous yesterday chat conversation thread continue where left off about"
 )
 _MOST_WORDS = 8
@@ -52,7 +52,8 @@ async def find_chat(access: Access, chats: Chats, choices: list[Thread], subject
 
 def _subject_words(subject: str) -> list[str]:
     words = dict.fromkeys(fold(subject).split())
-    telling = (word for word in words if any(not is_filler(one) and one not in _NO_SUBJECT for one in words_of(word)))
+    vague = stems(_NO_SUBJECT)
+    telling = (word for word in words if any(not is_filler(one) and one not in vague for one in words_of(word)))
     return list(telling)[:_MOST_WORDS]
 
 

@@ -13,11 +13,13 @@ from .opening import read_opening
 
 
 async def current_messages(call: Call) -> list[Message]:
-    if not call.thread:
-        return []
-    opening, items = await _read_window(call, call.thread)
-    first = opening.messages(call) if opening else []
-    return first + writer_for(call).current(items)
+    thread = call.thread
+    while thread:
+        opening, items = await _read_window(call, thread)
+        number, thread = thread.window, await call.store.threads.get(thread.id)
+        if thread and thread.window == number:  # else it was compacted while we read, and we have parts of two
+            return (opening.messages(call) if opening else []) + writer_for(call).current(items)
+    return []
 
 
 async def take_back(call: Call, count: int) -> list[Message]:

@@ -73,6 +73,18 @@ async def test_what_the_api_reports_counts_towards_the_window(session):
     assert "[Rethread hint]" in last_request(model)
 
 
+async def test_a_streamed_runs_input_that_fills_the_window_follows_the_new_one_and_is_stored_once(session):
+    model, prompt = ScriptedModel([*reads(6), DONE, DONE]), "Also this. " * 1000
+    agent = Agent("a", model=model, tools=[READ_LOG])
+    await run(agent, "Go.", session)
+    assert "[Rethread hint]" not in last_request(model)
+    config = session.run_config(RunConfig(tracing_disabled=True))
+    async for _ in Runner.run_streamed(agent, prompt, session=session, run_config=config).stream_events():
+        pass
+    assert ("[Rethread hint]" in last_request(model), model.last_call.input[-1]["content"]) == (True, prompt)
+    assert (await session.get_items())[:-1] == model.last_call.input
+
+
 @pytest.mark.parametrize("steps", [1, 9])
 async def test_a_hand_offs_filter_still_hides_the_tool_calls(session, steps):
     model = ScriptedModel([*reads(steps), [function_call("transfer_to_b", {}, call_id="h")], DONE])

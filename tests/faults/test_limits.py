@@ -62,7 +62,7 @@ async def test_other_calls_are_answered_while_a_batch_is_being_redacted():
             return str(self)[part]
 
     async with Rethread.open() as library:
-        slow = asyncio.create_task(library.thread("a").append([{"role": "tool", "content": SlowText("long")}]))
+        slow = asyncio.create_task(library.thread("a").append([{"role": "tool", "content": SlowText("long " * 9000)}]))
         await asyncio.to_thread(entered.wait, 10)
         assert "Saved" in await library.thread("b").call_tool("write_note", {"path": "a", "text": "b"})
         assert not slow.done()

@@ -12,6 +12,7 @@ import pytest
 from rethread.api import Rethread, RethreadError
 from rethread.api.window.originals import Originals
 from tests.agents import connect, parse_call, rethread, tool_use
+from tests.api.sync.machines import joined_machines, sync_all
 from tests.api.tools.test_compact import assert_each_call_is_followed_by_its_result, user
 from tests.api.tools.test_notes import body_of
 
@@ -156,7 +157,8 @@ async def test_signatures_reach_no_tool_or_export_and_go_with_any_forgetting(thr
         await thread.compact("summary", keep="tail")
         shown = [await agent.compact(format="messages"), await agent.search_history(query=SEALED[:16], exact=True)]
     assert "Look." in shown[0] and shown[1].startswith("No match")
-    assert SEALED[:40] not in shown[0] + rethread("export", "--thread", "t").stdout
+    shown += [rethread("export", "-f", "jsonl").stdout, rethread("show", "t", "--items", "--json").stdout]
+    assert not any(text in "".join(shown) for text in (SEALED[:40], "provider_fields"))
     rethread("forget", appended.first_id, "--yes")
     assert SEALED[:40].encode() not in store_bytes(home)
     [hint] = await thread.messages()
@@ -181,6 +183,17 @@ async def test_a_restored_thread_has_a_valid_window(thread, tmp_path):
     assert [message["content"][:15] for message in window] == [
         *("[Rethread hint]", "Again.", "[Record of call", "[Rethread] Thos")
     ]
+
+
+async def test_a_synced_machine_has_the_same_window(tmp_path):
+    async with joined_machines(tmp_path, 2) as (_, here, there):
+        await there.say("So that the ids differ.", thread="other")
+        thread = Rethread(here.service).thread("t")
+        await thread.append([user("Look."), *claude_step()])
+        await thread.compact(summary="So far.", keep="tail")
+        await thread.append(claude_step(id_="d"))
+        await sync_all(here, there)
+        assert (await Rethread(there.service).thread("t").messages())[1:] == (await thread.messages())[1:]
 
 
 async def test_an_apis_own_compaction_opens_the_window_after_the_instructions(thread):
