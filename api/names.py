@@ -55,7 +55,7 @@ def _is_issuer_owner(owner: str) -> bool:
 
 
 async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER, *, exact: bool = False) -> Thread:
-    """The thread of that name, else the only one whose name starts so.
+    """The thread of that name or chosen title, else the only one whose name starts so.
 
     A change must be `exact`: "cart" may be a thread that is gone, and not "cart-2". Only a generated id may then be
     cut short, as lists show it.
@@ -63,6 +63,8 @@ async def thread_by_prefix(store: Store, prefix: str, owner: str = LOCAL_OWNER, 
     prefix = check_name(prefix)
     if thread := await store.threads.named(owner, prefix):
         return thread
+    if len(renamed := await store.threads.renamed_to(owner, prefix)) == 1:
+        return renamed[0]
     found = await store.threads.starting_with(owner, prefix)
     # A subagent's name can extend its parent's, which must not make the parent's prefix ambiguous.
     ids = {thread.id for thread in found}

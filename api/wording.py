@@ -2,9 +2,13 @@
 
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..compaction.text import age, one_line, shorten
 from ..storage.records import LOCAL_OWNER, Item, Note, Thread
+
+if TYPE_CHECKING:
+    from .projects.notes import ProjectNote
 
 MOST_LISTED = 10
 
@@ -31,6 +35,14 @@ def who(item: Item) -> str:
     return " ".join(filter(None, (item.role, kind, tool, f"({', '.join(marks)})" if marks else None)))
 
 
+def note_label(note: Note) -> str:
+    return f"project note (by {'the user' if note.by_user else 'an agent'})" if note.scope == "project" else "note"
+
+
+def note_heading(note: Note) -> str:
+    return f"{note_label(note)} {note.path}, {when(note.at)}"
+
+
 def item_heading(item: Item) -> str:
     return f"#{item.id} {who(item)}, {when(item.at)}, window {item.window}"
 
@@ -44,7 +56,7 @@ def whose(thread: Thread) -> str:
     return "" if thread.owner == LOCAL_OWNER else f' (owner "{thread.owner}")'
 
 
-def note_saved(note: Note, redactions: int) -> str:
+def note_saved(note: "Note | ProjectNote", redactions: int) -> str:
     return f"Saved {note.path} (version {note.version}, {plural(note.size, 'byte')}). {redacted(redactions)}".rstrip()
 
 

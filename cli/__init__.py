@@ -18,12 +18,15 @@ from .data.forget import forget
 from .data.importing import import_command
 from .data.sync import sync
 from .history.activity import changes, failures
+from .history.decisions import decisions
 from .history.hint import hint
 from .history.notes import notes
 from .history.recap import recap
+from .history.rules import rules
 from .history.search import search
 from .history.show import show
 from .history.threads import threads
+from .history.unpin import unpin
 from .windows_paths import expand_path_parameters
 
 
@@ -51,7 +54,10 @@ for subcommand in (
     search,
     show,
     notes,
+    rules,
+    decisions,
     hint,
+    unpin,
     recap,
     changes,
     failures,

@@ -22,8 +22,16 @@ _MOST_COMPLETIONS = 50
 _PLAIN_WORD = r"[\w./@+-]+"
 
 
+class ListsByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_no_command = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
+        return super().parse_args(ctx, ["list", *args] if names_no_command and not ctx.resilient_parsing else args)
+
+
 @asynccontextmanager
-async def open_call(thread: str | None = None, *, or_latest: bool = False) -> AsyncIterator["Call"]:
+async def open_call(
+    thread: str | None = None, *, or_latest: bool = False, exact: bool = False
+) -> AsyncIterator["Call"]:
     """A call on the thread whose name starts so; with none, on the project's latest if `or_latest` is set."""
     from ..api.calls.access import Access
     from ..api.calls.call import Call
@@ -32,7 +40,7 @@ async def open_call(thread: str | None = None, *, or_latest: bool = False) -> As
 
     async with open_service() as service:
         access = Access(service)
-        call = await open_by_prefix(access, thread) if thread is not None or or_latest else Call(access)
+        call = await open_by_prefix(access, thread, exact=exact) if thread is not None or or_latest else Call(access)
         yield call
         remark(call.warning)
 

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ..storage.records import Note, Thread
+from .ledger.rules import Rule
 from .ledger.state import Entry, Ledger, describe, notice_of
 from .recap.conversation import Conversation
 from .text import age, both_ends, byte_length, inert, shorten, show_call
@@ -15,13 +16,15 @@ HINT_BYTES = 4000
 HINT_MARK = "[Rethread hint]"
 CHECKPOINT = "checkpoint.md"
 
-# The shares of the room that the ledger and the checkpoint may take before the recap has had its turn.
+# The shares of the room that the rules, the ledger and the checkpoint may take before the recap has had its turn.
 _MOVED_IDS_SHOWN = 8
+_RULES_SHARE = 0.3
 _LEDGER_SHARE = 0.35
 _CHECKPOINT_SHARE = 0.3
 _ENTRY_BYTES = (400, 240, 120, 60)  # tried in turn, until all entries fit
 _MOST_ENTRIES = 60
 _NOTES_BYTES = 200
+_LIST_DECISIONS = 'list_history(role="decision")'
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
 Beside = Literal["nothing", "summary", "recap"]  # what else the new window opens with
@@ -36,6 +39,9 @@ class HintFacts(Struct, kw_only=True):
     checkpoint_text: str = ""
     checkpoint_is_rewound: bool = False
     other_notes: list[Note] = []
+    rules: list[Rule] = []  # the project's
+    began_at: float = 0  # the conversation; a rule that was lifted since may still stand in its summary
+    project_notes: list[str] = []  # paths
     warning: str = ""
     unread: list[tuple[str, str]] = []  # the transcript's last messages, labelled, while capture has yet to reach them
 
@@ -50,18 +56,24 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "noth
     closings = (_closing(facts, has_all, is_shown) for has_all, is_shown in product((False, True), repeat=2))
     room = limit - byte_length(opening) - max(map(byte_length, closings))
     unread = _unread(facts.unread, room // 3)
-    notes = _other_notes(facts.other_notes, min(_NOTES_BYTES, room // 10))
-    room -= byte_length(unread + notes)
-    ledger = _ledger(facts.ledger, int(room * _LEDGER_SHARE))
+    notes_room, paths = min(_NOTES_BYTES, room // 10), [note.path for note in facts.other_notes]
+    notes = _paths("Other notes: ", paths, notes_room, "read_note()")
+    notes += _paths('Project notes (scope="project"): ', facts.project_notes, notes_room, 'read_note(scope="project")')
+    rules = _rules(facts, int(room * _RULES_SHARE))
+    room -= byte_length(unread + notes + rules)
+    ledger = _ledger(facts, int(room * _LEDGER_SHARE))
     checkpoint = _checkpoint(facts, int(room * _CHECKPOINT_SHARE))
     recap, is_whole = _recap(facts, room - byte_length(ledger + checkpoint), beside)
     if is_whole:  # so bytes may be left
         room -= byte_length(recap)
-        ledger = _ledger(facts.ledger, max(room - byte_length(_checkpoint(facts, room // 2)), byte_length(ledger)))
+        room += byte_length(rules)
+        rules = _rules(facts, max(room - byte_length(ledger + checkpoint), byte_length(rules)))
+        room -= byte_length(rules)
+        ledger = _ledger(facts, max(room - byte_length(_checkpoint(facts, room // 2)), byte_length(ledger)))
         checkpoint = _checkpoint(facts, room - byte_length(ledger))
     has_all = is_whole and (beside == "recap" or not facts.conversation.has_output())
     is_shown = has_all and both_ends(facts.checkpoint_text, HINT_BYTES) in checkpoint
-    return f"{opening}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all, is_shown)}"
+    return f"{opening}{rules}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all, is_shown)}"
 
 
 def _opening(facts: HintFacts) -> str:
@@ -109,39 +121,59 @@ def _recap(facts: HintFacts, room: int, beside: Beside) -> tuple[str, bool]:
     return f"{heading}{recap.text}\n" if recap.lines else "", recap.is_whole
 
 
-def _ledger(ledger: Ledger, room: int) -> str:
+def _rules(facts: HintFacts, room: int) -> str:
+    lifted = [rule for rule in facts.rules if rule.was_lifted_since(facts.began_at)]
+    ended = _quoted_rules("Project rules that the user LIFTED:\n", lifted, room // 3, _LIST_DECISIONS)
+    return rules_section(facts.rules, room - byte_length(ended)) + ended
+
+
+def rules_section(rules: Sequence[Rule], room: int, way_to_rest: str = _LIST_DECISIONS) -> str:
+    """Those in force. None is shortened, which could turn its meaning; those that do not fit are counted."""
+    binding = [rule for rule in rules if rule.status == "binding"]
+    return _quoted_rules("Project rules, from the user:\n", binding, room, way_to_rest)
+
+
+def _quoted_rules(heading: str, rules: Sequence[Rule], room: int, way_to_rest: str) -> str:
+    lines = [f'- "{inert(rule.text)}"\n' for rule in rules[:_MOST_ENTRIES]]
+    return _counted(heading, lines, len(rules), room, f"{way_to_rest})\n")
+
+
+def _ledger(facts: HintFacts, room: int) -> str:
+    ledger = facts.ledger
     goals = ledger.entries("active")
     in_force = "In force:\n", [*goals[:1], *ledger.entries("binding"), *goals[1:]]
     ended = (
         "Ended (this overrides any summary, note or older message):\n",
         [*ledger.entries("cancelled"), *ledger.entries("deferred"), *ledger.entries("done")],
     )
-    first = _entries(ledger, *in_force, room - byte_length(_entries(ledger, *ended, room // 2)))
-    return first + _entries(ledger, *ended, room - byte_length(first))
+    first = _entries(facts, *in_force, room - byte_length(_entries(facts, *ended, room // 2)))
+    return first + _entries(facts, *ended, room - byte_length(first))
 
 
-def _entries(ledger: Ledger, heading: str, entries: Sequence[Entry], room: int) -> str:
+def _entries(facts: HintFacts, heading: str, entries: Sequence[Entry], room: int) -> str:
     """All of them, shortened if need be; else the first, with the rest counted."""
     described = [(entry, *describe(entry)) for entry in entries[:_MOST_ENTRIES]]
     lines: list[str] = []
     for size in _ENTRY_BYTES:
         lines = [
-            f'- {label}: "{shorten(inert(text), size)}"{_since(ledger, entry)}\n' for entry, label, text in described
+            f'- {label}: "{shorten(inert(text), size)}"{_since(facts, entry)}\n' for entry, label, text in described
         ]
         if byte_length(heading + "".join(lines)) <= room:
             break
-    return _counted(heading, lines, len(entries), room, f"{show_call('list_history', role='decision')})\n")
+    return _counted(heading, lines, len(entries), room, f"{_LIST_DECISIONS})\n")
 
 
-def _since(ledger: Ledger, entry: Entry) -> str:
+def _since(facts: HintFacts, entry: Entry) -> str:
     """A goal that stands may hold work that was called off after it."""
-    events = ledger.called_off_in(entry.name) if entry.status == "active" else []
-    return f" {notice_of([event for event in events if event.id > entry.latest.id])}".rstrip()
+    if entry.status != "active":
+        return ""
+    notice = notice_of([event for event in facts.ledger.called_off_in(entry.name) if event.id > entry.latest.id])
+    return f" {notice}" if notice else facts.conversation.elsewhere.mark(entry.name, entry.latest.at)
 
 
-def _other_notes(notes: Sequence[Note], room: int) -> str:
-    paths = [f"{inert(note.path)}, " for note in notes[:_MOST_ENTRIES]]
-    listed = _counted("Other notes: ", paths, len(notes), room - 1, "read_note())")
+def _paths(heading: str, paths: Sequence[str], room: int, way_to_rest: str) -> str:
+    parts = [f"{inert(path)}, " for path in paths[:_MOST_ENTRIES]]
+    listed = _counted(heading, parts, len(paths), room - 1, f"{way_to_rest})")
     return listed and listed.removesuffix(", ") + "\n"
 
 
@@ -158,6 +190,7 @@ def _checkpoint(facts: HintFacts, room: int) -> str:
         return ""
     text = both_ends(facts.checkpoint_text, HINT_BYTES)
     notice = f" {notice_of(facts.ledger.called_off_in(text, logical_time=note.logical_time))}".rstrip()
+    notice += facts.conversation.elsewhere.mark(text, note.at)
     if moved := moved_ids_notice(note, _MOVED_IDS_SHOWN):
         notice += f" [{moved}]"
     label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"

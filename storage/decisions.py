@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import astuple, replace
 
 from .changes import LogWriter
-from .database import Database, as_json
+from .database import IN_LIST, Database, as_json
 from .records import Decision, Span, columns, decision_to_show, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
@@ -54,6 +54,13 @@ class Decisions:
             ) SELECT id, max(holder) FROM covered GROUP BY id"""
         )
         return dict(rows)
+
+    async def unpinned(self, thread_ids: Iterable[int]) -> set[int]:
+        """The ids of these threads' messages that the user has taken out of hints."""
+        sql = f"""SELECT source_item, kind FROM decisions WHERE scope = 'pin' AND thread_id {IN_LIST}
+            ORDER BY logical_time"""
+        latest = dict(await self._db.few_rows(sql, as_json(thread_ids)))
+        return {item_id for item_id, kind in latest.items() if kind == "drop_constraint"}
 
     async def continuations(self, thread_ids: Iterable[int], *, apart_from: int) -> list[int]:
         """The threads that continue these, at any remove."""

@@ -10,7 +10,7 @@ from .changes import LOG_ITEMS, SELECT_BODIES, LogWriter
 from .database import IN_LIST, Database, as_json
 from .errors import RethreadError
 from .reach import in_same_project
-from .records import Note, Span, columns
+from .records import Note, Span, Thread, columns
 
 MAX_NOTE_BYTES = 1_000_000
 
@@ -75,9 +75,10 @@ class Notes:
         wanted = (note for note in notes.values() if (note.action == "delete") == deleted)
         return sorted(wanted, key=lambda note: note.id, reverse=True)
 
-    async def of_threads(self, thread_ids: Iterable[int]) -> list[Note]:
+    async def of_threads(self, thread_ids: Iterable[int], *, deleted: bool = False) -> list[Note]:
         """The latest version of each of these threads' own notes, newest first."""
-        sql = f"{_SELECT} AND thread_id {IN_LIST} AND replaced_at IS NULL AND action != 'delete' ORDER BY id DESC"
+        action = "action = 'delete'" if deleted else "action != 'delete'"
+        sql = f"{_SELECT} AND thread_id {IN_LIST} AND replaced_at IS NULL AND {action} ORDER BY id DESC"
         return [Note(*row) for row in await self._db.rows(sql, as_json(thread_ids))]
 
     async def latest_in_project(self, owner: str, project: str, prefix: str) -> tuple[str, str] | None:
@@ -116,20 +117,16 @@ class Notes:
         )
         return "".join(unpack(body) for (body,) in rows)[-characters:]
 
+    async def next_version(self, thread: Thread, path: str) -> Note:
+        """One that is written now, for `add` to number and store."""
+        when = {"at": time.time(), "logical_time": await self._log.now(), "after_item": thread.last_item}
+        return Note(0, thread.id, path, window=thread.window, thread_size=thread.size, **when)
+
     async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool) -> Note:
         """Add a version to the first thread of `past`. Appending to an ancestor's note copies it."""
         thread = past[0].thread
         async with self._db.transaction():
-            note = Note(
-                id=0,
-                thread_id=thread.id,
-                path=path,
-                at=time.time(),
-                window=thread.window,
-                thread_size=thread.size,
-                logical_time=await self._log.now(),
-                after_item=thread.last_item,
-            )
+            note = await self.next_version(thread, path)
             previous = await self.find(past if append else past[:1], path)
             if previous and previous.thread_id != thread.id:
                 note, text, previous = note.with_ids_here(previous.ids_here), await self.text(previous) + text, None

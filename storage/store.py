@@ -16,6 +16,7 @@ from .ingest import Ingest
 from .items import Items
 from .notes import Notes
 from .packing import Packer
+from .projects.rows import Projects
 from .reach import Reach
 from .read_positions import ReadPositions
 from .threads import Threads
@@ -36,6 +37,7 @@ class Store:
         self.items = Items(database)
         self.notes = Notes(database)
         self.decisions = Decisions(database)
+        self.projects = Projects(database)
         self.read_positions = ReadPositions(database)
         self.tokens = Tokens(database)
         self.grants = Grants(database)

@@ -86,6 +86,10 @@ class Threads:
         row = await self._db.look_up(f"{self._select} WHERE key = ? AND owner = ?", other.key, other.owner)
         return row and Thread(*row)
 
+    async def renamed_to(self, owner: str, title: str) -> list[Thread]:
+        sql = f"{self._select} WHERE owner = ? AND title = ? AND renamed_at IS NOT NULL"
+        return [Thread(*row) for row in await self._db.rows(sql, owner, title)]
+
     async def starting_with(self, owner: str, prefix: str) -> list[Thread]:
         sql = f"{self._select} WHERE owner = ?1 AND name >= ?2 AND substr(name, 1, length(?2)) = ?2 ORDER BY name"
         return [Thread(*row) for row in await self._db.rows(sql, owner, prefix)]

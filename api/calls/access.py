@@ -72,7 +72,8 @@ class Access:
     async def search(self, search: Search) -> Results:
         if self.reach.is_narrow and search.thread_ids is None:
             search = replace(search, thread_ids=await self.store.threads.ids(self.owner))
-        return await self._service.index.search(search)
+        superseded = await self.store.projects.superseded(self.owner)
+        return await self._service.index.search(replace(search, hidden_notes=superseded))
 
     async def admit(self, name: str, transcript: Path | None = None) -> None:
         """Refuse a thread unless it is in reach, or will be once it is made or read from its transcript."""

@@ -74,8 +74,9 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
                 request.items.append(item.key or 0)
                 request.tombstones[record_tombstone(item, names[item.thread_id])] = item.at
     elif target.note is not None:
-        request.note, now = _path_key(target.note), await store.log.now()
-        request.tombstones |= {note_key(LOCAL_OWNER, one.name, redact(target.note)[0]): now for one in threads}
+        scope, path = "thread" if target.thread else "project", redact(target.note)[0]
+        request.note, now = _path_key(path, scope), await store.log.now()
+        request.tombstones |= {note_key(LOCAL_OWNER, one.name, path, scope): now for one in threads}
     else:
         request.before = None if target.before == math.inf else target.before
         request.scope = None if target.thread else scope_key(LOCAL_OWNER, target.project)
@@ -96,8 +97,12 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
         return Target(items=ids) if ids else nothing
     if request.note is not None:
         notes = await store.forgetting.note_parts(thread.id for thread in named)
-        note = next((note for note, _ in notes if _path_key(note.path) == request.note), None)
-        return Target(thread=await store.threads.get(note.thread_id), note=note.path) if note else nothing
+        note = next((note for note, _ in notes if _path_key(note.path, note.scope) == request.note), None)
+        if not note or not (thread := await store.threads.get(note.thread_id)):
+            return nothing
+        if note.scope == "project":
+            return Target(owner=owner, project=thread.project, note=note.path)
+        return Target(thread=thread, note=note.path)
     travels = (await travelling(store)).get(owner, lambda _: True)
     in_scope = [
         thread
@@ -131,5 +136,5 @@ def _keys_of(thread: Thread) -> set[int]:
     return {thread.key, thread_key(thread.name, "fed", thread.created_at)}
 
 
-def _path_key(path: str) -> int:
-    return record_key(redact(path)[0])
+def _path_key(path: str, scope: str) -> int:
+    return record_key(scope, redact(path)[0])

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from ...clients import client_named
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import history_key, note_key, notes_and_decisions_key, scope_key, summaries_key
-from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread
+from ...storage.projects.note_log import NoteLog
+from ...storage.records import CITED_ID, LARGEST_ID, LOCAL_OWNER, Decision, Item, Note, Thread
 from ...storage.store import Store
 from .quotes import CLEAR, Quotes
 from .targets import Target, threads_in
@@ -27,6 +28,8 @@ async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
         await plan.take_items(target.items)
     elif target.thread and target.note is not None:
         await plan.take_note(target.thread, target.note)
+    elif target.project is not None and target.note is not None:
+        await plan.take_project_note(target.owner or LOCAL_OWNER, target.project, target.note)
     else:
         await plan.take_scope(target)
     await plan.take_traces()
@@ -66,11 +69,26 @@ class _Plan:
                         self._loses_item(other.thread_id, other.id)
 
     async def take_note(self, thread: Thread, path: str) -> None:
-        for note, part in await self._rows.note_parts([thread.id]):
-            if note.path == path:
-                self.removal.notes.append(note)
-                self._take_note_part(note, part)
+        parts = {note: part for note, part in await self._rows.note_parts([thread.id]) if note.scope == "thread"}
+        self._take_versions(NoteLog(parts).history(path), parts)
         self.removal.tombstones[note_key(thread.owner, thread.name, path)] = self._now
+
+    async def take_project_note(self, owner: str, project: str, path: str) -> None:
+        versions = (await self._store.projects.note_log(owner, project)).history(path)
+        self._take_versions(versions, {note: await self._store.notes.text(note) for note in versions})
+
+    def _take_versions(self, versions: list[Note], parts: dict[Note, str]) -> None:
+        """A path that the note was renamed from may hold a new note by now, whose numbering must stay whole."""
+        taken = set(versions)
+        reused = {note.path for note in parts if note not in taken}
+        for note in versions:
+            if note.path in reused:
+                self.removal.cut_notes[note] = ""
+            else:
+                self.removal.notes.append(note)
+            self._take_note_part(note, parts[note])
+            thread = self._threads[note.thread_id]
+            self.removal.tombstones[note_key(thread.owner, thread.name, note.path, note.scope)] = note.logical_time
 
     async def take_scope(self, target: Target) -> None:
         self._is_scope, removal = True, self.removal
@@ -94,9 +112,9 @@ class _Plan:
         removal.threads = [
             thread for thread in emptied if not stays(thread.id, thread.created_at) or thread.id in last_taken
         ]
-        living = {(note.thread_id, note.path) for note, _ in parts if stays(note.thread_id, note.at)}
+        living = {(note.thread_id, note.scope, note.path) for note, _ in parts if stays(note.thread_id, note.at)}
         for note, part in parts:
-            if (note.thread_id, note.path) not in living:
+            if (note.thread_id, note.scope, note.path) not in living:
                 removal.notes.append(note)
                 self._take_note_part(note, part)
             elif not stays(note.thread_id, note.at) and part:
@@ -167,7 +185,8 @@ class _Plan:
 
     def _take_note_part(self, note: Note, part: str) -> None:
         self._loses_written(note)
-        self._note_texts[note.path].setdefault((note.thread_id, note.base), []).append(part)
+        if note.scope == "thread":
+            self._note_texts[note.path].setdefault((note.thread_id, note.base), []).append(part)
         self.quotes.add(part)
 
     def _descendants(self, ids: Iterable[int]) -> set[int]:
@@ -199,7 +218,7 @@ class _Plan:
         for thread in map(self._threads.__getitem__, self._since):
             request = await self._rows.first_request(thread.id)
             is_from_start = request.id in items if request else self._is_scope or bool(self._note_texts)
-            if thread.id in gone or is_from_start:
+            if thread.id in gone or (is_from_start and thread.renamed_at is None):
                 titles.add(thread.title)
         for thread in map(self._threads.__getitem__, family):
             if thread.title and (thread.title in titles or self.quotes.overlap(thread.title)):
@@ -244,11 +263,15 @@ class _Plan:
         return [item_id for pair in taken for item_id in pairs[pair]]
 
     async def _cut_copied_notes(self, family: set[int]) -> None:
-        """Appending to an inherited note copied it into the first version of the later thread's own."""
+        """Appending to an inherited note copied it into the first version of the later thread's own.
+
+        So did renaming or restoring a note.
+        """
         taken = {*self.removal.notes, *self.removal.cut_notes}
         for note, part in await self._rows.note_parts(family) if self._note_texts else ():
-            if note.version == 1 and note not in taken:
-                texts = self._note_texts.get(note.path, {}).values()
+            is_copy = note.scope == "thread" and (note.version == 1 or note.action in ("rename", "restore"))
+            if is_copy and note not in taken:
+                texts = self._note_texts.get(note.renamed_from or note.path, {}).values()
                 if copied := max((_length_copied(parts, part) for parts in texts), default=0):
                     self.removal.cut_notes[note] = part[copied:]
 
@@ -269,7 +292,7 @@ class _Plan:
             words = (decision.text, decision.source_words or "")
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
                 cut = without_words(cut)
-            if compares and self.quotes.overlap(decision.target):
+            if compares and decision.scope == "thread" and self.quotes.overlap(decision.target):
                 cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
             if cut != decision:
                 self.removal.cut_decisions.append(cut)

@@ -19,7 +19,8 @@ async def redact_split_secret(call: Call, path: str, text: str) -> tuple[str, in
     if not note or not redact_across([await store.notes.tail(note, _EDGE_CHARACTERS), text[:_EDGE_CHARACTERS]])[1]:
         return text, 0, None
     thread_ids = [span.thread.id for span in call.lineage]
-    versions = {one: part for one, part in await store.forgetting.note_parts(thread_ids) if one.path == path}
+    stored = await store.forgetting.note_parts(thread_ids)
+    versions = {one: part for one, part in stored if (one.scope, one.path) == ("thread", path)}
     joined = {
         one: part
         for one, part in versions.items()

@@ -19,7 +19,7 @@ from ..service import Service
 
 
 class Target(Struct, frozen=True, kw_only=True):
-    """Some items, or one note of a thread, or else all that lies in a scope. None does not restrict."""
+    """Some items, or one note of a thread or a project, or else all that lies in a scope. None does not restrict."""
 
     items: tuple[int, ...] = ()
     note: str | None = None
@@ -51,8 +51,8 @@ async def choose(
         raise RethreadError("Item ids go alone. Drop them, or the other options.")
     if thread is not None and folder is not None:
         raise RethreadError("Give --thread or --project, not both.")
-    if note is not None and (thread is None or before is not None):
-        raise RethreadError("--note goes with --thread, and without --before.")
+    if note is not None and ((thread is None and folder is None) or before is not None):
+        raise RethreadError("--note goes with --thread, or for a shared note with --project, and without --before.")
     threads = await service.store.threads.all()
     return Target(
         items=items,
@@ -95,6 +95,8 @@ async def catch_up(service: Service, target: Target, seconds: float = math.inf) 
 
 async def read_project(service: Service, target: Target) -> None:
     """Store all that the clients have of a project that goes whole, so that no clock is needed to keep it out."""
+    if target.note is not None:
+        return
     if target.project is None or target.before not in (None, math.inf) or target.owner not in (None, LOCAL_OWNER):
         return
     for client in CLIENTS:

@@ -1,8 +1,8 @@
 """Writing, finding and listing notes and their versions."""
 
 import math
-import time
 from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,7 +11,6 @@ from ...compaction.text import age, byte_length, show_call
 from ...storage.errors import RethreadError, StaleError
 from ...storage.notes import MAX_NOTE_BYTES, note_too_large
 from ...storage.records import Note, NoteAction, Thread
-from ...storage.store import Store
 from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
@@ -20,6 +19,8 @@ from .note_diff import Line, differences
 from .notices import Notices
 from .replacements import replacements
 from .threads import ThreadView, threads_by_id
+
+Saved = TypeVar("Saved")
 
 
 class NoteView(Struct, frozen=True):
@@ -46,8 +47,8 @@ class NoteText(Struct, frozen=True):
     notice: str  # says that it speaks of work that was called off
 
 
-class Edit(Struct, frozen=True):
-    note: Note
+class Edit(Struct, Generic[Saved], frozen=True):
+    note: Saved
     redactions: int
     kept_appended: bool  # text that an agent added meanwhile
 
@@ -107,15 +108,10 @@ async def restore_note(call: Call, path: str, *, seen: int | None = None) -> Not
 
 async def _add_version(call: Call, path: str, action: NoteAction, copied: Note | None = None) -> Note:
     notes, own = call.store.notes, call.lineage[:1]
-    note = replace(await next_version(call.store, own[0].thread, path), action=action)
+    note = replace(await notes.next_version(own[0].thread, path), action=action)
     if copied:
         note = replace(note, renamed_from=copied.path if action == "rename" else "").with_ids_here(copied.ids_here)
     return await notes.add(note, await notes.text(copied) if copied else "", await notes.find(own, path), append=False)
-
-
-async def next_version(store: Store, thread: Thread, path: str) -> Note:
-    when = {"at": time.time(), "logical_time": await store.log.now(), "after_item": thread.last_item}
-    return Note(0, thread.id, path, window=thread.window, thread_size=thread.size, **when)
 
 
 async def _before_deletion(call: Call, deletion: Note) -> Note | None:
@@ -131,15 +127,18 @@ async def text_to_edit(call: Call, path: str) -> str:
     return await call.store.notes.text(note) if note else ""
 
 
-async def save_edit(call: Call, path: str, original: str, edited: str) -> Edit:
+async def save_edit(call: Call, path: str, original: str, edited: str) -> Edit[Note]:
     path = call.store.packer.clean(path)[0]
     edited, redactions = clean_note(call, path, edited)
     async with call.writing() as thread:
-        current = await text_to_edit(call, path)
-        if not current.startswith(original):
-            raise RethreadError(f"{path} was rewritten while you edited it, so nothing was saved. Edit it again.")
-        appended = current.removeprefix(original)
+        appended = appended_since(path, original, await text_to_edit(call, path))
         return Edit(await save_note(call, thread, path, edited + appended), redactions, bool(appended))
+
+
+def appended_since(path: str, original: str, current: str) -> str:
+    if not current.startswith(original):
+        raise StaleError(f"{path} was rewritten while you edited it, so nothing was saved. Edit it again.")
+    return current.removeprefix(original)
 
 
 async def open_note(call: Call, path: str, version: int | None = None) -> NoteText:
@@ -193,7 +192,8 @@ async def notes_in(call: Call, project: str | None = None, *, deleted: bool = Fa
     """Newest first: those that the call's thread can read if it names one, else a project's or everyone's."""
     if call.name:
         return await call.store.notes.current(call.lineage, deleted=deleted)
-    return await call.store.notes.of_threads(await call.store.threads.ids(call.access.owner, project=project))
+    thread_ids = await call.store.threads.ids(call.access.owner, project=project)
+    return await call.store.notes.of_threads(thread_ids, deleted=deleted)
 
 
 async def notes_of(access: Access, threads: Sequence[Thread]) -> list[Note]:

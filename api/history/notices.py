@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ...compaction.hint import moved_ids_notice
+from ...compaction.ledger.elsewhere import CancelledElsewhere
 from ...compaction.ledger.state import Ledger, what_was_called_off
 from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
@@ -32,6 +33,7 @@ class Notices:
         self._holders: dict[int, int] | None = None
         self._lineages: dict[int, Sequence[Span]] = {}
         self._ledgers: dict[_PastKey, Ledger] = {}
+        self._elsewhere: dict[_PastKey, CancelledElsewhere] = {}
         self._reversals: dict[_PastKey, list[tuple[Reversal, int]]] = {}
 
     async def about(self, found: Item | Note, text: str | None = None) -> str:
@@ -41,14 +43,16 @@ class Notices:
         notice = ""
         if await self._calling_off():
             ledger = await self.ledger_of(found.thread_id)
-            if ledger.entries():
-                if text is None:
-                    text = found.text if isinstance(found, Item) else await store.notes.text(found)
-                written = found.logical_time if isinstance(found, Note) else 0
-                notice = what_was_called_off(ledger.called_off_in(text, item, logical_time=written))
+            if text is None:
+                text = found.text if isinstance(found, Item) else await store.notes.text(found)
+            written = found.logical_time if isinstance(found, Note) else 0
+            notice = what_was_called_off(ledger.called_off_in(text, item, logical_time=written))
+            elsewhere = await self._cancelled_elsewhere(found.thread_id)
+            notice = notice or elsewhere.notice(text, found.at)
         if not notice and item and item.kind == "message":
             notice = await self._reversal_notice(item)
-        replaced = await notices_of_replacement(store, [found] if isinstance(found, Note) else [], self._call.lineage)
+        own_notes = [found] if isinstance(found, Note) and found.scope == "thread" else []
+        replaced = await notices_of_replacement(store, own_notes, self._call.lineage)
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""
         return "; ".join(filter(None, (replaced[found.id], shorten(one_line(notice), _NOTICE_BYTES), moved)))
 
@@ -57,6 +61,12 @@ class Notices:
         if (key := _key_of(past)) not in self._ledgers:
             self._ledgers[key] = await self._call.access.conversations.ledger(past)
         return self._ledgers[key]
+
+    async def _cancelled_elsewhere(self, thread_id: int) -> CancelledElsewhere:
+        past, conversations = await self._lineage(thread_id), self._call.access.conversations
+        if (key := _key_of(past)) not in self._elsewhere:
+            self._elsewhere[key] = await conversations.cancelled_elsewhere(past) if past else CancelledElsewhere()
+        return self._elsewhere[key]
 
     async def _calling_off(self) -> dict[int, int]:
         if self._holders is None:

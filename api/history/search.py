@@ -17,7 +17,7 @@ from ...storage.search.query import Hit, Results, Search
 from ..calls.call import ONLY_APPENDED, Call
 from ..calls.opening import catch_up_family
 from ..dates import check_period
-from ..wording import plural, who
+from ..wording import note_label, plural, who
 from .decision_search import Decided, find_decisions
 from .notices import Notices
 from .threads import ThreadView, view_threads
@@ -79,6 +79,10 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
             use = await _tool_use(call, search, thread, hit.found, for_calls=is_question)
             if isinstance(hit.found, Item) and hit.found.kind == "result" and (use or failed):
                 hit = replace(hit, found=replace(hit.found, failed=failed or bool(use and use.has_failed)))
+            if isinstance(hit.found, Note) and hit.found.scope == "project":  # which may have been renamed since
+                log = await call.store.projects.note_log(thread.owner, thread.project)
+                path = log.paths_by_part().get(hit.found.id, hit.found.path)
+                hit = replace(hit, found=replace(hit.found, path=path))
             counterpart = _counterpart(use, hit.found) if use and is_question else ""
             matches.append(Match(hit, thread, await notices.about(hit.found), counterpart))
     return Found(await find_decisions(call, search, notices), matches, results)
@@ -133,12 +137,14 @@ async def within_scope(call: Call, search: Search, scope: Literal["thread", "pro
     if scope == "thread" and not call.name:
         return replace(search, thread_ids=await threads.ids(owner, fed_only=True))
     whole, items, notes = [], [], []
+    inheriting = call.lineage if call.lineage[1:] else []
+    deleted = {note.path for note in await call.store.notes.current(inheriting, deleted=True)}
     for span in call.lineage:
         if span.last_item == LARGEST_ID and span.until == math.inf:
             whole.append(span.thread.id)
             continue
         items.append((span.thread.id, span.last_item))
-        notes += [note.id for note in await call.store.notes.current([span])]
+        notes += [note.id for note in await call.store.notes.current([span]) if note.path not in deleted]
         left_behind = await call.store.items.select([Span(span.thread)], Selection(after=span.last_item), limit=1)
         left_at = left_behind[0].at if left_behind else math.inf
         children = await threads.children(span.thread)
@@ -184,7 +190,8 @@ async def view_search(
 
 def _view_hit(match: Match, thread: ThreadView, marked: list[tuple[int, int]]) -> HitView:
     hit, found = match.hit, match.hit.found
-    item_id, path, label = (found.id, None, who(found)) if isinstance(found, Item) else (None, found.path, "note")
+    item_id, path = (found.id, None) if isinstance(found, Item) else (None, found.path)
+    label = who(found) if isinstance(found, Item) else note_label(found)
     return HitView(
         item_id, path, label, thread, found.window, found.at, hit.offset, hit.snippet, marked, hit.copies, match.notice
     )

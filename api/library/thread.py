@@ -44,6 +44,7 @@ class Thread:
             owner=check_owner(owner),
             default_name=self.name,
             is_confined=reach == "thread",
+            is_library=True,
             context_window=context_window,
         )
         self._service = service

@@ -5,14 +5,17 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ...compaction.ledger.elsewhere import CancelledElsewhere
+from ...compaction.ledger.state import what_was_called_off
 from ...compaction.text import age, byte_length, one_line, shorten, show_call
 from ...storage.errors import RethreadError, StaleError
 from ...storage.notes import MAX_NOTE_BYTES, note_too_large
 from ...storage.projects.note_log import NoteLog
 from ...storage.records import Note, NoteAction, Thread
 from ...storage.redaction import redact_across
+from ..calls.access import Access
 from ..history.note_diff import differences
-from ..history.notes import Change, check_version, next_version, path_taken
+from ..history.notes import Change, Edit, appended_since, check_version, path_taken
 from ..names import check_path
 from .project import Project
 
@@ -32,27 +35,36 @@ class ProjectNote(Struct, frozen=True):
 
     @property
     def origin(self) -> str:
-        """Who wrote it, and when."""
+        return f"{'deleted' if self.is_deleted else 'written'} by {self.writers}, {age(self.at)}"
+
+    @property
+    def writers(self) -> str:
         writers = ["the user"] * self.by_user
         if self.threads:
             others = f" and {len(self.threads) - 1:,} more" if self.threads[1:] else ""
             agents = "agents in threads" if others else "an agent in thread"
             writers.append(f'{agents} "{shorten(one_line(self.threads[0]), 60)}"{others}')
-        return f"{'deleted' if self.is_deleted else 'written'} by {' and '.join(writers)}, {age(self.at)}"
+        return " and ".join(writers)
 
 
 async def project_notes(project: Project, *, deleted: bool = False) -> list[ProjectNote]:
     """Newest first: those that stand, or else those that can be restored."""
     log = await _log(project)
-    paths = sorted(log.versions, key=lambda path: log.versions[path][-1].logical_time, reverse=True)
-    wanted = [path for path in paths if (_can_restore(log, path) if deleted else log.parts(path))]
+    wanted = [path for path in log.paths() if (_can_restore(log, path) if deleted else log.parts(path))]
     return [await _view(project, log, path) for path in wanted]
+
+
+async def shared_notes_in(access: Access, project: str | None, *, deleted: bool = False) -> list[ProjectNote]:
+    """None stands for every project. Clones have the same notes, which are given once."""
+    names = await access.store.projects.with_notes(access.owner) if project is None else [project]
+    notes = [note for name in names for note in await project_notes(Project(access, name), deleted=deleted)]
+    return list({(note.path, note.at): note for note in notes}.values())
 
 
 async def project_note_paths(project: Project) -> list[str]:
     """Of those that stand, newest first."""
     log = await _log(project)
-    return sorted(filter(log.parts, log.versions), key=lambda path: log.versions[path][-1].logical_time, reverse=True)
+    return list(filter(log.parts, log.paths()))
 
 
 async def open_project_note(project: Project, path: str, version: int | None = None) -> tuple[ProjectNote, str]:
@@ -62,6 +74,12 @@ async def open_project_note(project: Project, path: str, version: int | None = N
     elif version > len(log.versions[path]):
         raise RethreadError(f"{path} has versions 1 to {len(log.versions[path])}. Ask for one of those.")
     return await _view(project, log, path, version), await project.rows.text(log.parts(path, version))
+
+
+async def cancelled_in(project: Project, text: str) -> str:
+    """What to say beside a note's text if it speaks of work that some thread cancelled; usually nothing."""
+    cancelled = CancelledElsewhere(await project.rows.cancellations(project.access.owner, project.name, since=0))
+    return one_line(what_was_called_off(cancelled.shown_in(text, written_at=0)))
 
 
 async def project_note_changes(project: Project, path: str, limit: int) -> list[Change]:
@@ -99,6 +117,17 @@ async def write_project_note(
         return await _view(project, log, path), in_path + in_text
 
 
+async def shared_text(project: Project, path: str) -> str:
+    """Empty for a new note."""
+    return await project.rows.text((await _log(project)).parts(path))
+
+
+async def save_shared_edit(project: Project, path: str, original: str, edited: str) -> Edit[ProjectNote]:
+    async with project.writing():
+        appended = appended_since(path, original, await shared_text(project, path))
+        return Edit(*await write_project_note(project, path, edited + appended), bool(appended))
+
+
 async def delete_project_note(project: Project, path: str, *, seen: int | None = None) -> ProjectNote:
     """Its versions stay until they are forgotten."""
     async with project.writing() as thread:
@@ -115,8 +144,8 @@ async def rename_project_note(project: Project, path: str, new_path: str, *, see
         check_version(path, len(log.versions[path]), seen)
         if log.parts(new_path):
             raise path_taken(new_path)
-        await _add(project, thread, log, new_path, "rename", origin=path)
         await _add(project, thread, log, path, "delete")
+        await _add(project, thread, log, new_path, "rename", origin=path)
         return await _view(project, log, new_path)
 
 
@@ -198,6 +227,6 @@ async def _add(
     *others, latest = [versions[place].logical_time for place in log.ends(path)] or [0]
     steps: list[tuple[NoteAction, float]] = [("delete", other) for other in others if action in ("write", "delete")]
     for step, replaces in (*steps, (action, latest)):
-        note = replace(await next_version(store, thread, path), action=step, replaces=replaces)
+        note = replace(await store.notes.next_version(thread, path), action=step, replaces=replaces)
         note = replace(note, renamed_from=origin, by_user=project.call is None)
         versions.append(await store.notes.add_to_project(note, text if step == action else ""))

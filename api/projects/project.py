@@ -25,7 +25,7 @@ class Project(Struct, frozen=True):
 
     @property
     def rows(self) -> Projects:
-        return Projects(self.access.store.database)
+        return self.access.store.projects
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[Thread]:
@@ -51,11 +51,17 @@ class Project(Struct, frozen=True):
 
 def project_of_call(call: Call) -> Project:
     """For a call with `scope="project"`."""
-    reach = call.access.reach
     if call.access.request.is_confined:
         raise RethreadError(f"What the project's threads share is out of reach. {ONLY_THREAD}")
     if not call.project:
         raise RethreadError(_NO_PROJECT + _HOW_TO_JOIN * call.access.request.client.is_chat)
-    if reach.is_narrow and call.project != reach.project:  # an ancestor is in reach wherever it began
+    if not project_in_reach(call):
         raise RethreadError("That thread is of another folder. Leave `thread` out to use this project.")
     return Project(call.access, call.project, call)
+
+
+def project_in_reach(call: Call) -> str:
+    """That of the call's thread, or nothing: an ancestor is in reach wherever it began, and its project is not."""
+    reach = call.access.reach
+    is_beyond = call.access.request.is_confined or (reach.is_narrow and call.project != reach.project)
+    return "" if is_beyond else call.project

@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from ...compaction.ledger.consent import Exchange
 from ...compaction.ledger.entries import message_behind
-from ...compaction.ledger.rules import Rule, rule_meant, sentences_with
+from ...compaction.ledger.rules import Rule, is_lifted_by, is_replaced_by, rule_meant, sentences_with
 from ...compaction.ledger.words import has_all, quotes, stems
 from ...storage.errors import RethreadError
 from ...storage.records import DecisionKind, Item, Thread
@@ -78,20 +77,13 @@ async def _set(project: Project, call: Call, rules: list[Rule], name: str, phras
         ended = [one.text for one in rule.events if one.text and (rule.status == "lifted" or one.text != rule.text)]
         if any(quotes(text, old) or quotes(old, text) for old in ended):
             await _check_later(call, rule, message)
-    exchange, wanted = Exchange(message.text), stems(name)
     binding = (rule for rule in rules if rule.status == "binding")
-    related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", wanted)]
-    replaced = [rule for rule in related if _replaces(exchange, message, rule) and await _is_later(call, rule, message)]
+    related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", stems(name))]
+    replaced = [rule for rule in related if is_replaced_by(message, rule) and await _is_later(call, rule, message)]
     old = replaced[0] if len(replaced) == 1 and not same else None
     root, fields = with_user(call.lineage)[0].thread, {"text": text, "short_name": name, "source_item": message.id}
     rule = await record(project, root, "update_constraint", same or old, **fields)
     return Recorded(rule, old.text if old else "", [one for one in related if one is not old])
-
-
-def _replaces(exchange: Exchange, message: Item, rule: Rule) -> bool:
-    """Sharing a name is not enough, or a second rule about migrations would silently end the first."""
-    is_new_wording = message.ruling_strength > 0 and exchange.speaks_of("", rule.text)
-    return is_new_wording or exchange.lifts(rule.name or rule.text, rule.text)
 
 
 async def _check_lifting(call: Call, rule: Rule, target: str, message: Item | None) -> None:
@@ -106,12 +98,9 @@ async def _check_lifting(call: Call, rule: Rule, target: str, message: Item | No
         )
     await _check_later(call, rule, message)
     citation = await citation_of(call, with_user(call.lineage), message)
-    exchange, names = citation.exchange, [rule.name or rule.text]
-    if exchange.mentions_a_rule() and has_all(rule.text, stems(target)):  # as in "drop the migrations rule"
-        names.append(target)
     in_view = rule.latest.thread_id == message.thread_id and message_behind(rule.latest) >= citation.in_view_from
     in_view = in_view and rule.id == (await rules_of(project_of_call(call)))[0].id
-    if not any(exchange.lifts(name, rule.text, in_view=in_view) for name in names):
+    if not is_lifted_by(citation.exchange, rule, target, in_view=in_view):
         raise RethreadError(
             f"#{message.id} does not clearly lift the project's rule {rule.text!r}. Nothing was recorded. "
             "Ask the user, quoting the rule, and if they agree, give their answer as `source`."

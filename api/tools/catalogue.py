@@ -122,7 +122,9 @@ TOOLS = {
         Tool(
             write_note,
             "Save a note that outlives this context window. Keep checkpoint.md current (goal, what is done, key "
-            "facts and ids, next step): it opens your next window. Earlier versions are kept. In a "
+            "facts and ids, next step): it opens your next window. Earlier versions are kept, also after `delete` or "
+            "`rename_to`. `scope` project shares a note with the project's other threads; to replace what they "
+            "wrote, pass the `version` that you read. In a "
             "chat, save after each milestone, since a full chat can save nothing; leave `thread` out the first "
             "time, then pass the name that you get back to every tool.",
             writes=True,
@@ -130,7 +132,7 @@ TOOLS = {
         Tool(
             read_note,
             "Read a note. Lines count from 1, both ends included, negatives from the end; `offset` skips "
-            "characters. With no path, or one ending in /, lists notes.",
+            "characters. With no path, or one ending in /, lists notes. `scope` project: those that its threads share.",
         ),
         Tool(
             search_history,
@@ -167,7 +169,9 @@ TOOLS = {
             "change something. cancel_goal drops the goal; replace_solution keeps it and changes the approach; "
             "undo_implementation keeps it and rolls the work back; update_constraint sets a rule. `target`: a "
             "short name, the same each time. `text`: details. `source`: the #id or exact words of the user's "
-            "message. Only a later user message restores a cancelled goal or drops a constraint.",
+            "message. Only a later user message restores a cancelled goal or drops a constraint. `scope` project "
+            "sets or drops a rule for every later conversation: use it when the user says always or never, with "
+            "their exact sentence as `text`.",
             writes=True,
         ),
         Tool(context_status, "Tokens used and left in this context window, and what to do now."),

@@ -4,6 +4,7 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
+from ...compaction.ledger.rules import Rule
 from ...compaction.ledger.state import describe
 from ...compaction.recap.ranges import preview_of_edit
 from ...compaction.text import byte_length, one_line, shorten
@@ -11,7 +12,7 @@ from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Item, Role, Thread
 from ...storage.search.query import Search
-from ...storage.threads import inherited
+from ...storage.threads import inherited, with_user
 from ..calls.call import Call
 from ..calls.opening import catch_up_family
 from ..chats.chains import choice_lines, recent_choices
@@ -23,6 +24,8 @@ from ..history.notices import Notices
 from ..history.search import Scope, caught_up
 from ..history.threads import recent_threads
 from ..history.timeline import windows_of
+from ..projects.project import Project, project_of_call
+from ..projects.rules import rules_of
 from ..window.recap import check_window, recaps_during
 from ..wording import item_heading, notice_line, plural, thread_line, when
 from .arguments import Positive
@@ -34,6 +37,7 @@ _MOST_LISTED = 500
 _PREVIEW_BYTES = 120
 _DETAIL_BYTES = 600  # of a diff, or more if there are few
 _BYTES_BESIDE_DETAIL = 800
+_RULE_LABELS = {"binding": "", "proposed": ", only proposed by an agent", "lifted": ", no longer in force"}
 _RELATIONS = {"subagent": "Subagent", "fork": "Fork", "continued": "Continuation", "cleared": "Fresh start"}
 
 _Number = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
@@ -68,6 +72,10 @@ async def list_history(
         heading, found = await find_activity(call, covered, call.project, file or None, failed=failed)
         return await _list_activity(reply, heading, found, recent_first, limit, cursor)
     is_filtered, has_period = window is not None or role is not None or bool(tool), (start, end) != (None, None)
+    if role == "decision" and scope == "project":
+        lines = _rule_lines(await rules_of(project_of_call(call)))
+        heading = "The project's rules, latest change first:" if lines else "This project has no rules."
+        return _list_lines(reply, heading, lines, limit, cursor)
     if scope != "thread":
         if is_filtered:
             raise RethreadError(
@@ -80,6 +88,8 @@ async def list_history(
     if role == "decision":
         entries = await ledger_entries(call)
         lines = [f"{label}: {shorten(one_line(text), 600)}" for label, text in map(describe, entries)]
+        rules = await rules_of(Project(call.access, with_user(call.lineage)[0].thread.project), "binding")
+        lines = [*_rule_lines(rules), *lines]
         heading = "The ledger, latest change first:" if lines else "No decision is recorded."
         return _list_lines(reply, heading, lines, limit, cursor)
     if not is_filtered and not has_period:
@@ -87,6 +97,10 @@ async def list_history(
     check_window(thread, window)
     selection = Selection(window=window, role=role, tool=tool or None, since=start, until=end)
     return await _list_items(reply, selection, recent_first, min(limit or _ITEMS_LISTED, _MOST_LISTED), cursor)
+
+
+def _rule_lines(rules: list[Rule]) -> list[str]:
+    return [f"project rule {rule.id}{_RULE_LABELS[rule.status]}: {one_line(rule.text)}" for rule in rules]
 
 
 def _next_page(reply: Reply, *position: float) -> str:

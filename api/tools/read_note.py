@@ -2,17 +2,30 @@
 
 import re
 
-from ...compaction.text import age, byte_length, head_bytes
+from msgspec import Struct
+
+from ...compaction.text import age, byte_length, head_bytes, shorten
 from ...storage.errors import RethreadError
+from ...storage.records import Scope
 from ..calls.call import Call
 from ..history.notes import match_elsewhere, notes_in, open_note
 from ..history.replacements import notices_of_replacement
 from ..names import check_path
+from ..projects.notes import cancelled_in, open_project_note, project_notes
+from ..projects.project import project_of_call
 from ..wording import notice_line, plural
 from .arguments import Offset, Positive
 from .reply import Reply, paged
 
+_NOTICE_BYTES = 360
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+class _Opened(Struct, frozen=True):
+    version: int
+    origin: str
+    text: str
+    notice: str
 
 
 async def read_note(
@@ -23,30 +36,29 @@ async def read_note(
     stop_line: int | None = None,
     version: Positive | None = None,
     offset: Offset = 0,
+    scope: Scope = "thread",
 ) -> str:
     is_listing = path.strip() in ("", ".") or path.rstrip().endswith(("/", "\\"))
     folder = path.strip().strip("/\\")
     path = (f"{check_path(folder)}/" if folder not in ("", ".") else "") if is_listing else check_path(path)
-    if not call.thread and (call.named_by_caller or not call.name):
+    if not call.thread and (call.named_by_caller or (not call.name and scope == "thread")):
         return await reply.without_thread()
     if is_listing:
-        return await _list_notes(call, reply, path, start_line, stop_line)
-    opened = await open_note(call, path, version)
-    note, lines = opened.note, _LINE.findall(opened.text)
+        return await (_list_project_notes if scope == "project" else _list_notes)(reply, path, start_line, stop_line)
+    opened = await (_open_project_note if scope == "project" else _open_note)(call, path, version)
+    lines = _LINE.findall(opened.text)
     first, last = _line_range(len(lines), start_line, stop_line)
     wanted = "".join(lines[first - 1 : last])
     if offset > len(wanted):
         raise RethreadError(
             f"`offset` is {offset:,}, but there are only {len(wanted):,} characters. Use a smaller one."
         )
-    holder = next(span.thread for span in call.lineage if span.thread.id == note.thread_id)
-    origin = "" if holder is call.thread else f', from thread "{holder.name}"'
 
     def with_body(body: str) -> str:
         read = wanted[: offset + len(body)]
         line = first + read.count("\n")
         extent = f"lines {first}-{min(last, line - read.endswith(chr(10)))} of {len(lines)}" if lines else "empty"
-        heading = f"{path} (version {note.version}, {age(note.at)}{origin}, {extent}){notice_line(opened.notice)}"
+        heading = f"{path} (version {opened.version}, {opened.origin}, {extent}){notice_line(opened.notice)}"
         if len(read) == len(wanted):
             return f"{heading}\n{body}"
         rest = reply.show(
@@ -55,11 +67,24 @@ async def read_note(
             start_line=line,
             stop_line=last if last < len(lines) else None,
             offset=len(read) - read.rfind("\n") - 1 or None,
-            version=note.version,
+            version=opened.version,
+            scope=reply.arguments.get("scope"),
         )
         return f"{heading}\n{body}\n[{len(wanted) - len(read):,} more characters. Continue: {rest}]"
 
     return with_body(_page(wanted[offset : offset + reply.room], reply.room - byte_length(with_body("")) - 40))
+
+
+async def _open_note(call: Call, path: str, version: int | None) -> _Opened:
+    opened = await open_note(call, path, version)
+    holder = next(span.thread for span in call.lineage if span.thread.id == opened.note.thread_id)
+    origin = "" if holder is call.thread else f', from thread "{holder.name}"'
+    return _Opened(opened.note.version, age(opened.note.at) + origin, opened.text, opened.notice)
+
+
+async def _open_project_note(call: Call, path: str, version: int | None) -> _Opened:
+    note, text = await open_project_note(project := project_of_call(call), path, version)
+    return _Opened(note.version, note.origin, text, shorten(await cancelled_in(project, text), _NOTICE_BYTES))
 
 
 def _page(text: str, room: int) -> str:
@@ -82,7 +107,17 @@ def _line_range(count: int, start: int | None, stop: int | None) -> tuple[int, i
     return first, last
 
 
-async def _list_notes(call: Call, reply: Reply, prefix: str, start: int | None, stop: int | None) -> str:
+async def _list_project_notes(reply: Reply, prefix: str, start: int | None, stop: int | None) -> str:
+    notes = [note for note in await project_notes(project_of_call(reply.call)) if note.path.startswith(prefix)]
+    if not notes:
+        return f"This project has no notes{prefix and ' under ' + prefix}."
+    first, last = _line_range(len(notes), start, stop)
+    lines = [f"{note.path} ({plural(note.size, 'byte')}, {note.origin})" for note in notes[first - 1 : last]]
+    return _listing(reply, plural(len(notes), "project note"), lines, first)
+
+
+async def _list_notes(reply: Reply, prefix: str, start: int | None, stop: int | None) -> str:
+    call = reply.call
     notes = [note for note in await notes_in(call) if note.path.startswith(prefix)]
     if not notes:
         return f"This thread has no notes{prefix and ' under ' + prefix}.{await match_elsewhere(call, prefix)}"
@@ -93,9 +128,11 @@ async def _list_notes(call: Call, reply: Reply, prefix: str, start: int | None, 
         f"{'' if note.thread_id == call.lineage[0].thread.id else ', inherited'}){notice_line(replaced[note.id])}"
         for note in notes[first - 1 : last]
     ]
-    return paged(
-        f"{plural(len(notes), 'note')}, newest first:",
-        lines,
-        reply.room,
-        lambda shown: reply.show("read_note", path=prefix or None, start_line=first + shown, stop_line=stop),
-    )
+    return _listing(reply, plural(len(notes), "note"), lines, first)
+
+
+def _listing(reply: Reply, count: str, lines: list[str], first: int) -> str:
+    def resume(shown: int) -> str:
+        return reply.show("read_note", **reply.arguments | {"start_line": first + shown})
+
+    return paged(f"{count}, newest first:", lines, reply.room, resume)

@@ -12,7 +12,7 @@ from ..calls.call import Call
 from ..dates import parse_date
 from ..history.decision_search import Decided
 from ..history.search import Match, Scope, SearchRole, find_matches, search_gaps, within_scope
-from ..wording import item_heading, notice_line, when
+from ..wording import item_heading, note_heading, notice_line
 from .arguments import Positive
 from .reply import Reply, paged
 
@@ -84,7 +84,7 @@ def _blocks(matches: Sequence[Match], own_thread: str | None) -> Iterator[str]:
     named = set()
     for match in matches:
         hit, found, name = match.hit, match.hit.found, match.thread.name
-        heading = item_heading(found) if isinstance(found, Item) else f"note {found.path}, {when(found.at)}"
+        heading = item_heading(found) if isinstance(found, Item) else note_heading(found)
         if name != own_thread:
             heading += f', thread "…{name[-6:]}"' if name in named and len(name) >= _LONG_NAME else f', thread "{name}"'
             named.add(name)

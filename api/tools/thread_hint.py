@@ -60,8 +60,8 @@ async def take_over(call: Call, earlier: Thread) -> None:
         former_past = call.lineage if thread.relation == "continued" else []
         thread.parent_id, thread.relation = earlier.id, "continued"
         thread.parent_last_item, thread.branched_at = await call.store.items.newest_id(), await call.store.log.tick()
-        if not thread.renamed_at:
-            thread.title = earlier.title or thread.title  # its own is only the request to continue
+        if not thread.renamed_at and thread.renamed_at is None:  # so its own is only the request to continue
+            thread.title = earlier.title or thread.title
         thread.updated_at = max(thread.updated_at, time.time())
         await threads.save(thread)
         call.lineage = await threads.lineage(thread)

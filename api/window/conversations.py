@@ -7,6 +7,8 @@ from itertools import chain
 from msgspec.structs import replace
 
 from ...compaction.hint import CHECKPOINT, HintFacts
+from ...compaction.ledger.elsewhere import CancelledElsewhere
+from ...compaction.ledger.rules import rules_from
 from ...compaction.ledger.state import Ledger
 from ...compaction.recap.conversation import Conversation
 from ...compaction.recap.rulings import SURE_STRENGTH
@@ -51,6 +53,15 @@ class ConversationReader:
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
         return await self._ledgers.of(self._store, with_user(lineage))
 
+    async def cancelled_elsewhere(self, lineage: Sequence[Span]) -> CancelledElsewhere:
+        """Since the conversation began. Its own forks and continuations have their say through the ledger."""
+        threads, first = self._store.threads, with_user(lineage)[-1].thread
+        project = with_user(lineage)[0].thread.project
+        events = await self._store.projects.cancellations(first.owner, project, first.created_at) if project else []
+        in_reach = await threads.get_many({event.thread_id for event in events}) if events else {}
+        apart = {one.id for one in in_reach.values() if with_user(await threads.lineage(one))[-1].thread.id != first.id}
+        return CancelledElsewhere([event for event in events if event.thread_id in apart], await self.ledger(lineage))
+
     async def facts(self, lineage: Sequence[Span]) -> HintFacts:
         store, own, thread = self._store, inherited(lineage), lineage[0].thread
         facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
@@ -58,6 +69,10 @@ class ConversationReader:
         facts.other_notes = await store.notes.current(
             [*own, *with_user(lineage)] if thread.relation == "subagent" else own
         )
+        root = with_user(lineage)[0].thread
+        if root.project:
+            facts.rules = rules_from(await store.projects.rule_events(root.owner, root.project))
+            facts.began_at = with_user(lineage)[-1].thread.created_at
         own_ids = {span.thread.id for span in own}
         own_notes = [note for note in facts.other_notes if note.thread_id in own_ids]
         if checkpoint := min(own_notes, key=lambda note: note.path.lower() != CHECKPOINT, default=None):
@@ -81,7 +96,7 @@ class ConversationReader:
         steps = await self._steps([*sorted(earlier.difference(latest, actions)), *latest])
         if actions:
             steps = sorted(chain(*actions.values(), steps), key=_item_id)
-        return Conversation(steps, lineage[0].thread.project, await self.ledger(lineage), whole_from=whole_from)
+        return await self._conversation(lineage, steps, whole_from)
 
     async def during(self, lineage: Sequence[Span], period: Selection) -> Conversation:
         """The thread's own latest items in a period, and the request that the first of all of them answers."""
@@ -91,11 +106,19 @@ class ConversationReader:
         ids.update(await select(own, replace(work, role="user", kinds=("message",)), limit=_OLDER_REQUESTS))
         for first in await select(own, work, limit=1):
             ids.update(await select(inherited(lineage), user_messages(before=first + 1), limit=1, newest_first=True))
-        return Conversation(await self._steps(sorted(ids)), lineage[0].thread.project, await self.ledger(lineage))
+        return await self._conversation(lineage, await self._steps(sorted(ids)))
+
+    async def _conversation(self, lineage: Sequence[Span], steps: list[Step], whole_from: int = 0) -> Conversation:
+        ledger, elsewhere = await self.ledger(lineage), await self.cancelled_elsewhere(lineage)
+        if unpinned := await self._store.decisions.unpinned(span.thread.id for span in lineage):
+            steps = [step for step in steps if _item_id(step) not in unpinned]
+        return Conversation(steps, lineage[0].thread.project, ledger, whole_from, elsewhere)
 
     async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
         sure = replace(user_messages(), min_ruling_strength=SURE_STRENGTH)
-        messages = await self._said(await self._store.items.strongest_rulings(past, sure, limit=_RULINGS))
+        ids = await self._store.items.strongest_rulings(past, sure, limit=_RULINGS)
+        unpinned = await self._store.decisions.unpinned(span.thread.id for span in past) if ids else ()
+        messages = await self._said([item_id for item_id in ids if item_id not in unpinned])
         return reversals_in(messages, await self.ledger(past)) if messages else []
 
     async def _opening(self, past: Sequence[Span]) -> set[int]:

@@ -7,6 +7,8 @@ from ...compaction.hint import HINT_BYTES, HintFacts, build_hint
 from ...storage.records import NewItem
 from ..calls.call import Call
 from ..capture.marking import marked
+from ..projects.notes import project_note_paths
+from ..projects.project import Project, project_in_reach
 
 _UNREAD_MESSAGES = 5
 
@@ -17,6 +19,7 @@ async def current_hint(call: Call, max_bytes: int = HINT_BYTES) -> str:
 
 async def hint_facts(call: Call) -> HintFacts:
     facts = await call.access.conversations.facts(call.lineage)
+    facts.project_notes = await project_note_paths(Project(call.access, project_in_reach(call)))
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
     if not is_new:
         facts.warning = call.warning

@@ -20,7 +20,7 @@ def _item_ids(_context: click.Context, _parameter: click.Parameter, given: tuple
 @thread_option
 @folder_option(help="The project whose own folder this is.")
 @click.option("--before", metavar="DATE", help="Only what is older than a date, or an age such as 90d.")
-@click.option("--note", metavar="PATH", help="Only this note of --thread, in all its versions.")
+@click.option("--note", metavar="PATH", help="Only this note of --thread or --project, in all its versions.")
 @owner_option
 @click.option("--dry-run", "-n", is_flag=True, help="Say what would go, and stop.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask.")

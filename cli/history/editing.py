@@ -11,12 +11,14 @@ import click
 from ...api import RethreadError
 from ...api.calls.call import Call
 from ...api.history.notes import save_edit, text_to_edit
+from ...api.projects.notes import save_shared_edit, shared_text
+from ...api.projects.project import Project
 from ...api.wording import note_saved
 
 
-async def edit_note(call: Call, path: str) -> str:
+async def edit_note(holder: Call | Project, path: str) -> str:
     """Say what was saved. If an edit cannot be, its file is kept."""
-    original = await text_to_edit(call, path)
+    original = await (shared_text(holder, path) if isinstance(holder, Project) else text_to_edit(holder, path))
     if not (sys.stdin.isatty() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):  # vi would wait for ever
         raise RethreadError("There is no terminal for the editor. Run this in one, or name a graphical one in EDITOR.")
     # Only a plain suffix, for the editor's highlighting: the rest of a path is an agent's choice.
@@ -26,7 +28,7 @@ async def edit_note(call: Call, path: str) -> str:
     try:
         click.edit(filename=str(draft))
         edited = _read(draft, original)
-        outcome = "Nothing changed." if edited == original else await _save(call, path, original, edited)
+        outcome = "Nothing changed." if edited == original else await _save(holder, path, original, edited)
     except (RethreadError, click.ClickException) as error:
         if draft.is_file() and draft.read_bytes() != written:
             raise RethreadError(f"{str(error).rstrip('.')}. Your text is kept in {draft}") from None
@@ -46,7 +48,10 @@ def _read(draft: Path, original: str) -> str:
     return original if text == original + "\n" else text
 
 
-async def _save(call: Call, path: str, original: str, edited: str) -> str:
-    edit = await save_edit(call, path, original, edited)
+async def _save(holder: Call | Project, path: str, original: str, edited: str) -> str:
+    if isinstance(holder, Project):
+        edit, where = await save_shared_edit(holder, path, original, edited), "Project"
+    else:
+        edit, where = await save_edit(holder, path, original, edited), "Thread"
     kept = " What was appended meanwhile is kept at its end." * edit.kept_appended
-    return f"{note_saved(edit.note, edit.redactions)} Thread: {call.name}.{kept}"
+    return f"{note_saved(edit.note, edit.redactions)} {where}: {holder.name}.{kept}"

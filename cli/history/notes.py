@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...api import RethreadError
-from ..choosing import all_option, chosen_project, complete, open_call, project_option, thread_option
+from ..choosing import ListsByDefault, all_option, chosen_project, complete, open_call, project_option, thread_option
 from ..output import echo_json, echo_table, json_option, remark, size, styled
 from ..running import run_async
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ...api.calls.call import Call
     from ...api.history.notes import Change
+    from ...api.projects.project import Project
 
 _DIFFERENCE_STYLES: dict[str, dict[str, Any]] = {"+": {"fg": "green"}, "-": {"fg": "red"}, "@": {"dim": True}, " ": {}}
 
@@ -32,19 +33,14 @@ def _complete_path(context: click.Context, _parameter: click.Parameter, typed: s
 
 
 path_argument = click.argument("path", shell_complete=_complete_path)
+shared_option = click.option("--shared", is_flag=True, help="Only among the notes that the project's threads share.")
 
 
-class _ListsByDefault(click.Group):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        names_no_command = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
-        return super().parse_args(ctx, ["list", *args] if names_no_command and not ctx.resilient_parsing else args)
-
-
-@click.group(cls=_ListsByDefault)
+@click.group(cls=ListsByDefault)
 def notes() -> None:
-    """List, read and edit notes, and see how they changed.
+    """List, read, edit, rename and delete notes, and see how they changed.
 
-    Without --thread, a PATH means this project's most recently written note at that path.
+    Without --thread, a PATH means the note that this project's threads share, else the most recently written one.
     """
 
 
@@ -52,29 +48,39 @@ def notes() -> None:
 @thread_option
 @project_option
 @all_option
+@shared_option
+@click.option("--deleted", is_flag=True, help="Those that `restore` can bring back.")
 @json_option
 @run_async
-async def list_notes(thread: str | None, folder: Path | None, everywhere: bool, as_json: bool) -> None:
-    """List this project's notes, newest first. This is the default."""
+async def list_notes(
+    thread: str | None, folder: Path | None, everywhere: bool, shared: bool, deleted: bool, as_json: bool
+) -> None:
+    """List this project's notes, newest first. This is the default.
+
+    The shared ones come first. With --json, they are given only with --shared.
+    """
     from ...api.history.notes import notes_in, view_notes
+    from ...api.projects.notes import shared_notes_in
     from ...compaction.text import age
 
     async with open_call(thread) as call:
         project = chosen_project(call, folder, everywhere)
-        views = await view_notes(call.access, await notes_in(call, project))
+        views = [] if shared else await view_notes(call.access, await notes_in(call, project, deleted=deleted))
+        of_projects = await shared_notes_in(call.access, project, deleted=deleted) if shared or not thread else []
     if as_json:
-        echo_json(views)
+        echo_json(of_projects if shared else views)
     else:
-        rows = []
+        rows = [[n.path, str(n.version), size(n.size), age(n.at), "shared", f"by {n.writers}"] for n in of_projects]
         for note in views:
             written = age(note.at) + (note.replaced_in and f", replaced in {note.replaced_in}")
             rows.append(
                 [note.path, str(note.version), size(note.size), written, note.thread.short_name, note.thread.title]
             )
         echo_table(["PATH", "VERSION", "SIZE", "WRITTEN", "THREAD", "TITLE"], rows)
-    if not views:
+    if not views and not of_projects:
+        absence = f"no {'deleted ' * deleted}{'shared ' * shared}notes."
         remark(
-            "There are no notes." if thread or everywhere else f"{project} has no notes. --all lists every project's."
+            f"There are {absence}" if thread or everywhere else f"{project} has {absence} --all lists every project's."
         )
 
 
@@ -89,30 +95,86 @@ async def read(path: str, thread: str | None, version: int | None, as_json: bool
     from msgspec.structs import asdict
 
     from ...api.history.notes import open_note, view_notes
+    from ...api.projects.notes import cancelled_in, open_project_note
+    from ...api.projects.project import Project
 
-    async with _open_note(path, thread) as (call, path):
-        opened = await open_note(call, path, version)
-        [view] = await view_notes(call.access, [opened.note])
+    async with _open_note(path, thread) as (holder, path):
+        if isinstance(holder, Project):
+            view, text = await open_project_note(holder, path, version)
+            notice = "; ".join(filter(None, (f"A shared note, {view.origin}", await cancelled_in(holder, text))))
+        else:
+            opened = await open_note(holder, path, version)
+            [view], text, notice = await view_notes(holder.access, [opened.note]), opened.text, opened.notice
     if as_json:
-        echo_json(asdict(view) | {"text": opened.text, "caveat": opened.notice})
+        echo_json(asdict(view) | {"text": text, "caveat": notice})
     else:
-        click.echo(styled(opened.text), nl=not opened.text.endswith("\n"))
-        remark(opened.notice)
+        click.echo(styled(text), nl=not text.endswith("\n"))
+        remark(notice)
+
+
+@notes.command()
+@path_argument
+@thread_option
+@shared_option
+@run_async
+async def edit(path: str, thread: str | None, shared: bool) -> None:
+    """Edit a note in $EDITOR, and save it as a new version.
+
+    A new PATH starts a note in this project's latest thread, or with --shared one for all of its threads.
+    """
+    from .editing import edit_note
+
+    async with _open_note(path, thread, may_be_new=True, shared=shared) as (holder, path):
+        click.echo(styled(await edit_note(holder, path)))
+
+
+@notes.command()
+@path_argument
+@click.argument("new_path")
+@thread_option
+@run_async
+async def rename(path: str, new_path: str, thread: str | None) -> None:
+    """Move a note to a path that is free."""
+    from ...api.history.notes import rename_note
+    from ...api.projects.notes import rename_project_note
+    from ...api.projects.project import Project
+
+    async with _open_note(path, thread, exact=True) as (holder, path):
+        if isinstance(holder, Project):
+            note = await rename_project_note(holder, path, new_path)
+        else:
+            note = await rename_note(holder, path, new_path)
+    click.echo(styled(f"Renamed {path} to {note.path} in {holder.name}."))
 
 
 @notes.command()
 @path_argument
 @thread_option
 @run_async
-async def edit(path: str, thread: str | None) -> None:
-    """Edit a note in $EDITOR, and save it as a new version.
+async def delete(path: str, thread: str | None) -> None:
+    """Take a note out of lists, hints and search. Its versions stay until you `forget` them."""
+    from ...api.history.notes import delete_note
+    from ...api.projects.notes import delete_project_note
+    from ...api.projects.project import Project
 
-    A new PATH starts a note in this project's latest thread.
-    """
-    from .editing import edit_note
+    async with _open_note(path, thread, exact=True) as (holder, path):
+        await (delete_project_note(holder, path) if isinstance(holder, Project) else delete_note(holder, path))
+    click.echo(styled(f"Deleted {path} in {holder.name}. `rethread notes restore` brings it back."))
 
-    async with _open_note(path, thread, may_be_new=True) as (call, path):
-        click.echo(styled(await edit_note(call, path)))
+
+@notes.command()
+@path_argument
+@thread_option
+@run_async
+async def restore(path: str, thread: str | None) -> None:
+    """Bring back a deleted note."""
+    from ...api.history.notes import restore_note
+    from ...api.projects.notes import restore_project_note
+    from ...api.projects.project import Project
+
+    async with _open_note(path, thread, deleted_first=True, exact=True) as (holder, path):
+        await (restore_project_note(holder, path) if isinstance(holder, Project) else restore_note(holder, path))
+    click.echo(styled(f"Restored {path} in {holder.name}."))
 
 
 @notes.command()
@@ -124,28 +186,52 @@ async def edit(path: str, thread: str | None) -> None:
 async def history(path: str, thread: str | None, limit: int, as_json: bool) -> None:
     """Print a note's versions, newest first, with what each changed."""
     from ...api.history.notes import change_in, versions_of
+    from ...api.projects.notes import project_note_changes
+    from ...api.projects.project import Project
 
-    async with _open_note(path, thread) as (call, path):
-        versions = await versions_of(call, path)
-        changes = [await change_in(call, note) for note in reversed(versions[-limit:])]
+    async with _open_note(path, thread) as (holder, path):
+        if isinstance(holder, Project):
+            changes = await project_note_changes(holder, path, limit)
+        else:
+            changes = [await change_in(holder, note) for note in reversed((await versions_of(holder, path))[-limit:])]
     if as_json:
         echo_json(changes)
     else:
         click.echo("\n\n".join(map(_shown, changes)))
-    if len(versions) > limit:
-        remark(f"These are the latest {limit:,} of {len(versions):,} versions. --limit shows more.")
+    if changes[0].version > limit:
+        remark(f"These are the latest {limit:,} of {changes[0].version:,} versions. --limit shows more.")
 
 
 @asynccontextmanager
-async def _open_note(path: str, thread: str | None, *, may_be_new: bool = False) -> AsyncIterator[tuple["Call", str]]:
-    """A call on the thread that the note is in, and the note's path as it is stored."""
+async def _open_note(
+    path: str,
+    thread: str | None,
+    *,
+    may_be_new: bool = False,
+    shared: bool = False,
+    deleted_first: bool = False,
+    exact: bool = False,
+) -> AsyncIterator[tuple["Call | Project", str]]:
+    """The project or a call on the thread that the note is in, and the note's path as it is stored."""
     from ...api.calls.opening import open_by_prefix
     from ...api.history.notes import notes_in, view_notes
     from ...api.names import check_path
+    from ...api.projects.notes import project_notes
+    from ...api.projects.project import Project
 
-    path = check_path(path)
-    async with open_call(thread) as call:
-        found = [note for note in await notes_in(call, call.project) if note.path == path]
+    if shared and thread is not None:
+        raise click.UsageError("Give --shared or --thread, not both.")
+    path, found = check_path(path), []
+    async with open_call(thread, exact=exact) as call:
+        project = Project(call.access, call.project)
+        for deleted in (deleted_first, not deleted_first):
+            of_project = await project_notes(project, deleted=deleted) if thread is None else []
+            if shared or any(note.path == path for note in of_project):
+                yield project, path
+                return
+            found = [note for note in await notes_in(call, call.project, deleted=deleted) if note.path == path]
+            if found or may_be_new:
+                break
         if not found and not may_be_new:
             where, listing = (f"Thread {call.name}", f" -t {thread}") if thread else (call.project, " --all")
             raise RethreadError(f"{where} has no note {path!r}. `rethread notes{listing}` lists those there are.")

@@ -11,8 +11,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
-from ...storage.records import Decision
+from ...storage.records import Decision, Item
 from ..text import shorten
+from .consent import Exchange
 from .words import has_all, quotes, stems
 
 RuleStatus = Literal["binding", "proposed", "lifted"]
@@ -46,6 +47,11 @@ class Rule(Struct, frozen=True):
     def latest(self) -> Decision:
         return self.events[-1]
 
+    def was_lifted_since(self, at: float) -> bool:
+        """A proposal that was declined never held, and its words may not be the user's."""
+        has_held = any(event.kind == "update_constraint" and not event.proposed for event in self.events)
+        return self.status == "lifted" and self.latest.at >= at and has_held
+
 
 def rules_from(events: Iterable[Decision]) -> list[Rule]:
     """Latest change first. A rule whose words were forgotten is left out."""
@@ -77,6 +83,25 @@ def rule_meant(rules: Sequence[Rule], words: str) -> Rule:
         f"{'Several rules of this project match' if found else 'No rule of this project matches'} "
         f"{shorten(words, 120)!r}, so nothing changed.{advice}"
     )
+
+
+def is_lifted_by(exchange: Exchange, rule: Rule, called: str, *, in_view: bool) -> bool:
+    """A short name counts only beside the word "rule": "skip the migrations" is about today's work."""
+    names = [rule.text]
+    if exchange.mentions_a_rule():
+        names += filter(None, (rule.name, called if has_all(rule.text, stems(called)) else ""))
+    # Where it is quoted, its own "never" or full stop would be misread, so its id stands in.
+    quoted = re.compile(rf"""[:：]? ?["“']?{re.escape(rule.text.rstrip(".!。！"))}[.!。！]?["”']?""", re.IGNORECASE)
+    by_id = Exchange(*(quoted.sub(f" {rule.id} ", text) for text in (exchange.message, exchange.before)))
+    return any(exchange.lifts(name, rule.text, in_view=in_view) for name in names) or (
+        by_id.mentions_a_rule() and by_id.lifts(rule.id, "")
+    )
+
+
+def is_replaced_by(message: Item, rule: Rule) -> bool:
+    """Sharing a name is not enough, or a second rule about migrations would silently end the first."""
+    exchange = Exchange(message.text)
+    return (message.ruling_strength > 0 and exchange.speaks_of("", rule.text)) or exchange.lifts(rule.text, rule.text)
 
 
 def sentences_with(message: str, phrase: str) -> str:

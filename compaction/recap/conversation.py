@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from ...storage.records import Item
+from ..ledger.elsewhere import CancelledElsewhere
 from ..ledger.state import Ledger, notice_of
 from .lines import lines_of
 from .passages import words_in
@@ -23,6 +24,7 @@ class Conversation(Struct, frozen=True):
     project: str = ""
     ledger: Ledger = field(default_factory=Ledger)
     whole_from: int = 0  # of the items before this one, only a few were read
+    elsewhere: CancelledElsewhere = field(default_factory=CancelledElsewhere)
 
     def reversals(self) -> list[Reversal]:
         return reversals_in(self._ruling_messages(), self.ledger)
@@ -52,6 +54,8 @@ class Conversation(Struct, frozen=True):
         def mark(text: str, item: Item) -> str:
             if notice := notice_of(self.ledger.called_off_in(text, item)):
                 return f" {notice}"
+            if notice := self.elsewhere.mark(text, item.at):
+                return notice
             is_wish = (item.role, item.kind) != ("assistant", "message")
             later = [one for one in reversals if is_wish and one.item.id > item.id]
             words = words_in(text) if later else frozenset()

@@ -196,7 +196,8 @@ class Restorer:
 
     async def _add_note(self, incoming: _Incoming, line: NoteLine) -> None:
         store, source = self._store, incoming.source
-        forgotten_at = await incoming.tombstones.among(note_key(source.owner, name, line.path) for name in source.names)
+        keys = (note_key(source.owner, name, line.path, line.scope) for name in source.names)
+        forgotten_at = await incoming.tombstones.among(keys)
         if line.logical_time <= max([incoming.cutoffs.notes_and_decisions, *forgotten_at.values()]):
             self.restored.forgotten += 1
             return

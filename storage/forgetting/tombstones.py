@@ -13,7 +13,7 @@ from ..bodies import unpack
 from ..changes import TICK, LogWriter
 from ..database import IN_LIST, Database, as_json
 from ..packing import Packed, Prepared
-from ..records import Compaction, Item, record_key
+from ..records import Compaction, Item, Scope, record_key
 from .copies import Conversation, has_no_id, words_key
 
 LAST_FORGETTING = record_key("last forgetting")
@@ -40,8 +40,8 @@ def notes_and_decisions_key(owner: str, thread: str) -> int:
     return record_key("written", owner, thread)
 
 
-def note_key(owner: str, thread: str, path: str) -> int:
-    return record_key("note", owner, thread, path)
+def note_key(owner: str, thread: str, path: str, scope: Scope = "thread") -> int:
+    return record_key("note" if scope == "thread" else "project note", owner, thread, path)
 
 
 def summaries_key(owner: str, thread: str) -> int:

@@ -7,6 +7,7 @@ written apart, as on two machines, both stay.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from operator import attrgetter
 
 from ..records import Note
@@ -20,6 +21,22 @@ class NoteLog:
         self.versions: defaultdict[str, list[Note]] = defaultdict(list)  # by path; version n is the nth
         for version in versions:
             self.versions[version.path].append(version)
+
+    def paths(self) -> list[str]:
+        """Newest first, with those that are deleted."""
+        return sorted(self.versions, key=lambda path: self.versions[path][-1].logical_time, reverse=True)
+
+    def in_order(self) -> list[Note]:
+        return sorted(chain(*self.versions.values()), key=_TIME)
+
+    def history(self, path: str) -> list[Note]:
+        """Every version of a note, with those that it had under the paths that it was renamed from."""
+        wanted, found = {path}, []
+        for version in reversed(self.in_order()):
+            if version.path in wanted:
+                found.append(version)
+                wanted.add(version.renamed_from)
+        return found[::-1]
 
     def ends(self, path: str, count: int | None = None) -> list[int]:
         """Of so many versions, the places of those that no other replaces."""
@@ -45,7 +62,7 @@ class NoteLog:
             elif version.action == "rename":
                 origin = version.renamed_from
                 written = bisect_left(self.versions.get(origin, ()), version.logical_time, key=_TIME)
-                waiting += [(origin, end) for end in self.ends(origin, written)]
+                waiting += [(origin, end) for end in self.ends(origin, self.before_deletion(origin, written))]
         return sorted(parts, key=_TIME)
 
     def before_deletion(self, path: str, count: int) -> int:
@@ -60,7 +77,7 @@ class NoteLog:
 
     def superseded(self) -> list[Note]:
         standing = self.paths_by_part()
-        return [one for versions in self.versions.values() for one in versions if one.id not in standing]
+        return [version for version in self.in_order() if version.id not in standing]
 
     def _replaced_by(self, path: str, place: int) -> int:
         """The place of the version that its writer saw, or of the one before if that was forgotten. -1 for none."""

@@ -1,4 +1,4 @@
-"""Reading a project's rules and notes. The cost grows with how many there are, and not with its threads."""
+"""Reading a project's rules, notes and cancellations. The cost does not grow with its threads."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,8 @@ from ..database import IN_LIST, Database, as_json
 from ..reach import in_same_project
 from ..records import Decision, Note, columns, decision_to_show
 from .note_log import NoteLog
+
+_MOST_CANCELLATIONS = 500
 
 
 def of_project(owner: str, project: str) -> str:
@@ -29,6 +31,23 @@ class Projects:
             owner,
         )
         return list(map(decision_to_show, rows))
+
+    async def cancellations(self, owner: str, project: str, since: float) -> list[Decision]:
+        """The latest, oldest first, less those that were rewound, and those whose goal some thread took up again."""
+        rows = await self._db.rows(
+            f"""SELECT {columns(Decision)} FROM decisions AS cancelling
+            WHERE kind = 'cancel_goal' AND at >= ? AND {of_project(owner, project)}
+            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound)
+            AND NOT EXISTS (
+                SELECT 1 FROM decisions WHERE target = cancelling.target AND logical_time > cancelling.logical_time
+                AND kind IN ('add_goal', 'restore_goal') AND {of_project(owner, project)}
+            ) ORDER BY at DESC LIMIT ?""",
+            since,
+            owner,
+            owner,
+            _MOST_CANCELLATIONS,
+        )
+        return [Decision(*row) for row in reversed(rows)]
 
     async def note_log(self, owner: str, project: str) -> NoteLog:
         sql = f"SELECT {columns(Note)} FROM notes WHERE scope = 'project' AND {of_project(owner, project)}"

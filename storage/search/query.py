@@ -20,6 +20,7 @@ class Search(Struct, frozen=True, kw_only=True):
     # Beside those threads, the part of others that a fork or a continuation has from them.
     inherited_items: Sequence[tuple[int, int]] = ()  # a thread's id, and its last item that counts
     inherited_notes: Sequence[int] = ()  # the ids of versions, which may have been replaced since
+    hidden_notes: Sequence[int] = ()  # the ids of the versions that a project's notes no longer hold
     item_ids: Sequence[int] | None = None  # only these items, and no notes
     exact: bool = False
     role: Role | Literal["note"] | None = None

@@ -48,7 +48,9 @@ def label(name: str, value: object) -> str:
 
 
 def note_label(note: Note) -> str:
-    """The same for every version."""
+    """The same for every version, but for those of a project's note, which are each a part of its text."""
+    if note.scope == "project":
+        return f"note:{note.id}"
     return f"note:{note.thread_id}:{xxhash.xxh3_128_hexdigest(note.path.encode(errors='replace'))}"
 
 

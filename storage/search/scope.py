@@ -35,6 +35,8 @@ class Scope:
         self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
         if not search.inherited_notes:
             self._filters.append((Occur.MustNot, labelled(REPLACED)))
+        if search.hidden_notes:
+            self._filters.append((Occur.MustNot, _versions(search.hidden_notes)))
 
     def within(self, query: Query, *, from_rethread: bool = False) -> Query:
         origin = (Occur.Must if from_rethread else Occur.MustNot, labelled(FROM_RETHREAD))
@@ -132,10 +134,12 @@ def _in_threads(search: Search, thread_ids: Iterable[int]) -> Query:
     inherited = [all_of(labelled(label("thread", one)), _keys_between(0, last)) for one, last in search.inherited_items]
     if search.inherited_notes:
         whole = Query.boolean_query([(Occur.Must, whole), (Occur.MustNot, labelled(REPLACED))])
-        inherited.append(
-            Query.term_set_query(schema(), "labels", [label("version", one) for one in search.inherited_notes])
-        )
+        inherited.append(_versions(search.inherited_notes))
     return any_of(whole, *inherited) if inherited else whole
+
+
+def _versions(note_ids: Iterable[int]) -> Query:
+    return Query.term_set_query(schema(), "labels", [label("version", note_id) for note_id in note_ids])
 
 
 def _keys_between(first: int, last: int) -> Query:

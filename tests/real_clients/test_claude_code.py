@@ -179,3 +179,17 @@ def test_the_plugin_installs_from_the_marketplace_and_permits_only_its_own_tools
     claude.set_up()  # on top of it
     claude.say(REQUESTS[0])
     assert REQUESTS[2] in hint_in(claude.say_and_compact(REQUESTS[2]))
+
+
+def test_a_rule_given_on_monday_is_in_the_hint_of_tuesday(start):
+    rule, monday = "Always run migrations on a copy first.", start(ClaudeCode)
+    monday.set_up()
+    arguments = {"kind": "update_constraint", "target": "migrations", "text": rule, "source": rule, "scope": "project"}
+    monday.say(f"Fix the login page. {rule}", monday.tool("record_decision", **arguments))
+    monday.quit()
+    tuesday = ClaudeCode(monday.sandbox, monday.model)
+    tuesday.say("Add a column for the postcode.")
+    tuesday.send("/compact")
+    hint = hint_in(tuesday.say("Go on.")[0])
+    assert f'Project rules, from the user:\n- "{rule}"\n' in hint
+    assert "login" not in hint

@@ -1,0 +1,108 @@
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..choosing import ListsByDefault, chosen_project, open_call, project_option
+from ..output import echo_json, echo_table, json_option, remark, styled
+from ..running import run_async
+
+if TYPE_CHECKING:
+    from ...api.projects.project import Project
+    from ...compaction.ledger.rules import Rule
+
+_STATES = {"binding": "in force", "proposed": "proposed", "lifted": "lifted"}
+
+
+@click.group(cls=ListsByDefault)
+def rules() -> None:
+    """List, add and lift the rules that hold in all of this project's threads.
+
+    A RULE is its id, or some words that only it has.
+    """
+
+
+@rules.command("list")
+@project_option
+@click.option("--lifted", is_flag=True, help="Those that were lifted or declined.")
+@json_option
+@run_async
+async def list_rules(folder: Path | None, lifted: bool, as_json: bool) -> None:
+    """List those in force, and those that an agent proposed. This is the default."""
+    from ...api.projects.rules import view_rules
+    from ...compaction.text import age
+
+    async with _open_project(folder) as project:
+        views = await (view_rules(project, "lifted") if lifted else view_rules(project, "binding", "proposed"))
+    if as_json:
+        echo_json(views)
+    else:
+        rows = [[v.id, _STATES[v.status], age(v.at), v.thread.short_name if v.thread else "-", v.text] for v in views]
+        echo_table(["RULE", "STATE", "CHANGED", "THREAD", "TEXT"], rows)
+    if not views:
+        remark("No rule was lifted." if lifted else f"{project.name} has no rules. `rethread rules add` sets one.")
+    elif any(view.status == "proposed" for view in views):
+        remark("A proposed rule holds after `rethread rules accept RULE`. `lift` declines it.")
+
+
+@rules.command()
+@click.argument("text")
+@project_option
+@run_async
+async def add(text: str, folder: Path | None) -> None:
+    """Set a rule."""
+    from ...api.projects.rules import add_rule
+
+    async with _open_project(folder) as project:
+        _echo(await add_rule(project, text), project)
+
+
+@rules.command()
+@click.argument("rule")
+@project_option
+@run_async
+async def accept(rule: str, folder: Path | None) -> None:
+    """Put a proposed rule in force, or a lifted one again."""
+    from ...api.projects.rules import accept_rule
+
+    async with _open_project(folder) as project:
+        _echo(await accept_rule(project, rule), project)
+
+
+@rules.command()
+@click.argument("rule")
+@click.argument("text")
+@project_option
+@run_async
+async def reword(rule: str, text: str, folder: Path | None) -> None:
+    """Replace a rule's text."""
+    from ...api.projects.rules import reword_rule
+
+    async with _open_project(folder) as project:
+        _echo(await reword_rule(project, rule, text), project)
+
+
+@rules.command()
+@click.argument("rule")
+@project_option
+@run_async
+async def lift(rule: str, folder: Path | None) -> None:
+    """End a rule, or decline a proposed one."""
+    from ...api.projects.rules import lift_rule
+
+    async with _open_project(folder) as project:
+        _echo(await lift_rule(project, rule), project)
+
+
+@asynccontextmanager
+async def _open_project(folder: Path | None) -> AsyncIterator["Project"]:
+    from ...api.projects.project import Project
+
+    async with open_call() as call:
+        yield Project(call.access, chosen_project(call, folder, everywhere=False) or "")
+
+
+def _echo(rule: "Rule", project: "Project") -> None:
+    click.echo(styled(f"Rule {rule.id} is {_STATES[rule.status]} in {project.name}: {rule.text}"))
