@@ -47,6 +47,8 @@ async def world(home, store, monkeypatch):
         [their_id, *_] = await theirs.say(f"Cancel the merger memo for {PRIVATE}", f"Dropped for {PRIVATE}")
         for path in ("checkpoint.md", f"plans/{PRIVATE}.md"):
             await theirs.write_note(path=path, text=f"merger with {PRIVATE}")
+            await theirs.write_note(path=path, text=f"merger with {PRIVATE}", scope="project")
+        rethread("rules", "add", f"Keep the {PRIVATE} merger quiet.")
         await theirs.record_decision(kind="cancel_goal", target="merger memo", text=PRIVATE, source=f"#{their_id}")
     monkeypatch.chdir(shop)
     names = ["theirs", stored.name, *(session.name for session in unread)]
@@ -61,9 +63,18 @@ def values_to_try(world):
     filters = {"scope": scopes, "tool": ["Bash"], "window": [1], "recent_first": [True], "limit": [200]}
     filters |= {"since": ["2020-01-01"], "until": ["2100-01-01"], "failed": [True]}
     return {
-        "write_note": {"path": ["checkpoint.md"], "text": ["planted"], "append": [True]},
+        "write_note": {
+            "path": ["checkpoint.md"],
+            "text": ["planted"],
+            "append": [True],
+            "scope": scopes[:2],
+            "version": [1],
+            "delete": [True],
+            "rename_to": ["moved.md"],
+        },
         "read_note": {
             "path": ["", "plans/", "checkpoint.md", "memo.md"],
+            "scope": scopes[:2],
             **{name: [1] for name in ("start_line", "stop_line", "version", "offset")},
         },
         "search_history": {
@@ -91,6 +102,7 @@ def values_to_try(world):
             "target": ["merger memo"],
             "text": ["planted"],
             "source": [f"#{world.their_id}", "Cancel the merger"],
+            "scope": scopes[:2],
         },
         "context_status": {},
         "compact": {"strategy": ["summary"], "note": ["planted"], "summary": ["planted"], "format": ["messages"]},
@@ -103,6 +115,7 @@ def calls_to_try(world):
         usual = {name: values[name][0] for name in TOOLS[tool].schema.get("required", ())}
         variations = [{"max_bytes": 40_000}, *({name: value} for name in values for value in values[name])]
         contexts = [{}, {"thread": "mine"}, {"thread": "theirs"}]
+        contexts += [{"text": "planted", "thread": name} for name in ("mine", "theirs") if tool == "write_note"]
         contexts += [{"id": world.their_id}] * ("id" in values)
         contexts += [{"scope": scope} for scope in values.get("scope", ())[1:]]
         contexts += [{"id": world.own_id}] if "id" in values else []
