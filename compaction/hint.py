@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ..storage.records import Note, Thread
+from ..storage.records import Note, Thread, moved_ids_notice
 from .ledger.rules import Rule
 from .ledger.state import Entry, Ledger, describe, notice_of
 from .recap.conversation import Conversation
@@ -193,6 +193,7 @@ def _checkpoint(facts: HintFacts, room: int) -> str:
     notice += facts.conversation.elsewhere.mark(text, note.at)
     if moved := moved_ids_notice(note, _MOVED_IDS_SHOWN):
         notice += f" [{moved}]"
+    notice += " [edited on two machines at once; read_note says more]" * note.was_edited_twice
     label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"
     if byte_length(f'{label}){notice}: "{text}"\n') > room:
         label += "; read_note has it whole"
@@ -208,13 +209,6 @@ def _what_followed(facts: HintFacts, note: Note) -> str:
         return f", older than the likely reversal #{later[-1].id}"
     request = facts.conversation.latest_request()
     return ", before the latest message" if request and request.id > note.after_item else ""
-
-
-def moved_ids_notice(note: Note, most: int) -> str:
-    """Stored text is never rewritten, so a note from another store still cites that store's ids."""
-    moved = [f"#{there} is #{here}" for there, here in note.ids_here.items()]
-    rest = ", and its other ids differ too" * (len(moved) > most)
-    return f"written in another store: its {', '.join(moved[:most])} here{rest}" if moved else ""
 
 
 def _unread(messages: Sequence[tuple[str, str]], room: int) -> str:

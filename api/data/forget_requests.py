@@ -1,9 +1,10 @@
 """Asking an owner's other stores to forget. Each works out for itself what goes, since it may hold more."""
 
 import math
+import re
 import secrets
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -18,13 +19,25 @@ from ...storage.forgetting.tombstones import (
     scope_key,
     summaries_key,
 )
-from ...storage.records import LOCAL_OWNER, Span, Thread, record_key, thread_key
+from ...storage.records import LOCAL_OWNER, Note, Span, Thread, record_key, thread_key
 from ...storage.redaction import redact
 from ...storage.store import Store
 from ..sync.membership import Choice, has_joined, read_membership
+from .quotes import length_kept
 from .targets import Target, threads_in
 
 Travels = Callable[[Thread], bool]
+
+_MARKER_AT_END = re.compile(r"\[redacted: [^\[\]]+\]\Z")
+
+
+class _Cut(Struct, array_like=True):
+    """A note's version, and what it keeps: so many characters, and then a marker or nothing."""
+
+    logical_time: float
+    at: float
+    kept: int
+    marker: str
 
 
 class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
@@ -34,6 +47,7 @@ class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
     threads: list[Key] = []  # those that the items or the note are in. With neither, they go themselves
     items: list[Key] = []
     note: Key | None = None
+    cuts: list[_Cut] = []  # for a secret that was split over appends. Then `items` are those that quote it
     scope: Key | None = None  # of a project, or of all, whose other threads lose what is dated up to `at`
     before: float | None = None
     at: float
@@ -60,9 +74,30 @@ async def requests_for(store: Store, target: Target, removal: Removal) -> dict[s
     return requests
 
 
-async def _request(store: Store, target: Target, removal: Removal, threads: list[Thread]) -> ForgetRequest:
+async def request_clearing(store: Store, threads: Sequence[Thread], removal: Removal) -> None:
+    """Pass on the clearing of a split secret from these threads, whose first piece may have left already."""
+    owner = threads[0].owner
+    if not (travels := (await travelling(store)).get(owner)) or not (threads := list(filter(travels, threads))):
+        return
+    request, ids = _naming(threads), {thread.id for thread in threads}
+    for note, part in await store.forgetting.note_parts(ids):
+        if (left := removal.cut_notes.get(note)) is not None:
+            kept, marker = length_kept(part, left), _MARKER_AT_END.search(left)
+            request.cuts.append(_Cut(note.logical_time, note.at, kept, marker[0] if marker and left[kept:] else ""))
+    quoting = (await store.items.get_many(removal.quoting_items)).values()
+    request.items = [item.key or 0 for item in quoting if item.thread_id in ids]
+    if request.cuts:
+        removal.synced_for = owner
+        await save_request(store, owner, request)
+
+
+def _naming(threads: Sequence[Thread]) -> ForgetRequest:
     keys = sorted({key for thread in threads for key in _keys_of(thread)})
-    request = ForgetRequest(key=secrets.randbits(63), threads=keys, at=time.time())
+    return ForgetRequest(key=secrets.randbits(63), threads=keys, at=time.time())
+
+
+async def _request(store: Store, target: Target, removal: Removal, threads: list[Thread]) -> ForgetRequest:
+    request = _naming(threads)
     for thread in threads:  # a machine's tombstones name its owner as `local`
         for key_of in (history_key, notes_and_decisions_key, summaries_key):
             if (until := removal.tombstones.get(key_of(thread.owner, thread.name))) is not None:
@@ -91,9 +126,11 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
     threads, keys = [thread for thread in await store.threads.all() if thread.owner == owner], set(request.threads)
     named = [thread for thread in threads if not keys.isdisjoint(_keys_of(thread))]
     nothing = Target(thread_ids=frozenset())
-    if request.items:
+    if request.items or request.cuts:
         held = [await store.ingest.held([Span(thread)], request.items) for thread in named]
         ids = tuple(item_id for items in held for item_id, _, _ in items.values())
+        if request.cuts:
+            return Target(items=ids, cut_notes=await _cut_notes(store, named, request.cuts))
         return Target(items=ids) if ids else nothing
     if request.note is not None:
         notes = await store.forgetting.note_parts(thread.id for thread in named)
@@ -114,6 +151,16 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
         return Target(thread_ids=ids, before=request.before)
     whole = await threads_in(store, Target(thread_ids=frozenset(thread.id for thread in named)))
     return Target(thread_ids=ids, before=request.at, whole=frozenset(whole))
+
+
+async def _cut_notes(store: Store, threads: list[Thread], cuts: list[_Cut]) -> dict[Note, str]:
+    by_time = {(cut.logical_time, cut.at): cut for cut in cuts}
+    parts = await store.forgetting.note_parts(thread.id for thread in threads)
+    return {
+        note: part[: cut.kept] + cut.marker
+        for note, part in parts
+        if (cut := by_time.get((note.logical_time, note.at)))
+    }
 
 
 def tombstones_of(request: ForgetRequest) -> dict[int, float]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from os.path import commonprefix
 
 from ...storage.search.text.words import fold
 
@@ -36,6 +37,11 @@ class Quotes:
         for length, weights in self._short_texts.items():
             shared |= {run: weights[run] for run in _runs(words, length) if run in weights}
         return sum(shared.values())
+
+
+def length_kept(text: str, left: str) -> int:
+    """How much of a text's start is still there after a cut."""
+    return len(commonprefix([text, left]))  # noqa: RUF071 - these are no paths
 
 
 def _runs(words: Sequence[str], length: int) -> Iterator[int]:

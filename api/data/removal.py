@@ -14,7 +14,7 @@ from ...storage.forgetting.tombstones import history_key, note_key, notes_and_de
 from ...storage.projects.note_log import NoteLog
 from ...storage.records import CITED_ID, LARGEST_ID, LOCAL_OWNER, Decision, Item, Note, Thread
 from ...storage.store import Store
-from .quotes import CLEAR, Quotes
+from .quotes import CLEAR, Quotes, length_kept
 from .targets import Target, threads_in
 
 _CITED_THREAD = re.compile(r'thread[= ]\\?"([^"\\\n]+)|^(?:thread|continue_from): (.+)', re.MULTILINE)
@@ -24,6 +24,9 @@ _SHORTEST_COPY_BYTES = 20  # a shorter item, said twice, is no copy
 async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
     """Adds the text that goes to `quotes`. That is most of the work, which a second plan with them is spared."""
     plan = _Plan(store, {thread.id: thread for thread in await store.threads.all()}, quotes, await store.log.now())
+    if target.cut_notes is not None:
+        await plan.take_secret(target.cut_notes, target.items)
+        return plan.removal
     if target.items:
         await plan.take_items(target.items)
     elif target.thread and target.note is not None:
@@ -67,6 +70,14 @@ class _Plan:
                     if other.text == item.text:
                         self.removal.quoting_items.append(other.id)
                         self._loses_item(other.thread_id, other.id)
+
+    async def take_secret(self, cut_notes: dict[Note, str], quoting_items: Iterable[int]) -> None:
+        """The store that found the secret has worked out its traces."""
+        self.removal.cut_notes, self.removal.quoting_items = cut_notes, list(quoting_items)
+        for note, part in await self._rows.note_parts({note.thread_id for note in cut_notes}):
+            piece = part[length_kept(part, cut_notes.get(note, part)) :]
+            if piece and piece[:4] in ((thread := self._threads[note.thread_id]).title or ""):
+                self.removal.titled.append(thread)
 
     async def take_note(self, thread: Thread, path: str) -> None:
         parts = {note: part for note, part in await self._rows.note_parts([thread.id]) if note.scope == "thread"}

@@ -10,7 +10,7 @@ from msgspec import Struct
 from ...clients import CLIENTS, client_named
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...storage.errors import RethreadError
-from ...storage.records import LOCAL_OWNER, Thread
+from ...storage.records import LOCAL_OWNER, Note, Thread
 from ...storage.store import Store
 from ..dates import parse_cutoff
 from ..names import check_path, thread_by_prefix
@@ -30,6 +30,7 @@ class Target(Struct, frozen=True, kw_only=True):
     # For another machine's request: the threads of the scope, and those that go whatever `before` says.
     thread_ids: frozenset[int] | None = None
     whole: frozenset[int] = frozenset()
+    cut_notes: dict[Note, str] | None = None  # or what is left of the versions that a secret began in
 
 
 async def choose(

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 
-from ...compaction.hint import moved_ids_notice
 from ...compaction.ledger.elsewhere import CancelledElsewhere
 from ...compaction.ledger.state import Ledger, what_was_called_off
 from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
 from ...compaction.text import one_line, shorten
-from ...storage.records import Item, Note, Span
+from ...storage.records import Item, Note, Span, moved_ids_notice
 from ...storage.threads import with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
@@ -53,8 +52,9 @@ class Notices:
             notice = await self._reversal_notice(item)
         own_notes = [found] if isinstance(found, Note) and found.scope == "thread" else []
         replaced = await notices_of_replacement(store, own_notes, self._call.lineage)
-        moved = moved_ids_notice(found, _MOVED_IDS_SHOWN) if isinstance(found, Note) else ""
-        return "; ".join(filter(None, (replaced[found.id], shorten(one_line(notice), _NOTICE_BYTES), moved)))
+        moved = moved_ids_notice(found, _MOVED_IDS_SHOWN)
+        twice = await self._edited_twice(found) if isinstance(found, Note) and found.was_edited_twice else ""
+        return "; ".join(filter(None, (replaced[found.id], shorten(one_line(notice), _NOTICE_BYTES), twice, moved)))
 
     async def ledger_of(self, thread_id: int) -> Ledger:
         past = await self._lineage(thread_id)
@@ -67,6 +67,14 @@ class Notices:
         if (key := _key_of(past)) not in self._elsewhere:
             self._elsewhere[key] = await conversations.cancelled_elsewhere(past) if past else CancelledElsewhere()
         return self._elsewhere[key]
+
+    async def _edited_twice(self, note: Note) -> str:
+        versions = await self._call.store.notes.versions(note)
+        replaced = {one.replaces for one in versions}
+        lacking = [one.version for one in versions if one.logical_time not in replaced and one.version < note.base]
+        if not lacking:
+            return "edited on two machines at once, and both edits are here"
+        return f"edited on two machines at once; read version={lacking[-1]} for the other text, and merge them"
 
     async def _calling_off(self) -> dict[int, int]:
         if self._holders is None:

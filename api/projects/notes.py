@@ -11,7 +11,7 @@ from ...compaction.text import age, byte_length, one_line, shorten, show_call
 from ...storage.errors import RethreadError, StaleError
 from ...storage.notes import MAX_NOTE_BYTES, note_too_large
 from ...storage.projects.note_log import NoteLog
-from ...storage.records import Note, NoteAction, Thread
+from ...storage.records import Note, NoteAction, Thread, moved_ids_notice
 from ...storage.redaction import redact_across
 from ..calls.access import Access
 from ..history.note_diff import differences
@@ -20,6 +20,7 @@ from ..names import check_path
 from .project import Project
 
 _EDGE_CHARACTERS = 4000
+_MOVED_IDS_SHOWN = 10
 
 
 class ProjectNote(Struct, frozen=True):
@@ -32,6 +33,7 @@ class ProjectNote(Struct, frozen=True):
     threads: list[str]  # the names of those whose agents wrote it, latest first
     by_user: bool  # the user wrote some of it in person
     is_deleted: bool
+    notice: str = ""  # of what sync did to it
 
     @property
     def origin(self) -> str:
@@ -175,7 +177,16 @@ async def _view(project: Project, log: NoteLog, path: str, version: int | None =
     threads = await project.access.store.threads.get_many(ids)
     names = [threads[thread_id].name for thread_id in ids if thread_id in threads]
     by_user, size = any(part.by_user for part in written), sum(part.size for part in parts)
-    return ProjectNote(path, version, size, written[-1].at, names, by_user, is_deleted=not parts)
+    return ProjectNote(
+        path, version, size, written[-1].at, names, by_user, not parts, _notice(log, path, version, parts)
+    )
+
+
+def _notice(log: NoteLog, path: str, version: int, parts: list[Note]) -> str:
+    notices = ["edited on two machines at once, and both texts are here"] * (len(log.ends(path, version)) > 1)
+    return "; ".join(
+        dict.fromkeys(filter(None, [*notices, *(moved_ids_notice(part, _MOVED_IDS_SHOWN) for part in parts)]))
+    )
 
 
 async def _check_stands(project: Project, log: NoteLog, path: str) -> None:

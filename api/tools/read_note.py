@@ -84,7 +84,8 @@ async def _open_note(call: Call, path: str, version: int | None) -> _Opened:
 
 async def _open_project_note(call: Call, path: str, version: int | None) -> _Opened:
     note, text = await open_project_note(project := project_of_call(call), path, version)
-    return _Opened(note.version, note.origin, text, shorten(await cancelled_in(project, text), _NOTICE_BYTES))
+    notices = (shorten(notice, _NOTICE_BYTES) for notice in (await cancelled_in(project, text), note.notice) if notice)
+    return _Opened(note.version, note.origin, text, "; ".join(notices))
 
 
 def _page(text: str, room: int) -> str:

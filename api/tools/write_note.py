@@ -3,6 +3,7 @@
 from ...storage.errors import RethreadError
 from ...storage.records import Scope
 from ..calls.call import Call
+from ..data.forget_requests import request_clearing
 from ..data.split_secrets import redact_split_secret
 from ..history.notes import check_version, clean_note, delete_note, rename_note, save_note
 from ..names import check_path
@@ -47,6 +48,7 @@ async def _save(call: Call, path: str, text: str, append: bool, seen: int | None
             check_version(path, current.version, seen)
         text, completed, removal = await redact_split_secret(call, path, text) if append else (text, 0, None)
         if removal:
+            await request_clearing(call.store, [span.thread for span in call.lineage], removal)
             await call.store.forgetting.remove(removal)
             thread = await call.store.threads.get(thread.id) or thread
         note = await save_note(call, thread, path, text, append=append)

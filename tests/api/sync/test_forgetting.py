@@ -128,3 +128,14 @@ async def test_forgetting_on_the_server_reaches_the_owners_machines(everyone):
     await server.forget(owner="ada")
     await sync_all(desk, laptop)
     assert [await holds_word(machine) for machine in everyone] == [[], [], []]
+
+
+async def test_the_first_piece_of_a_secret_is_cleared_everywhere_once_an_append_completes_it(everyone):
+    server, desk, laptop = everyone
+    await desk.call("write_note", path="keys.md", text=f"The token is ghp_{WORD}7x")
+    await sync_all(desk, laptop)
+    assert await holds_word(laptop)
+    await desk.call("write_note", path="keys.md", text="m2pl5tn8rb4hd6fc1gs0yu7ae3 for now", append=True)
+    await sync_all(desk, laptop)
+    assert [await holds_word(machine) for machine in everyone] == [[], [], []]
+    assert await desk.contents() == await laptop.contents() == await server.contents("ada")
