@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from msgspec.structs import replace
 
-from ...storage.errors import RethreadError
+from ...storage.errors import RethreadError, StaleError
 from ...storage.records import Decision, DecisionKind, Item
 from .entries import Entries, Entry, Status, cites_later_message, overrules
 from .marks import Marks
@@ -145,9 +145,9 @@ class Ledger:
             self.cited.setdefault(decision.source_item, []).append(decision)
 
     def _refuse_impossible(self, decision: Decision, entry: Entry | None) -> NoReturn:
-        if decision.by_user:  # who is offered only what was possible
+        if decision.by_user:
             state = f"is {entry.status} by now" if entry else "is no longer recorded"
-            raise RethreadError(f"{decision.target!r} {state}. Reload the page.")
+            raise StaleError(f"Nothing changed, because {decision.target!r} {state}.")
         if entry is None:
             is_constraint = decision.kind in CONSTRAINT_KINDS
             noun, first = ("constraint", "update_constraint") if is_constraint else ("goal", "add_goal")

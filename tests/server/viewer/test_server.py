@@ -149,4 +149,4 @@ async def test_a_refused_decision_is_worded_for_the_user(client):
     assert "(cancelled). Use the exact name" in refusal("cancel_goal", "cache")
     assert refusal("cancel_goal", "?").startswith("That must be a short name")
     assert refusal("restore_goal", "page cache") is None
-    assert refusal("restore_goal", "page cache") == "'page cache' is active by now. Reload the page."
+    assert refusal("restore_goal", "page cache") == "Nothing changed, because 'page cache' is active by now."
