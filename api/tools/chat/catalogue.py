@@ -33,7 +33,8 @@ CHAT_TOOLS = (
             "first save; with no `text`, it renames the chat. `cancelled`: what the user has just dropped or "
             'replaced, as [{"target": "short name", "source": "their words"}]; `restored`: what they want back. '
             "Leave `thread` out the first time, then always pass the name that you get back. Another `path` keeps a "
-            'separate note, and `scope` "project" shares it with the chat\'s project.',
+            'separate note, and `scope` "project" shares it with the chat\'s project; to replace a shared note, '
+            "pass the `version` that you read.",
             writes=True,
         ),
         "thread_hint": Tool(

@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from ....compaction.hint import CHECKPOINT
 from ....compaction.ledger.words import stems
 from ....storage.errors import RethreadError
-from ....storage.records import DecisionKind
+from ....storage.records import DecisionKind, Scope
 from ....storage.threads import title_from
 from ...calls.call import Call
 from ...history.decisions import ledger_entries
@@ -19,7 +19,7 @@ class Reversal(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     target: str
-    source: str
+    source: str = ""
 
 
 async def write_note(
@@ -31,15 +31,20 @@ async def write_note(
     restored: list[Reversal] | None = None,
     path: str = CHECKPOINT,
     append: bool = False,
+    scope: Scope = "thread",
+    version: int | None = None,
+    delete: bool = False,
+    rename_to: str | None = None,
 ) -> str:
     """The note comes first, so that a reversal that is refused does not lose it."""
-    if text is None and not (call.thread and (title or cancelled or restored)):
+    changes_note = text is not None or delete or rename_to
+    if not changes_note and not (call.thread and (title or cancelled or restored)):
         raise RethreadError("Pass `text`: all that a new chat would need to carry on. Nothing was saved.")
     lines, is_untitled = [], not (call.thread and call.thread.title)
-    if text is not None:
-        lines.append(await plain.write_note(call, path, text, append))
+    if changes_note:
+        lines.append(await plain.write_note(call, path, text, append, scope, version, delete, rename_to))
         if title or is_untitled:
-            lines.append(await _give_title(call, title or text))
+            lines.append(await _give_title(call, title or text or path))
     elif title:
         lines.append(f'Renamed this chat to "{(await rename_thread(call, title)).title}".')
     ended = {stems(entry.name) for entry in await ledger_entries(call) if entry.status == "cancelled"}
