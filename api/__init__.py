@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ..storage.errors import RethreadError
+from ..storage.errors import BusyError, RethreadError
 
 if TYPE_CHECKING:
     from .library import (
@@ -23,6 +23,7 @@ __all__ = [
     "Appended",
     "BlockingRethread",
     "Budget",
+    "BusyError",
     "HitView",
     "Rethread",
     "RethreadError",

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..clients.folders import local_app_data, package_caches
-from ..storage.store import DATABASE_FILE
+from ..storage.database import DATABASE_FILE
 
 ON_WINDOWS = sys.platform == "win32"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from ..compaction.tokens import TokenCounter
 from ..storage.errors import RethreadError
+from ..storage.records import LOCAL_OWNER
 from ..storage.store import Store, open_store
 from .capture.following import Follower
 from .capture.late_writes import LateWrites
@@ -21,6 +23,8 @@ from .window.conversations import ConversationReader
 
 if TYPE_CHECKING:
     from ..storage.search.index import SearchIndex
+
+DATABASE_VARIABLE = "RETHREAD_DATABASE_URL"
 
 _IDLE_SECONDS = 1.0
 _SLICE_SECONDS = 0.25
@@ -35,7 +39,7 @@ class Service:
         self.folder = store.folder
         self.settings = settings
         self.tokens = TokenCounter(store.folder)
-        self.capture = Capture(store, settings.privacy)
+        self.capture = Capture(store.of_owner(LOCAL_OWNER), settings.privacy)
         self.follower = Follower(store, self.capture)
         self.late_writes = LateWrites(store)
         self.conversations = ConversationReader(store)
@@ -49,7 +53,16 @@ class Service:
 
     def is_displaced(self) -> bool:
         """Whether the store's files were moved, deleted or replaced since it was opened."""
-        return self.store.database.files.are_displaced()
+        return self.store.database.is_displaced()
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether servers on other hosts may take a client's next request."""
+        return self.store.database.is_shared
+
+    def earlier_stores(self) -> list[Path]:
+        """To be merged into this one. A person's history never goes to a shared store unasked."""
+        return [] if self.store.database.is_shared else stores_to_merge(self.folder)
 
     @asynccontextmanager
     async def keeping_up(self) -> AsyncIterator[None]:
@@ -87,7 +100,7 @@ class Service:
                 continue
             try:
                 behind = await self.follower.poll(time.monotonic() + _SLICE_SECONDS)
-                await self.index.update(_SLICE_SECONDS)
+                await self.index.keep_up(_SLICE_SECONDS)
             except Exception as error:
                 # The next call meets the same fault and reports it. Its text could quote stored content.
                 level = logging.DEBUG if isinstance(error, RethreadError) else logging.ERROR
@@ -97,14 +110,19 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    folder: Path | None = None, settings: Settings | None = None, *, busy_timeout: float = 60
+    folder: Path | None = None,
+    settings: Settings | None = None,
+    *,
+    busy_timeout: float = 60,
+    database_url: str | None = None,
 ) -> AsyncIterator[Service]:
-    """`busy_timeout` is how many seconds a write waits for another process."""
+    """`busy_timeout` is how many seconds a write waits for another process. An empty URL means SQLite."""
+    url = os.environ.get(DATABASE_VARIABLE, "").strip() if database_url is None else database_url
     folder = data_folder(folder)
     settings = settings or load_settings(folder)
-    async with open_store(folder, busy_timeout=busy_timeout, redacts=settings.privacy.redact) as store:
+    async with open_store(folder, url, busy_timeout=busy_timeout, redacts=settings.privacy.redact) as store:
         service = Service(store, settings)
-        for other in stores_to_merge(folder):
+        for other in service.earlier_stores():
             from .data.merging import merge
 
             with suppress(RethreadError, OSError):  # it is tried again at the next start, and `doctor` says why

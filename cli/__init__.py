@@ -13,6 +13,7 @@ from .admin.serve import serve
 from .admin.setup import setup
 from .admin.token import token
 from .admin.ui import ui
+from .data.database import database
 from .data.export import export
 from .data.forget import forget
 from .data.importing import import_command
@@ -50,6 +51,7 @@ for subcommand in (
     forget,
     sync,
     token,
+    database,
     threads,
     search,
     show,

@@ -26,6 +26,7 @@ from ..clients import client_calling
 from ..clients.base import Caller
 from . import prompts, resources
 from .hooks import answer_client, hidden_tools
+from .stateless import client_name_in
 
 INSTRUCTIONS = (
     "Rethread keeps a coding conversation word for word, past the end of the context window. Keep a checkpoint with "
@@ -125,7 +126,8 @@ def _declaration(tool: Tool) -> types.Tool:
 
 def caller_of(ctx: Context) -> Caller:
     client = ctx.session.client_params
-    caller = Caller(client.client_info.name if client else "", ctx.meta or {})
+    name = client.client_info.name if client else client_name_in(ctx.request.headers) if ctx.request else ""
+    caller = Caller(name, ctx.meta or {})
     # What sets any client but a chat apart is its files and hooks, which a remote one does not have here.
     return caller if ctx.request is None or client_calling(caller).is_chat else Caller()
 

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..api import RethreadError
+from ..api import BusyError, RethreadError
 
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
@@ -62,6 +62,8 @@ class Guard:
             scope["user"] = await self._authenticate(token.strip()) if scheme.lower() == "bearer" else None
         except TokenRefused as refusal:
             return self._challenge(str(refusal))
+        except BusyError:
+            return PlainTextResponse("The server's database is away. Try again shortly.", 503, {"Retry-After": "1"})
         except RethreadError:  # whose text names a path on the server
             return PlainTextResponse("The server's store was moved or cannot be read. Restart the server.", 503)
         if scope["user"] is None:

@@ -26,6 +26,7 @@ from .listening import listen
 from .logs import log_to_stderr, logging_requests
 from .oauth.routes import OAuth, open_oauth
 from .oauth.urls import PublicUrl
+from .stateless import naming_sessions
 from .sync import SYNC_PATHS, answer_sync
 from .users import User, bearer_user
 
@@ -47,7 +48,7 @@ class _Routes:
     def __init__(
         self, sessions: StreamableHTTPSessionManager, service: Service, limit: RateLimit, oauth: OAuth | None
     ) -> None:
-        self._sessions = sessions
+        self._handle = naming_sessions(sessions.handle_request) if sessions.stateless else sessions.handle_request
         self._service = service
         self._limit = limit
         self._oauth = oauth
@@ -65,7 +66,7 @@ class _Routes:
         elif scope["method"] == "GET":
             await self._stream(scope, receive, send)
         else:
-            await self._sessions.handle_request(scope, receive, send)
+            await self._handle(scope, receive, send)
 
     async def _own_answer(self, scope: Scope, receive: Receive) -> Response | None:
         if scope["path"] == "/health":
@@ -92,7 +93,7 @@ class _Routes:
             is_open = message["type"] == "http.response.start" or message.get("more_body", False)
             await send(message)
 
-        streaming = asyncio.create_task(self._sessions.handle_request(scope, receive, watch))
+        streaming = asyncio.create_task(self._handle(scope, receive, watch))
         try:
             while not (await asyncio.wait([streaming], timeout=_SECONDS_BETWEEN_CHECKS))[0]:
                 if self.stopping or not await scope["user"].is_live():
@@ -146,7 +147,9 @@ async def serve_http(
                 logger.warning("Tokens and history cross the network in the clear, unless a proxy in front adds TLS.")
             server = create_server(service.folder)
             server.instructions = _INSTRUCTIONS
-            sessions = StreamableHTTPSessionManager(server, max_request_body_size=MAX_BODY_BYTES)
+            sessions = StreamableHTTPSessionManager(
+                server, max_request_body_size=MAX_BODY_BYTES, stateless=service.is_one_of_many
+            )
             routes = _Routes(sessions, service, RateLimit(requests_a_minute), oauth)
             guard = Guard(
                 routes,

@@ -29,6 +29,11 @@ def pack(data: bytes) -> Body:
     return data.decode() if len(data) < _SHORTEST_WORTH_COMPRESSING else _codecs.compressor.compress(data)
 
 
+def from_bytes(data: bytes) -> Body:
+    """From a database that keeps every body as bytes. No text starts as zstd's frames do."""
+    return data if data.startswith(zstandard.FRAME_HEADER) else data.decode(errors="replace")
+
+
 def unpack(body: Body) -> str:
     try:
         return body if isinstance(body, str) else _codecs.decompressor.decompress(body).decode()

@@ -7,4 +7,4 @@ class StaleError(RethreadError):
 
 
 class BusyError(RethreadError):
-    """Another process holds the store's write lock."""
+    """The store is locked or away for now. Nothing was saved, and the same call can be tried again."""

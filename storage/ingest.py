@@ -4,7 +4,7 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec.structs import astuple
 
@@ -38,7 +38,7 @@ class Ingest:
         known_windows = await self._known_windows(past, events)
         added: list[Item] = []
         opened: list[Window] = []
-        newest_id = await self._items.newest_id()
+        newest_id = await self._claim_ids(events, known)
         rewinds: list[tuple[int, int, int]] = []
         abandoned = None
         # The item and window that a total would describe: earlier ones while a transcript is read again.
@@ -105,9 +105,17 @@ class Ingest:
 
     async def reserve_ids(self, newest: int) -> None:
         """Give no item an id up to that one."""
-        if newest > await self._items.newest_id():
-            await self._db.write("DELETE FROM sqlite_sequence WHERE name = 'items'")
-            await self._db.write("INSERT INTO sqlite_sequence VALUES ('items', ?)", newest)
+        async with self._db.transaction():
+            await self._db.claim_item_ids(0, newest)
+
+    async def _claim_ids(self, events: Sequence[Prepared], known: Container[int]) -> int:
+        """The id before those that the new items will get."""
+        count, at_least, seen = 0, 0, set()
+        for item in (event.item for event in events if isinstance(event, Packed)):
+            if item.key is None or not (item.key in known or item.key in seen):
+                count, at_least = count + 1, max(item.id, at_least + 1)
+                seen.add(item.key)
+        return await self._db.claim_item_ids(count, at_least) if count else 0
 
     async def holders(self, owner: str, keys: Iterable[int | None]) -> dict[int, tuple[int, int]]:
         """For each key that is stored, the ids of the first item with it and of that item's thread."""

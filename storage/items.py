@@ -1,12 +1,11 @@
 """Reading items. `ingest` writes them."""
 
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
 
-from .database import IN_LIST, Database, as_json
+from .database import IN_LIST, NEWEST_ITEM_ID, Database, as_json
 from .records import LARGEST_ID, Item, Kind, Role, Span, columns
 
 _SELECT = f"SELECT {columns(Item)} FROM items"
@@ -64,7 +63,7 @@ class Items:
         return row and Item(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Item]:
-        rows = await self._db.rows(f"{self._select_in_reach} AND id {IN_LIST}", as_json(ids))
+        rows = await self._db.rows(f"{self._select_in_reach} AND id {IN_LIST} ORDER BY id", as_json(ids))
         return {row[0]: Item(*row) for row in rows}
 
     async def select(
@@ -87,11 +86,11 @@ class Items:
     async def actions_by_kind(self, past: Sequence[Span], selection: Selection, *, each: int) -> list[list[int]]:
         """The ids of the latest actions of each kind, newest first. The index is read a kind at a time."""
         _, conditions, parameters = _conditions(selection)
-        sql = f"""WITH RECURSIVE kinds (number) AS (
-                SELECT 0 UNION ALL SELECT (
+        sql = f"""WITH RECURSIVE kinds (number, depth) AS (
+                SELECT 0, 1 UNION ALL SELECT (
                     SELECT action_kind FROM items INDEXED BY items_with_actions WHERE thread_id = ?1
                     AND action_kind > number AND action_kind > 0 ORDER BY action_kind LIMIT 1
-                ) FROM kinds WHERE number IS NOT NULL LIMIT {_MOST_KINDS}
+                ), depth + 1 FROM kinds WHERE number IS NOT NULL AND depth < {_MOST_KINDS}
             ) SELECT number, id FROM kinds CROSS JOIN items ON id IN (
                 SELECT id FROM items INDEXED BY items_with_actions WHERE thread_id = ?1
                 AND action_kind = number AND action_kind > 0 AND id <= ?2 {conditions} ORDER BY id DESC LIMIT ?
@@ -141,7 +140,7 @@ class Items:
                 SELECT tokens FROM (
                     SELECT tokens FROM items WHERE thread_id = ?1 AND id BETWEEN ?2 AND steps.id
                     ORDER BY id DESC LIMIT ?6
-                ) WHERE tokens IS NOT NULL
+                ) WHERE tokens IS NOT NULL LIMIT 1
             ) FROM steps ORDER BY place""",
             thread_id,
             extent.first_item,
@@ -153,20 +152,19 @@ class Items:
         return [Sample(*row) for row in rows]
 
     async def sizes_between(self, thread_id: int, ids: Iterable[int]) -> list[int]:
-        """For each id but the first, the bytes of the thread's items after the id before it, and up to it."""
+        """The bytes of the thread's items after each of these rising ids, up to the next."""
         rows = await self._db.rows(
-            """SELECT (
-                SELECT sum(size) FROM items WHERE thread_id = ?
-                AND items.id > json_extract(value, '$[0]') AND items.id <= json_extract(value, '$[1]')
-            ) FROM json_each(?)""",
+            """SELECT (SELECT sum(size) FROM items WHERE thread_id = ? AND id > previous AND id <= value)
+            FROM (SELECT value, lag(value) OVER (ORDER BY value) AS previous FROM json_each(?))
+            WHERE previous IS NOT NULL ORDER BY value""",
             thread_id,
-            as_json(pairwise(ids)),
+            as_json(ids),
         )
         return [size for (size,) in rows]
 
     async def newest_id(self) -> int:
         """The highest id ever given out."""
-        return (await self._db.look_up("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'"))[0]
+        return (await self._db.look_up(NEWEST_ITEM_ID))[0]
 
     async def _select(
         self, fields: str, past: Sequence[Span], selection: Selection, limit: int, newest_first: bool

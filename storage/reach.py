@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from .database import literal
 from .remotes import remote_of
 
 
@@ -16,13 +17,13 @@ class Reach(Struct, frozen=True, kw_only=True):
     @property
     def threads(self) -> str:
         """What a query reads in place of the table `threads`."""
-        conditions = [f"owner = {_literal(self.owner)}"]
+        conditions = [f"owner = {literal(self.owner)}"]
         if self.is_narrow:
             # The project is tested first, so that a look-up seldom has to list the families.
             in_project = [in_same_project(self.owner, self.project)] if self.project else []
             starts = " UNION ".join(
                 f"SELECT id FROM threads WHERE {conditions[0]} AND {start}"
-                for start in (*in_project, f"name = {_literal(self.thread)}")
+                for start in (*in_project, f"name = {literal(self.thread)}")
             )
             families = f"""id IN (WITH RECURSIVE
                 past (id) AS ({starts} UNION SELECT parent_id FROM threads JOIN past USING (id)),
@@ -37,13 +38,8 @@ class Reach(Struct, frozen=True, kw_only=True):
 
 def in_same_project(owner: str, project: str) -> str:
     """The condition on `threads` for those of a folder, and of the clones of any remote that it has or had."""
-    in_folder = f"project = {_literal(project)}"
+    in_folder = f"project = {literal(project)}"
     if not (remote := remote_of(project)):
         return in_folder
-    earlier = f"SELECT remote FROM threads WHERE owner = {_literal(owner)} AND {in_folder} AND remote != ''"
-    return f"({in_folder} OR remote IN ({earlier} UNION SELECT {_literal(remote)}))"
-
-
-def _literal(text: str) -> str:
-    """A parameter would renumber those of every query that this goes into."""
-    return "('{}')".format(text.replace("'", "''").replace("\0", "' || char(0) || '"))
+    earlier = f"SELECT remote FROM threads WHERE owner = {literal(owner)} AND {in_folder} AND remote != ''"
+    return f"({in_folder} OR remote IN ({earlier} UNION SELECT {literal(remote)}))"

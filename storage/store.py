@@ -1,13 +1,14 @@
 """One folder of data, shared by any number of processes."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import copy
+from functools import partial
 from pathlib import Path
 
 from .archive.links import Links
 from .changes import LogReaders, LogWriter
-from .database import Database, open_database
+from .database import NO_OWNER, Database, open_database
 from .decisions import Decisions
 from .forgetting.removal import Forgetting
 from .forgetting.tombstones import Tombstones
@@ -22,14 +23,15 @@ from .read_positions import ReadPositions
 from .threads import Threads
 from .tokens import Tokens
 
-DATABASE_FILE = "rethread.db"
+Opener = Callable[..., AbstractAsyncContextManager["Store"]]
 
 
 class Store:
-    def __init__(self, folder: Path, database: Database, redacts: bool) -> None:
+    def __init__(self, folder: Path, database: Database, redacts: bool, open_again: Opener) -> None:
+        self.open_again = open_again
         self.folder = folder
         self.database = database
-        self.changes = LogReaders(database.path)
+        self.changes = LogReaders(database.readers)
         self.log = LogWriter(database)
         self.packer = Packer(redacts)
         self.transaction = database.transaction
@@ -39,24 +41,34 @@ class Store:
         self.decisions = Decisions(database)
         self.projects = Projects(database)
         self.read_positions = ReadPositions(database)
-        self.tokens = Tokens(database)
-        self.grants = Grants(database)
+        accounts = database.of_owner(NO_OWNER)
+        self.accounts_transaction = accounts.transaction  # for tokens and grants alone
+        self.tokens = Tokens(accounts)
+        self.grants = Grants(accounts)
         self.links = Links(database)
         self.tombstones = Tombstones(database, self.log)
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.log, self.threads, self.items)
 
+    def of_owner(self, owner: str) -> "Store":
+        """The same store, whose transactions must write no other owner's rows, and may then run beside others'."""
+        if (database := self.database.of_owner(owner)) is self.database:
+            return self
+        return Store(self.folder, database, self.packer.redacts, self.open_again)
+
     def within(self, reach: Reach) -> "Store":
         """The same store, in which no thread, and nothing of a thread, can be found outside a reach."""
-        store, database, threads = copy(self), self.database, reach.threads
+        store = copy(self.of_owner(reach.owner))
+        database, threads = store.database, reach.threads
         store.threads, store.items = Threads(database, threads), Items(database, threads)
         store.notes, store.decisions = Notes(database, threads), Decisions(database, threads)
         return store
 
 
 @asynccontextmanager
-async def open_store(folder: Path, *, busy_timeout: float = 60, redacts: bool = True) -> AsyncIterator[Store]:
-    async with open_database(folder / DATABASE_FILE, busy_timeout) as database:
-        store = Store(folder, database, redacts)
-        with closing(store.changes):
-            yield store
+async def open_store(
+    folder: Path, url: str = "", *, busy_timeout: float = 60, redacts: bool = True
+) -> AsyncIterator[Store]:
+    """With a `url`, the folder holds only what is derived from the database there."""
+    async with open_database(folder, url, busy_timeout) as database:
+        yield Store(folder, database, redacts, partial(open_store, folder, url, redacts=redacts))

@@ -9,6 +9,8 @@ import time
 from functools import cache
 from importlib import import_module
 
+from tests.postgres import STORES, url_for
+
 COMMAND = [sys.executable, "-m", "rethread.cli"]
 PACKAGES = [f"rethread.{name}" for name in ("storage", "compaction", "clients", "api", "server", "cli")]
 
@@ -16,6 +18,8 @@ PACKAGES = [f"rethread.{name}" for name in ("storage", "compaction", "clients", 
 def start(*arguments, cwd=None, env=None, **options):
     """The command in a process of its own, with a pipe of text for each stream."""
     arguments, env = list(map(str, arguments)), dict(os.environ if env is None else env)
+    if STORES and "RETHREAD_HOME" in env:
+        env["RETHREAD_DATABASE_URL"] = url_for(env["RETHREAD_HOME"])
     needs_new_interpreter = options or any(name.startswith(("PYTHON", "LANG", "LC_")) for name in env)
     if sys.platform == "linux" and not needs_new_interpreter:
         return Forked(arguments, cwd or os.curdir, env)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import sqlite3
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
@@ -17,13 +16,14 @@ from ...clients.config.files import Installation
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...compaction.text import age
 from ...compaction.tokens import has_vocabulary
+from ...storage.database import DATABASE_FILE
 from ...storage.errors import RethreadError
 from ...storage.records import NewItem, ReadPosition
 from ...storage.semantic import model
 from ..data.leftovers import finish_wipe, is_wipe_due
 from ..data.merging import merge
 from ..drafts import abandoned_drafts, delete_abandoned_drafts
-from ..folders import left_in_app_data, names_for, stores_to_merge
+from ..folders import left_in_app_data, names_for
 from ..service import Service, open_service
 from ..wording import plural
 from .downloads import fetch_model, fetch_vocabulary, wants_model
@@ -52,11 +52,13 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
     else:
         text = "It is missing or damaged, so tokens are only estimated."
         yield Finding("vocabulary", "note", text, FIX, lambda: asyncio.to_thread(fetch_vocabulary, home))
-    yield _sqlite()
     try:
         async with open_service(home, busy_timeout=_SECONDS_FOR_A_BUSY_STORE) as service:
-            await service.store.database.verify()
-            yield Finding("store", "ok", f"{service.store.database.path} is sound and writable.")
+            database = service.store.database
+            name, version = await database.engine()
+            yield Finding(name, "ok", version)
+            await database.verify()
+            yield Finding("store", "ok", f"{database.location} is sound and writable.")
             async for finding in _leftovers(service):
                 yield finding
             async for finding in _other_stores(service):
@@ -71,13 +73,6 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
         yield Finding("store", "broken", str(error))
 
 
-def _sqlite() -> Finding:
-    version = sqlite3.sqlite_version_info
-    is_fixed = version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45)
-    bug = "" if is_fixed else ", which has the WAL-reset bug. Rethread avoids it by never writing during a checkpoint"
-    return Finding("SQLite", "ok", f"This is version {sqlite3.sqlite_version}{bug}.")
-
-
 async def _leftovers(service: Service) -> AsyncIterator[Finding]:
     store = service.store
     if await is_wipe_due(store):
@@ -89,10 +84,13 @@ async def _leftovers(service: Service) -> AsyncIterator[Finding]:
 
 
 async def _other_stores(service: Service) -> AsyncIterator[Finding]:
+    if service.store.database.is_shared and (unused := service.folder / DATABASE_FILE).exists():
+        text = f"{unused} is not in use, and `forget` does not reach it."
+        yield Finding("earlier store", "note", text, "Delete it, once `rethread database move-in` has taken it in.")
     for folder in left_in_app_data(service.store.folder):
         text = f"{folder} could not be moved out of AppData, where Claude Desktop may see other files than you do."
         yield Finding("earlier store", "note", text, "Quit every client that uses Rethread, and run this again.")
-    for folder in stores_to_merge(service.store.folder):
+    for folder in service.earlier_stores():
         try:
             await merge(service, folder)
         except (RethreadError, OSError) as error:

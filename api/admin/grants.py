@@ -50,7 +50,7 @@ async def sign_in(service: Service, secret: str, consent: Consent) -> str | None
     store, code = service.store, new_secret()
     if not await store.tokens.live(secret):  # so that a stranger never takes the write lock
         return None
-    async with store.transaction():
+    async with store.accounts_transaction():
         if token := await store.tokens.live(secret):
             await store.grants.add(token.id, consent, code, CODE_SECONDS, MOST_GRANTS_OF_A_TOKEN)
         return token and code
@@ -67,7 +67,7 @@ async def grant_of_refresh_token(service: Service, refresh_token: str) -> Grant 
 
 async def exchange_code(service: Service, code: str) -> Issued:
     """A second use means that the code was copied, and so ends what the first one got."""
-    async with service.store.transaction():
+    async with service.store.accounts_transaction():
         grant = await grant_of_code(service, code)
         if grant and grant.renewed_at is None:
             return await _issue(service, grant, new_secret())
@@ -79,7 +79,7 @@ async def exchange_code(service: Service, code: str) -> Issued:
 async def refresh(service: Service, refresh_token: str) -> Issued:
     """A spent token means that there is a copy, and so ends the grant, unless it was spent a moment ago."""
     given = digest(refresh_token)
-    async with service.store.transaction():
+    async with service.store.accounts_transaction():
         grant = await grant_of_refresh_token(service, refresh_token)
         if grant and grant.refresh_digest == given:
             return await _issue(service, grant, _series(refresh_token))

@@ -83,7 +83,7 @@ async def _new_followed(service: Service, access: Access, name: str, progress: P
     """While another process holds the write lock, an empty thread that is not stored stands in."""
     store, client, project, now = service.store, access.request.client.name, access.project, time.time()
     try:
-        async with store.transaction(fail_fast=True):
+        async with access.store.transaction(fail_fast=True):
             return await store.threads.ensure(access.owner, name, mode="followed", client=client, project=project)
     except BusyError:
         progress.behind = progress.locked_out = True

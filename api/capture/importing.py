@@ -12,7 +12,7 @@ from ...clients.base import Client, Reader
 from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...clients.reading.opening import UnknownFormat
 from ...storage.errors import RethreadError
-from ...storage.records import NewItem
+from ...storage.records import LOCAL_OWNER, NewItem
 from ..data.restoring import is_export, remarks_on, restore
 from ..service import Service
 from .transcripts import Reading
@@ -110,7 +110,7 @@ async def _resume_or_restart(service: Service, transcript: Path) -> bool:
     if not read_so_far or not read_so_far.thread_id or not (thread := await store.threads.get(read_so_far.thread_id)):
         return False
     if not thread.last_item:
-        async with store.transaction():
+        async with store.of_owner(LOCAL_OWNER).transaction():
             await store.read_positions.save(replace(read_so_far, stamp=None, position=b""))
     return bool(thread.last_item)
 

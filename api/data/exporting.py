@@ -9,7 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from ...compaction.text import one_line
-from ...storage.archive.snapshot import Snapshot, back_up, open_snapshot
+from ...storage.archive.snapshot import Snapshot, open_snapshot
+from ...storage.database.copies import back_up
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Decision, Span
 from ...storage.store import Store
@@ -46,7 +47,7 @@ class Export(Struct, frozen=True):
     spans: Sequence[Span]
 
     def write(self, format: Format, write: Write) -> None:
-        with open_snapshot(self.store.database.path) as snapshot:
+        with open_snapshot(self.store.database) as snapshot:
             if format == "jsonl":
                 for line in snapshot.lines(self.spans, is_whole=self.target == Target()):
                     write(msgspec.json.encode(line) + b"\n")
@@ -61,7 +62,7 @@ class Export(Struct, frozen=True):
         try:
             with replacing(path, self.store.folder) as draft:
                 if format == "backup":
-                    back_up(self.store.database.path, draft)
+                    back_up(self.store.database, draft)
                 else:
                     with draft.open("wb") as file:
                         self.write(format, file.write)

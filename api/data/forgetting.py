@@ -24,7 +24,7 @@ async def forget(service: Service, target: Target, quotes: Quotes | None = None)
     async def chosen() -> Target:
         return target
 
-    store = service.store
+    store = await _confined(service.store, target)
     await catch_up(service, target)  # or the turns not yet stored would arrive afterwards
     await read_project(service, target)
     async with wiping(store, service.index), _removing(store, chosen, quotes or Quotes()) as removal:
@@ -41,7 +41,7 @@ async def carry_out(
 
     A machine that is joining loses only what they name. Its other history was never theirs to forget.
     """
-    store, new = service.store, 0
+    store, new = service.store.of_owner(owner), 0
     if not requests:
         return 0
     async with wiping(store, service.index):
@@ -61,6 +61,15 @@ async def carry_out(
                 await save_request(store, owner, request)
             new += 1
     return new
+
+
+async def _confined(store: Store, target: Target) -> Store:
+    """To the target's owner if it has but one, so that the others need not wait."""
+    threads = await store.threads.get_many(
+        item.thread_id for item in (await store.items.get_many(target.items)).values()
+    )
+    owners = {thread.owner for thread in (*threads.values(), target.thread) if thread} or {target.owner}
+    return store if len(owners) > 1 or (owner := owners.pop()) is None else store.of_owner(owner)
 
 
 @asynccontextmanager

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 from filelock import AsyncFileLock, Timeout
 
 from ...storage.errors import RethreadError
-from ...storage.semantic import VECTORS_FILE
-from ...storage.store import Store, open_store
+from ...storage.store import Store
 from ..drafts import delete_abandoned_drafts
 
 if TYPE_CHECKING:
@@ -50,8 +49,8 @@ async def finish_wipe(store: Store, index: "SearchIndex") -> bool:
 async def finish_wipe_if_possible(store: Store, index: "SearchIndex") -> bool:
     """Gives way to a long reader, since nobody asked for it. Says whether that leaves nothing to try again."""
     try:
-        if not store.database.files.are_displaced() and await store.forgetting.unwiped():
-            async with open_store(store.folder, busy_timeout=_SECONDS_FOR_A_READER) as impatient:
+        if not store.database.is_displaced() and await store.forgetting.unwiped():
+            async with store.open_again(busy_timeout=_SECONDS_FOR_A_READER) as impatient:
                 await finish_wipe(impatient, index)
     except Exception as error:  # its text could quote stored content
         logging.getLogger(__name__).debug("Clearing the store's files failed: %s", type(error).__name__)
@@ -80,14 +79,9 @@ async def _wipe(store: Store, index: "SearchIndex") -> None:
         return
     try:
         try:
-            await forgetting.wipe()
+            await store.database.wipe()
         finally:
-            await index.update()  # a new one, for the new generation
-        await forgetting.delete_old_indexes()
-        if (store.folder / VECTORS_FILE).exists():
-            from ...storage.semantic.vectors import wipe_vectors
-
-            await asyncio.to_thread(wipe_vectors, store)
+            await index.clear_forgotten()
     except RethreadError as error:
         raise RethreadError(
             f"It is out of reach, but may still be in the store's files. {error} Then run `rethread forget` to finish."

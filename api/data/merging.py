@@ -5,7 +5,8 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from ...storage.store import DATABASE_FILE, open_store
+from ...storage.database import DATABASE_FILE
+from ...storage.store import open_store
 from ..service import Service
 from ..settings import SETTINGS_FILE
 from .exporting import Export, spans_of

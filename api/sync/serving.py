@@ -34,7 +34,8 @@ def may_sync(owner: str) -> bool:
 
 
 async def answer(service: Service, owner: str, request: Request) -> Reply:
-    store, links, received = service.store, service.store.links, _position(request)
+    store, received = service.store.of_owner(owner), _position(request)
+    links = store.links
     lines = _as_owners(request.lines, owner)
     if not request.link:
         return Reply(owner=owner)
@@ -78,7 +79,7 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
 async def wait_for_news(
     service: Service, owner: str, request: Request, has_ended: Callable[[], Awaitable[bool]]
 ) -> Reply:
-    store, received, seen = service.store, _position(request), None
+    store, received, seen = service.store.of_owner(owner), _position(request), None
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while time.monotonic() < deadline and not await has_ended():
         if seen != (seen := await store.log.head()) and (

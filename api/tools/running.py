@@ -49,7 +49,7 @@ async def run_tool(
         identity = await _identify(access, caller, relayed) if caller and needs_identity else None
         reply.call = await _open(service, access, thread, identity)
         if reply.call.progress and reply.call.progress.locked_out and not request.fail_fast:
-            async with service.store.transaction():  # a write has to wait anyway, and belongs after the latest turns
+            async with access.store.transaction():  # a write has to wait anyway, and belongs after the latest turns
                 pass
             reply.call = await _open(service, access, thread, identity)
         return _finished(reply, await tool.run(reply, checked), may_refuse=not tool.writes)

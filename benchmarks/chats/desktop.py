@@ -13,7 +13,7 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters, types
 
-from rethread.storage.store import DATABASE_FILE
+from rethread.storage.database import DATABASE_FILE
 
 from .relay import SOCKET
 

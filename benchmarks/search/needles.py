@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from rethread.storage.changes import START, LogReaders
+from rethread.storage.database.readers import SqliteReaders
 from rethread.storage.records import Item
 
 _LINE_LENGTHS = range(66, 250)
@@ -17,7 +18,7 @@ _WORD = re.compile(r"[A-Za-z]{4,}")
 
 
 def stored_items(store: Path, sample: int | None = None) -> list[Item]:
-    with closing(LogReaders(store / "rethread.db")) as log, log.reading() as changes:
+    with closing(SqliteReaders(store / "rethread.db")) as readers, LogReaders(readers).reading() as changes:
         ids = range(1, max(change.last_id for change in changes.after(START, ["items"])) + 1)
         return changes.items(random.Random(0).sample(ids, sample) if sample else ids)
 

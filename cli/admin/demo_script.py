@@ -61,7 +61,7 @@ async def _work_and_recover(client: Client, folder: Path, rollback_id: str) -> s
 
     _step("3. Now it needs the rollback snapshot, which one line of one old log named.")
     await call("search_history", query=_QUERY, limit=1)
-    async with open_service(folder, Settings()) as service:  # a script cannot read that reply, as a model would
+    async with open_service(folder, Settings(), database_url="") as service:  # a script cannot read that reply
         hits = (await view_search(Call(Access(service)), _QUERY, None, None, limit=1)).hits
     return await call("read_history", id=hits[0].id, offset=hits[0].offset, limit=240) if hits else ""
 

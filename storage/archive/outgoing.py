@@ -6,7 +6,6 @@ from msgspec import DecodeError, Struct, msgpack
 from msgspec.structs import replace
 
 from ..changes import RUN_BYTES, Change, Position
-from ..database.faults import explained
 from ..records import Item, Note, Thread, columns
 from ..redaction import redact_value
 from ..store import Store
@@ -32,20 +31,20 @@ class Outbox:
     def __init__(
         self, store: Store, owner: str, link: int, may_leave: Callable[[Thread], bool] = lambda _: True
     ) -> None:
-        self._path = store.database.path
+        self._database = store.database
         self._owner = owner
         self._link = link
         self._may_leave = may_leave
 
     def count_after(self, start: Position) -> int:
         """About how many changes are left to send."""
-        with open_snapshot(self._path) as snapshot, explained(self._path):
+        with open_snapshot(self._database) as snapshot:
             thread = snapshot.line_writer().thread
             counts = snapshot.rows(_COUNT, self._owner, start, END, self._link)
             return sum(int(count) for thread_id, count in counts if (one := thread(thread_id)) and self._may_leave(one))
 
     def batch_after(self, start: Position, end: Position = END) -> Outgoing:
-        with open_snapshot(self._path) as snapshot, explained(self._path):
+        with open_snapshot(self._database) as snapshot:
             return self._read(snapshot, start, end)
 
     def _read(self, snapshot: Snapshot, start: Position, end: Position) -> Outgoing:

@@ -31,14 +31,14 @@ _SELECT_REFERENCE = "SELECT id, thread_id, key, at, rewound FROM items"
 class LineWriter:
     """No line refers to an item of another owner, or of a thread that `may_name` refuses."""
 
-    def __init__(self, execute: Callable[..., Any], may_name: Callable[[Thread], bool]) -> None:
-        self._execute = execute
+    def __init__(self, rows: Callable[..., list[Any]], may_name: Callable[[Thread], bool]) -> None:
+        self._rows = rows
         self._may_name = may_name
         self._threads: dict[int | None, Thread | None] = {None: None}
 
     def thread(self, thread_id: int | None) -> Thread | None:
         if thread_id not in self._threads:
-            row = self._execute(f"SELECT {columns(Thread)} FROM threads WHERE id = ?", (thread_id,)).fetchone()
+            row = self._row(f"SELECT {columns(Thread)} FROM threads WHERE id = ?", thread_id)
             self._threads[thread_id] = row and Thread(*row)
         return self._threads[thread_id]
 
@@ -63,7 +63,7 @@ class LineWriter:
                 return WindowLine(**fields_for(WindowLine, record), after=after)
             case Decision():
                 return self._decision_line(record)
-        [(body,)] = self._execute("SELECT body FROM notes WHERE id = ?", (record.id,))
+        [(body,)] = self._rows("SELECT body FROM notes WHERE id = ?", record.id)
         line = NoteLine(**fields_for(NoteLine, record), append=record.action == "append", text=unpack(body))
         line.version, line.by_user = record.written_as, bool(record.by_user)
         line.after, line.cites = self._up_to(record.thread_id, record.after_item), self._citations(record, line.text)
@@ -71,12 +71,12 @@ class LineWriter:
 
     def rewind_line(self, thread_id: int, last_item: int = LARGEST_ID) -> RewindLine:
         sql = "SELECT key FROM items WHERE thread_id = ? AND rewound AND id <= ? ORDER BY id"
-        return RewindLine(thread_id, [key for (key,) in self._execute(sql, (thread_id, last_item))])
+        return RewindLine(thread_id, [key for (key,) in self._rows(sql, thread_id, last_item)])
 
     def batch_lines(self, thread_id: int, first_item: int, last_item: int) -> Iterator[BatchLine]:
         """The keys of the appends that ended between those items."""
         sql = "SELECT key, digest, first_item, last_item FROM batches WHERE thread_id = ? AND last_item BETWEEN ? AND ?"
-        for key, digest, first, last in self._execute(sql, (thread_id, first_item, last_item)).fetchall():
+        for key, digest, first, last in self._rows(sql, thread_id, first_item, last_item):
             ends = self._up_to(thread_id, first), self._up_to(thread_id, last)
             yield BatchLine(thread_id, key, digest, first, last, *ends)
 
@@ -90,7 +90,7 @@ class LineWriter:
 
     def _decision_line(self, decision: Decision) -> DecisionLine:
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ? AND id < ?"
-        [(twins,)] = self._execute(sql, (decision.thread_id, decision.logical_time, decision.at, decision.id))
+        [(twins,)] = self._rows(sql, decision.thread_id, decision.logical_time, decision.at, decision.id)
         flags = {"by_user": bool(decision.by_user), "proposed": bool(decision.proposed), "moved_ids": None}
         return DecisionLine(
             **fields_for(DecisionLine, decision) | flags,
@@ -105,15 +105,18 @@ class LineWriter:
         numbers = dict.fromkeys([*map(int, CITED_ID.findall(text)), *others])
         return {number: self._exactly(record.thread_id, moved.get(number, number)) for number in numbers}
 
+    def _row(self, sql: str, *parameters: object) -> Any:
+        return next(iter(self._rows(sql, *parameters)), None)
+
     def _exactly(self, from_thread: int, item_id: int) -> Reference | None:
-        return self._reference(from_thread, self._execute(f"{_SELECT_REFERENCE} WHERE id = ?", (item_id,)).fetchone())
+        return self._reference(from_thread, self._row(f"{_SELECT_REFERENCE} WHERE id = ?", item_id))
 
     def _up_to(self, thread_id: int, item_id: int, *, inherited: bool = True) -> Reference | None:
         """A thread's last item up to that id, or else its nearest ancestor's."""
         sql = f"{_SELECT_REFERENCE} WHERE thread_id = ? AND id <= ? ORDER BY id DESC LIMIT 1"
         thread = self.thread(thread_id)
         while thread and item_id:
-            if row := self._execute(sql, (thread.id, item_id)).fetchone():
+            if row := self._row(sql, thread.id, item_id):
                 return self._reference(thread_id, row)
             thread = self.thread(thread.parent_id) if inherited else None
         return None

@@ -1,114 +1,78 @@
-"""The SQLite database: connections and transactions."""
+"""What the rest of the store asks of a database. SQL is written once, as SQLite takes it, with `?` for parameters."""
 
-import asyncio
-import math
-import sqlite3
-import time
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import aiosqlite
 import msgspec
 
-from ..errors import BusyError, RethreadError
-from .faults import busy, damaged, explained, is_unwritable
-from .files import LOG_BYTES, DatabaseFiles
-from .schema import FORMAT, READ_FORMAT, check_sqlite, create_or_upgrade, format_of
+from ..errors import RethreadError
 
-# `secure_delete` must be on from the start, or text that is later forgotten survives in free pages.
-# Checkpoints are left to `DatabaseFiles`, and waiting for the write lock to `_begin`.
-_WRITER_PRAGMAS = f"""
-    PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
-    PRAGMA journal_size_limit = {LOG_BYTES}; PRAGMA cache_size = -16000;
-    PRAGMA wal_autocheckpoint = 0; PRAGMA busy_timeout = 0;
-"""
-_FAIL_FAST_SECONDS = 0.5  # enough for the ordinary writes of other processes
-_SECONDS_REFUSAL_HOLDS = 2
-_SECONDS_BETWEEN_TRIES = 0.005
-
+DATABASE_FILE = "rethread.db"
+FAIL_FAST_SECONDS = 0.5  # enough for the ordinary writes of other processes
+NO_OWNER = ""  # for `of_owner`, of the rows that are in no owner's history
 IN_LIST = "IN (SELECT value FROM json_each(?))"
+NEWEST_ITEM_ID = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'items'"
+NUL_IN_LITERAL = "' || char(0) || '"
 
 
 def as_json(values: Iterable[object]) -> str:
-    """A list as one parameter, for `IN_LIST`."""
+    """A list as one parameter, for `IN_LIST`. Anywhere else, `json_each` takes only integers."""
     return msgspec.json.encode(list(values)).decode()
 
 
-class Database:
+def literal(text: str) -> str:
+    """For SQL that goes into other queries, whose parameters one more would renumber."""
+    return "('{}')".format(text.replace("'", "''").replace("\0", NUL_IN_LITERAL))
+
+
+class Reader(ABC):
+    """A read-only connection for work in a thread."""
+
+    @abstractmethod
+    def rows(self, sql: str, *parameters: object) -> list[Any]: ...
+
+    @abstractmethod
+    def stream(self, sql: str, *parameters: object) -> Iterator[Any]:
+        """For more rows than memory should hold, in a snapshot."""
+
+    @abstractmethod
+    def log_settled_through(self) -> int:
+        """An id of the log, up to which no entry is still to be committed."""
+
+
+class Readers(ABC):
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def lend(self) -> AbstractContextManager[Reader]:
+        """Each of its queries sees what is committed by then."""
+
+    @abstractmethod
+    def snapshot(self) -> AbstractContextManager[Reader]:
+        """All of its queries see the same moment."""
+
+
+class Database(ABC):
     """Queries made inside `transaction()` run in it; all others see only what is committed."""
 
-    _writer: aiosqlite.Connection
-    # For `few_rows`: a connection of its own, and the one that `_writer` drives.
-    _direct: sqlite3.Connection
-    _direct_writer: sqlite3.Connection
+    is_shared = False  # by several hosts, each with a data folder of its own
+    location: str  # for people, and so without a password
+    readers: Readers
 
-    def __init__(self, path: Path, busy_timeout: float, connections: AsyncExitStack) -> None:
-        self.path = path
-        self.files = DatabaseFiles(path)
-        self._busy_timeout = busy_timeout
-        self._connections = connections
-        self._reader: aiosqlite.Connection | None = None  # None for as long as the disk has refused all writing
-        self._turn = asyncio.Lock()
-        self._writing_task: asyncio.Task[Any] | None = None
-        self._refused_at = -math.inf
-        self._is_in_bulk = False
-
-    async def connect(self) -> None:
-        """Create or upgrade the file, and open it for writing."""
-        self.files.before_opening()
-        async with AsyncExitStack() as stack:
-            if not self.path.exists():
-                await asyncio.to_thread(create_or_upgrade, self.path, self._busy_timeout)
-                self.files.trust()
-            closed_last = stack.enter_context(ExitStack())
-            self._direct_writer = _connect(self.path, self._busy_timeout)
-            writer = await stack.enter_async_context(_in_thread(self._direct_writer))
-            if format_of(await writer.execute_fetchall(READ_FORMAT), self.path) < FORMAT:
-                await asyncio.to_thread(create_or_upgrade, self.path, self._busy_timeout)
-            await writer.executescript(_WRITER_PRAGMAS)
-            reader = await stack.enter_async_context(_in_thread(_connect(self.path, self._busy_timeout)))
-            await reader.execute_fetchall("PRAGMA query_only = ON")
-            self._direct = stack.enter_context(closing(sqlite3.connect(self.path)))
-            self._direct.execute("PRAGMA query_only = ON")
-            self._reader, self._writer = reader, writer
-            self.files.after_opening()
-            stack.callback(self._spare_the_log, closed_last)
-            self._connections.push_async_exit(stack.pop_all())
-
-    def _spare_the_log(self, closed_last: ExitStack) -> None:
-        """The last connection to close copies what it knows of the log and deletes it, unless it is read-only.
-
-        Once our files are displaced, we do not know what other processes have added to the log.
-        """
-        if self.files.are_displaced() and self.files.log_size:
-            with suppress(sqlite3.Error):
-                reader = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
-                closed_last.enter_context(closing(reader)).execute("PRAGMA user_version").fetchall()
-
-    async def rows(self, sql: str, *parameters: object) -> list[Any]:
-        connection = self._writer if self._in_transaction() else self._reader
-        with explained(self.path):
-            self._check_in_place()
-            if connection is None:
-                return await asyncio.to_thread(_read_once, self.path, sql, parameters)
-            if self._is_in_bulk and self._in_transaction():
-                return self._direct_writer.execute(sql, parameters).fetchall()
-            return list(await connection.execute_fetchall(sql, parameters))
+    @abstractmethod
+    async def rows(self, sql: str, *parameters: object) -> list[Any]: ...
 
     async def row(self, sql: str, *parameters: object) -> Any:
         rows = await self.rows(sql, *parameters)
         return rows[0] if rows else None
 
     async def few_rows(self, sql: str, *parameters: object) -> list[Any]:
-        """For rows that an index leads straight to. That waits for no lock, and costs less than the hop to a thread."""
-        if self._reader is None:
-            return await self.rows(sql, *parameters)
-        connection = self._direct_writer if self._in_transaction() else self._direct
-        with explained(self.path):
-            self._check_in_place()
-            return connection.execute(sql, parameters).fetchall()
+        """For rows that an index leads straight to."""
+        return await self.rows(sql, *parameters)
 
     async def look_up(self, sql: str, *parameters: object) -> Any:
         """One row, by its key."""
@@ -122,171 +86,70 @@ class Database:
         async with self.transaction():
             return await self.rows(sql, *parameters)
 
-    async def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        async with self.transaction():
-            if self._is_in_bulk:
-                self._direct_writer.executemany(sql, rows)
-            else:
-                await self._writer.executemany(sql, rows)
+    @abstractmethod
+    async def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
-    @asynccontextmanager
-    async def in_bulk(self) -> AsyncIterator[None]:
-        """For a process that only imports: statements block the event loop, and commits reach the disk at the end.
-
-        A kill still loses no commit. A power cut can lose the latest ones, but leaves the store sound.
-        """
-        await self.maintain("PRAGMA synchronous = NORMAL")
-        self._is_in_bulk = True
-        try:
-            yield
-        finally:
-            self._is_in_bulk = False
-            await self.maintain("PRAGMA synchronous = FULL")
-        with explained(self.path):
-            await asyncio.to_thread(self.files.flush_log)
-
-    @asynccontextmanager
-    async def transaction(self, *, fail_fast: bool = False) -> AsyncIterator[None]:
+    @abstractmethod
+    def transaction(self, *, fail_fast: bool = False) -> AbstractAsyncContextManager[None]:
         """All or nothing, and on disk by the end of the block. A nested block joins the outer one.
 
         A `fail_fast` one is for a read or a hook, and raises BusyError sooner than keep that waiting.
         """
-        if self._in_transaction():
-            yield
-            return
-        async with self._writers_turn(fail_fast) as deadline:
-            self._writing_task = asyncio.current_task()
-            try:
-                await self._begin(deadline)
-                yield
-                await self._writer.commit()
-            except BaseException:
-                # This is queued before it is awaited, so it runs even in a cancelled task.
-                await self._writer.rollback()
-                raise
-            finally:
-                self._writing_task = None
-            self._check_in_place()
-            if self.files.log_size > LOG_BYTES:
-                await asyncio.to_thread(self.files.checkpoint)
 
-    async def maintain(self, sql: str) -> list[Any]:
-        """Run a statement that cannot be part of a transaction, such as VACUUM."""
-        async with self._writers_turn(fail_fast=False):
-            try:
-                await self._writer.execute_fetchall(f"PRAGMA busy_timeout = {int(1000 * self._busy_timeout)}")
-                rows = list(await self._writer.execute_fetchall(sql))
-            finally:
-                await self._writer.execute_fetchall("PRAGMA busy_timeout = 0")
-            self._check_in_place()
-            return rows
+    def of_owner(self, owner: str) -> Self:
+        """The same, for transactions that write only that owner's rows, and so need not keep other owners waiting."""
+        return self
 
-    async def verify(self) -> None:
-        """Raise unless every page is sound and the store can grow."""
-        self._check_verdict(await self.value("PRAGMA quick_check(1)"))
-        async with self.transaction():
-            await self.write("UPDATE state SET generation = generation")
-            await asyncio.to_thread(self.files.check_room)
+    @property
+    def writing_for(self) -> str | None:
+        """The owner that the current transaction is confined to, if others can write beside it."""
+        return None
+
+    @abstractmethod
+    async def claim_item_ids(self, count: int, at_least: int) -> int:
+        """The newest item id. The next `count` are the caller's, and so are any more up to `at_least`."""
 
     @asynccontextmanager
-    async def _writers_turn(self, fail_fast: bool) -> AsyncIterator[float]:
-        """Sole use of the writing connection, and until when to wait for other processes."""
-        now = time.monotonic()
-        was_just_refused = now - self._refused_at < _SECONDS_REFUSAL_HOLDS  # one read may try several writes
-        seconds = (0 if was_just_refused else _FAIL_FAST_SECONDS) if fail_fast else self._busy_timeout
-        try:
-            async with asyncio.timeout(seconds if fail_fast else None):
-                await self._turn.acquire()
-        except TimeoutError:
-            self._refused_at = time.monotonic()
-            raise busy(self.path) from None
-        try:
-            with explained(self.path):
-                self._check_in_place()
-                if self._reader is None:
-                    await self.connect()
-                yield now + seconds
-        finally:
-            self._turn.release()
+    async def in_bulk(self) -> AsyncIterator[None]:
+        """For a process that only imports."""
+        yield
 
-    async def _begin(self, deadline: float) -> None:
-        """SQLite's own wait for the lock could be neither shortened nor cancelled."""
-        while True:
-            try:
-                with explained(self.path):
-                    await self._writer.execute_fetchall("BEGIN IMMEDIATE")
-            except BusyError:
-                if time.monotonic() >= deadline:
-                    self._refused_at = time.monotonic()
-                    raise
-                await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
-                continue
-            self._refused_at = -math.inf
-            if self.files.are_trusted():
-                # A newer Rethread may have upgraded the store since it was opened.
-                if self._direct.execute("PRAGMA user_version").fetchall() != [(FORMAT,)]:
-                    raise RethreadError(f"The store {self.path} changed its format while in use. Restart Rethread.")
-                return
-            await self._writer.rollback()
-            await self._writer.execute_fetchall("PRAGMA shrink_memory")  # which drops cached pages
-            self._check_verdict(await self.value("PRAGMA integrity_check(1)"))
-            self.files.trust()
+    def is_displaced(self) -> bool:
+        """Whether its files were moved, deleted or replaced since it was opened."""
+        return False
 
-    def _check_verdict(self, verdict: str) -> None:
-        if verdict != "ok":
-            raise damaged(self.path, " ".join(verdict.split()))
+    @abstractmethod
+    async def verify(self) -> None:
+        """Raise unless it is sound and can be written."""
 
-    def _check_in_place(self) -> None:
-        if self.files.are_displaced():
-            raise RethreadError(
-                f"The store {self.path} was moved, deleted or replaced while in use. Restart Rethread, then try again."
-            )
+    @abstractmethod
+    async def engine(self) -> tuple[str, str]:
+        """The name of the database program, and a sentence about its version."""
 
-    def _in_transaction(self) -> bool:
-        return self._writing_task is asyncio.current_task()
+    @abstractmethod
+    async def wipe(self) -> None:
+        """Clear its files of deleted rows, as far as that can be done."""
+
+    @abstractmethod
+    def copy_to(self, file: Path) -> None:
+        """Write all of it, as it is at one moment, to an empty file, which becomes an SQLite store."""
+
+    async def fill_from(self, file: Path) -> None:
+        """Take in all of an SQLite store. Only a shared database does, and only while it is empty."""
+        raise NotImplementedError
 
 
-@asynccontextmanager
-async def open_database(path: Path, busy_timeout: float) -> AsyncIterator[Database]:
-    """`busy_timeout` is how many seconds a write waits for another process. A full or read-only disk is still read."""
-    check_sqlite()
-    async with AsyncExitStack() as connections:
-        database = Database(path, busy_timeout, connections)
-        with explained(path):
-            try:
-                await database.connect()
-            except sqlite3.OperationalError as error:
-                is_readable = is_unwritable(error) and path.exists()
-                if not is_readable or format_of(_read_once(path, READ_FORMAT), path) < FORMAT:
-                    raise
-            except UnicodeDecodeError as error:  # from SQLite's complaint, which quotes the schema
-                raise damaged(path, "its schema is garbled") from error
-        yield database
+def open_database(folder: Path, url: str, busy_timeout: float) -> AbstractAsyncContextManager[Database]:
+    """The one at `url`, or else the folder's. `busy_timeout` is how many seconds a write waits for another process."""
+    if not url:
+        from .sqlite import open_sqlite
 
-
-def connect_read_only(path: Path) -> tuple[sqlite3.Connection, bool]:
-    """A connection for any thread, and whether it may be kept: otherwise it would miss later writes."""
-    uri = f"{path.absolute().as_uri()}?mode=ro"
-    connection = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        return open_sqlite(folder / DATABASE_FILE, busy_timeout)
     try:
-        connection.execute("PRAGMA user_version").fetchall()
-    except sqlite3.DatabaseError as error:
-        connection.close()
-        if not is_unwritable(error) or DatabaseFiles(path).log_size:
-            raise
-        # Even a reader must make the side files. With nothing in the log, the main file is the whole store.
-        return sqlite3.connect(f"{uri}&immutable=1", uri=True, check_same_thread=False), False
-    return connection, True
-
-
-def _read_once(path: Path, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
-    with closing(connect_read_only(path)[0]) as connection:
-        return connection.execute(sql, parameters).fetchall()
-
-
-def _connect(path: Path, busy_timeout: float) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=busy_timeout, isolation_level=None, check_same_thread=False)
-
-
-def _in_thread(connection: sqlite3.Connection) -> aiosqlite.Connection:
-    return aiosqlite.Connection(lambda: connection, iter_chunk_size=64)
+        from .postgres import open_postgres
+    except ImportError as error:
+        raise RethreadError(
+            f"RETHREAD_DATABASE_URL is set, but PostgreSQL's driver cannot be loaded: {error}. "
+            "Install rethread-mcp[postgres]."
+        ) from error
+    return open_postgres(folder, url, busy_timeout)

@@ -4,11 +4,11 @@ import asyncio
 import sys
 from pathlib import Path
 
-from . import open_database
+from .sqlite import open_sqlite
 
 
 async def main() -> None:
-    async with open_database(Path(sys.argv[1]), busy_timeout=60):
+    async with open_sqlite(Path(sys.argv[1]), busy_timeout=60):
         pass
 
 

@@ -11,8 +11,8 @@ from ..errors import BusyError, RethreadError
 
 FORMAT = 2
 READ_FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+APPLICATION_ID = 0x52544844
 
-_APPLICATION_ID = 0x52544844
 _OLDEST_SQLITE = (3, 35, 0)  # which brought RETURNING
 _BYTES_UPGRADED_IN_A_SECOND = 10_000_000  # on a slow machine
 _PATIENT_SECONDS = 30  # whoever waits that long for a lock also waits for an upgrade of any length
@@ -27,10 +27,14 @@ def check_sqlite() -> None:
         )
 
 
+def read_schema() -> str:
+    return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+
+
 def format_of(format_rows: Iterable[Any], path: Path) -> int:
     """0 for an empty database. One that this code must not touch is an error."""
     [(version, application, tables)] = format_rows
-    if tables and application != _APPLICATION_ID:
+    if tables and application != APPLICATION_ID:
         raise RethreadError(f"{path} is not a Rethread store. Move it aside, or set RETHREAD_HOME elsewhere.")
     if version > FORMAT:
         raise RethreadError(
@@ -73,19 +77,18 @@ def _bring_up_to_date(path: Path, busy_timeout: float, *, shows_progress: bool) 
     """In one transaction, so that a kill leaves the format as it was."""
     from . import format_1
 
-    tables = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
     with closing(sqlite3.connect(path, timeout=busy_timeout, isolation_level=None)) as connection:
         version = format_of(connection.execute(READ_FORMAT).fetchall(), path)
         if version == FORMAT:
             return
         connection.executescript(
             "PRAGMA wal_autocheckpoint = 0; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;"
-            f"PRAGMA cache_size = -32000; BEGIN IMMEDIATE; {format_1.SET_ASIDE if version else ''} {tables}"
+            f"PRAGMA cache_size = -32000; BEGIN IMMEDIATE; {format_1.SET_ASIDE if version else ''} {read_schema()}"
         )
         for percent in format_1.move_rows(connection) if version else ():
             if shows_progress:
                 print(f"Upgrading the store: {percent}%", file=sys.stderr)
-        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT}")
         connection.execute("COMMIT")
 

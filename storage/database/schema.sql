@@ -6,6 +6,9 @@
 CREATE TABLE state (generation TEXT NOT NULL, unwiped BOOLEAN NOT NULL, logical_time DOUBLE NOT NULL);
 INSERT INTO state VALUES (lower(hex(randomblob(8))), FALSE, 0);
 
+-- The same for each owner, so that writers of different owners share no row. `generation` is empty until they forget.
+CREATE TABLE owners (name TEXT PRIMARY KEY, logical_time DOUBLE NOT NULL, generation TEXT NOT NULL);
+
 CREATE TABLE threads (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     owner TEXT NOT NULL,
@@ -249,12 +252,14 @@ CREATE TRIGGER note_written AFTER INSERT ON notes BEGIN
     WHERE thread_id = new.thread_id AND scope = 'thread' AND path = new.path AND version = new.version - 1
     AND new.scope = 'thread';
     UPDATE threads SET updated_at = max(updated_at, new.at) WHERE id = new.thread_id;
-    UPDATE state SET logical_time = max(logical_time, new.logical_time);
+    INSERT INTO owners SELECT owner, new.logical_time, '' FROM threads WHERE id = new.thread_id
+    ON CONFLICT (name) DO UPDATE SET logical_time = max(owners.logical_time, excluded.logical_time);
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
     SELECT owner, id, 'note', new.id, new.id FROM threads WHERE id = new.thread_id;
 END;
 CREATE TRIGGER decision_recorded AFTER INSERT ON decisions BEGIN
-    UPDATE state SET logical_time = max(logical_time, new.logical_time);
+    INSERT INTO owners SELECT owner, new.logical_time, '' FROM threads WHERE id = new.thread_id
+    ON CONFLICT (name) DO UPDATE SET logical_time = max(owners.logical_time, excluded.logical_time);
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
     SELECT owner, id, 'decision', new.id, new.id FROM threads WHERE id = new.thread_id;
 END;

@@ -1,6 +1,6 @@
 """Deleting for good: the rows, and then every trace of them in the database's files."""
 
-import shutil
+import secrets
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 
@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ..bodies import pack, unpack
 from ..database import IN_LIST, Database, as_json
-from ..errors import RethreadError
 from ..records import Decision, Item, Note, Thread, columns
 from ..threads import title_from
 from .copies import has_no_id, said_key, said_last_key, words_key
@@ -96,7 +95,7 @@ class Forgetting:
         return row and Item(*row)
 
     async def remove(self, removal: Removal) -> None:
-        """Call it in the transaction in which the removal was worked out, and `wipe` afterwards."""
+        """Call it in the transaction in which the removal was worked out, and wipe the database afterwards."""
         write, items = self._db.write, [*removal.items, *removal.quoting_items]
         await self.hash_items(removal)
         now = await self._tombstones.next_forgetting()
@@ -110,6 +109,7 @@ class Forgetting:
             AND thread_id IN (SELECT thread_id FROM items WHERE id {IN_LIST})""",
             as_json(items),
         )
+        await self._new_generations(removal)
         await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
         await write(
@@ -156,6 +156,18 @@ class Forgetting:
             if is_answered:  # many go on from one opening, so that is no end
                 removal.tombstones |= last
 
+    async def _new_generations(self, removal: Removal) -> None:
+        """For the owners whose text goes, which discards their parts of the index on every host."""
+        notes = [*removal.notes, *removal.cut_notes]
+        await self._db.write(
+            f"""INSERT INTO owners SELECT DISTINCT owner, 0, ? FROM threads
+            WHERE id {IN_LIST} OR id IN (SELECT thread_id FROM items WHERE id {IN_LIST})
+            ON CONFLICT (name) DO UPDATE SET generation = excluded.generation""",
+            secrets.token_hex(8),
+            as_json([*(thread.id for thread in removal.threads), *(note.thread_id for note in notes)]),
+            as_json([*removal.items, *removal.quoting_items]),
+        )
+
     async def _cut_notes(self, parts: dict[Note, str]) -> None:
         bodies = [(pack(text.encode()), note.id) for note, text in parts.items()]
         await self._db.write_many("UPDATE notes SET body = ? WHERE id = ?", bodies)
@@ -170,28 +182,6 @@ class Forgetting:
     async def unwiped(self) -> str | None:
         """The store's generation, if a removal has not yet been followed through."""
         return await self._db.value("SELECT generation FROM state WHERE unwiped")
-
-    async def wipe(self) -> None:
-        """Rewrite the file, since moving rows leaves copies that `secure_delete` misses, and empty the WAL."""
-        await self._empty_log()  # if a reader stands in the way, the rewrite would be in vain
-        await self._db.maintain("VACUUM")
-        await self._empty_log()
-
-    async def _empty_log(self) -> None:
-        [(is_busy, *_)] = await self._db.maintain("PRAGMA wal_checkpoint(TRUNCATE)")
-        if is_busy:
-            raise RethreadError("A program is in the middle of reading the store, such as an export. Let it end.")
-
-    async def delete_old_indexes(self) -> None:
-        """Building the new one has done so already, unless Windows had their files in use."""
-        generation = await self._db.value("SELECT generation FROM state")
-        for folder in self._db.path.with_name("index").iterdir():
-            if not folder.name.startswith(generation):
-                shutil.rmtree(folder, ignore_errors=True)
-                if folder.exists():
-                    raise RethreadError(
-                        f"The old index {folder} cannot be deleted. Close the clients that use Rethread."
-                    )
 
     async def mark_wiped(self, generation: str) -> None:
         await self._db.write("UPDATE state SET unwiped = FALSE WHERE generation = ?", generation)

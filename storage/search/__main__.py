@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ..changes import LogReaders
+from ..database.readers import SqliteReaders
 from .upkeep import Upkeep
 
 
@@ -14,7 +15,7 @@ def main() -> None:
     stop = threading.Event()
     threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
     database = Path(sys.argv[1])
-    with closing(LogReaders(database)) as log, log.reading() as changes:
+    with closing(SqliteReaders(database)) as readers, LogReaders(readers).reading() as changes:
         Upkeep(database.parent).follow(changes, stop)
 
 

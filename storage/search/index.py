@@ -7,22 +7,23 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from ..changes import Changes
+from ..database import DATABASE_FILE
 from ..errors import RethreadError
+from ..records import LOCAL_OWNER
 from ..semantic import has_extra
 from ..store import Store
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
+from .parts import Backlog, Part, Parts
 from .query import Results, Search
 from .ranking.hits import ranked_search
 from .scope import Scope
 from .text.words import fold
-from .upkeep import Upkeep
-from .vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from ..semantic.embedder import Embedder
@@ -32,6 +33,7 @@ MAX_QUERY_CHARACTERS = 2_000
 
 _CATCH_UP_SECONDS = 2.0
 _ITEMS_WORTH_A_PROCESS = 500
+_RECORDS_WORTH_A_COMMIT = 200  # of one owner among many, each of whose writes would otherwise cost every host one
 
 T = TypeVar("T")
 
@@ -39,14 +41,27 @@ T = TypeVar("T")
 class SearchIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._upkeep = Upkeep(store.folder)
-        self._vocabulary = Vocabulary()
+        is_by_owner = store.database.is_shared
+        self._parts = Parts(store.folder, store.changes, is_by_owner)
+        self._to_index, self._to_embed = Backlog(store.changes, is_by_owner), Backlog(store.changes, is_by_owner)
 
     async def update(self, seconds: float | None = None) -> int:
         """Index what is pending, for at most about that long, and return how many records still are."""
         limit = math.inf if seconds is None else seconds
-        _, pending = await self._in_thread(lambda changes, stop: self._upkeep.catch_up(changes, limit, stop))
-        return pending
+        return await _in_thread(
+            lambda stop: self._to_index.work_off(partial(self._index, stop), limit, visits_all=True)
+        )
+
+    async def keep_up(self, seconds: float) -> None:
+        """A server's share between calls, so that no search has much to index."""
+        if self._store.database.is_shared:  # another host may have forgotten something
+            await self.clear_forgotten()
+        await _in_thread(
+            lambda stop: self._to_index.work_off(partial(self._index, stop), seconds, at_least=_RECORDS_WORTH_A_COMMIT)
+        )
+
+    async def clear_forgotten(self) -> None:
+        await _in_thread(self._parts.clear_forgotten)
 
     @cached_property
     def embedder(self) -> "Embedder | None":
@@ -58,8 +73,14 @@ class SearchIndex:
 
     async def embed(self, seconds: float = math.inf) -> int:
         """Like `update`, for search by meaning."""
-        embedder = self.embedder
-        return await self._in_thread(lambda changes, stop: embedder.catch_up(changes, seconds, stop)) if embedder else 0
+        if not (embedder := self.embedder):
+            return 0
+
+        def embed_part(stop: threading.Event, owner: str | None, seconds: float) -> int:
+            with self._store.changes.reading(owner) as changes:
+                return embedder.catch_up(changes, seconds, stop)
+
+        return await _in_thread(lambda stop: self._to_embed.work_off(partial(embed_part, stop), seconds))
 
     async def search(self, search: Search) -> Results:
         if not search.text or not (search.exact or search.text.strip()):
@@ -69,12 +90,18 @@ class SearchIndex:
                 f"The query has {len(search.text):,} characters, and the limit is {MAX_QUERY_CHARACTERS:,}. "
                 "Search for its most distinctive part."
             )
+        part = self._parts.of(search.owner)
+
+        def search_part(stop: threading.Event) -> Results:
+            with self._store.changes.reading(part.owner) as changes:
+                return self._search(search, part, changes, stop)
+
         for _ in range(2):
             try:
-                return await self._in_thread(lambda changes, stop: self._search(search, changes, stop))
+                return await _in_thread(search_part)
             except DamageError:
-                self._upkeep.discard()
-        raise RethreadError(f"The search index cannot be read. Delete {self._store.folder / 'index'} and try again.")
+                part.upkeep.discard()
+        raise RethreadError(f"The search index cannot be read. Delete {part.folder / 'index'} and try again.")
 
     @asynccontextmanager
     async def feeding(self) -> AsyncIterator[Callable[[], Awaitable[None]]]:
@@ -82,13 +109,13 @@ class SearchIndex:
 
         The helper is a process because a thread would wait for the interpreter lock after every passage.
         """
-        first = await self._store.items.newest_id()
+        first, is_local = await self._store.items.newest_id(), not self._store.database.is_shared
         helper: subprocess.Popen[bytes] | None = None
 
         async def step() -> None:
             nonlocal helper
-            if not helper and await self._store.items.newest_id() - first >= _ITEMS_WORTH_A_PROCESS:
-                command = [sys.executable, "-P", "-m", str(__package__), str(self._store.database.path)]
+            if is_local and not helper and await self._store.items.newest_id() - first >= _ITEMS_WORTH_A_PROCESS:
+                command = [sys.executable, "-P", "-m", str(__package__), str(self._store.folder / DATABASE_FILE)]
                 # If it fails, the update below meets the same fault and reports it.
                 helper = subprocess.Popen(
                     command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -99,21 +126,26 @@ class SearchIndex:
         finally:
             if helper:
                 await asyncio.to_thread(helper.communicate)
-        await self.update()
+        await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
 
-    def _search(self, search: Search, changes: Changes, stop: threading.Event) -> Results:
+    def _index(self, stop: threading.Event, owner: str | None, seconds: float) -> int:
+        part = self._parts.of(owner)
+        with self._store.changes.reading(part.owner) as changes:
+            return part.upkeep.catch_up(changes, seconds, stop)[1]
+
+    def _search(self, search: Search, part: Part, changes: Changes, stop: threading.Event) -> Results:
         fault = ""
         try:
-            snapshot, pending = self._upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
+            snapshot, pending = part.upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
         except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
-            snapshot, pending = self._upkeep.catch_up(changes, -math.inf, stop)
+            snapshot, pending = part.upkeep.catch_up(changes, -math.inf, stop)
             if not snapshot:
                 raise
             fault = str(error)
         if not snapshot:
             return Results([], unindexed=pending)
         with damage_noticed():
-            scope = Scope(snapshot, self._vocabulary, changes, search, stop)
+            scope = Scope(snapshot, part.vocabulary, changes, search, stop)
             meaning = self._meaning(scope, stop)
             if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
                 hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
@@ -129,14 +161,10 @@ class SearchIndex:
 
         return Meaning(self.embedder, scope, stop)
 
-    async def _in_thread(self, work: Callable[[Changes, threading.Event], T]) -> T:
-        stop = threading.Event()
 
-        def run() -> T:
-            with self._store.changes.reading() as changes:
-                return work(changes, stop)
-
-        try:
-            return await asyncio.to_thread(run)
-        finally:
-            stop.set()  # a cancelled caller leaves the thread behind
+async def _in_thread(work: Callable[[threading.Event], T]) -> T:
+    stop = threading.Event()
+    try:
+        return await asyncio.to_thread(work, stop)
+    finally:
+        stop.set()  # a cancelled caller leaves the thread behind

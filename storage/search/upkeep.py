@@ -80,6 +80,7 @@ class Upkeep:
         lock = FileLock(folder / "index.lock", mode=0o600)
         try:
             with damage_noticed():
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 try:
                     lock.acquire(blocking=False)
                 except Timeout:

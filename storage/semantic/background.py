@@ -14,7 +14,7 @@ _SECONDS_AFTER_A_FAULT = 30
 
 
 async def keep_embedding(store: Store, index: SearchIndex) -> NoReturn:
-    lock, is_displaced = FileLock(store.folder / "vectors.lock", mode=0o600), store.database.files.are_displaced
+    lock, is_displaced = FileLock(store.folder / "vectors.lock", mode=0o600), store.database.is_displaced
     while True:
         pause = _IDLE_SECONDS
         try:

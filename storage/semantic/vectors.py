@@ -15,9 +15,9 @@ from ..database import IN_LIST, as_json
 from ..errors import RethreadError
 from ..records import Item, Note
 from ..search.feed import head, next_batch
+from ..search.parts import part_folder
 from ..search.query import Search
 from ..search.schema import key_of, note_label, source_of
-from ..store import Store
 from . import VECTORS_FILE
 
 _FORMAT = 1  # raise it with any change to the model or the pieces
@@ -129,11 +129,12 @@ class Vectors:
 
 
 @contextmanager
-def open_vectors(folder: Path, changes: Changes) -> Iterator[Vectors]:
+def open_vectors(store_folder: Path, changes: Changes) -> Iterator[Vectors]:
     """A damaged file is deleted, to be made anew."""
-    path = folder / VECTORS_FILE
+    path = part_folder(store_folder, changes.only_owner) / VECTORS_FILE
     try:
         if not path.exists():  # closing a file drops all of this process's locks on it
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)
         with closing(sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None)) as connection:
             connection.executescript(_SCHEMA)
@@ -145,13 +146,13 @@ def open_vectors(folder: Path, changes: Changes) -> Iterator[Vectors]:
         raise RethreadError(f"Cannot use {path}: {error}.") from error
 
 
-def wipe_vectors(store: Store) -> None:
+def wipe_vectors(store_folder: Path, changes: Changes) -> None:
     """It needs neither the extra nor the model, which may have been removed since."""
     try:
-        with store.changes.reading() as changes, open_vectors(store.folder, changes) as vectors:
+        with open_vectors(store_folder, changes) as vectors:
             vectors.wipe()
     except RethreadError:
-        if (store.folder / VECTORS_FILE).exists():  # or it was damaged, and is gone
+        if (part_folder(store_folder, changes.only_owner) / VECTORS_FILE).exists():  # or it was damaged, and is gone
             raise
 
 

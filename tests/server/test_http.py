@@ -51,6 +51,7 @@ async def test_the_first_start_alone_prints_a_token_which_is_neither_logged_nor_
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody move an open file")
+@pytest.mark.sqlite
 async def test_while_its_folder_is_away_the_server_takes_no_call_and_says_that_it_is_unwell(home, token):
     with hosted() as server:
         async with web(token) as http:

@@ -144,6 +144,7 @@ async def test_a_token_of_the_local_user_reads_followed_threads_and_writes_nothi
     assert await store.database.value("SELECT count(*) FROM threads") == 1
 
 
+@pytest.mark.sqlite
 async def test_an_error_does_not_say_where_the_store_is(home, store, tokens):
     with hosted() as server:
         async with remote(server.url, tokens["ada"], thread="t") as agent:

@@ -17,6 +17,7 @@ from rethread.api.data.targets import Target, choose
 from rethread.api.service import open_service
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use
+from tests.postgres import sqlite_file
 from tests.transcripts import ClaudeSession
 
 TABLES = ("threads", "windows", "items", "notes", "decisions", "batches", "tombstones")
@@ -35,8 +36,9 @@ async def bring(path, folder):
 
 
 def contents(folder):
-    with closing(sqlite3.connect(folder / "rethread.db")) as database:
+    with closing(sqlite3.connect(sqlite_file(folder))) as database:
         database.execute("UPDATE tombstones SET change_id = 0")  # each store has its own log; rolled back
+        database.execute("UPDATE items SET provider_fields = NULL")  # which no export holds
         return {table: database.execute(f"SELECT * FROM {table}").fetchall() for table in TABLES}
 
 
@@ -233,6 +235,7 @@ async def test_markdown_keeps_stored_text_as_text():
     assert "```text\none\ntwo\n```" in text
 
 
+@pytest.mark.sqlite
 async def test_a_backup_made_during_writes_is_a_sound_store_without_tokens(store, tmp_path):
     await store.tokens.create("ada", "")
     async with connect(thread="t") as agent:
@@ -266,6 +269,7 @@ async def test_a_file_is_private_and_never_replaced_unasked(source, tmp_path):
             await export(place)
 
 
+@pytest.mark.sqlite
 async def test_a_failed_export_leaves_the_earlier_file(source, store, tmp_path):
     file = await export(tmp_path / "all.jsonl")
     before = file.read_bytes()

@@ -25,6 +25,7 @@ from rethread.storage.bodies import unpack
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use
 from tests.fake_endpoints import fake_endpoint
+from tests.postgres import sqlite_file, url_for
 from tests.transcripts import ClaudeSession, CodexRollout
 
 WORD = "xylocarp"
@@ -35,7 +36,8 @@ def traces(home, word=WORD):
     """Wherever the word can be had from: a file's bytes, a compressed row, or an index's terms."""
     folder = home / "store"
     found = [file.name for file in folder.rglob("*") if file.is_file() and word.encode() in file.read_bytes().lower()]
-    with closing(sqlite3.connect(folder / "rethread.db")) as database:
+    with closing(sqlite3.connect(file := sqlite_file(folder))) as database:
+        found += ["rows"] * (word.encode() in file.read_bytes().lower())
         for table in ("items", "notes"):
             rows = database.execute(f"SELECT id, body FROM {table}")
             found += [f"{table} {number}" for number, body in rows if word in unpack(body).lower()]
@@ -79,7 +81,7 @@ async def test_an_item_leaves_no_trace_in_any_file_while_a_server_runs(home):
         await other.feed(*tool_use("c3", "Bash", command, rethread("forget", secret, "--dry-run").stdout))
         await agent.given(thread="sequel").thread_hint(continue_from="gate")
         await agent.search_history(query="locar", exact=True)
-        assert {"index", "rethread.db-wal"} <= set(traces(home))
+        assert {"index", "rows" if url_for(home / "store") else "rethread.db-wal"} <= set(traces(home))
 
         said = rethread("forget", f"#{secret}", "--yes").stdout
 
@@ -478,6 +480,6 @@ async def test_forgetting_a_rewound_message_puts_no_decision_back_in_force(store
         await agent.record_decision(kind="add_goal", target="fence")
         [retraction] = await agent.say("Forget the fence")
         await agent.record_decision(kind="cancel_goal", target="fence", source=retraction)
-        await store.database.write("UPDATE items SET rewound = 1 WHERE id = ?", retraction)
+        await store.database.write("UPDATE items SET rewound = TRUE WHERE id = ?", retraction)
         await forget_now(items=(retraction,))
         assert (await agent.list_history(role="decision")).splitlines()[1].startswith("goal (")

@@ -8,6 +8,7 @@ from rethread.api.data.targets import choose
 from rethread.cli.data.forget_preview import describe
 from tests.api.data.test_exporting import bring, export
 from tests.api.data.test_order import clock_moved
+from tests.postgres import sqlite_file
 from tests.transcripts import ClaudeSession
 
 from .machines import Machine, sent_by, sync_all
@@ -18,7 +19,7 @@ WORD = "zanzibar"
 async def holds_word(machine):
     await machine.service.index.update()
     files = [file for file in machine.folder.rglob("*") if file.is_file()]
-    return [file.name for file in files if WORD.encode() in file.read_bytes()]
+    return [file.name for file in (*files, sqlite_file(machine.folder)) if WORD.encode() in file.read_bytes()]
 
 
 @pytest.mark.parametrize("what", ["item", "note", "thread", "project", "period", "all"])

@@ -108,6 +108,7 @@ async def test_only_chosen_projects_leave_and_one_chosen_later_leaves_whole(ever
 
 @pytest.mark.parametrize("which", ["server", "machine"])
 @pytest.mark.parametrize("has_backup", [True, False])
+@pytest.mark.sqlite
 async def test_a_store_that_is_replaced_gets_back_what_it_lost(everyone, tmp_path, which, has_backup):
     server, desk, laptop = everyone
     victim = server if which == "server" else desk

@@ -4,13 +4,13 @@ import random
 import re
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial, partialmethod
 from unittest.mock import patch
 
 from rethread.api.sync.attempts import OfflineError
 from rethread.api.sync.machine import sync_once
 from rethread.api.sync.messages import encode
-from rethread.storage.database import Database
 
 from .machines import joined_machines, sync_all
 
@@ -90,17 +90,19 @@ class Trial:
             self.forgotten.add(item.text)
 
     async def sync_badly(self):
-        machine, real_rows = self.machine, Database.rows
+        machine = self.machine
         statements_left = self.random.randrange(40) if self.random.random() < 0.6 else -1
 
-        async def rows(database, *arguments):
+        async def rows(real_rows, database, *arguments):
             nonlocal statements_left
             if (statements_left := statements_left - 1) == -1:
                 raise KilledError
             return await real_rows(database, *arguments)
 
         try:
-            with patch.object(Database, "rows", rows), suppress(OfflineError):
+            with ExitStack() as patches, suppress(OfflineError):
+                for kind in {type(one.store.database) for one in (machine, machine.server)}:
+                    patches.enter_context(patch.object(kind, "rows", partialmethod(partial(rows, kind.rows))))
                 await sync_once(machine.service, self)
         except KilledError:
             self.faults["kills"] += 1

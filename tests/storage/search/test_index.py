@@ -82,6 +82,7 @@ async def test_an_index_that_is_level_is_left_alone(history, store):
     assert [(path, path.stat().st_mtime_ns) for path in index_files(store, "[!.]*")] == before
 
 
+@pytest.mark.sqlite
 async def test_a_new_generation_discards_the_old_index_in_every_process(history, store):
     other = History(store)
     kept, _ = await history.add("public word", "private word")
@@ -141,6 +142,7 @@ async def test_an_index_that_cannot_be_written_is_an_error_and_not_an_empty_resu
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no file modes")
+@pytest.mark.sqlite
 async def test_the_index_is_private(history, store):
     await history.index.update()
     folders = [store.folder / "index", *(store.folder / "index").iterdir()]
@@ -159,6 +161,7 @@ async def test_searchers_that_share_a_store_each_see_every_item_once(store):
     assert len(await History(store).ids("shared", exact=True, limit=100)) == 32
 
 
+@pytest.mark.sqlite
 async def test_an_import_is_indexed_as_it_goes_and_whole_at_its_end(history, store):
     onlooker = History(store)
     async with history.index.feeding() as step:
@@ -191,7 +194,7 @@ async def test_killing_the_indexer_loses_and_doubles_nothing(history, store):
             indexer.kill()
     assert await history.index.update() == 0
     assert [hit.found.id for hit in await history.pages("entry", exact=True, limit=500)] == ids
-    assert history.index._upkeep._snapshot.searcher.doc_freq("words", "entry") == len(ids)
+    assert history.index._parts.of("local").upkeep._snapshot.searcher.doc_freq("words", "entry") == len(ids)
 
 
 async def test_the_files_of_a_killed_commit_do_not_block_the_next():

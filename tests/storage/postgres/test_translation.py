@@ -1,0 +1,48 @@
+"""The same SQL and values give the same results in both databases."""
+
+from contextlib import closing
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rethread.storage.database import IN_LIST, as_json, literal
+from rethread.storage.database.postgres.address import Address
+from rethread.storage.database.postgres.sessions import Session
+from rethread.storage.database.postgres.translation import translate
+from rethread.storage.records import NewItem
+from tests.storage.search.searching import History
+
+AWKWARD = st.lists(st.sampled_from([*"\0\1\2'?%$\\\"{},aZé ", "('", "')", "' || char(0) || '", "NULL"])).map("".join)
+
+
+def test_any_text_comes_back_whole_and_in_the_order_of_its_bytes(url):
+    with closing(Session(Address(url))) as session:
+
+        @given(st.lists(AWKWARD, unique=True, min_size=1, max_size=5))
+        @settings(max_examples=60)
+        def check(names):
+            session.rows("DELETE FROM owners")
+            session.write_many("INSERT INTO owners VALUES (?, 0, '')", [(name,) for name in names])
+            found = session.rows(f"SELECT name FROM owners WHERE name {IN_LIST} ORDER BY name", as_json(names))
+            assert found == [(name,) for name in sorted(names)]
+            sql = f"SELECT name, '?', ? + 1 FROM owners WHERE name = {literal(names[0])} AND ?1 = 4"
+            assert session.rows(sql, 4) == [(names[0], "?", 5)]
+
+        check()
+
+
+def test_one_translation_serves_every_owner():
+    ada, bob = (translate(f"SELECT id FROM threads WHERE owner = {literal(owner)}") for owner in ("ada", "bob"))
+    assert ada[0] is bob[0]
+    assert (ada[1], bob[1]) == (["ada"], ["bob"])
+
+
+async def test_nul_is_kept_wherever_it_is(store):
+    history = History(store)
+    texts = ["short\0one", "long\0" * 100, "(\\x00"]
+    ids = await history.add(*texts, NewItem("assistant", "call", arguments={}, tool="a\0b", call_id="\0"))
+    *said, call = (await store.items.get_many(ids)).values()
+    assert ([item.text for item in said], call.tool, call.call_id) == (texts, "a\0b", "\0")
+    assert (await history.thread()).title == "short\0one"
+    assert await store.notes.text(await history.note("plan.md", "a\0b")) == "a\0b"
+    assert await history.ids("t\0o", exact=True) == ids[:1]
