@@ -79,10 +79,11 @@ READS: dict[str, Arguments] = {
 
 
 @asynccontextmanager
-async def serving(arguments: list[str], home: Path) -> AsyncIterator[Served]:
+async def serving(arguments: list[str], home: Path, database_url: str = "") -> AsyncIterator[Served]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     environment = {"HOME": str(home), "USERPROFILE": str(home), "RETHREAD_HOME": str(home / "store")}
+    environment["RETHREAD_DATABASE_URL"] = database_url
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, *arguments, str(port)], env=environment, **quiet) as process:
         try:

@@ -80,6 +80,12 @@ def _locomo_shares(samples: list[Any], home: Path, model: Path | None) -> list[f
 
 
 def _feed_conversation(server: Server, thread: str, conversation: dict[str, Any]) -> dict[str, int]:
+    turns = locomo_turns(conversation)
+    return dict(zip(turns, _feed(server, thread, list(turns.values())), strict=True))
+
+
+def locomo_turns(conversation: dict[str, Any]) -> dict[str, dict[str, str]]:
+    """Each as a message, by its name."""
     turns = [turn for session in conversation.values() if isinstance(session, list) for turn in session]
     messages = [
         {
@@ -89,7 +95,7 @@ def _feed_conversation(server: Server, thread: str, conversation: dict[str, Any]
         }
         for turn in turns
     ]
-    return dict(zip((turn["dia_id"] for turn in turns), _feed(server, thread, messages), strict=True))
+    return dict(zip((turn["dia_id"] for turn in turns), messages, strict=True))
 
 
 def _longmemeval(folder: Path, scratch: Path, model: Path | None) -> str:
