@@ -50,6 +50,11 @@ async def project_named(access: Access, name: str, *, may_create: bool = False) 
     return Project(name)
 
 
+async def is_only_a_name(access: Access, name: str) -> bool:
+    """Whether a chat started a project of that name, which has no folder."""
+    return Project(name).name == name and bool(await access.store.threads.ids(access.owner, project=name))
+
+
 def _without_clones(projects: Sequence[Project]) -> list[Project]:
     """Those that share a folder or a remote are one project, for which the first stands."""
     distinct, seen = [], set[str]()

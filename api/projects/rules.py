@@ -32,6 +32,11 @@ async def rules_of(project: Project, *statuses: RuleStatus) -> list[Rule]:
     return [rule for rule in rules_from(events) if not statuses or rule.status in statuses]
 
 
+async def project_with_rule(project: Project, which: str) -> Project:
+    """An id finds its rule from any folder, since the chat that proposed it was in none."""
+    return Project(project.access, await project.rows.with_rule(project.access.owner, which.strip()) or project.name)
+
+
 async def view_rules(project: Project, *statuses: RuleStatus) -> list[RuleView]:
     rules = await rules_of(project, *statuses)
     threads = await threads_by_id(project.access, [rule.worded.thread_id for rule in rules if not rule.worded.by_user])

@@ -19,18 +19,22 @@ async def record_decision(
     scope: Scope = "thread",
 ) -> str:
     if scope == "project":
-        return shorten(_rule_recorded(await record_rule(call, kind, target, text, source)), reply.room)
+        return shorten(_rule_recorded(call, await record_rule(call, kind, target, text, source)), reply.room)
     entry = await decide(call, kind, target, text, source)
     label, recorded = describe(entry)
     return shorten(f"Recorded. {label}: {one_line(recorded)}", reply.room)
 
 
-def _rule_recorded(recorded: Recorded) -> str:
+def _rule_recorded(call: Call, recorded: Recorded) -> str:
     rule = recorded.rule
     if rule.status == "proposed":
+        accept = f"rethread rules accept {rule.id}"
+        how = f"in `rethread ui`, or with `{accept}`"
+        if call.access.request.remote:
+            how = f"on the server with `{accept} --owner={call.access.owner}`, or on a synced machine with `{accept}`"
         return (
             f'Proposed, and not yet in force: "{rule.text}"\nThe user\'s words are only reported here, so tell them '
-            f"to accept it in `rethread ui`, or with `rethread rules accept {rule.id}`."
+            f"to accept it {how}."
         )
     if rule.status == "lifted":
         return f'Recorded. Project rule {rule.id} is lifted: "{rule.text}"'

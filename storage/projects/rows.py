@@ -32,6 +32,15 @@ class Projects:
         )
         return list(map(decision_to_show, rows))
 
+    async def with_rule(self, owner: str, rule_id: str) -> str | None:
+        row = await self._db.row(
+            """SELECT project FROM threads JOIN decisions ON thread_id = threads.id
+            WHERE owner = ? AND scope = 'project' AND target = ? LIMIT 1""",
+            owner,
+            rule_id,
+        )
+        return row and row[0]
+
     async def cancellations(self, owner: str, project: str, since: float) -> list[Decision]:
         """The latest, oldest first, less those that were rewound, and those whose goal some thread took up again."""
         rows = await self._db.rows(
