@@ -43,10 +43,12 @@ async def choose(
     note: str | None = None,
     owner: str | None = None,
     widens: bool = False,
+    exact: bool = False,
 ) -> Target:
     """A target from a command's arguments. An empty one, as from an unset shell variable, never means everything.
 
     Only with `widens` does a folder that is no project stand for the repository around it.
+    With `exact`, the start of a name does not stand for its thread.
     """
     if items and any(given is not None for given in (thread, folder, before, note, owner)):
         raise RethreadError("Item ids go alone. Drop them, or the other options.")
@@ -60,7 +62,7 @@ async def choose(
         note=None if note is None else check_path(note),
         owner=owner,
         project=None if folder is None else _project(folder, threads, widens),
-        thread=None if thread is None else await _thread(service.store, thread, owner, threads),
+        thread=None if thread is None else await _thread(service.store, thread, owner, threads, exact),
         before=None if before is None else _cutoff(before),
     )
 
@@ -107,11 +109,12 @@ async def read_project(service: Service, target: Target) -> None:
                     await service.capture.read(client, path)
 
 
-async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread]) -> Thread:
+async def _thread(store: Store, prefix: str, owner: str | None, threads: list[Thread], exact: bool) -> Thread:
     owners = sorted({thread.owner for thread in threads if prefix and thread.name.startswith(prefix.strip())})
     if owner is None and len(owners) > 1:
         raise RethreadError(f"Several owners have such a thread: {', '.join(owners)}. Choose one with --owner.")
-    return await thread_by_prefix(store, prefix, next(iter(owners), LOCAL_OWNER) if owner is None else owner)
+    owner = next(iter(owners), LOCAL_OWNER) if owner is None else owner
+    return await thread_by_prefix(store, prefix, owner, exact=exact)
 
 
 def project_around(folder: str) -> str:

@@ -22,6 +22,11 @@ MOST_TARGET_CHARACTERS = 120
 MOST_TEXT_CHARACTERS = 4000
 
 _ITEM_ID = re.compile(r"#(\d{1,18})\b.*|(\d{1,18})", re.DOTALL)
+_ENDED_BY: dict[str, tuple[DecisionKind]] = {
+    "cancelled": ("cancel_goal",),
+    "deferred": ("defer_goal",),
+    "done": ("complete_goal",),
+}
 _MESSAGES_SEARCHED = 2000
 _MESSAGES_IN_VIEW = 3  # how far back "that" can point
 _ASKING_TOOL = re.compile("question|user_input", re.IGNORECASE)
@@ -55,6 +60,7 @@ async def decide(
         )
         ledger = await call.access.conversations.ledger(call.lineage)
         decision = ledger.fully_named(decision)
+        _refuse_cancelling_a_rule(ledger, decision)
         entry = ledger.outcome(decision)
         if needs_consent(ledger, decision):
             check_consent(ledger, decision, await _citation(call, past, decision, entry))
@@ -64,6 +70,22 @@ async def decide(
             thread.title = thread.title or title_from(entry.name)
         await call.store.threads.save(thread)
         return entry
+
+
+def _refuse_cancelling_a_rule(ledger: Ledger, decision: Decision) -> None:
+    """That would record a cancelled goal of the same name, and leave the rule in force."""
+    if decision.kind != "cancel_goal" or ledger.entry_for(decision):
+        return
+    for rule in ledger.entries("binding"):
+        if decision.by_user and has_all(rule.name, stems(decision.target)):
+            raise RethreadError(
+                f"{rule.name!r} is a rule, so nothing was cancelled. Lift it, or name the work in full."
+            )
+        if rule.name.casefold() == decision.target.casefold():
+            raise RethreadError(
+                f"{rule.name!r} is a constraint, so nothing was recorded. If the user lifted it, use drop_constraint. "
+                "If they cancelled work, give that another name."
+            )
 
 
 def cleaned_arguments(call: Call, target: str, text: str, source: str | int | None) -> tuple[str, str, str]:
@@ -95,6 +117,18 @@ async def decide_in_person(
             thread.hinted_window = min(thread.hinted_window, thread.window - 1)
             await call.store.threads.save(thread)
     return entry
+
+
+def way_back(entry: Entry, events: int = 1) -> tuple[list[DecisionKind], str]:
+    """The decisions that undo an entry's last events, and their text. Work that was never recorded becomes a goal."""
+    before = next(iter(Ledger(entry.events[:-events]).entries()), None)
+    if entry.is_constraint:
+        was_in_force = before and before.status == "binding"
+        is_reworded = before and was_in_force and before.description != entry.description
+        wording = before.description or before.name if before and is_reworded else ""
+        return ["update_constraint" if was_in_force else "drop_constraint"], wording
+    restoring: list[DecisionKind] = [] if entry.status == "active" else ["restore_goal"]
+    return [*restoring, *_ENDED_BY.get(before.status if before else "active", ())], ""
 
 
 async def end_in_person(call: Call, name: str) -> Entry:

@@ -1,7 +1,6 @@
 """Reading stored items: one, or a page of them, for the tools, the command and the viewer alike."""
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,17 +13,7 @@ from ..calls.call import Call
 from ..wording import who
 from .notices import Notices
 
-Shown = Literal["all", "messages", "user"]
-
 _ITEMS_AT_ONCE = 200
-_ITEMS_A_PAGE = 60
-_ITEMS_BEFORE_TARGET = 4
-_PREVIEW_CHARACTERS = 1_200
-_SHOWN: dict[Shown, dict[str, Any]] = {
-    "all": {},
-    "messages": {"kinds": ("message", "task")},
-    "user": {"role": "user", "kinds": ("message",)},
-}
 
 
 class ItemView(Struct, frozen=True):
@@ -42,12 +31,6 @@ class ItemView(Struct, frozen=True):
     text: str
     is_cut: bool  # there is more text than this
     caveat: str  # says that the item shows work that was called off
-
-
-class Page(Struct, frozen=True):
-    items: list[ItemView]
-    has_earlier: bool
-    has_later: bool
 
 
 async def find_item(call: Call, item_id: int) -> tuple[Item, Thread]:
@@ -98,26 +81,6 @@ async def items_between(
         for item in items:
             yield await view_item(item, thread, notices)
             first = item.id + 1
-
-
-async def page_between(
-    call: Call, first: int, last: int, shown: Shown, *, after: int, before: int | None, around: int | None
-) -> Page:
-    """Previews of the thread's own items in that range: after an id, before one, or around one."""
-    items, own, notices = call.store.items, call.lineage[:1], Notices(call)
-    whole = Selection.between(first, last, **_SHOWN[shown])
-    after = max(whole.after, after)
-    if anchor := before or around:
-        most = _ITEMS_A_PAGE if before else _ITEMS_BEFORE_TARGET
-        leading = await items.select_ids(own, replace(whole, before=anchor), limit=most, newest_first=True)
-        after = max(after, min([anchor, *leading]) - 1)
-    wanted = replace(whole, after=after, before=min(whole.before, before or LARGEST_ID))
-    page, _ = await page_of(call, own, wanted, _ITEMS_A_PAGE)
-    return Page(
-        [await view_item(item, own[0].thread, notices, _PREVIEW_CHARACTERS) for item in page],
-        has_earlier=bool(page and await items.select_ids(own, replace(whole, before=page[0].id), limit=1)),
-        has_later=bool(page and await items.select_ids(own, replace(whole, after=page[-1].id), limit=1)),
-    )
 
 
 async def view_item(item: Item, thread: Thread, notices: Notices, characters: int | None = None) -> ItemView:

@@ -39,6 +39,7 @@ class Change(Struct, frozen=True):
     size: int
     window: int
     lines: list[Line]
+    earlier_thread: str = ""  # that wrote it, and numbers its own versions, if this thread only inherited it
 
 
 class NoteText(Struct, frozen=True):
@@ -127,22 +128,30 @@ async def text_to_edit(call: Call, path: str) -> str:
     return await call.store.notes.text(note) if note else ""
 
 
-async def save_edit(call: Call, path: str, original: str, edited: str) -> Edit[Note]:
+async def save_edit(call: Call, path: str, original: str | None, edited: str) -> Edit[Note]:
     path = call.store.packer.clean(path)[0]
     edited, redactions = clean_note(call, path, edited)
     async with call.writing() as thread:
-        appended = appended_since(path, original, await text_to_edit(call, path))
+        appended = appended_since(path, original, await text_to_edit(call, path), edited)
         return Edit(await save_note(call, thread, path, edited + appended), redactions, bool(appended))
 
 
-def appended_since(path: str, original: str, current: str) -> str:
-    if not current.startswith(original):
+def appended_since(path: str, original: str | None, current: str, edited: str) -> str:
+    """What an agent added while the user edited. With no `original`, the note must be a new one."""
+    if current and original is None:
+        raise path_taken(path)
+    if current == edited:  # or an edit that only adds, sent twice, would pass for an agent's addition
+        raise StaleError(f"Nothing changed, because {path} has that text already.")
+    if not current.startswith(original or ""):
         raise StaleError(f"{path} was rewritten while you edited it, so nothing was saved. Edit it again.")
-    return current.removeprefix(original)
+    return current.removeprefix(original or "")
 
 
 async def open_note(call: Call, path: str, version: int | None = None) -> NoteText:
-    note = await find_note(call, path, version)
+    return await read_version(call, await find_note(call, path, version))
+
+
+async def read_version(call: Call, note: Note) -> NoteText:
     text = await call.store.notes.text(note)
     return NoteText(note, text, await Notices(call).about(note, text))
 
@@ -177,15 +186,18 @@ async def match_elsewhere(call: Call, prefix: str) -> str:
 
 
 async def versions_of(call: Call, path: str) -> list[Note]:
-    """Oldest first."""
-    return await call.store.notes.versions(await _latest_version(call, path))
+    """Oldest first, from the threads that this one came from too."""
+    await _latest_version(call, path)
+    latest = [await call.store.notes.find([span], path) for span in reversed(call.lineage)]
+    return [version for note in latest if note for version in await call.store.notes.versions(note)]
 
 
-async def change_in(call: Call, note: Note) -> Change:
+async def change_in(call: Call, versions: Sequence[Note], place: int) -> Change:
     """Against the version before; the first is all new."""
-    notes = call.store.notes
-    before = await notes.text(await find_note(call, note.path, note.version - 1)) if note.version > 1 else ""
-    return Change(note.version, note.at, note.size, note.window, differences(before, await notes.text(note)))
+    notes, note = call.store.notes, versions[place]
+    lines = differences(await notes.text(versions[place - 1]) if place else "", await notes.text(note))
+    writer = next((span.thread.name for span in call.lineage[1:] if span.thread.id == note.thread_id), "")
+    return Change(note.version, note.at, note.size, note.window, lines, writer)
 
 
 async def notes_in(call: Call, project: str | None = None, *, deleted: bool = False) -> list[Note]:

@@ -1,6 +1,5 @@
 """Listing threads, each with enough of its name for a command to find it."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from typing import get_args
@@ -15,11 +14,9 @@ from ...storage.records import Mode, Relation, Thread
 from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
+from ..names import GENERATED_NAME, SHORT_NAME_LENGTH
 
 UNTITLED = "untitled"
-
-_GENERATED_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
-_SHORT_NAME_LENGTH = 8
 
 
 class ThreadView(Struct, frozen=True):
@@ -86,8 +83,11 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
     ]
 
 
-async def rename_thread(call: Call, title: str, *, seen: str | None = None) -> Thread:
-    """Give it a title that capture leaves alone. `seen` is the title that the user saw."""
+async def rename_thread(call: Call, title: str, *, seen: str | None = None, may_repeat: bool = False) -> Thread:
+    """Give it a title that capture leaves alone. `seen` is the title that the user saw.
+
+    The title that a thread had before `may_repeat` another's, since many threads begin with the same words.
+    """
     threads = call.store.threads
     if not (chosen := title_from(call.store.packer.clean(title)[0])):
         raise RethreadError("A title cannot be empty. Nothing changed.")
@@ -95,7 +95,8 @@ async def rename_thread(call: Call, title: str, *, seen: str | None = None) -> T
         if seen not in (None, thread.title or UNTITLED) or (thread.renamed_at and thread.title == chosen):
             raise StaleError(f"Nothing changed, because the thread is called {thread.title!r} by now.")
         others = await threads.get_many({*await threads.ids(thread.owner, project=thread.project)} - {thread.id})
-        if taken := next((one for one in others.values() if (one.title or "").casefold() == chosen.casefold()), None):
+        taken = next((one for one in others.values() if (one.title or "").casefold() == chosen.casefold()), None)
+        if taken and not may_repeat:
             raise RethreadError(f"{taken.title!r} is the title of {taken.name} already. Choose another.")
         thread.title, thread.renamed_at = chosen, await call.store.log.tick()
         await threads.save(thread)
@@ -109,8 +110,8 @@ async def threads_by_id(access: Access, ids: Sequence[int]) -> dict[int, ThreadV
 
 def _short_name(name: str, names: Sequence[str]) -> str:
     """A name that somebody chose stays whole. `names` is sorted."""
-    if not _GENERATED_NAME.fullmatch(name):
+    if not GENERATED_NAME.fullmatch(name):
         return name
     place = bisect_left(names, name)
     shared = [common_start(name, other) for other in names[max(place - 1, 0) : place + 2] if other != name]
-    return name[: max(_SHORT_NAME_LENGTH, max(shared, default=0) + 1)]
+    return name[: max(SHORT_NAME_LENGTH, max(shared, default=0) + 1)]

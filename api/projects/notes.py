@@ -124,9 +124,9 @@ async def shared_text(project: Project, path: str) -> str:
     return await project.rows.text((await _log(project)).parts(path))
 
 
-async def save_shared_edit(project: Project, path: str, original: str, edited: str) -> Edit[ProjectNote]:
+async def save_shared_edit(project: Project, path: str, original: str | None, edited: str) -> Edit[ProjectNote]:
     async with project.writing():
-        appended = appended_since(path, original, await shared_text(project, path))
+        appended = appended_since(path, original, await shared_text(project, path), edited)
         return Edit(*await write_project_note(project, path, edited + appended), bool(appended))
 
 

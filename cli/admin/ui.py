@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="By default, any free port.")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="By default, the same one each time.")
 @click.option("--open/--no-open", "opens", default=True, help="Open the page in a browser, or only print its address.")
-def ui(port: int, opens: bool) -> None:
-    """Browse threads, notes and the ledger in a local page."""
+def ui(port: int | None, opens: bool) -> None:
+    """Follow agents, read their work and correct what they remember, in a local page."""
     import threading
     import webbrowser
 

@@ -42,11 +42,11 @@ async def forget(
     """
     from ...api.data import forgetting
     from ...api.data.preview import preview
+    from ...api.data.preview_wording import describe
     from ...api.data.quotes import Quotes
     from ...api.data.targets import choose
     from ...api.service import open_service
     from ...api.sync.membership import sync_elsewhere
-    from .forget_preview import describe
 
     async with open_service() as service:
         was_unfinished = not dry_run and await forgetting.finish_interrupted(service)
@@ -55,7 +55,9 @@ async def forget(
                 raise click.UsageError("Say what to forget: item ids, --thread, --project, --owner or --before.")
             click.echo("Finished clearing the store's files.")
             return
-        target = await choose(service, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner)
+        target = await choose(
+            service, items=ids, thread=thread, folder=folder, before=before, note=note, owner=owner, exact=yes
+        )
         quotes = Quotes()
         if not (found := await preview(service, target, quotes)):
             click.echo("The store holds nothing of that, so nothing was forgotten.")

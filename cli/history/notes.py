@@ -124,7 +124,7 @@ async def edit(path: str, thread: str | None, shared: bool) -> None:
     """
     from .editing import edit_note
 
-    async with _open_note(path, thread, may_be_new=True, shared=shared) as (holder, path):
+    async with _open_note(path, thread, may_be_new=True, shared=shared, exact=True) as (holder, path):
         click.echo(styled(await edit_note(holder, path)))
 
 
@@ -192,14 +192,16 @@ async def history(path: str, thread: str | None, limit: int, as_json: bool) -> N
     async with _open_note(path, thread) as (holder, path):
         if isinstance(holder, Project):
             changes = await project_note_changes(holder, path, limit)
+            count = changes[0].version
         else:
-            changes = [await change_in(holder, note) for note in reversed((await versions_of(holder, path))[-limit:])]
+            count = len(versions := await versions_of(holder, path))
+            changes = [await change_in(holder, versions, place) for place in reversed(range(count)[-limit:])]
     if as_json:
         echo_json(changes)
     else:
         click.echo("\n\n".join(map(_shown, changes)))
-    if changes[0].version > limit:
-        remark(f"These are the latest {limit:,} of {changes[0].version:,} versions. --limit shows more.")
+    if count > limit:
+        remark(f"These are the latest {limit:,} of {count:,} versions. --limit shows more.")
 
 
 @asynccontextmanager
@@ -250,7 +252,8 @@ async def _open_note(
 def _shown(change: "Change") -> str:
     from ...api.wording import when
 
-    heading = styled(f"version {change.version}", fg="cyan", bold=True)
+    writer = change.earlier_thread and f" of thread {change.earlier_thread}"
+    heading = styled(f"version {change.version}{writer}", fg="cyan", bold=True)
     details = styled(f"{when(change.at)}, window {change.window}, {size(change.size)}", dim=True)
     lines = (styled(line.sign.strip("@") + line.text, **_DIFFERENCE_STYLES[line.sign]) for line in change.lines)
     return "\n".join([f"{heading} {details}", *lines])

@@ -1,8 +1,10 @@
-"""The viewer as a web application: its files, its headers, and who may call it."""
+"""The viewer as a web application: where it listens, who may call it, and how a request reaches its endpoint."""
 
 import inspect
 import secrets
-from collections.abc import Awaitable, Callable
+import socket
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -20,26 +22,13 @@ from ...api.calls.opening import open_by_prefix
 from ...api.service import Service, open_service
 from ..guard import Guard
 from ..listening import listen
-from .endpoints import READS, THREAD_READS, THREAD_WRITES, Endpoint
+from .corrections import CORRECTIONS
+from .files import HEADERS, file_routes
+from .notes import NOTE_CORRECTIONS, NOTE_READS
+from .reading import READS, Endpoint
 
 _USER = "viewer"
-_STATIC = Path(__file__).with_name("static")
-# Not from `mimetypes`, which on Windows takes whatever the registry says.
-_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-        "require-trusted-types-for 'script'; trusted-types 'none'"
-    ),
-    "Cache-Control": "no-store",
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "Referrer-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-}
-
-Handler = Callable[[Request], Awaitable[Response]]
+_PORTS = range(20_000, 30_000)  # below those that systems hand out to connections
 
 
 class Keys:
@@ -58,10 +47,10 @@ class Keys:
         return _USER if secrets.compare_digest(given.encode(), self.token.encode()) else None
 
 
-async def serve_viewer(port: int, announce: Callable[[str, Keys], None]) -> None:
-    """Until interrupted. `announce` gets the page's address once that can be opened. Port 0 is any free one."""
-    with listen("127.0.0.1", port) as listener:
-        async with open_service() as service, service.keeping_up():
+async def serve_viewer(port: int | None, announce: Callable[[str, Keys], None]) -> None:
+    """Until interrupted. `announce` gets the page's address once that can be opened."""
+    async with open_service() as service, service.keeping_up():
+        with _usual_listener(service.folder) if port is None else listen("127.0.0.1", port) as listener:
             keys = Keys()
             # No access log, since addresses hold what was searched for.
             config = uvicorn.Config(
@@ -71,46 +60,50 @@ async def serve_viewer(port: int, announce: Callable[[str, Keys], None]) -> None
             await uvicorn.Server(config).serve([listener])
 
 
+def _usual_listener(folder: Path) -> socket.socket:
+    """Each store has a port of its own, so that a tab or a bookmark leads back. If that is taken, any will do."""
+    try:
+        return listen("127.0.0.1", _PORTS[zlib.crc32(bytes(folder)) % len(_PORTS)])
+    except RethreadError:
+        return listen("127.0.0.1", 0)
+
+
 def create_viewer(service: Service, keys: Keys) -> ASGIApp:
     """The page's own files hold nothing stored, so they need no token."""
-    files = {f"/static/{path.name}": path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES}
-    files["/"] = files.pop("/static/index.html")
 
     async def session(_request: Request) -> Response:
         return _json({"token": keys.token})
 
+    files = file_routes()
     routes = [
-        *(Route(address, _file(path)) for address, path in files.items()),
+        *files,
         Route("/api/session", session),
-        *(_route(service, read, needs_thread=False) for read in READS),
-        *(_route(service, read) for read in THREAD_READS),
-        *(_route(service, write, "POST") for write in THREAD_WRITES),
+        *(_route(service, read, "GET") for read in (*READS, *NOTE_READS)),
+        *(_route(service, correction, "POST") for correction in (*CORRECTIONS, *NOTE_CORRECTIONS)),
     ]
-    return Guard(Starlette(routes=routes), keys.authenticate, open_paths=files)
+    return Guard(Starlette(routes=routes), keys.authenticate, open_paths={route.path for route in files})
 
 
-def _file(path: Path) -> Handler:
-    response = Response(path.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
-
-    async def handle(_request: Request) -> Response:
-        return response
-
-    return handle
-
-
-def _route(service: Service, endpoint: Endpoint, method: str = "GET", *, needs_thread: bool = True) -> Route:
-    _, *parameters = inspect.signature(endpoint).parameters.values()
+def _route(service: Service, endpoint: Endpoint, method: str) -> Route:
+    """An endpoint's first parameter says what it needs, and the others are read from the query or the body."""
+    first, *parameters = inspect.signature(endpoint).parameters.values()
     fields = [(p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters]
-    query_type = msgspec.defstruct("Query", fields)
+    values_type = msgspec.defstruct("Values", [*fields, ("thread", str | None, None)], kw_only=True)
+
+    async def context(thread: str | None) -> Service | Call:
+        if first.annotation is Service:
+            return service
+        if thread is None and first.name != "in_thread":
+            return Call(Access(service))
+        return await open_by_prefix(Access(service), thread or "", exact=True)
 
     async def handle(request: Request) -> Response:
         try:
-            query = msgspec.convert(dict(request.query_params), query_type, strict=False)
-            access, thread = Access(service), request.query_params.get("thread", "")
-            call = await open_by_prefix(access, thread) if thread or needs_thread else Call(access)
-            return _json(await endpoint(call, **msgspec.structs.asdict(query)))
-        except msgspec.ValidationError as error:
-            return _json({"error": f"This address is not one of the viewer's: {error}."}, 400)
+            given = dict(request.query_params) if method == "GET" else msgspec.json.decode(await request.body())
+            values = msgspec.structs.asdict(msgspec.convert(given, values_type, strict=False))
+            return _json(await endpoint(await context(values.pop("thread")), **values))
+        except msgspec.MsgspecError as error:
+            return _json({"error": f"This request is not one of the viewer's: {error}."}, 400)
         except RethreadError as error:
             return _json({"error": str(error)}, 400)
 
@@ -118,4 +111,4 @@ def _route(service: Service, endpoint: Endpoint, method: str = "GET", *, needs_t
 
 
 def _json(value: object, status: int = 200) -> Response:
-    return Response(msgspec.json.encode(value), status, _HEADERS, "application/json")
+    return Response(msgspec.json.encode(value), status, HEADERS, "application/json")

@@ -1,73 +1,53 @@
 // Shows the page that the address names.
 
-import { addressOf, current, go } from "./address.js";
-import { get, signIn } from "./api.js";
-import { setChildren } from "./dom.js";
-import { hintPage } from "./hint.js";
-import { listenToKeys } from "./keys.js";
-import { ledgerPage } from "./ledger.js";
-import { notesPage } from "./notes.js";
-import { searchAsTyped, searchPage, showQuery } from "./search.js";
-import { threadsPage } from "./threads.js";
-import { timelinePage } from "./timeline.js";
-import { empty } from "./widgets.js";
+import { render } from "preact";
+import { ConversationPage, ItemRedirect } from "./conversation/page.js";
+import { FailuresPage, FilesPage } from "./pages/activity.js";
+import { HintPage } from "./pages/hint.js";
+import { LedgerPage } from "./pages/ledger.js";
+import { NotesPage } from "./pages/notes.js";
+import { ProjectPage } from "./pages/project.js";
+import { RecapPage } from "./pages/recap.js";
+import { SearchPage } from "./pages/search.js";
+import { ThreadsPage } from "./pages/threads.js";
+import { Bar } from "./parts/bar.js";
+import { html } from "./parts/html.js";
+import { Outcome } from "./parts/outcome.js";
+import { InProject } from "./parts/project.js";
+import { InThread } from "./parts/thread.js";
+import { address, followAddress } from "./state/address.js";
+import { listenToKeys } from "./state/keys.js";
+import { keepPlace, useArrival } from "./state/place.js";
+import { signIn, watchStore } from "./state/server.js";
 
-const PAGES = new Map([
-  ["", threadsPage],
-  ["search", searchPage],
-  ["timeline", timelinePage],
-  ["hint", hintPage],
-  ["notes", notesPage],
-  ["ledger", ledgerPage],
-  ["item", findItem],
-]);
+const SHARED = { notes: NotesPage, files: FilesPage, failures: FailuresPage };
+const OF_THREAD = { timeline: ConversationPage, hint: HintPage, ledger: LedgerPage, recap: RecapPage, ...SHARED };
+const OF_PROJECT = { project: ProjectPage, ...SHARED };
+const OF_STORE = { search: SearchPage, item: ItemRedirect };
 
-const main = document.getElementById("page");
-const box = document.getElementById("query");
-let latest = 0;
-let shownPlace;
-
-async function findItem({ id }) {
-  const [address, { thread, window }] = [location.hash, await get("item", { id })];
-  if (location.hash === address) go(addressOf("timeline", { thread, window, item: id }), { replace: true });
+function Page({ page, query }) {
+  const among = (pages) => Object.hasOwn(pages, page) && pages[page];
+  const { thread, project } = query;
+  if (thread && among(OF_THREAD))
+    return html`<${InThread} key=${thread} page=${page} query=${query} content=${among(OF_THREAD)} />`;
+  if (project && among(OF_PROJECT))
+    return html`<${InProject} key=${project} page=${page} query=${query} content=${among(OF_PROJECT)} />`;
+  return html`<${among(OF_STORE) || ThreadsPage} query=${query} />`;
 }
 
-async function build() {
-  try {
-    await signIn();
-    const { page, query } = current();
-    return await (PAGES.get(page) ?? threadsPage)(query);
-  } catch (error) {
-    return empty("Nothing to show", error.message);
-  }
+function Viewer() {
+  const { page, query, visit } = address.use();
+  useArrival(visit);
+  return html`
+    <${Bar} page=${page} query=${query} />
+    <main><${Page} page=${page} query=${query} /></main>
+    <${Outcome} />
+  `;
 }
 
-// The old page stays until the new one is whole, and a slow answer never replaces a later one.
-async function show() {
-  const turn = ++latest;
-  main.ariaBusy = "true";
-  const content = await build();
-  if (turn !== latest) return;
-  const { page, query } = current();
-  const [focused, place] = [document.activeElement, `${page} ${query.thread}`];
-  setChildren(main, content);
-  main.ariaBusy = null;
-  showQuery(box);
-  document.title = [main.querySelector("h1")?.textContent, "Rethread"].filter(Boolean).join(" · ");
-  if (place !== shownPlace) scrollTo(0, 0);
-  shownPlace = place;
-  if (focused !== box) placeFocus(focused.id);
-}
-
-// On what the address points at, else on the control that had it, else on the heading.
-function placeFocus(id) {
-  const target = main.querySelector("[data-target]");
-  const kept = id && main.querySelector(`#${CSS.escape(id)}:not(a:not([href]))`);
-  (target || kept || main.querySelector("h1"))?.focus({ preventScroll: true });
-  (target?.closest("li").querySelector("mark") ?? target)?.scrollIntoView({ block: "center" });
-}
-
-listenToKeys(box);
-searchAsTyped(box);
-addEventListener("hashchange", show);
-show();
+await signIn();
+followAddress(signIn);
+keepPlace();
+listenToKeys();
+await watchStore();
+render(html`<${Viewer} />`, document.getElementById("viewer"));

@@ -1,23 +1,14 @@
-from types import SimpleNamespace
-
 import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from tests.launcher import start
+from .browsing import running_viewer
 
 
 @pytest.fixture
 def viewer(home):
-    """The real command, with the address that it printed."""
-    with start("ui", "--no-open") as process:
-        try:
-            address = process.stdout.readline().strip()
-            base, _, token = address.partition("#token=")
-            yield SimpleNamespace(address=address, base=base, token=token, process=process)
-        finally:
-            process.kill()
-            print(process.stderr.read())  # shown if the test failed
+    with running_viewer() as viewer:
+        yield viewer
 
 
 @pytest_asyncio.fixture(loop_scope="module")

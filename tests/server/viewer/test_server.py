@@ -1,3 +1,4 @@
+import re
 import signal
 import socket
 import subprocess
@@ -7,11 +8,15 @@ import httpx2
 import pytest
 
 from rethread.api import Rethread
-from rethread.server.viewer.endpoints import READS, THREAD_READS, THREAD_WRITES
+from rethread.server.viewer.corrections import CORRECTIONS
+from rethread.server.viewer.notes import NOTE_CORRECTIONS, NOTE_READS
+from rethread.server.viewer.reading import READS
 from tests.agents import COMMAND, connect, rethread
 from tests.api.hooks.test_hooks import fire
 from tests.cli.people import converse, use_tool
 from tests.transcripts import ClaudeSession, CodexRollout
+
+from .browsing import running_viewer
 
 
 @pytest.fixture
@@ -20,8 +25,19 @@ def client(viewer):
         yield client
 
 
+def decide(client, thread, kind, target, **options):
+    return client.post("/api/decide", json={"thread": thread, "kinds": [kind], "target": target}, **options)
+
+
+def text_of(given):
+    return "\n".join("".join(part["text"] for part in line["parts"]) for line in given["lines"])
+
+
 def test_nothing_stored_is_served_without_the_token(viewer, client):
-    for name in ("session", *(endpoint.__name__ for endpoint in (*(*READS, *THREAD_READS), *THREAD_WRITES))):
+    for name in (
+        "session",
+        *(endpoint.__name__ for endpoint in (*READS, *NOTE_READS, *CORRECTIONS, *NOTE_CORRECTIONS)),
+    ):
         assert httpx2.get(f"{viewer.base}api/{name}").status_code == 401
     assert client.get("/api/threads", headers={"Authorization": b"Bearer caf\xe9"}).status_code == 401
     assert client.get("/api/threads").status_code == 200
@@ -29,10 +45,12 @@ def test_nothing_stored_is_served_without_the_token(viewer, client):
 
 async def test_another_host_or_origin_is_refused_even_with_the_token(client):
     await converse("cart", "Add a cache.")
-    cancel = "/api/decision?thread=cart&kind=cancel_goal&target=cache"
     assert client.get("/", headers={"Host": "elsewhere.example"}).status_code == 421
-    assert client.post(cancel, headers={"Origin": "http://elsewhere.example"}).status_code == 403
-    assert client.get(cancel).status_code == 405
+    assert (
+        decide(client, "cart", "cancel_goal", "cache", headers={"Origin": "http://elsewhere.example"}).status_code
+        == 403
+    )
+    assert client.get("/api/decide").status_code == 405
     assert client.get("/api/ledger?thread=cart").json() == []
 
 
@@ -40,12 +58,24 @@ def test_the_policy_allows_only_the_viewers_own_files(client):
     for path in ("/", "/static/main.js", "/api/threads"):
         policy = dict(rule.split(" ", 1) for rule in client.get(path).headers["Content-Security-Policy"].split("; "))
         assert policy.pop("require-trusted-types-for") == "'script'"
+        assert re.fullmatch(r"'self'( 'sha256-\S+')?", policy.pop("script-src"))
         assert policy["default-src"] == policy["frame-ancestors"] == "'none'"
         assert set(policy.values()) == {"'none'", "'self'"}
 
 
 @pytest.mark.parametrize(
-    "request_", ["outline", "outline?thread=nobody", f"item?id={2**70}", "items?thread=cart&window=9", "search?q="]
+    "request_",
+    [
+        "outline",
+        "outline?thread=nobody",
+        f"item?id={2**70}",
+        "rows?thread=cart&window=9",
+        "search?q=",
+        "notes",
+        "note?thread=cart&path=x",
+        "forget_preview",
+        "forget_preview?items=x",
+    ],
 )
 async def test_a_bad_request_gets_a_reason(client, request_):
     await converse("cart", "Hello.")
@@ -88,8 +118,8 @@ async def test_the_hint_that_a_hook_gave_is_found_beside_the_clients_summary(hom
     hint = await use_tool(session.name, "thread_hint")
     session.record("attachment", attachment={"type": "hook_additional_context", "content": [hint]})
     given = client.get(f"/api/handover?thread={session.name}&window=2").json()
-    assert (given["hint"]["text"], given["is_hint_late"]) == (hint, False)
-    assert given["summary"]["text"] == "The cart is half fixed."
+    assert (text_of(given["hint"]), given["is_hint_late"]) == (hint, False)
+    assert text_of(given["summary"]) == "The cart is half fixed."
 
 
 async def test_a_hint_that_came_after_work_began_is_marked_as_late(home, client):
@@ -100,7 +130,7 @@ async def test_a_hint_that_came_after_work_began_is_marked_as_late(home, client)
     rethread("import")
     rollout.message("developer", await use_tool(rollout.name, "thread_hint"))
     given = client.get(f"/api/handover?thread={rollout.name}&window=2").json()
-    assert (given["hint"]["id"], given["is_hint_late"], given["summary"]) == (3, True, None)
+    assert (given["hint"]["item"]["id"], given["is_hint_late"], given["summary"]) == (3, True, None)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the browser is a script")
@@ -121,6 +151,22 @@ def test_the_browser_is_given_a_ticket_that_works_once(tmp_path, monkeypatch):
             ui.kill()
 
 
+def test_a_second_viewer_takes_another_port_and_neither_takes_the_others_token(viewer):
+    with running_viewer() as second:
+        assert second.base != viewer.base
+        assert (
+            httpx2.get(f"{second.base}api/threads", headers={"Authorization": f"Bearer {viewer.token}"}).status_code
+            == 401
+        )
+
+
+async def test_an_edit_that_is_sent_twice_is_saved_once(client):
+    await converse("cart", notes=[("plan.md", "one")])
+    edit = {"thread": "cart", "path": "plan.md", "original": "one", "text": "one two"}
+    assert [client.post("/api/edit_note", json=edit).status_code for _ in range(2)] == [200, 400]
+    assert client.get("/api/note?thread=cart&path=plan.md").json()["text"] == "one two"
+
+
 def test_a_port_in_use_is_reported():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         done = rethread("ui", "--no-open", "--port", taken.getsockname()[1], check=False)
@@ -132,7 +178,7 @@ async def test_an_agent_at_work_hears_of_a_cancellation_at_its_next_hook_and_onl
     session.user("Add a page cache.")
     async with connect("claude-code") as agent:
         assert await fire(agent, session, "PostToolBatch") == ""
-        client.post("/api/decision", params={"thread": session.name, "kind": "cancel_goal", "target": "page cache"})
+        decide(client, session.name, "cancel_goal", "page cache")
         assert "CANCELLED" in await fire(agent, session, "PostToolBatch")
         assert await fire(agent, session, "PostToolBatch") == ""
 
@@ -141,9 +187,7 @@ async def test_a_refused_decision_is_worded_for_the_user(client):
     await converse("cart", "Hello.")
 
     def refusal(kind, target):
-        return (
-            client.post("/api/decision", params={"thread": "cart", "kind": kind, "target": target}).json().get("error")
-        )
+        return decide(client, "cart", kind, target).json().get("error")
 
     assert [refusal("cancel_goal", target) for target in ("page cache", "image cache")] == [None, None]
     assert "(cancelled). Use the exact name" in refusal("cancel_goal", "cache")

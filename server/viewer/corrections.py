@@ -1,0 +1,115 @@
+"""What the page can change. Each function is served at /api/NAME, and its parameters are the fields of a JSON body.
+
+`seen` is the version that the user was looking at, so a change from a tab that is out of date is refused.
+"""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from ...api.calls.call import Call
+from ...api.data import forgetting
+from ...api.history import threads
+from ...api.history.decisions import decide_in_person, way_back
+from ...api.history.pins import set_unpinned
+from ...api.projects import rules
+from ...api.projects.project import Project
+from ...api.service import Service
+from ...api.sync.membership import sync_elsewhere
+from .reading import Endpoint, Ids, Positive, target_of
+
+Kind = Literal["cancel_goal", "restore_goal", "defer_goal", "complete_goal", "update_constraint", "drop_constraint"]
+Kinds = Annotated[list[Kind], Meta(min_length=1, max_length=2)]
+
+_DECIDED: dict[Kind, str] = {
+    "cancel_goal": "Cancelled",
+    "restore_goal": "Restored",
+    "defer_goal": "Deferred",
+    "complete_goal": "Marked as done",
+    "update_constraint": "Set the rule",
+    "drop_constraint": "Lifted the rule",
+}
+
+
+class Undo(Struct, frozen=True):
+    """The request that takes a correction back."""
+
+    name: str
+    values: dict[str, Any]
+
+
+class Corrected(Struct, frozen=True):
+    said: str
+    undo: Undo | None = None
+    path: str | None = None  # of the note that was changed
+
+
+def undo(correction: Endpoint, **values: Any) -> Undo:
+    return Undo(correction.__name__, values)
+
+
+async def decide(in_thread: Call, kinds: Kinds, target: str, text: str = "", seen: Positive | None = None) -> Corrected:
+    """Undoing can take two `kinds` of decision, one after the other."""
+    entries = []
+    for kind in kinds:
+        entries.append(await decide_in_person(in_thread, kind, target, text, seen=seen))
+        seen = entries[-1].latest.id
+    name, (back, wording) = entries[-1].name, way_back(entries[-1], len(kinds))
+    return Corrected(f"{_DECIDED[kinds[-1]]} “{name}”.", undo(decide, kinds=back, target=name, text=wording, seen=seen))
+
+
+async def add_rule(call: Call, project: str, text: str) -> Corrected:
+    return _ruled("Added", project, await rules.add_rule(Project(call.access, project), text), lift_rule)
+
+
+async def accept_rule(call: Call, project: str, id: str, seen: Positive) -> Corrected:
+    rule = await rules.accept_rule(Project(call.access, project), id, seen=seen)
+    return _ruled("Put in force", project, rule, lift_rule)
+
+
+async def reword_rule(call: Call, project: str, id: str, text: str, seen: Positive) -> Corrected:
+    rule = await rules.reword_rule(Project(call.access, project), id, text, seen=seen)
+    before = next(event.text for event in reversed(rule.events[:-1]) if event.text)
+    return _ruled("Reworded", project, rule, reword_rule, text=before)
+
+
+async def lift_rule(call: Call, project: str, id: str, seen: Positive) -> Corrected:
+    rule = await rules.lift_rule(Project(call.access, project), id, seen=seen)
+    if all(event.proposed for event in rule.events[:-1]):  # only an agent can propose it again
+        return Corrected(f"Declined the rule “{rule.text}”")
+    return _ruled("Lifted", project, rule, accept_rule)
+
+
+def _ruled(verb: str, project: str, rule: rules.Rule, back: Endpoint, **values: str) -> Corrected:
+    undone = undo(back, project=project, id=rule.id, seen=len(rule.events), **values)
+    return Corrected(f"{verb} the rule “{rule.text}”", undone)
+
+
+async def unpin(call: Call, id: Positive, is_unpinned: bool) -> Corrected:
+    await set_unpinned(call.access, id, is_unpinned=is_unpinned)
+    said = f"Took #{id} out of the hint. A search still finds it." if is_unpinned else f"Put #{id} back."
+    return Corrected(said, undo(unpin, id=id, is_unpinned=not is_unpinned))
+
+
+async def rename_thread(in_thread: Call, title: str, seen: str, is_undo: bool = False) -> Corrected:
+    thread = await threads.rename_thread(in_thread, title, seen=seen, may_repeat=is_undo)
+    undone = undo(rename_thread, title=seen, seen=thread.title, is_undo=True)
+    return Corrected(f"Renamed the thread to “{thread.title}”.", undone)
+
+
+async def forget(service: Service, items: Ids = "", whole_thread: str | None = None) -> Corrected:
+    await forgetting.forget(service, await target_of(service, items, whole_thread))
+    sync_elsewhere(service.folder)
+    return Corrected("Forgotten. The client's own transcript, and earlier exports and backups, were not touched.")
+
+
+CORRECTIONS: tuple[Endpoint, ...] = (
+    decide,
+    add_rule,
+    accept_rule,
+    reword_rule,
+    lift_rule,
+    unpin,
+    rename_thread,
+    forget,
+)

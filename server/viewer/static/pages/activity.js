@@ -1,0 +1,54 @@
+// What a thread or a project did to its files, and which of its calls failed.
+
+import { addressOf } from "../state/address.js";
+import { field } from "../parts/filters.js";
+import { plural } from "../parts/format.js";
+import { html } from "../parts/html.js";
+import { diff, plain } from "../parts/text.js";
+import { ago, Answer, badge, caveat, empty, facts, more, remark } from "../parts/widgets.js";
+import { excerpts } from "./recap.js";
+
+export function FilesPage({ query: { file, limit }, scope }) {
+  const row = ({ path, changes, at }) =>
+    html`<li key=${path} data-place=${path}>
+      <a class="file" href=${addressOf("files", { ...scope, file: path })} data-row>
+        <bdi class="code">${path}</bdi>${facts(plural(changes, "change"), ago(at))}
+      </a>
+    </li>`;
+  const list = (files) =>
+    files.length ? html`<ul class="card rows">${files.map(row)}</ul>` : empty("No files", "No call changed a file.");
+  return html`
+    <div class="heading">
+      ${file ? html`<h2><bdi class="code">${file}</bdi></h2>` : remark("The files that were changed, latest first.")}
+      ${field("file", "A path, or the end of one", 26)}
+    </div>
+    ${file
+      ? html`<${Answer} key="one" name="activity" query=${{ ...scope, file, limit }}>${entries}<//>`
+      : html`<${Answer} key="all" name="files" query=${scope}>${list}<//>`}
+  `;
+}
+
+export const FailuresPage = ({ query: { limit }, scope }) =>
+  html`<${Answer} name="activity" query=${{ ...scope, limit }}>${entries}<//>`;
+
+function entries({ heading, entries, has_more }) {
+  return html`
+    ${remark(heading)}
+    ${entries.length > 0 && html`<ol class="card rows">${entries.map(entry)}</ol>`}
+    ${has_more && more("Show older", 2 * entries.length)}
+  `;
+}
+
+function entry({ id, label, at, request, lines, path, caveat: warning }) {
+  const isDiff = path && lines.every((line) => /^[-+*]/.test(line));
+  const signed = (line) => (/^[+-]/.test(line) ? { sign: line[0], text: line.slice(1) } : { sign: " ", text: line });
+  return html`<li key=${id} data-place=${id} class="entry">
+    <p class="line">
+      <a class="id" href=${addressOf("item", { id })} data-row>#${id}</a>${badge(label)}${ago(at)}
+    </p>
+    ${caveat(warning)} ${request.length > 0 && excerpts(request)}
+    <div class="block scrolls" tabindex="0">
+      ${isDiff ? diff(lines.map(signed)) : html`<p class="stored code">${plain(lines.join("\n"))}</p>`}
+    </div>
+  </li>`;
+}

@@ -1,0 +1,77 @@
+// A correction that is typed or confirmed in a dialog. What was typed is kept until it is saved or given up.
+
+import { useState } from "preact/hooks";
+import { address, addressOf, amend, go } from "../state/address.js";
+import { Refusal } from "../state/server.js";
+import { html } from "./html.js";
+import { correct } from "./outcome.js";
+import { Answer, Dialog, withCode } from "./widgets.js";
+
+// A button, and its dialog while the address names `id`. `values` are sent with the `fields`, each of which is
+// { name, label, value } and any attributes of an input. `keeps` goes in the address, to hold the page still.
+export function Form({ id, label, quiet, keeps, ...dialog }) {
+  const open = () => amend({ ...keeps, form: id });
+  return html`
+    <button class=${quiet ? "quiet" : ""} aria-label=${dialog.title} onClick=${open}>${label}</button>
+    ${address.value.query.form === id && html`<${FormDialog} id=${id} ...${dialog} />`}
+  `;
+}
+
+function FormDialog({ id, title, name, values, fields = [], submit = "Save", scope, after, children }) {
+  const { thread, project, path } = address.value.query;
+  const key = addressOf("form", { id, thread, project, path });
+  // The values are those that the dialog opened on, so that the server can tell if they are out of date.
+  const fresh = { ...values, ...Object.fromEntries(fields.map((field) => [field.name, field.value ?? ""])) };
+  const [draft, setDraft] = useState(() => JSON.parse(sessionStorage.getItem(key)) ?? fresh);
+  const [{ isBusy, error }, setProgress] = useState({});
+
+  function edit(changes) {
+    sessionStorage.setItem(key, JSON.stringify({ ...draft, ...changes }));
+    setDraft({ ...draft, ...changes });
+  }
+  function close() {
+    sessionStorage.removeItem(key);
+    amend({ form: null });
+  }
+  async function send(event) {
+    event.preventDefault();
+    if (isBusy) return;
+    setProgress({ isBusy: true });
+    try {
+      // Whoever sends it again after a refusal has been told how things stand.
+      await correct(name, { ...draft, ...(error instanceof Refusal && values) }, scope);
+      sessionStorage.removeItem(key);
+      if (after) go(after, { replace: true });
+      else close();
+    } catch (error) {
+      setProgress({ error });
+    }
+  }
+  const input = ({ label, rows, ...field }) =>
+    html`<label>${label}
+      <${rows ? "textarea" : "input"} ...${field} rows=${rows} value=${draft[field.name]} dir="auto" autocomplete="off"
+        onInput=${({ target }) => edit({ [field.name]: target.value })} />
+    </label>`;
+  return html`<${Dialog} title=${title} onClose=${close}>
+    <form onSubmit=${send}>
+      ${children}${fields.map(input)}
+      <p class="refused" role="alert">${error && withCode(error.message)}</p>
+      <div class="buttons">
+        <button type="button" onClick=${close}>Close</button>
+        <button class="primary" aria-busy=${Boolean(isBusy)}>${submit}</button>
+      </div>
+    </form>
+  <//>`;
+}
+
+// Of some `items`, or else of a whole `thread`.
+export function Forget({ items, thread }) {
+  const values = items ? { items: items.join(",") } : { whole_thread: thread };
+  const details = items
+    ? { id: `forget-${items[0]}`, title: `Forget #${items[0]}` }
+    : { id: "forget", title: "Forget this thread", scope: {}, after: "#/" };
+  return html`<${Form} quiet label="Forget" name="forget" values=${values} submit="Forget for good" ...${details}>
+    <${Answer} name="forget_preview" query=${values}>${(text) => html`<p class="stored code preview">${text}</p>`}<//>
+    <p class="remark">This cannot be undone. The client's own transcript is not touched.</p>
+  <//>`;
+}

@@ -1,0 +1,90 @@
+// Calls to the server, and asking again when the store changes.
+
+import { useLayoutEffect, useState } from "preact/hooks";
+import { address, queryString } from "./address.js";
+import { useLoading } from "./place.js";
+import { Shared } from "./shared.js";
+
+const LOOK_MILLISECONDS = 300;
+
+// Why the server cannot be asked, if it cannot.
+export const trouble = new Shared("");
+const changes = new Shared(0);
+let position;
+
+// The server understood, and said no.
+export class Refusal extends Error {}
+
+// The token arrives after the "#", which a browser never sends, and is taken out of the address at once.
+// All tabs share it, so the one that a restarted viewer opens signs the others in too.
+export async function signIn(addressBefore) {
+  const given = location.hash.match(/^#token=([\w-]+)$/);
+  if (!given) return false;
+  history.replaceState(null, "", addressBefore || "#/");
+  const session = await request("session", {}, given[1]).catch(() => null);
+  if (session) localStorage.setItem("token", session.token);
+  return true;
+}
+
+export const get = (name, query = {}) => request(name + queryString(query));
+
+export async function post(name, values) {
+  try {
+    return await request(name, { method: "POST", body: JSON.stringify(values) });
+  } finally {
+    look();
+  }
+}
+
+async function request(path, options = {}, token = localStorage.getItem("token")) {
+  const headers = { Authorization: `Bearer ${token}` };
+  const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
+    throw new Error("The viewer has stopped. Run `rethread ui`, and this page will carry on.");
+  });
+  if (response.ok) return response.json();
+  if (response.status === 401)
+    throw new Error("This page needs its token. Open the address that `rethread ui` printed, and it will carry on.");
+  if (response.status === 400) throw new Refusal((await response.json()).error);
+  throw new Error(`The viewer failed with status ${response.status}. Its terminal may say more.`);
+}
+
+export async function watchStore() {
+  if (!document.hidden) await look();
+  setTimeout(watchStore, LOOK_MILLISECONDS);
+}
+
+async function look() {
+  const before = position;
+  try {
+    position = await get("position", { following: address.value.query.thread });
+    trouble.set("");
+  } catch (error) {
+    position = null;
+    trouble.set(error.message);
+  }
+  if (position !== before && position !== null) changes.set(changes.value + 1);
+}
+
+// An answer that is kept up to date: { value } or { error }. The last one stays until the next has come.
+export function useAnswer(name, query = {}) {
+  const path = name + queryString(query);
+  const [answer, setAnswer] = useState({});
+  useLayoutEffect(() => {
+    let isWanted = true;
+    async function keepAsking() {
+      while (isWanted) {
+        const [seen, start] = [changes.value, performance.now()];
+        const { value, error } = await request(path).then((value) => ({ value }), (error) => ({ error }));
+        const keeps = (old) => error && !(error instanceof Refusal) && old.path === path;
+        if (isWanted) setAnswer((old) => (keeps(old) ? old : { path, value, error }));
+        // So that a slow question takes at most half of the server's time.
+        await new Promise((resolve) => setTimeout(resolve, performance.now() - start));
+        await changes.changeFrom(seen);
+      }
+    }
+    keepAsking();
+    return () => (isWanted = false);
+  }, [path]);
+  useLoading(answer.path !== path);
+  return answer;
+}

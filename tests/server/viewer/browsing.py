@@ -1,0 +1,82 @@
+"""Running the viewer, and using its page as a person does."""
+
+import os
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+from playwright.async_api import expect
+
+from rethread.api import Rethread
+from tests.agents import tool_use
+from tests.launcher import start
+
+# One browser serves all the tests of a module.
+in_one_loop = pytest.mark.asyncio(loop_scope="module")
+
+
+def needs(found, advice):
+    return found or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {advice}")
+
+
+@contextmanager
+def running_viewer():
+    """The real command, with the address that it printed."""
+    with start("ui", "--no-open") as process:
+        try:
+            address = process.stdout.readline().strip()
+            base, _, token = address.partition("#token=")
+            yield SimpleNamespace(address=address, base=base, token=token, process=process)
+        finally:
+            process.kill()
+            print(process.stderr.read())  # shown if the test failed
+
+
+def stop(viewer):
+    viewer.process.kill()
+    viewer.process.wait()
+
+
+async def settled(page):
+    """Once the page has drawn all that it asked for."""
+    await page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
+    await expect(page.locator("main:not([aria-busy])")).to_be_attached()
+
+
+async def visit(page, address):
+    await page.goto(f"#/{address}")
+    await settled(page)
+
+
+async def press(page, *keys):
+    for key in keys:
+        await page.keyboard.press(key)
+        await settled(page)
+
+
+async def click(within, name, role="button"):
+    await within.get_by_role(role, name=name, exact=True).click()
+
+
+async def submit(page, opener, **fields):
+    """Open a dialog by its button, type in the fields with these labels, and send it."""
+    await click(page, opener)
+    dialog = page.get_by_role("dialog")
+    for label, text in fields.items():
+        await dialog.get_by_label(label).fill(text)
+    await dialog.locator(".primary").click()
+
+
+async def compacted_thread(request="Add a redis cache, as in #77.", name="cart"):
+    async with Rethread.open() as store:
+        thread = store.thread(name, context_window=20_000)
+        said = await thread.append([{"role": "user", "content": request}], used_tokens=2000)
+        await thread.call_tool("record_decision", {"kind": "add_goal", "target": request[:17], "source": said.first_id})
+        work = [
+            *tool_use("a", "shell", {"command": request}, f"Exit code: 1\n{request} failed"),
+            *tool_use("b", "edit", {"path": "cart.py", "old": "no cache", "new": request}, "Edited."),
+        ]
+        await thread.append(work, used_tokens=18_000)
+        await thread.call_tool("write_note", {"path": "checkpoint.md", "text": f"{request}\nstep one\n"})
+        await thread.compact("summary", note=f"{request}\nstep two\n", summary=f"Asked: {request}")
+        await thread.append([{"role": "assistant", "content": "Carrying on."}], used_tokens=3000)
