@@ -19,6 +19,7 @@ from ..api import RethreadError
 from ..api.calls.access import Access
 from ..api.calls.request import Request
 from ..api.service import Service, open_service
+from ..api.sync.upkeep import syncing
 from ..api.tools.catalogue import TOOLS, Tool
 from ..api.tools.chat.catalogue import tools_for
 from ..api.tools.running import error_text, run_tool
@@ -56,6 +57,7 @@ class Backend:
                 await self._stack.aclose()
             if self._service is None:
                 self._service = await self._stack.enter_async_context(open_service(self._folder))
+                await self._stack.enter_async_context(syncing(self._service))
                 await self._stack.enter_async_context(self._service.keeping_up())
             return self._service
 

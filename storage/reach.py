@@ -1,5 +1,7 @@
 """Which threads a caller may read and write. To a store that is `within` a reach, no others exist."""
 
+import os
+
 from msgspec import Struct
 
 from .database import literal
@@ -39,7 +41,8 @@ class Reach(Struct, frozen=True, kw_only=True):
 def in_same_project(owner: str, project: str) -> str:
     """The condition on `threads` for those of a folder, and of the clones of any remote that it has or had."""
     in_folder = f"project = {literal(project)}"
-    if not (remote := remote_of(project)):
-        return in_folder
     earlier = f"SELECT remote FROM threads WHERE owner = {literal(owner)} AND {in_folder} AND remote != ''"
-    return f"({in_folder} OR remote IN ({earlier} UNION SELECT {literal(remote)}))"
+    if remote := remote_of(project):
+        return f"({in_folder} OR remote IN ({earlier} UNION SELECT {literal(remote)}))"
+    is_elsewhere = project and not os.path.lexists(project)  # then only its threads tell its remote
+    return f"({in_folder} OR remote IN ({earlier}))" if is_elsewhere else in_folder

@@ -25,6 +25,7 @@ from ..data.merging import merge
 from ..drafts import abandoned_drafts, delete_abandoned_drafts
 from ..folders import left_in_app_data, names_for
 from ..service import Service, open_service
+from ..sync.membership import has_joined
 from ..wording import plural
 from .downloads import fetch_model, fetch_vocabulary, wants_model
 from .setup import Change, apply, check_lasting, configurable_clients, configured_as, read_config
@@ -66,6 +67,8 @@ async def examine(home: Path) -> AsyncIterator[Finding]:
             for client in configurable_clients():
                 async for finding in _capture(service, client):
                     yield finding
+            if has_joined(service.folder):
+                yield await _sync(service)
             yield await _index(service)
             async for finding in _meaning(service):
                 yield finding
@@ -175,6 +178,23 @@ def _first_unread(reader: Reader, path: Path, read_so_far: ReadPosition) -> NewI
             events = (event for batch in reader.read(path, read_so_far.position) for event in batch.events)
             return next((event for event in events if isinstance(event, NewItem)), None)
     return None
+
+
+async def _sync(service: Service) -> Finding:
+    from ..sync.status import sync_status
+
+    try:
+        status = await sync_status(service)
+    except RethreadError as error:
+        return Finding("sync", "broken", str(error))
+    if status.attempt.fault and not status.attempt.is_offline:
+        return Finding("sync", "broken", status.progress)
+    if status.is_behind:
+        return Finding("sync", "note", status.progress, "Run `rethread sync`.")
+    if status.edited_twice:
+        text = f"Two machines edited {plural(len(status.edited_twice), 'note')} at once."
+        return Finding("sync", "note", text, "`rethread sync --status` says which.")
+    return Finding("sync", "ok", status.progress)
 
 
 async def _index(service: Service) -> Finding:

@@ -21,6 +21,7 @@ from ..service import Service
 from .messages import LONGEST_WAIT_SECONDS, DamagedError, Reply, Request
 
 _SECONDS_BETWEEN_LOOKS = 0.2  # at the store, which another process may have written to
+_FURTHEST_AHEAD_SECONDS = 20 * 365 * 86400
 
 
 class _Link(Struct):
@@ -112,4 +113,8 @@ def _as_owners(lines: list[Line], owner: str) -> list[Line]:
         check_batch(lines)
     except RethreadError as error:
         raise DamagedError(str(error)) from error
+    # Owners share the server's logical time. Pushed to a fixed limit, it would put every later write past that.
+    times = (getattr(line, name, None) or 0 for line in lines for name in ("logical_time", "renamed_at", "branched_at"))
+    if max(times, default=0) > time.time() + _FURTHEST_AHEAD_SECONDS:
+        raise DamagedError("its time is too far in the future")
     return [replace(line, owner=owner) if isinstance(line, ThreadLine) else line for line in lines]

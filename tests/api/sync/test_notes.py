@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from rethread.api import Rethread
@@ -104,3 +106,16 @@ async def test_a_loops_window_comes_back_on_another_machine_as_it_was_given(ever
     await here.append([reply])
     await sync_all(desk, laptop)
     assert await there.messages() == [*opening, reply]
+
+
+async def test_a_projects_note_is_forgotten_in_every_clone_though_their_folders_are_on_other_machines(everyone, home):
+    server, desk, laptop = everyone
+    folders = [clone(home / name, "git@example.com:ada/shop") for name in ("desk", "laptop")]
+    for machine, folder in zip((desk, laptop), folders, strict=True):
+        await write_project_note(Project(Access(machine.service), str(folder)), "gate.md", f"Code of {folder.name}")
+    await sync_all(desk, laptop)
+    await desk.forget(folder=folders[0], note="gate.md")
+    for folder in folders:
+        shutil.rmtree(folder)
+    await sync_all(desk, laptop)
+    assert "Code of" not in str([await server.contents("ada"), await desk.contents(), await laptop.contents()])
