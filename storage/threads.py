@@ -67,12 +67,12 @@ class Threads:
         return row and Thread(*row)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
-        rows = await self._db.rows(f"{self._select} WHERE id {IN_LIST}", as_json(ids))
+        rows = await self._db.rows(f"{self._select} WHERE id {IN_LIST} ORDER BY id", as_json(ids))
         return {row[0]: Thread(*row) for row in rows}
 
     async def all(self) -> list[Thread]:
         """Of every owner."""
-        return [Thread(*row) for row in await self._db.rows(self._select)]
+        return [Thread(*row) for row in await self._db.rows(f"{self._select} ORDER BY id")]
 
     async def named(self, owner: str, name: str) -> Thread | None:
         row = await self._db.look_up(f"{self._select} WHERE owner = ? AND name = ?", owner, name)
@@ -192,7 +192,8 @@ class Threads:
         return [thread_id for (thread_id,) in rows]
 
     async def children(self, thread: Thread) -> list[Thread]:
-        return [Thread(*row) for row in await self._db.rows(f"{self._select} WHERE parent_id = ?", thread.id)]
+        sql = f"{self._select} WHERE parent_id = ? ORDER BY id"
+        return [Thread(*row) for row in await self._db.rows(sql, thread.id)]
 
     async def continuing(self, ids: Iterable[int]) -> list[int]:
         """The threads that continue these, at any remove."""

@@ -49,7 +49,7 @@ def _environment():
 
 
 class Postgres:
-    def __init__(self, folder, settings):
+    def __init__(self, folder, settings, replica_of=None):
         self.folder = folder
         self._settings = settings
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -58,7 +58,12 @@ class Postgres:
         (folder / "password").write_text(PASSWORD, encoding="utf-8")
         for path in (folder, folder / "password") if self._user else ():
             shutil.chown(path, self._user)
-        self._run("initdb", "-U", "test", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-sync")
+        if replica_of:
+            self._run(
+                "pg_basebackup", "-d", replica_of.url(), "--write-recovery-conf", "--checkpoint=fast", "--no-sync"
+            )
+        else:
+            self._run("initdb", "-U", "test", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-sync")
 
     def start(self):
         self._run("pg_ctl", "-l", "log", "-o", f"-k {self.folder} -c listen_addresses= {self._settings}", "start")
@@ -66,6 +71,9 @@ class Postgres:
     def stop(self, mode="immediate"):
         """By default as in a crash."""
         self._run("pg_ctl", "-m", mode, "stop")
+
+    def promote(self):
+        self._run("pg_ctl", "promote")
 
     def url(self, database="postgres", port=5432):
         return f"postgresql://test:{PASSWORD}@{quote(str(self.folder), safe='')}:{port}/{database}"
@@ -78,8 +86,10 @@ class Postgres:
             return cursor.fetchall() if cursor.description else []
 
     def empty_database(self):
-        self.run(f"CREATE DATABASE {(name := f'test_{next(self._numbers)}')}")
-        return self.url(name)
+        """As an administrator would hand it out: owned by a user who has no other rights."""
+        self.run(f"CREATE USER {(name := f'test_{next(self._numbers)}')} PASSWORD '{PASSWORD}'")
+        self.run(f"CREATE DATABASE {name} OWNER {name}")
+        return self.url(name).replace("//test:", f"//{name}:")
 
     def new_store(self):
         """The URL of a database that has the tables already, which is quicker than making them."""
@@ -121,11 +131,11 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres(settings=_QUICK):
+def running_postgres(settings=_QUICK, replica_of=None):
     if not os.environ.get("TEST_POSTGRES"):
         pytest.skip("needs PostgreSQL: source .ci/postgres")
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        server = Postgres(Path(folder), settings)
+        server = Postgres(Path(folder), settings, replica_of)
         server.start()
         try:
             yield server

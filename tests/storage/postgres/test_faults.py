@@ -13,7 +13,7 @@ from rethread.storage.errors import BusyError, RethreadError
 from rethread.storage.store import open_store
 from tests.agents import rethread
 from tests.hosting import hosted, web
-from tests.postgres import PASSWORD
+from tests.postgres import PASSWORD, running_postgres
 from tests.storage.search.searching import History
 
 from .test_hosts import add, uncommitted, write_everything
@@ -114,6 +114,21 @@ async def test_a_crash_under_load_loses_and_doubles_nothing(postgres, store):
     assert refusals
     assert not any(PASSWORD in refusal for refusal in refusals)
     assert len(await History(store).ids("a", owner="a", exact=True, limit=50)) == 25
+
+
+async def test_after_a_fail_over_the_promoted_replica_takes_the_writes(url, tmp_path):
+    with running_postgres() as primary, running_postgres(replica_of=primary) as replica:
+        hosts = ",".join(quote(str(server.folder), safe="") for server in (replica, primary))
+        async with open_store(tmp_path / "failing over", f"postgresql://test:{PASSWORD}@{hosts}/postgres") as store:
+            ids = await add(store, "ada", "a heron")
+            assert await History(store).ids("heron", owner="ada") == ids
+            primary.stop("fast")
+            with pytest.raises(BusyError, match="Try again"):
+                await add(store, "ada", "nobody takes this heron")
+            replica.promote()
+            ids += await add(store, "ada", "another heron")
+            assert sorted(await History(store).ids("heron", owner="ada")) == ids
+        primary.start()
 
 
 async def test_a_server_says_that_the_database_is_away_and_recovers_by_itself(postgres, url, store):

@@ -41,8 +41,14 @@ async def secret(home):
 
 
 @pytest.fixture
-def shared(url):
-    return {**os.environ, "RETHREAD_DATABASE_URL": url}
+def shared(postgres, url):
+    return {**os.environ, "RETHREAD_DATABASE_URL": postgres.empty_database()}
+
+
+@pytest.fixture
+async def store(shared, tmp_path):
+    async with open_store(tmp_path / "another host", shared["RETHREAD_DATABASE_URL"]) as store:
+        yield store
 
 
 async def test_a_store_that_is_moved_in_and_out_is_the_same_row_for_row(home, tmp_path, secret, shared):
@@ -80,9 +86,9 @@ def test_the_doctor_names_the_database_and_a_store_left_behind_but_no_password(s
     assert PASSWORD not in report
 
 
-def test_the_demo_leaves_the_shared_store_alone(postgres, url, shared):
+async def test_the_demo_leaves_the_shared_store_alone(shared, store):
     rethread("demo", env=shared)
-    assert postgres.run("SELECT count(*) FROM threads", url) == [(0,)]
+    assert await store.threads.all() == []
 
 
 def test_moving_needs_a_url_and_a_store(shared):
