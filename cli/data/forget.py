@@ -71,6 +71,11 @@ async def forget(
         await forgetting.forget(service, target, quotes)
         sync_elsewhere(service.folder)
     click.echo("Forgotten. The clients' own transcripts, and earlier exports and backups, were not touched.")
+    if service.is_one_of_many:
+        click.echo(
+            "Each running server now clears its own index. The database's write-ahead log, its replicas and the free "
+            "space in its files may still hold the text."
+        )
 
 
 def _confirmed() -> bool:

@@ -121,5 +121,6 @@ async def test_sqlite_is_named_and_refused_only_if_it_is_too_old(home, monkeypat
     monkeypatch.setattr(sqlite3, "sqlite_version", version)
     monkeypatch.setattr(sqlite3, "sqlite_version_info", tuple(map(int, version.split("."))))
     found = {found.subject: found.text async for found in examine(home / "store")}
-    assert version in found["SQLite"]
-    assert ("WAL-reset" in found["SQLite"], "needs SQLite 3.35.0" in found["store"]) == (has_bug, is_refused)
+    named = found["store" if is_refused else "SQLite"]
+    assert version in named
+    assert ("WAL-reset" in named, "needs SQLite 3.35.0" in named) == (has_bug and not is_refused, is_refused)
