@@ -35,6 +35,12 @@ class CompactionSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     ] = 10_000
 
 
+class OpenerSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    enabled: Annotated[
+        bool, Meta(description="Tell each new conversation its project's rules, notes and latest work.")
+    ] = True
+
+
 class PrivacySettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     redact: Annotated[bool, Meta(description="Take secrets out of all text before it is stored.")] = True
     exclude: Annotated[
@@ -71,6 +77,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     budget: BudgetSettings = field(default_factory=BudgetSettings)
     compaction: CompactionSettings = field(default_factory=CompactionSettings)
     summariser: SummariserSettings = field(default_factory=SummariserSettings)
+    opener: OpenerSettings = field(default_factory=OpenerSettings)
     privacy: PrivacySettings = field(default_factory=PrivacySettings)
     oauth: OAuthSettings = field(default_factory=OAuthSettings)
 

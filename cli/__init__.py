@@ -22,6 +22,7 @@ from .history.activity import changes, failures
 from .history.decisions import decisions
 from .history.hint import hint
 from .history.notes import notes
+from .history.opener import opener
 from .history.recap import recap
 from .history.rules import rules
 from .history.search import search
@@ -59,6 +60,7 @@ for subcommand in (
     rules,
     decisions,
     hint,
+    opener,
     unpin,
     recap,
     changes,

@@ -58,6 +58,8 @@ class Conversation(Struct):
     # What a transcript may tell of its folder's repository, for when the folder was a worktree and is gone.
     checkout: str = ""
     remote: str = ""
+    branch: str = ""  # git's, as of the latest record
+    first_branch: str = ""  # for a transcript that names it only as it opens
 
 
 class Batch(Struct, frozen=True):

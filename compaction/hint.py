@@ -58,19 +58,19 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "noth
     unread = _unread(facts.unread, room // 3)
     notes_room, paths = min(_NOTES_BYTES, room // 10), [note.path for note in facts.other_notes]
     notes = _paths("Other notes: ", paths, notes_room, "read_note()")
-    notes += _paths('Project notes (scope="project"): ', facts.project_notes, notes_room, 'read_note(scope="project")')
+    notes += project_notes_section(facts.project_notes, notes_room)
     rules = _rules(facts, int(room * _RULES_SHARE))
     room -= byte_length(unread + notes + rules)
     ledger = _ledger(facts, int(room * _LEDGER_SHARE))
-    checkpoint = _checkpoint(facts, int(room * _CHECKPOINT_SHARE))
+    checkpoint = checkpoint_section(facts, int(room * _CHECKPOINT_SHARE))
     recap, is_whole = _recap(facts, room - byte_length(ledger + checkpoint), beside)
     if is_whole:  # so bytes may be left
         room -= byte_length(recap)
         room += byte_length(rules)
         rules = _rules(facts, max(room - byte_length(ledger + checkpoint), byte_length(rules)))
         room -= byte_length(rules)
-        ledger = _ledger(facts, max(room - byte_length(_checkpoint(facts, room // 2)), byte_length(ledger)))
-        checkpoint = _checkpoint(facts, room - byte_length(ledger))
+        ledger = _ledger(facts, max(room - byte_length(checkpoint_section(facts, room // 2)), byte_length(ledger)))
+        checkpoint = checkpoint_section(facts, room - byte_length(ledger))
     has_all = is_whole and (beside == "recap" or not facts.conversation.has_output())
     is_shown = has_all and both_ends(facts.checkpoint_text, HINT_BYTES) in checkpoint
     return f"{opening}{rules}{ledger}{checkpoint}{notes}{recap}{unread}{_closing(facts, has_all, is_shown)}"
@@ -150,6 +150,10 @@ def _ledger(facts: HintFacts, room: int) -> str:
     return first + _entries(facts, *ended, room - byte_length(first))
 
 
+def called_off_section(facts: HintFacts, room: int) -> str:
+    return _entries(facts, "Called off:\n", facts.ledger.entries("cancelled", "deferred"), room)
+
+
 def _entries(facts: HintFacts, heading: str, entries: Sequence[Entry], room: int) -> str:
     """All of them, shortened if need be; else the first, with the rest counted."""
     described = [(entry, *describe(entry)) for entry in entries[:_MOST_ENTRIES]]
@@ -171,6 +175,10 @@ def _since(facts: HintFacts, entry: Entry) -> str:
     return f" {notice}" if notice else facts.conversation.elsewhere.mark(entry.name, entry.latest.at)
 
 
+def project_notes_section(paths: Sequence[str], room: int) -> str:
+    return _paths('Project notes (scope="project"): ', paths, room, 'read_note(scope="project")')
+
+
 def _paths(heading: str, paths: Sequence[str], room: int, way_to_rest: str) -> str:
     parts = [f"{inert(path)}, " for path in paths[:_MOST_ENTRIES]]
     listed = _counted(heading, parts, len(paths), room - 1, f"{way_to_rest})")
@@ -185,7 +193,7 @@ def _counted(heading: str, parts: Sequence[str], total: int, room: int, way_to_r
     return ""
 
 
-def _checkpoint(facts: HintFacts, room: int) -> str:
+def checkpoint_section(facts: HintFacts, room: int) -> str:
     if not (note := facts.checkpoint):
         return ""
     text = both_ends(facts.checkpoint_text, HINT_BYTES)

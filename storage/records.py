@@ -88,6 +88,8 @@ class Thread(Struct):
     key: int = 0
     remote: str = ""  # the project's `origin` when the thread began
     renamed_at: float | None = None  # the logical time at which a person chose its title
+    branch: str = ""  # the git branch that it was last on
+    rules_told: int = 0  # a hash of the project's rules as a hook last told them; 0 before the opener
 
     def resize(self, context_window: int | None) -> None:
         """A larger window will fill anew, and needs its warnings again."""

@@ -118,6 +118,7 @@ class Threads:
         *,
         project: str | None = None,
         client: str | None = None,
+        branch: str | None = None,
         limit: int,
         before: tuple[float, int] | None = None,
         period: Selection | None = None,
@@ -126,13 +127,14 @@ class Threads:
         since, until = (period.since, period.until) if period else (None, None)
         rows = await self._db.rows(
             f"""{self._select} WHERE {_of(owner, project)} AND {_IS_LISTED}
-            AND {_SOURCE} = coalesce(?, {_SOURCE}) AND (updated_at, id) < (?, ?)
+            AND {_SOURCE} = coalesce(?, {_SOURCE}) AND branch = coalesce(?, branch) AND (updated_at, id) < (?, ?)
             AND updated_at >= coalesce(?, updated_at) AND (updated_at <= coalesce(?, updated_at) OR EXISTS (
                 SELECT 1 FROM items WHERE thread_id = threads.id AND at BETWEEN coalesce(?, at) AND ?
             ))
             ORDER BY updated_at DESC, id DESC LIMIT ?""",
             owner,
             client,
+            branch,
             *(before or (float("inf"), LARGEST_ID)),
             *(since, until) * 2,
             limit,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ...compaction.hint import HINT_BYTES, HINT_MARK
+from ...compaction.opener import OPENER_MARK
 from ...compaction.recap.conversation import RECAP_MARK
 from ...storage.records import Kind, NewItem
 
@@ -19,7 +20,7 @@ _OPERANDS = r"""(?:"[^"]*+"|'[^']*+'|>&|[^;&|\n"'])*+"""
 _PIPELINE = re.compile(
     rf"""(?:cd\ {_OPERANDS}(?:&&|;|\n)\s*+)*+
     (?:\w+=[^\s;&|]*+\ )*+(?:[^\s;&|]*[/\\])?rethread(?:\.exe)?
-    \ (?:search|show|hint|recap|notes|threads|export|forget)\b{_OPERANDS}
+    \ (?:search|show|hint|opener|recap|notes|threads|export|forget)\b{_OPERANDS}
     (?:\|\ *(?:head|tail|grep|rg|cat|cut|sed|awk|sort|uniq|wc|jq|less|tee)\b{_OPERANDS})*+""",
     re.VERBOSE,
 )
@@ -32,7 +33,7 @@ _REPLY = re.compile(
 _MARK_WITHIN = 600  # clients put a few lines of their own before our text
 
 _HINT_START = re.escape(f'{HINT_MARK} Thread "')  # the mark alone may well be mentioned
-_RECAP_START = rf"(?:^[ \t]*+|(?<=>)){re.escape(RECAP_MARK)}"
+_RECAP_START = rf"(?:^[ \t]*+|(?<=>))(?:{re.escape(RECAP_MARK)}|{re.escape(OPENER_MARK)})"
 _RETELLING = re.compile(f"{_HINT_START}|{_RECAP_START}", re.MULTILINE)
 _LAST_CALL = r'(?:Call first|keep a checkpoint): \w+\((?:"(?:\\.|[^"\\\n])*+"|[^")\n]){0,200}+\)'
 _PASSAGE = re.compile(

@@ -191,6 +191,8 @@ class Capture:
             thread.remote = remote_of(thread.project) or normalised(conversation.remote)
         if conversation.title and thread.renamed_at is None:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
+        if (branch := conversation.branch or thread.branch or conversation.first_branch) != thread.branch:
+            thread.branch = self._store.packer.clean(branch)[0]
         if conversation.parent and thread.parent_id is None:
             parent = await self._ensure(client, conversation.parent.name, conversation)
             await self._link(thread, parent, conversation.parent)

@@ -15,10 +15,12 @@ from ..calls.access import Access
 from ..calls.call import Call
 from ..calls.opening import open_identified
 from ..calls.request import Request
+from ..projects.folders import branch_of
 from ..service import Service
 from ..window.hint import hint_facts
 from .deferred import defer, take_deferred
 from .hint import give_hint, latest_item, opening_window, owed_hint, reset_text
+from .opener import owed_opener
 from .reminders import RECORD_REVERSAL, budget_reminder, for_summariser, may_reverse
 
 HOOK_TOOL = "hook"
@@ -44,14 +46,13 @@ async def answer_hook(service: Service, request: Request, event: HookEvent) -> s
         call = await _await_last_words(service, call, event)
     if not event.heard:
         return ""
-    thread = call.lineage[0].thread
     match event.moment:
         case "before_compaction":
             return for_summariser(await hint_facts(call))
         case "reset":
             return await reset_text(call)
-        case "after_clear" if thread.relation == "cleared":
-            return await give_hint(call, thread.window, "nothing")
+        case "after_clear":
+            return await owed_opener(call, event)
         case "new_window":
             return await give_hint(
                 call, await opening_window(call, event), "summary" if event.has_summary else "nothing"
@@ -59,8 +60,9 @@ async def answer_hook(service: Service, request: Request, event: HookEvent) -> s
         case "clear" | "before_tool" | "end":
             return ""
     texts = [await owed_hint(call, event)]
-    if not texts[0] and is_routine and event.reminds:
-        texts.append(await budget_reminder(call))
+    if not texts[0] and event.moment in ("start", "prompt", "after_tools"):
+        texts.append(await owed_opener(call, event))
+        texts.append(await budget_reminder(call) if is_routine and event.reminds else "")
     if event.moment == "prompt" and not event.parent and may_reverse(event.prompt):
         texts.append(RECORD_REVERSAL)
     return "\n".join(filter(None, texts))
@@ -105,8 +107,10 @@ async def _note(service: Service, call: Call, event: HookEvent) -> None:
     is_resized = event.context_window not in (None, 0, thread.context_window)
     # A compaction that was called off must not use up the next one's hint.
     hinted_early = event.moment == "before_compaction" and thread.hinted_window > thread.window
-    if opens_window or is_resized or hinted_early or event.used_tokens:
+    branch = (event.moment == "stop" and call.store.packer.clean(branch_of(event.folder))[0]) or thread.branch
+    if opens_window or is_resized or hinted_early or event.used_tokens or branch != thread.branch:
         async with call.writing() as thread:
+            thread.branch = branch
             thread.hinted_window = thread.window if hinted_early else thread.hinted_window
             usage = Usage(event.used_tokens or None, event.context_window)
             await call.store.ingest.append(thread, [usage, Compaction()] if opens_window else [usage])

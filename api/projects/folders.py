@@ -40,21 +40,34 @@ def project_of_transcript(reader: Reader, path: Path) -> str:
     return ""
 
 
+def branch_of(folder: str) -> str:
+    """The git branch that is checked out around a folder. Empty if there is none."""
+    with suppress(OSError, ValueError):
+        if Path(folder).is_absolute() and (marker := _git_marker(Path(folder).resolve())):
+            head = ((_linked(marker) if marker.is_file() else marker) / "HEAD").read_text(encoding="utf-8")
+            return head.partition("ref: refs/heads/")[2].strip().removeprefix(".invalid")  # as with reftable
+    return ""
+
+
+def _git_marker(path: Path) -> Path | None:
+    return next((marker for folder in (path, *path.parents) if (marker := folder / ".git").exists()), None)
+
+
+def _linked(marker: Path) -> Path:
+    return (marker.parent / marker.read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
+
+
 def _root_of(path: Path) -> Path:
     with suppress(OSError, ValueError):
         path = path.resolve()
-        for candidate in (path, *path.parents):
-            marker = candidate / ".git"
-            if marker.is_dir():
-                return candidate
-            if marker.is_file():
-                return _main_checkout(marker)
+        if marker := _git_marker(path):
+            return _main_checkout(marker) if marker.is_file() else marker.parent
     return path
 
 
 def _main_checkout(marker: Path) -> Path:
     """A worktree's `.git` is a file that points to `worktrees/NAME` in the repository's own."""
-    target = (marker.parent / marker.read_text(encoding="utf-8").removeprefix("gitdir:").strip()).resolve()
+    target = _linked(marker)
     if target.parent.name != "worktrees":  # a submodule
         return marker.parent
     repository = target.parent.parent

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import chain
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ...compaction.hint import CHECKPOINT, HintFacts
@@ -21,15 +22,28 @@ from ...storage.threads import inherited, with_user
 from .ledgers import Ledgers
 from .older_actions import OlderActions
 
-_LATEST_ITEMS = 1200  # about two full windows of a coding agent
-_OLDER_REQUESTS = 60
 _OPENING_REQUESTS = 2
-_RULINGS = 40
+_SHORTEST_ANSWER = 200  # bytes; what is said between calls is seldom as long
 _BARE_REVERSALS = 6
 _ITEMS_BEFORE_A_REVERSAL = 3
 _ITEMS_AT_ONCE = 200
 _MOST_REMEMBERED = 30_000
 _WORK = Selection(kinds=("message", "call", "result", "task"), rewound=False, from_rethread=False)
+
+
+class Depth(Struct, frozen=True):
+    """How many of the latest items are read whole, and how many of each sort from before them."""
+
+    latest: int
+    requests: int
+    rulings: int
+    actions: int
+    answers: int = 0
+
+
+FULL = Depth(latest=1200, requests=60, rulings=40, actions=60)  # about two full windows of a coding agent
+BRIEF = Depth(latest=30, requests=8, rulings=4, actions=6, answers=8)
+ENDS_ONLY = Depth(latest=4, requests=1, rulings=1, actions=0, answers=1)
 
 
 def user_messages(*, before: int = LARGEST_ID) -> Selection:
@@ -62,10 +76,10 @@ class ConversationReader:
         apart = {one.id for one in in_reach.values() if with_user(await threads.lineage(one))[-1].thread.id != first.id}
         return CancelledElsewhere([event for event in events if event.thread_id in apart], await self.ledger(lineage))
 
-    async def facts(self, lineage: Sequence[Span]) -> HintFacts:
+    async def facts(self, lineage: Sequence[Span], depth: Depth = FULL) -> HintFacts:
         store, own, thread = self._store, inherited(lineage), lineage[0].thread
         facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
-        facts.conversation = await self.conversation(lineage)
+        facts.conversation = await self.conversation(lineage, depth=depth)
         facts.other_notes = await store.notes.current(
             [*own, *with_user(lineage)] if thread.relation == "subagent" else own
         )
@@ -81,18 +95,25 @@ class ConversationReader:
             facts.checkpoint_is_rewound = await store.items.is_rewound(checkpoint.thread_id, checkpoint.after_item)
         return facts
 
-    async def conversation(self, lineage: Sequence[Span], window: int | None = None) -> Conversation:
+    async def conversation(
+        self, lineage: Sequence[Span], window: int | None = None, depth: Depth = FULL
+    ) -> Conversation:
         """The latest items whole, and from before them the user's words and the actions that matter most."""
         items, own, users = self._store.items, inherited(lineage, window), with_user(lineage)
-        latest = await items.select_ids(own, replace(_WORK, window=window), limit=_LATEST_ITEMS, newest_first=True)
+        latest = await items.select_ids(own, replace(_WORK, window=window), limit=depth.latest, newest_first=True)
         latest.reverse()
         earlier = await self._opening(own) if window is None else set[int]()
         actions: dict[int, list[Step]] = {}
-        if whole_from := latest[0] if len(latest) == _LATEST_ITEMS else 0:
-            earlier |= await self._older_words(own, replace(user_messages(before=whole_from), window=window))
-            actions = await self._older_actions.of(self._store, own, replace(_WORK, before=whole_from, window=window))
+        if whole_from := latest[0] if len(latest) == depth.latest else 0:
+            older = replace(_WORK, before=whole_from, window=window)
+            earlier |= await self._older_words(own, replace(user_messages(before=whole_from), window=window), depth)
+            if depth.answers:
+                answers = replace(older, role="assistant", kinds=("message",), min_size=_SHORTEST_ANSWER)
+                earlier.update(await items.select_ids(own, answers, limit=depth.answers, newest_first=True))
+            if depth.actions:
+                actions = await self._older_actions.of(self._store, own, older, depth.actions)
         if lineage[0].thread.relation == "subagent" and window is None:
-            earlier |= await self._older_words(users, user_messages(), requests=1)
+            earlier |= await self._older_words(users, user_messages(), replace(depth, requests=1))
         steps = await self._steps([*sorted(earlier.difference(latest, actions)), *latest])
         if actions:
             steps = sorted(chain(*actions.values(), steps), key=_item_id)
@@ -102,8 +123,8 @@ class ConversationReader:
         """The thread's own latest items in a period, and the request that the first of all of them answers."""
         select, own = self._store.items.select_ids, lineage[:1]
         work = replace(_WORK, since=period.since, until=period.until)
-        ids = set(await select(own, work, limit=_LATEST_ITEMS, newest_first=True))
-        ids.update(await select(own, replace(work, role="user", kinds=("message",)), limit=_OLDER_REQUESTS))
+        ids = set(await select(own, work, limit=FULL.latest, newest_first=True))
+        ids.update(await select(own, replace(work, role="user", kinds=("message",)), limit=FULL.requests))
         for first in await select(own, work, limit=1):
             ids.update(await select(inherited(lineage), user_messages(before=first + 1), limit=1, newest_first=True))
         return await self._conversation(lineage, await self._steps(sorted(ids)))
@@ -116,7 +137,7 @@ class ConversationReader:
 
     async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
         sure = replace(user_messages(), min_ruling_strength=SURE_STRENGTH)
-        ids = await self._store.items.strongest_rulings(past, sure, limit=_RULINGS)
+        ids = await self._store.items.strongest_rulings(past, sure, limit=FULL.rulings)
         unpinned = await self._store.decisions.unpinned(span.thread.id for span in past) if ids else ()
         messages = await self._said([item_id for item_id in ids if item_id not in unpinned])
         return reversals_in(messages, await self.ledger(past)) if messages else []
@@ -129,10 +150,10 @@ class ConversationReader:
         task = await select(past, replace(before, kinds=("task",)), limit=1)
         return {*requests, *(task or await select(past, replace(before, kinds=("summary",)), limit=1))}
 
-    async def _older_words(self, past: Sequence[Span], words: Selection, requests: int = _OLDER_REQUESTS) -> set[int]:
+    async def _older_words(self, past: Sequence[Span], words: Selection, depth: Depth) -> set[int]:
         items = self._store.items
-        rulings = await items.strongest_rulings(past, replace(words, min_ruling_strength=1), limit=_RULINGS)
-        found = {*rulings, *await items.select_ids(past, words, limit=requests, newest_first=True)}
+        rulings = await items.strongest_rulings(past, replace(words, min_ruling_strength=1), limit=depth.rulings)
+        found = {*rulings, *await items.select_ids(past, words, limit=depth.requests, newest_first=True)}
         for said in [said for said in await self._said(rulings) if is_bare_reversal(said)][:_BARE_REVERSALS]:
             for selection, limit in ((_WORK, _ITEMS_BEFORE_A_REVERSAL), (words, 1)):
                 before = replace(selection, before=said.item.id)

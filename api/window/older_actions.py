@@ -10,8 +10,7 @@ from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Span
 from ...storage.store import Store
 
-_ACTIONS = 60
-_MOST_TRIED = 90  # since some turn out to be no action of their own
+_TRIED_FOR_EACH = 1.5  # since some turn out to be no action of their own
 _OF_ONE_KIND = 10
 _ITEMS_READ = (2, 12, 80)  # ever more, until the call's end is among them
 _CALLS_AT_ONCE = 20
@@ -22,7 +21,7 @@ class OlderActions:
     def __init__(self) -> None:
         self._known: dict[tuple[int, float | None], list[Step]] = {}
 
-    async def of(self, store: Store, past: Sequence[Span], work: Selection) -> dict[int, list[Step]]:
+    async def of(self, store: Store, past: Sequence[Span], work: Selection, most: int) -> dict[int, list[Step]]:
         """By id, each call and how it ended. Every kind gets one place before any gets two, and the rarest first."""
         kinds = await store.items.actions_by_kind(past, work, each=_OF_ONE_KIND)
         ranked = sorted((rank, len(ids), -item_id) for ids in kinds for rank, item_id in enumerate(ids))
@@ -30,11 +29,13 @@ class OlderActions:
         if len(self._known) > _MOST_REMEMBERED:
             self._known.clear()
         found = {}
-        for call_id in (-negated for *_, negated in ranked[:_MOST_TRIED]):
+        for call_id in (-negated for *_, negated in ranked[: int(most * _TRIED_FOR_EACH)]):
             if (steps := self._known.get((call_id, forgetting))) is None:
                 steps = self._known[call_id, forgetting] = await _read(store, past, work, call_id)
-            if steps and len(found) < _ACTIONS:
+            if steps:
                 found[call_id] = steps
+            if len(found) == most:
+                break
         return found
 
 

@@ -86,7 +86,7 @@ def _run(options: argparse.Namespace, questions: Path) -> None:
         case "adopt":
             _adopt(cuts, options.names)
         case "collect":
-            asyncio.run(product.collect(cuts))
+            asyncio.run(product.collect_openers(cuts) if cut_type is ProjectCut else product.collect(cuts))
         case "coverage" | "search":
             marks = coverage.of_arms(asked) if options.step == "coverage" else _search(asked, options.semantic)
             if options.missed:

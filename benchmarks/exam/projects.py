@@ -14,7 +14,9 @@ class ProjectCut(Cut):
 
     def make(self, data: Path) -> None:
         """Copy what was said before that start. before.txt has the latest conversations, and the last on the branch."""
-        files = {path.name: ClaudeCode(path.read_bytes(), 0) for path in (data / self.definition.source).glob("*.jsonl")}
+        files = {
+            path.name: ClaudeCode(path.read_bytes(), 0) for path in (data / self.definition.source).glob("*.jsonl")
+        }
         names = sorted(files, key=lambda name: _dated(files[name].records)[0]["timestamp"])
         if not 0 < self.definition.conversation < len(names):
             raise ExamError(f"{self.definition.source} has {len(names)} conversations. {self.name} must follow one.")
@@ -35,7 +37,8 @@ class ProjectCut(Cut):
             lines += [f"===== A conversation that stopped {_place(records[-1])}"]
             lines += (line for record in records for line in source.render(record))
         write(self.folder / "before.txt", "\n".join([*lines, f"===== A new conversation starts {_place(start)}"]))
-        write(self.folder / "branch.txt", start["gitBranch"])
+        started_at = datetime.fromisoformat(start["timestamp"]).timestamp()
+        write(self.folder / "start.txt", f"{start['gitBranch']} {started_at}")
 
 
 def _dated(records: list[Record]) -> list[Record]:

@@ -48,6 +48,7 @@ class Record(Struct, rename="camel"):
     agent_id: str | None = None
     timestamp: str | float | None = None
     cwd: str | None = None
+    git_branch: Any = None
     message: Message | str | None = None
     attachment: Attachment | None = None
     compact_metadata: _Boundary | None = None

@@ -50,6 +50,8 @@ class Transcript(LineParser):
         self.note_time(record.timestamp)
         if not self.conversation.name:
             self._name_thread(record, path)
+        if isinstance(record.git_branch, str) and record.git_branch not in ("", "HEAD"):
+            self.conversation.branch = record.git_branch
         yield from self._rewind_to(_parent_of_local_command(record), record)
         if record.subtype == "compact_boundary":
             tokens = token_total(record.compact_metadata and record.compact_metadata.pre_tokens)

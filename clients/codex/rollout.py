@@ -110,6 +110,7 @@ class Rollout(LineParser):
             return
         conversation.name, conversation.folder = header.id, header.cwd
         conversation.remote = _LOGIN.sub("", text_of((header.git or {}).get("repository_url")))
+        conversation.first_branch = text_of((header.git or {}).get("branch"))
         self.is_subagent = bool(header.spawned_by) or isinstance(header.source, dict)
         origins = header.origins(path)
         base = header.history_base

@@ -49,6 +49,7 @@ _HOOK_FIELDS = {
     "SessionStart": ("source",),
     "UserPromptSubmit": ("prompt",),
     "PostToolUse": (),
+    "SubagentStart": (),
     "Stop": (),
     "SubagentStop": (),
 }
@@ -110,7 +111,7 @@ def _hooks(installation: Installation) -> Iterator[ListEntry]:
         fields = {name: f"${{{name}}}" for name in ("session_id", "cwd", *own_fields)}
         payload = {"hook_event_name": event, **fields, **({"token_budget": True} if installation.reset else {})}
         call = {"server": SERVER, "tool": "hook", "input": {"client": "codex", "payload": payload}}
-        matcher = {"matcher": "compact"} if event == "SessionStart" else {}
+        matcher = {"matcher": "compact|clear"} if event == "SessionStart" else {}
         yield _hook_entry(event, {**matcher, "hooks": [{"type": "mcp_tool", **call, "timeout": 20}]})
     # By then the server is gone.
     at_exit = {"type": "command", "command": installation.hook_line("codex"), "timeout": 3, "async": False}

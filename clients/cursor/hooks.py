@@ -36,7 +36,7 @@ class CursorHooks(Hooks):
             thread=thread,
             transcript=transcript if transcript.endswith(".jsonl") else "",
             folder=re.sub(r"^/(?=\w:)", "", root),  # on Windows, as in a URL
-            heard=moment in ("prompt", "after_tools"),
+            heard=moment in ("start", "prompt", "after_tools"),
             lasts=moment != "prompt",  # Cursor takes context with a prompt, but does not promise to
             boundary="never",
             prompt=fields.get("prompt", ""),
@@ -47,6 +47,6 @@ class CursorHooks(Hooks):
 
     def output(self, event: HookEvent, text: str) -> str:
         if event.moment == "start":  # a call says nothing of its chat, and this text outlasts every compaction
-            text = f'Pass thread="{event.thread}" to every Rethread tool in this conversation.'
+            text = f'Pass thread="{event.thread}" to every Rethread tool in this conversation.\n{text}'.rstrip()
         output = {"continue": True} if event.moment == "prompt" else {}
         return json.dumps({**output, "additional_context": text} if text else output)

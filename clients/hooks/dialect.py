@@ -7,6 +7,7 @@ from typing import Any
 from .events import Moment
 
 _MOMENTS: dict[str, Moment] = {
+    "SubagentStart": "start",
     "UserPromptSubmit": "prompt",
     "PreToolUse": "before_tool",
     "PostToolUse": "after_tools",

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ...compaction.budget import Tokens
 
 Moment = Literal[
-    "start",  # of a conversation, new or resumed
+    "start",  # of a conversation or a subagent, whose window holds no earlier text of ours
     "clear",  # the user cleared this conversation
     "after_clear",  # and this one took its place
     "prompt",

@@ -28,6 +28,8 @@ async function additions(session, messages, usedTokens) {
   }
   const summary = messages.findLastIndex((message) => message.isSummary);
   await ask(summary, { moment: "new_window" });
+  // A conversation that is resumed in its first window has lost its opener.
+  if (summary < 0 && messages.length > 1) await ask(0, { moment: "start" });
   const prompt = messages.at(-1)?.prompt;
   if (prompt) {
     await ask(messages.length - 1, { moment: "prompt", prompt });

@@ -33,7 +33,7 @@ from .references import Finder
 _DESCRIPTION = ("mode", "client", "project", "key", "remote")
 _BUDGET = (
     *("updated_at", "window", "window_start", "dialect", "context_window", "reported_tokens", "counted_tokens"),
-    *("prefix_tokens", "warnings_given", "hinted_window"),
+    *("prefix_tokens", "warnings_given", "hinted_window", "branch", "rules_told"),
 )
 
 

@@ -30,7 +30,7 @@ SET_ASIDE = "".join(
 )
 
 _MOVE_THREADS = """INSERT INTO threads
-    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL FROM old_threads"""
+    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL, '', 0 FROM old_threads"""
 _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,

@@ -38,6 +38,8 @@ CREATE TABLE threads (
     key INTEGER NOT NULL,
     remote TEXT NOT NULL,
     renamed_at DOUBLE,
+    branch TEXT NOT NULL,
+    rules_told INTEGER NOT NULL,
     UNIQUE (owner, name)
 );
 CREATE INDEX threads_by_key ON threads (owner, key);

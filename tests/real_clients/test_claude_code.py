@@ -33,7 +33,7 @@ def test_the_right_thread_is_used_after_clear_continue_resume_and_fork(start):
     claude.send("/clear")
     asked, answered = claude.say("A new subject.", claude.tool("search_history", query="codeword"), "Found.")
     assert (
-        f'The user cleared the conversation before this one; only if asked about it, use list_history(thread="{first}")'
+        f'The user cleared the conversation before this one. Only if asked about it, use read_history(thread="{first}")'
         in asked.text
     )
     assert "heliotrope" not in asked.text
@@ -71,10 +71,12 @@ def test_two_conversations_in_one_folder_keep_their_own_hints(start):
 def test_a_subagent_gets_a_hint_of_its_own(start, flags):
     claude = start(ClaudeCode)
     claude.set_up(*flags)
+    claude.sandbox.rethread("rules", "add", "Count everything twice.")
     saving = claude.tool("write_note", path="checkpoint.md", text="Counted 14 lorries.")
     claude.model.script["subagent"].extend([claude.shell("true"), replace(saving, tokens=claude.full_tokens)])
     task = {"description": "Count", "prompt": "Count the lorries.", "run_in_background": False}
     claude.say("Take stock of the depot, please.", Reply(tool="Agent", arguments=task), "Taken.")
+    assert "Count everything twice." in claude.model.sent("subagent")[0].text
     hint = hint_in(claude.model.sent("subagent")[-1])
     assert f'Thread "{claude.session_id}/' in hint
     assert f'window 2, a subagent of "{claude.session_id}"' in hint

@@ -76,6 +76,7 @@ def test_a_subagent_gets_a_hint_of_its_own(start, flags):
     with codex.config.open("a", encoding="utf-8") as config:
         config.write("\n[features]\nmulti_agent_v2 = true\n")
     codex.set_up(*flags)
+    codex.sandbox.rethread("rules", "add", "Count everything twice.")
     saving = codex.tool("write_note", path="checkpoint.md", text="Counted 14 lorries.")
     codex.model.script["subagent"].extend([replace(saving, tokens=codex.full_tokens), codex.shell("true")])
     task = {"task_name": "counter", "message": "Count the lorries.", "fork_turns": "none"}
@@ -84,7 +85,8 @@ def test_a_subagent_gets_a_hint_of_its_own(start, flags):
         for tool, arguments in (("spawn_agent", task), ("wait_agent", {}))
     ]
     codex.say("Take stock of the depot, please.", *steps, "Taken.")
-    _, first, second = codex.model.sent("subagent")
+    opening, first, second = codex.model.sent("subagent")
+    assert "Count everything twice." in opening.text
     # After a subagent's summary Codex fires no hook that reaches the model, so there the next tool call brings it.
     hint = hint_in(first if flags else second)
     assert f'window 2, a subagent of "{codex.thread_id}"' in hint

@@ -23,7 +23,8 @@ def test_a_task_begun_in_claude_code_goes_on_in_codex_and_what_was_cancelled_sta
         asked, listed = codex.say(
             "Continue my last task in this project.", codex.tool("list_history", scope="project"), "I see it."
         )
-        assert CANCELLED not in asked.text
+        assert all("CANCELLED" in line for line in asked.text.splitlines() if f"Add a {CANCELLED}" in line)
+        assert REQUESTS[0] in asked.text
         assert "continue_from" in str(listed.body["input"][-1])
         [name] = re.findall(rf'thread="([^"]+)" \(claude-code.*: Add a {CANCELLED}', listed.text)
 

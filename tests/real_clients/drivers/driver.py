@@ -47,6 +47,10 @@ class Driver:
             process.stdin.close()
             process.wait(30)
 
+    def start_afresh(self):
+        """Quit, so that the next message starts a new conversation."""
+        self.quit()
+
     def shell(self, command):
         """The Reply that runs a shell command."""
         raise NotImplementedError

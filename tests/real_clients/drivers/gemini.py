@@ -61,6 +61,9 @@ class GeminiCli(Driver):
         self.output = self.sandbox.run(self.program, *["--resume", "latest"] * self.resumes, "-p", text, timeout=120)
         self.resumes = True
 
+    def start_afresh(self):
+        self.resumes = False
+
     def say_and_compact(self, text, *replies):
         """The hint is first lent to a request, and then stays in a tool's result: never both."""
         filling = replace(self.shell("echo working"), tokens=self.full_tokens)

@@ -80,6 +80,10 @@ class OpenCode1(Driver):
     def fork(self):
         self._open("session/fork")
 
+    def start_afresh(self):
+        self.quit()
+        self.session_id = None
+
     def resume(self):
         self.quit()
         self.launch()
