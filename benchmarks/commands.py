@@ -1,6 +1,6 @@
-"""Time each command against `python -c pass`, and the viewer on a small and a large thread.
+"""Time each command against `python -c pass`.
 
-    python -m benchmarks.commands [--python PYTHON] [--chromium PROGRAM]
+    python -m benchmarks.commands [--python PYTHON]
 
 An editable install slows `python -c pass` itself, which flatters the ratios. For the figures that users get,
 give `--python` an environment that has Rethread installed from a wheel.
@@ -10,7 +10,6 @@ import argparse
 import asyncio
 import os
 import random
-import shutil
 import statistics
 import subprocess
 import sys
@@ -20,8 +19,6 @@ from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
-
-from playwright.sync_api import Page, sync_playwright
 
 from rethread.api.calls.access import Access
 from rethread.api.calls.opening import open_call
@@ -45,14 +42,6 @@ COMMANDS = {
     "notes read plan.md": None,
     "notes history plan.md": None,
 }
-# The milliseconds until the frame after the page has changed.
-OPEN = """(address) => new Promise((done) => {
-    const start = performance.now();
-    const painted = () => requestAnimationFrame(() => setTimeout(() => done(performance.now() - start)));
-    new MutationObserver((_, observer) => (observer.disconnect(), painted()))
-        .observe(document.querySelector("main"), { childList: true });
-    location.hash = address;
-})"""
 
 
 def events(count: int, window: int, reports: bool) -> list[Event]:
@@ -101,55 +90,15 @@ def time_commands(python: str, environment: dict[str, str]) -> None:
         )
 
 
-def open_page(page: Page, address: str) -> float:
-    page.evaluate(OPEN, "#/?limit=1")
-    milliseconds = page.evaluate(OPEN, address)
-    if not page.locator(".thread-header, .hit").count():
-        raise SystemExit(f"{address} did not open: {page.inner_text('main')}")
-    return milliseconds
-
-
-def time_viewer(python: str, environment: dict[str, str], chromium: str) -> None:
-    views = {
-        "Timeline": "timeline?",
-        "First window": "timeline?window=1&",
-        "Hint": "hint?",
-        "Search": "search?q=cart7&",
-    }
-    command = [python, "-m", "rethread.cli", "ui", "--no-open"]
-    with (
-        sync_playwright() as playwright,
-        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as viewer,
-    ):
-        try:
-            page = playwright.chromium.launch(executable_path=chromium, env=environment).new_page()
-            page.goto(viewer.stdout.readline().decode().strip())
-            page.wait_for_selector(".thread")
-            addresses = [f"#/{view}thread={name}" for view in views.values() for name in THREADS]
-            times = medians({address: partial(open_page, page, address) for address in addresses})
-        finally:
-            viewer.terminate()
-    print(f"\nMilliseconds from a click to the painted page in Chromium, median of {ROUNDS}.\n")
-    shapes = [f"{count:,} items, {window:,} a window" for count, window, _ in THREADS.values()]
-    print(f"| Page | {' | '.join(shapes)} |\n|---|{'---:|' * len(shapes)}")
-    for label, view in views.items():
-        print(f"| {label} |", *(f"{times[f'#/{view}thread={name}']:.0f} |" for name in THREADS))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--python", type=os.path.abspath, default=sys.executable)
-    parser.add_argument("--chromium", default=shutil.which("chromium"))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         asyncio.run(fill(Path(scratch, "store")))
         environment = {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
         environment |= {"HOME": scratch, "USERPROFILE": scratch, "RETHREAD_HOME": str(Path(scratch, "store"))}
         time_commands(options.python, environment)
-        if options.chromium:
-            time_viewer(options.python, environment, options.chromium)
-        else:
-            print("\nThe viewer was not timed: install Chromium, or give --chromium.")
 
 
 if __name__ == "__main__":

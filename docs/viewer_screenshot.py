@@ -9,14 +9,24 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 from playwright.sync_api import sync_playwright
 
 from rethread.api import Rethread, Thread
 
 PICTURE = Path(__file__).with_name("viewer.png")
+CALL_NUMBERS = count()
 PLAN = "Order: copy, verify, switch reads, switch writes.\nShards 1 to {} of 96 are copied and verified.\n"
+TABLES = ("orders", "refunds", "invoices", "shipments", "returns", "payments")
+FINDINGS = (
+    "I found {count} rows of {table} with no customer, and kept them as they are.",
+    "The index on {table} had to be rebuilt, because {count} of its entries were stale.",
+    "Replica lag rose to {count} ms during {table}, so I halved the batch size.",
+    "The checksum of {table} differed at first, since {count} rows arrived during the copy.",
+)
 SUMMARY = """Goal
 Move the orders database to the new cluster.
 
@@ -30,8 +40,30 @@ Next
 Copy the remaining shards, then switch reads."""
 
 
+def report(shard: int, chance: random.Random) -> str:
+    table = f"{chance.choice(TABLES)}_{2000 + shard % 26}"
+    finding = chance.choice(FINDINGS).format(table=table, count=chance.randrange(100, 1000))
+    return f"Shard {shard} is copied. {finding}"
+
+
+def tool_use(name: str, arguments: dict[str, str], output: str) -> list[dict[str, Any]]:
+    call = {"id": f"call_{next(CALL_NUMBERS)}", "function": {"name": name, "arguments": json.dumps(arguments)}}
+    return [
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": call["id"], "content": output},
+    ]
+
+
+def mending(command: dict[str, str]) -> list[dict[str, Any]]:
+    return [
+        *tool_use("shell", command, "Exit code: 1\nerror: lock wait timed out"),
+        {"role": "assistant", "content": "This shard's lock outlasts the timeout. I will wait longer and try again."},
+        *tool_use("edit", {"path": "migrate.sh", "old": "LOCK_TIMEOUT=5s", "new": "LOCK_TIMEOUT=30s"}, "Edited."),
+    ]
+
+
 async def converse(thread: Thread) -> None:
-    chance, used = random.Random(3), 9_000
+    chance, used, was_compacted = random.Random(3), 9_000, False
 
     async def say(text: str, **decision: str) -> None:
         said = await thread.append([{"role": "user", "content": text}], used_tokens=used)
@@ -45,16 +77,16 @@ async def converse(thread: Thread) -> None:
     await say("Never drop a table without asking me.", kind="update_constraint", target="ask before dropping a table")
     for shard in range(1, 93):
         used += int(chance.lognormvariate(8.4, 0.7))
-        command = {"name": "shell", "arguments": json.dumps({"command": f"./migrate.sh --shard {shard}"})}
+        command = {"command": f"./migrate.sh --shard {shard}"}
         turn = [
-            {"role": "assistant", "tool_calls": [{"id": f"call_{shard}", "function": command}]},
-            {"role": "tool", "tool_call_id": f"call_{shard}", "content": f"Copied {chance.randrange(10**6):,} rows."},
-            {"role": "assistant", "content": f"Shard {shard} is copied, and its checksum matches."},
+            *(mending(command) if was_compacted else ()),
+            *tool_use("shell", command, f"Copied {chance.randrange(10**6):,} rows."),
+            {"role": "assistant", "content": report(shard, chance)},
         ]
         appended = await thread.append(turn, used_tokens=used)
         if shard == 30:
             await say("Forget the billing export. Just finish the move.", kind="cancel_goal", target="billing export")
-        if appended.should_compact:
+        if was_compacted := appended.should_compact:
             await thread.compact("summary", note=PLAN.format(shard), summary=SUMMARY.format(shard))
             used = 9_000
 
@@ -73,11 +105,13 @@ def photograph(folder: str) -> None:
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, encoding="utf-8") as viewer:
             try:
                 browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-                page = browser.new_page(viewport={"width": 1120, "height": 1000})
+                page = browser.new_page(viewport={"width": 1120, "height": 1180})
                 page.goto(viewer.stdout.readline().strip())
                 page.click(".thread")
-                page.click("#window-3")
-                page.get_by_role("heading", name="Window 3").wait_for()
+                page.click(".window[title^='Window 3']")
+                page.get_by_role("heading", name="Window 3", exact=True).wait_for()
+                page.locator("main:not([aria-busy]) .work:has(.added) summary").dispatch_event("click")
+                page.wait_for_selector("main:not([aria-busy]) .diff")
                 page.mouse.move(0, 0)
                 page.screenshot(path=PICTURE)
             finally:

@@ -22,7 +22,7 @@ from ..projects.project import Project
 
 _EXCERPT = re.compile(r"#(\d{1,18})( [^:]*: )(.*)")
 _ENTRY = re.compile(r'(- (?:[^"]*: )?)(".*)')
-_SOURCE = re.compile(r"(#\d{1,18}|decision \d+)")
+_SOURCE = re.compile(r"(#\d{1,18}|decision \d{1,18})")
 _WORD = re.compile(r"\w+")
 _CHECKPOINT, _OTHER_NOTES, _PROJECT_NOTES = "Checkpoint ", "Other notes: ", 'Project notes (scope="project"): '
 _SPEAKERS = {" user: ": "user", " you: ": "assistant"}
@@ -37,7 +37,7 @@ class Part(Struct, frozen=True, omit_defaults=True):
     project: str | None = None  # that shares the note
     note: str | None = None
     version: int | None = None
-    ledger: bool = False
+    decision: int | None = None
 
 
 class LinkedLine(Struct, frozen=True):
@@ -84,7 +84,8 @@ async def _linked(call: Call, line: str, items: dict[int, Item], project: str, g
     def source(text: str) -> Part:
         if text.startswith("#"):
             return Part(text, item=int(text[1:]) if int(text[1:]) in items else None)
-        return Part(text, thread=call.name, ledger=bool(call.name))
+        is_known = call.name and (items or given_at == math.inf)
+        return Part(text, thread=call.name, decision=int(text.split()[1]) if is_known else None)
 
     if found := _EXCERPT.fullmatch(line):
         cited = source(f"#{found[1]}")

@@ -75,6 +75,8 @@ async def test_cancelling_a_rule_by_its_name_is_refused_and_other_work_is_not(pa
     await press(page, "Enter")
     await expect(now.locator(".entry")).to_contain_text(["ask before", "CANCELLED"])
     await expect(page.locator(".decision .title")).to_have_text(["ask before dropping tables", "dark theme"])
+    await click(now, "decision 2", "link")
+    await expect(page.locator(".target .events")).to_contain_text("Cancelled by you")
 
 
 async def test_a_tab_that_is_out_of_date_is_refused_and_a_second_click_records_nothing(page):

@@ -33,6 +33,7 @@ def enter():
 async def test_the_page_shows_the_very_hint_that_claude_code_gave_its_model(browser, enter, tmp_path, monkeypatch):
     client = enter(lambda: ClaudeCode.running(tmp_path / "client"))
     client.set_up()
+    client.say("Look at the export.", "I have.")
     sent = hint_in(client.say_and_compact("Rename the invoice columns."))
     client.quit()
     monkeypatch.setenv("RETHREAD_HOME", str(client.sandbox.store))

@@ -38,6 +38,6 @@ export function Handover({ thread, window, previous }) {
 function given(title, { item, lines }) {
   return html`<section class="given" aria-label=${title}>
     <h3>${title} <span>${size(item.size)}</span> ${itemLink(item.id)}</h3>
-    ${caveat(item.caveat)} ${linkedLines(lines)}
+    ${item.kind !== "hint" && caveat(item.caveat)} ${linkedLines(lines)}
   </section>`;
 }

@@ -33,7 +33,7 @@ export function Row({ row, query }) {
   return html`<li class=${classes.filter(Boolean).join(" ")} data-place=${item.id}>
     <${speaker ? Message : Work} ...${parts} />
     ${call?.subagents.map((thread) => html`<p class="subagent">Subagent: ${threadLink(thread)}</p>`)}
-    ${caveat(item.caveat || call?.result?.caveat)}
+    ${item.kind !== "hint" && caveat(item.caveat || call?.result?.caveat)}
   </li>`;
 }
 

@@ -1,6 +1,6 @@
 // A thread's goals and rules. What the user does here counts as the user's word.
 
-import { addressOf } from "../state/address.js";
+import { address, addressOf } from "../state/address.js";
 import { Form } from "../parts/form.js";
 import { html } from "../parts/html.js";
 import { Action } from "../parts/outcome.js";
@@ -74,6 +74,7 @@ const group = (title, entries) =>
 function entryRow({ name, status, description, is_description_outdated, events, outdated }) {
   const [key, { look, actions }] = [`entry${events[0].id}`, STATUSES[status]];
   const values = (kind) => ({ kinds: [kind], target: name, seen: events.at(-1).id });
+  const isTarget = events.some((event) => event.id === Number(address.value.query.decision));
   const approach = events.findLast((event) => event.kind === "replace_solution")?.text;
   const summary = html`
     <span class="line"><bdi class="title">${name}</bdi>${badge(...look)}</span>
@@ -84,8 +85,8 @@ function entryRow({ name, status, description, is_description_outdated, events, 
   `;
   const button = ([label, kind]) =>
     html`<${Action} name="decide" values=${values(kind)} aria-label="${label} ${name}">${label}<//>`;
-  return html`<li key=${key} data-place=${key} class="decision ${status}">
-    <${Fold} name=${key} summary=${summary}>
+  return html`<li key=${key} data-place=${key} class="decision ${status} ${isTarget ? "target" : ""}">
+    <${Fold} name=${key} startsOpen=${isTarget} summary=${summary}>
       <ol class="events">${events.map((event) => eventRow(event, outdated.includes(event.id)))}</ol>
       <div class="buttons">
         ${actions.map(button)}

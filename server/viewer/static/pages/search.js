@@ -52,9 +52,10 @@ export function SearchPage({ query }) {
 function hitRow(hit) {
   const [thread, from] = [hit.thread.name, changed({})];
   const [start, end] = [hit.marks[0]?.[0] ?? 0, hit.marks.at(-1)?.[1] ?? 0].map((place) => hit.offset + place);
+  const holder = hit.path && hit.label !== "note" ? { project: hit.thread.project } : { thread };
   const href = hit.id
     ? addressOf("timeline", { thread, window: hit.window, item: hit.id, start, end, from })
-    : addressOf(hit.path ? "notes" : "ledger", { thread, path: hit.path, from });
+    : addressOf(hit.path ? "notes" : "ledger", { ...holder, path: hit.path, from });
   const place = hit.id ?? `${thread}/${hit.path ?? hit.at}`;
   const isCode = / (call|result)/.test(hit.label);
   return html`<li key=${place} data-place=${place}>

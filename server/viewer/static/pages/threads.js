@@ -2,7 +2,7 @@
 
 import { addressOf } from "../state/address.js";
 import { projectAndClient } from "../parts/filters.js";
-import { isRunning, plural, projectName, size, when } from "../parts/format.js";
+import { isActive, plural, projectName, size, when } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { projectAddress } from "../parts/thread.js";
 import { ago, Answer, badge, empty, facts, more, Title } from "../parts/widgets.js";
@@ -39,12 +39,12 @@ function projectSection([project, threads]) {
 export const threadList = (threads) => html`<ul class="card rows">${threads.map(threadRow)}</ul>`;
 
 function threadRow(thread) {
-  const href = addressOf("timeline", { thread: thread.name, follow: isRunning(thread) });
+  const href = addressOf("timeline", { thread: thread.name, follow: isActive(thread) });
   return html`<li key=${thread.name} data-place=${thread.name}>
     <a class="thread" href=${href} data-row>
       <bdi class="title">${thread.title}</bdi>
       <span class="tags">
-        ${isRunning(thread) && badge("running", "good")}${thread.relation && badge(thread.relation)}
+        ${isActive(thread) && badge("active", "good")}${thread.relation && badge(thread.relation)}
         ${badge(thread.client)}
       </span>
       ${ago(thread.updated_at)}

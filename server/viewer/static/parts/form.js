@@ -2,22 +2,22 @@
 
 import { useState } from "preact/hooks";
 import { address, addressOf, amend, go } from "../state/address.js";
-import { Refusal } from "../state/server.js";
+import { Refusal, useAnswer } from "../state/server.js";
 import { html } from "./html.js";
 import { correct } from "./outcome.js";
-import { Answer, Dialog, withCode } from "./widgets.js";
+import { Dialog, withCode } from "./widgets.js";
 
 // A button, and its dialog while the address names `id`. `values` are sent with the `fields`, each of which is
 // { name, label, value } and any attributes of an input. `keeps` goes in the address, to hold the page still.
-export function Form({ id, label, quiet, keeps, ...dialog }) {
+export function Form({ id, label, quiet, keeps, as = FormDialog, ...dialog }) {
   const open = () => amend({ ...keeps, form: id });
   return html`
     <button class=${quiet ? "quiet" : ""} aria-label=${dialog.title} onClick=${open}>${label}</button>
-    ${address.value.query.form === id && html`<${FormDialog} id=${id} ...${dialog} />`}
+    ${address.value.query.form === id && html`<${as} id=${id} ...${dialog} />`}
   `;
 }
 
-function FormDialog({ id, title, name, values, fields = [], submit = "Save", scope, after, children }) {
+function FormDialog({ id, title, name, values, fields = [], submit = "Save", scope, after, isReady = true, children }) {
   const { thread, project, path } = address.value.query;
   const key = addressOf("form", { id, thread, project, path });
   // The values are those that the dialog opened on, so that the server can tell if they are out of date.
@@ -58,7 +58,7 @@ function FormDialog({ id, title, name, values, fields = [], submit = "Save", sco
       <p class="refused" role="alert">${error && withCode(error.message)}</p>
       <div class="buttons">
         <button type="button" onClick=${close}>Close</button>
-        <button class="primary" aria-busy=${Boolean(isBusy)}>${submit}</button>
+        <button class="primary" disabled=${!isReady} aria-busy=${Boolean(isBusy)}>${submit}</button>
       </div>
     </form>
   <//>`;
@@ -70,8 +70,14 @@ export function Forget({ items, thread }) {
   const details = items
     ? { id: `forget-${items[0]}`, title: `Forget #${items[0]}` }
     : { id: "forget", title: "Forget this thread", scope: {}, after: "#/" };
-  return html`<${Form} quiet label="Forget" name="forget" values=${values} submit="Forget for good" ...${details}>
-    <${Answer} name="forget_preview" query=${values}>${(text) => html`<p class="stored code preview">${text}</p>`}<//>
+  return html`<${Form} quiet label="Forget" as=${ForgetDialog} values=${values} ...${details} />`;
+}
+
+// Nothing can be forgotten until its preview has been shown.
+function ForgetDialog(dialog) {
+  const { value: preview, error } = useAnswer("forget_preview", dialog.values);
+  return html`<${FormDialog} ...${dialog} name="forget" submit="Forget for good" isReady=${Boolean(preview)}>
+    <p class="stored code preview">${preview ?? error?.message ?? "Working out what would go…"}</p>
     <p class="remark">This cannot be undone. The client's own transcript is not touched.</p>
   <//>`;
 }

@@ -5,7 +5,7 @@ const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", ti
 const dateOnly = new Intl.DateTimeFormat(undefined, { dateStyle: "medium" });
 const timeOnly = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
 const fullDate = new Intl.DateTimeFormat(undefined, { dateStyle: "full" });
-const RUNNING_SECONDS = 120;
+const ACTIVE_SECONDS = 120;
 const AGES = [
   [86400, "d"],
   [3600, "h"],
@@ -23,7 +23,7 @@ export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? 
 export const when = (at) => dateAndTime.format(at * 1000);
 export const clock = (at) => timeOnly.format(at * 1000);
 export const day = (at) => fullDate.format(at * 1000);
-export const isRunning = (thread) => Date.now() / 1000 - thread.updated_at < RUNNING_SECONDS;
+export const isActive = (thread) => Date.now() / 1000 - thread.updated_at < ACTIVE_SECONDS;
 export const projectName = (project) => project.split(/[\\/]/).findLast(Boolean) ?? "No project";
 
 export function age(at) {

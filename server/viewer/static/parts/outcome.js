@@ -1,5 +1,6 @@
 // Making a correction, and then saying what it did: with a way to undo it, and the hint as it now is.
 
+import { useLayoutEffect } from "preact/hooks";
 import { address, amend } from "../state/address.js";
 import { get, post, Refusal } from "../state/server.js";
 import { Shared } from "../state/shared.js";
@@ -38,7 +39,6 @@ export function Action({ name, values, scope, children, ...attributes }) {
 export function Outcome() {
   const { said, error, undo, scope = {}, before } = outcome.use() ?? {};
   const [memory, query] = error ? [] : memoryOf(scope);
-  const isNew = (line) => !before.has(textOf(line));
   return html`<aside class="outcome card ${said || error ? "" : "unused"}" aria-label="Last correction">
     <header>
       <p role="status" class=${error ? "refused" : ""}>${error ? withCode(error) : said}</p>
@@ -49,7 +49,17 @@ export function Outcome() {
     ${memory &&
     html`<section class="scrolls" tabindex="0" aria-label="The ${memory} now">
       <h2>The ${memory} now</h2>
-      <${Answer} name=${memory} query=${query}>${({ lines }) => linkedLines(lines, { isNew })}<//>
+      <${Answer} name=${memory} query=${query}>${({ lines }) => html`<${Memory} lines=${lines} before=${before} />`}<//>
     </section>`}
   </aside>`;
+}
+
+// With the lines that the correction changed marked, and the first of them in view.
+function Memory({ lines, before }) {
+  const isNew = (line) => !before.has(textOf(line));
+  const first = lines.find(isNew);
+  useLayoutEffect(() => {
+    document.querySelector(".outcome .new")?.scrollIntoView({ block: "nearest" });
+  }, [first && textOf(first)]);
+  return linkedLines(lines, { isNew });
 }

@@ -36,12 +36,11 @@ export function linkedLines(lines, { isNew, beside } = {}) {
   return html`<div class="hint stored code">${lines.map(line)}</div>`;
 }
 
-function linkedPart({ text, is_quoted, item, note, version, thread, project, ledger }) {
+function linkedPart({ text, is_quoted, item, note, version, thread, project, decision }) {
   const href =
     (item && addressOf("item", { id: item })) ||
     (note && addressOf("notes", { thread, project, path: note, version })) ||
-    (ledger && addressOf("ledger", { thread })) ||
-    (thread && addressOf("timeline", { thread }));
+    (decision && addressOf("ledger", { thread, decision }));
   if (href) return html`<a class="id" href=${href}><bdi>${text}</bdi></a>`;
   return is_quoted ? html`<bdi>${text}</bdi>` : html`<span class="own">${text}</span>`;
 }

@@ -2,7 +2,7 @@
 
 import { addressOf } from "../state/address.js";
 import { Forget, Form } from "./form.js";
-import { isRunning, plural, projectName } from "./format.js";
+import { isActive, plural, projectName } from "./format.js";
 import { html } from "./html.js";
 import { ago, Answer, badge, caveat, facts, itemLink, tabs, threadLink, Title } from "./widgets.js";
 
@@ -45,7 +45,7 @@ function Header({ page, outline: { thread, parent, starting_call, children, wind
       html`<code title=${thread.name}>${thread.short_name}</code>`,
       thread.client,
       plural(items, "item"),
-      isRunning(thread) ? badge("running", "good") : ago(thread.updated_at),
+      isActive(thread) ? badge("active", "good") : ago(thread.updated_at),
     )}
     ${parent &&
     html`<p class="relatives">

@@ -56,7 +56,8 @@ export async function watchStore() {
 async function look() {
   const before = position;
   try {
-    position = await get("position", { following: address.value.query.thread });
+    const minute = Math.floor(Date.now() / 60_000); // so that ages stay true
+    position = `${await get("position", { following: address.value.query.thread })} ${minute}`;
     trouble.set("");
   } catch (error) {
     position = null;
