@@ -24,6 +24,8 @@ from ...api.history.items import find_item
 from ...api.history.pins import unpinned_messages
 from ...api.history.search import Search, SearchRole, as_chosen, caught_up, view_search
 from ...api.history.threads import count_threads, recent_threads, view_threads
+from ...api.projects.folders import branch_of
+from ...api.projects.opener import opener_of
 from ...api.projects.project import Project
 from ...api.projects.rules import view_rules
 from ...api.reading import handover as handovers
@@ -123,6 +125,12 @@ async def hint(in_thread: Call) -> object:
     return {"size": len(text.encode()), "lines": await linked_lines(in_thread, text)}
 
 
+async def opener(call: Call, project: str) -> object:
+    text = await opener_of(Project(call.access, project), branch_of(project))
+    lines = await linked_lines(call, text, project)
+    return {"size": len(text.encode()), "lines": lines, "is_enabled": call.access.settings.opener.enabled}
+
+
 async def unpinned(in_thread: Call) -> object:
     family = {span.thread.id for span in in_thread.lineage}
     messages = await unpinned_messages(in_thread.access, in_thread.project)
@@ -187,5 +195,5 @@ async def _covered(call: Call, project: str | None) -> Search:
 
 READS: tuple[Endpoint, ...] = (
     *(position, counts, threads, search, item, edits, outline, curves, handover, rows, recap, files, activity),
-    *(hint, unpinned, ledger, rules, sync, forget_preview),
+    *(hint, opener, unpinned, ledger, rules, sync, forget_preview),
 )

@@ -14,13 +14,13 @@ from rethread.api.capture.importing import find_sources, import_sources
 from rethread.api.data.forgetting import forget
 from rethread.api.data.leftovers import is_wipe_due
 from rethread.api.data.preview import preview
+from rethread.api.data.preview_wording import describe
 from rethread.api.data.quotes import CLEAR, Quotes
 from rethread.api.data.targets import Target, choose
 from rethread.api.service import open_service
 from rethread.api.settings import Settings
 from rethread.api.tools.compact import start_window
 from rethread.api.tools.running import run_tool
-from rethread.cli.data.forget_preview import describe
 from rethread.storage.bodies import unpack
 from rethread.storage.errors import RethreadError
 from tests.agents import connect, hit_ids, rethread, tool_use

@@ -3,9 +3,9 @@ import time
 import pytest
 
 from rethread.api.data.preview import preview
+from rethread.api.data.preview_wording import describe
 from rethread.api.data.quotes import Quotes
 from rethread.api.data.targets import choose
-from rethread.cli.data.forget_preview import describe
 from tests.api.data.test_exporting import bring, export
 from tests.api.data.test_order import clock_moved
 from tests.postgres import sqlite_file

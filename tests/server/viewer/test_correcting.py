@@ -107,7 +107,7 @@ async def test_a_message_is_taken_out_of_the_hint_and_put_back(page, now):
     await expect(now).to_contain_text("Never mind the tests.")
 
 
-@pytest.mark.parametrize("scope", ["thread"])
+@pytest.mark.parametrize("scope", ["thread", "project"])
 async def test_a_note_is_written_edited_reverted_renamed_and_deleted_and_each_can_be_undone(page, now, scope):
     await converse("cart", "Fix the cart.")
     await visit(page, f"notes?{scope}={'cart' if scope == 'thread' else json_of('threads')[0]['project']}")
@@ -203,3 +203,7 @@ async def test_a_projects_page_shows_its_rules_notes_opener_and_sync_state(page)
     await page.locator(".group h2 a").click()
     await expect(page.get_by_role("region", name="Project rules")).to_contain_text("on a copy first")
     await expect(page.get_by_role("region", name="Sync")).to_contain_text("joined no server")
+    opener = page.get_by_role("region", name="Opener")
+    await expect(opener.locator(".hint > div")).to_have_text(rethread("opener").stdout.splitlines())
+    await click(opener, "ports.md", "link")
+    await expect(page.locator(".panel")).to_contain_text("Staging is 8443.")

@@ -4,14 +4,15 @@ import { addressOf } from "../state/address.js";
 import { plural } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { linkedLines } from "../parts/text.js";
-import { Answer, badge, more, Panel, remark } from "../parts/widgets.js";
+import { Answer, badge, caveat, more, Panel, remark } from "../parts/widgets.js";
 import { noteRow } from "./notes.js";
 import { Rules } from "./rules.js";
 import { threadList } from "./threads.js";
 
 export function ProjectPage({ query: { project, limit = 10 }, scope }) {
-  const opener = ({ size, lines }) =>
+  const opener = ({ size, lines, is_enabled }) =>
     html`<${Panel} title="Opener" detail="what a new conversation starts with, ${plural(size, "byte")}">
+      ${caveat(!is_enabled && "The setting opener.enabled is false, so no conversation is told this.")}
       ${size ? linkedLines(lines) : remark("A new conversation gets no opener.")}
     <//>`;
   function notes(all) {
@@ -26,6 +27,7 @@ export function ProjectPage({ query: { project, limit = 10 }, scope }) {
         <section class="group"><h2>Project notes</h2><${Answer} name="notes" query=${scope}>${notes}<//></section>
         <section class="group" aria-label="Sync"><h2>Sync</h2><${Answer} name="sync">${sync}<//></section>
       </div>
+      <${Answer} name="opener" query=${scope}>${opener}<//>
     </div>
     <section class="group"><h2>Threads</h2><${Answer} name="threads" query=${{ project, limit }}>${threads}<//></section>
   `;

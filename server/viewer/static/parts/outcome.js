@@ -12,7 +12,7 @@ const outcome = new Shared(null);
 let isBusy = false;
 
 const textOf = (line) => line.parts.map((part) => part.text).join("");
-const memoryOf = ({ thread, project }) => (thread ? ["hint", { thread }] : project ? [null, { project }] : []);
+const memoryOf = ({ thread, project }) => (thread ? ["hint", { thread }] : project ? ["opener", { project }] : []);
 
 // `scope` is the thread or project in view, if it will still be there. The server's answer holds the way back.
 export async function correct(name, values, scope = address.value.query) {

@@ -1,3 +1,0 @@
-"""Moved to `api/data/preview_wording.py`."""
-
-from ...api.data.preview_wording import describe as describe
