@@ -67,11 +67,13 @@ class Conversation:
         ends = (self.window, self._last_given)
         return list(history[max(_end_of(list(map(self._identity, known)), identities) for known in ends) :])
 
-    async def add(self, messages: Sequence[Message], input_tokens: int | None = None) -> None:
+    async def add(
+        self, messages: Sequence[Message], input_tokens: int | None = None, *, key: str | None = None
+    ) -> None:
         """`input_tokens` is what the model's API reported for the request that these messages answer."""
         if not messages:
             return
-        appended = await self.thread.append(messages, input_tokens=input_tokens)
+        appended = await self.thread.append(messages, key=key, input_tokens=input_tokens)
         self.window = self.window + appended.messages
         self._last_given = [*self._last_given, *messages][-_MESSAGES_COMPARED:]
         self._budget, self._reminder = appended.budget, appended.reminder or self._reminder

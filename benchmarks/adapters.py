@@ -6,11 +6,19 @@ import statistics
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
+import pydantic_ai
 from agents import Agent, RunConfig, Runner, SQLiteSession, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
+from langchain_core.messages import AIMessage
+from pydantic_ai.models.function import FunctionModel
 
+from rethread.adapters.langchain import RethreadMiddleware
 from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
+from rethread.adapters.pydantic_ai import RethreadCapability
 from rethread.api import BlockingRethread, Rethread, Settings
 
 _STEPS = 30
@@ -44,7 +52,42 @@ def openai_agents_runs(rethread: BlockingRethread, folder: str, name: str) -> di
     }
 
 
-FRAMEWORKS = {"OpenAI Agents SDK": openai_agents_runs}
+def pydantic_ai_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[str, Run]:
+    def run(**added: Any) -> Run:
+        calls = [pydantic_ai.ToolCallPart("look_up", {"number": n}) for n in range(_STEPS - 1)]
+        parts = iter([*calls, pydantic_ai.TextPart("Done.")])
+
+        async def respond(*_: object) -> pydantic_ai.ModelResponse:
+            usage = pydantic_ai.RequestUsage(input_tokens=1000)  # or the scripted model would count the history
+            return pydantic_ai.ModelResponse([next(parts)], usage=usage)
+
+        agent = pydantic_ai.Agent(FunctionModel(respond), tools=[look_up], **added)
+        return lambda: agent.run("Go.")
+
+    capability = RethreadCapability(name, context_window=128_000, rethread=rethread)
+    return {
+        "bare": run(),
+        "Rethread's tools alone": run(toolsets=[capability.get_toolset()]),
+        "Rethread": run(capabilities=[capability]),
+    }
+
+
+class _ModelWithTools(GenericFakeChatModel):
+    def bind_tools(self, *_: object, **__: object) -> "_ModelWithTools":
+        return self
+
+
+def langchain_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[str, Run]:
+    def run(*middleware: RethreadMiddleware) -> Run:
+        calls = [{"name": "look_up", "args": {"number": n}, "id": f"c{n}"} for n in range(_STEPS - 1)]
+        replies = iter([*(AIMessage("", tool_calls=[call]) for call in calls), "Done."])
+        agent = create_agent(_ModelWithTools(messages=replies), [look_up], middleware=middleware)
+        return lambda: agent.ainvoke({"messages": ["Go."]})
+
+    return {"bare": run(), "Rethread": run(RethreadMiddleware(name, context_window=128_000, rethread=rethread))}
+
+
+FRAMEWORKS = {"OpenAI Agents SDK": openai_agents_runs, "Pydantic AI": pydantic_ai_runs, "LangChain": langchain_runs}
 
 
 async def timed(run: Run) -> tuple[float, float]:

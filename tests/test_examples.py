@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import pytest
+
 from tests.agents import rethread, tool_use
 from tests.api.tools.test_compact import assert_each_call_is_followed_by_its_result
 
@@ -27,9 +29,12 @@ def scripted_model(reply_to):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
             requests.append(json.loads(body))
-            usage = {"total_tokens": len(body) // 4}
-            reply = json.dumps({"choices": [{"message": reply_to(requests)}], "usage": usage}).encode()
+            usage = {"prompt_tokens": len(body) // 4, "completion_tokens": 0, "total_tokens": len(body) // 4}
+            choice = {"index": 0, "finish_reason": "stop", "message": reply_to(requests)}
+            fields = {"id": str(len(requests)), "object": "chat.completion", "created": 1, "model": "any"}
+            reply = json.dumps({**fields, "choices": [choice], "usage": usage}).encode()
             self.send_response(200)
+            self.send_header("content-type", "application/json")
             self.send_header("content-length", str(len(reply)))
             self.end_headers()
             self.wfile.write(reply)
@@ -87,3 +92,20 @@ def test_the_mcp_client_example_gets_a_hint_and_finds_the_checksum():
 def test_the_demo_recovers_its_fact_and_leaves_no_store(home):
     assert re.search(r"Recovered snap-\w+ word for word", rethread("demo").stdout)
     assert list(home.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", ["openai_agents_sdk", "pydantic_ai_agent", "langchain_agent"])
+def test_a_frameworks_example_resumes_in_a_new_process_and_exits_cleanly(name, tmp_path):
+    (tmp_path / "app.conf").write_text("admin port = 48211", encoding="utf-8")
+
+    def reply_to(requests):
+        if len(requests) == 1:
+            call = {"name": "read_file", "arguments": '{"path": "app.conf"}'}
+            return {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]}
+        results = [message["content"] for message in requests[-1]["messages"] if message["role"] == "tool"]
+        return {"role": "assistant", "content": results[0]}
+
+    with scripted_model(reply_to) as (url, _):
+        example = [ROOT / "examples" / f"{name}.py", url, "any"]
+        answers = [run_python(*example, task, cwd=tmp_path) for task in ("Find the port.", "Say it again.")]
+    assert answers == ["admin port = 48211\n"] * 2

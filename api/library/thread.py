@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack, get_args
 from ...clients.messages.reading import Message, as_dicts
 from ...compaction.budget import Budget, assess
 from ...storage.errors import RethreadError
-from ...storage.records import Api
+from ...storage.records import Api, record_key
 from ..calls.access import Access
 from ..calls.call import Call
 from ..calls.opening import open_call
@@ -71,6 +71,11 @@ class Thread:
         call, size = await self._call(), self._context_window
         fed = await feed(call, copies, checked["key"], checked["used_tokens"], size, input_tokens=input_tokens)
         return Appended(copies, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact, fed.budget)
+
+    async def has_key(self, key: str) -> bool:
+        """Whether messages were appended with this key, in any window."""
+        call = await self._call()
+        return bool(call.thread and await call.store.ingest.batch(call.thread, record_key(key)))
 
     async def messages(self) -> list[Message]:
         """The current window as the model should see it, also after a restart."""

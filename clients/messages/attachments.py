@@ -62,7 +62,7 @@ def _embeds_data(block: dict[str, Any]) -> bool:
         return False
     holders = [block, *blocks_in(list(block.values()))]
     return any(
-        name in ("data", "blob", "file_data") or _DATA_URL.match(str(member)[:100])
+        name in ("data", "base64", "blob", "file_data") or _DATA_URL.match(str(member)[:100])
         for holder in holders
         for name, member in holder.items()
         if member and not isinstance(member, dict)

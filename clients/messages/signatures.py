@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 _SEALED = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature", "thoughtSignature"}
+_SEALED |= {"__gemini_function_call_thought_signatures__"}  # LangChain's
+_PROVIDER_EXTRAS = ("extras", "provider_details")  # where LangChain and Pydantic AI keep a block's signature
 # Names that a tool's own data may have too count only in a block of these types.
 _SEALED_IN = {
     "thinking": "signature",
@@ -18,6 +20,7 @@ TOOL_DATA = {"arguments", "input", "args", "response"}  # fields in which no nam
 
 def sealed_names(block: Mapping[str, Any]) -> set[str]:
     names = (block.keys() & _SEALED) | {_SEALED_IN.get(str(block.get("type")), "")}
+    names |= {name for name in _PROVIDER_EXTRAS if isinstance(block.get(name), dict) and "signature" in block[name]}
     return {name for name in names if block.get(name)}
 
 

@@ -13,8 +13,8 @@ from .speakers import context
 
 _TEXT_FIELDS = ("text", "refusal", "thinking")
 _IMAGES = {"image", "image_url", "input_image", "computer_screenshot"}
-_BINARIES = {"audio", "input_audio", "document", "file", "input_file", "resource", "container_upload"}
-_PAYLOAD_FIELDS = {"source", "data", "blob", "file_data", "audio_url"}
+_BINARIES = {"audio", "input_audio", "video", "document", "file", "input_file", "resource", "container_upload"}
+_PAYLOAD_FIELDS = {"source", "data", "base64", "blob", "file_data", "audio_url"}
 _REFERENCE_FIELDS = {"type", "filename", "mimeType", "file_id", "file_url", "url"}
 # Where a call that the API ran itself holds what it was given, and what came of it.
 _HOSTED_FIELDS = ("code", "queries", "revised_prompt", "output", "outputs", "results", "error")

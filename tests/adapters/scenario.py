@@ -43,7 +43,8 @@ def read_log(number: int) -> str:
 class Script:
     """`model` is a generator that is sent each request's text. It yields an answer, a list of calls, or an error."""
 
-    def __init__(self, model, request_type):
+    def __init__(self, model, request_type, saved=None):
+        self.saved = {} if saved is None else saved  # for the framework's own persistence, which outlasts a restart
         self.requests = []
         self._model = model
         self._request_type = request_type

@@ -14,7 +14,6 @@ from rethread.api import BlockingRethread
 from tests.adapters.drivers.openai_agents import REQUEST_TYPE
 from tests.adapters.scenario import CONTEXT_WINDOW, assert_valid, read_log
 from tests.api.library.test_messages import SECRET
-from tests.test_examples import ROOT, run_python, scripted_model
 
 READ_LOG = function_tool(read_log)
 DONE = [assistant_message("Done.")]
@@ -142,19 +141,3 @@ def test_one_agent_serves_customers_on_several_event_loops_and_each_finds_only_t
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(serve, owners))
     assert [[owner for owner in owners if owner in answer] for answer in answers] == [[owner] for owner in owners]
-
-
-def test_the_example_resumes_in_a_new_process_and_exits_cleanly(tmp_path):
-    (tmp_path / "app.conf").write_text("admin port = 48211", encoding="utf-8")
-
-    def reply_to(requests):
-        if len(requests) == 1:
-            call = {"name": "read_file", "arguments": '{"path": "app.conf"}'}
-            return {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": call}]}
-        results = [message["content"] for message in requests[-1]["messages"] if message["role"] == "tool"]
-        return {"role": "assistant", "content": results[0]}
-
-    with scripted_model(reply_to) as (url, _):
-        example = [ROOT / "examples" / "openai_agents_sdk.py", url, "any"]
-        answers = [run_python(*example, task, cwd=tmp_path) for task in ("Find the port.", "Say it again.")]
-    assert answers == ["admin port = 48211\n"] * 2

@@ -31,7 +31,7 @@ def reading(way, driver):
     while window_of(request) < 4:
         if window_of(request) == 2 and not has_had_mishap:
             has_had_mishap, before = True, request
-            if way in ("retried", "failed"):
+            if way == "retried" or "failed" in way:
                 request = yield ModelDownError()
                 assert request.startswith(before[:-1])
             elif way == "hand-off":
@@ -53,14 +53,15 @@ def recalling():
 
 @pytest.mark.parametrize(("name", "way"), [(name, way) for name, driver in DRIVERS.items() for way in driver.WAYS])
 def test_a_fact_and_a_cancellation_outlast_three_compactions_and_a_restart(name, way):
-    driver = DRIVERS[name]
-    start, work, recall = (Script(m, driver.REQUEST_TYPE) for m in (starting(), reading(way, driver), recalling()))
+    driver, saved = DRIVERS[name], {}
+    models = starting(), reading(way, driver), recalling()
+    start, work, recall = (Script(model, driver.REQUEST_TYPE, saved) for model in models)
     with BlockingRethread() as rethread:
         assert driver.run(start, "Build the billing export from log 0.", way, rethread=rethread) == "Started."
-        if way == "failed":
+        if "failed" in way:
             with pytest.raises(ModelDownError):
                 driver.run(work, CANCELLATION, way, rethread=rethread)
-        assert driver.run(work, "Go on." if way == "failed" else CANCELLATION, way, rethread=rethread) == "Read."
+        assert driver.run(work, "Go on." if "failed" in way else CANCELLATION, way, rethread=rethread) == "Read."
     assert any("[Rethread] About" in request for request in work.requests)
 
     with BlockingRethread() as rethread:

@@ -1,0 +1,134 @@
+"""For a framework that has message classes of its own, and offers its whole history before each model call.
+
+The thread is the record: what is new in a history is added to it, and the model gets the thread's window.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import chain, dropwhile, takewhile
+from typing import Any, Generic, TypeVar
+
+from ..api import RethreadError
+from .conversation import Conversation, Message, Options
+
+Native = TypeVar("Native")
+
+
+@dataclass(frozen=True)
+class Translation(Generic[Native]):
+    """To and from dicts with Anthropic's content blocks. A reply's dict has an `id` and its `input_tokens`."""
+
+    field: str  # which every dict has, for all that only the framework understands
+    to_dicts: Callable[[Native], list[Message]]
+    from_dicts: Callable[[list[Message]], list[Native]]  # it also gets Rethread's own messages, of plain text
+
+
+class History(Generic[Native]):
+    """Serves one run. Its coroutines go through `conversation.run` or `conversation.wait`."""
+
+    def __init__(self, translation: Translation[Native], name: str, context_window: int, options: Options) -> None:
+        self.conversation = Conversation(name, context_window, options, _identity)
+        self._translation = translation
+        self._prompt: list[Message] = []  # the leading system messages, which each run brings and none stores
+        self._window: list[Native] | None = None
+        self._last_key: str | None = None
+        self.is_changed = False  # whether the last window was more than the one before it plus the new messages
+
+    async def window(self, history: Sequence[Native], beside: Callable[[], Sequence[object]]) -> list[Native]:
+        """Call it before each model call. `beside` gives the instructions and tools."""
+        conversation, known = self.conversation, self._window
+        new = await self._unstored(history)
+        await self._add(new)
+        added = conversation.window[len(conversation.window) - len(new) :]
+        if conversation.is_full():
+            await conversation.compact([*self._prompt, *beside()])
+            known = None
+        self.is_changed = known is None or added != new
+        self._window = known + self._read(added) if known else self._read(self._prompt + conversation.window)
+        return list(self._window)
+
+    def take_reminder(self) -> list[Native]:
+        return self._read(self.conversation.take_reminder())
+
+    async def finish(self, history: Sequence[Native]) -> None:
+        """Call it when the run ends. Calls that wait for results, as for approval, are stored once they have them."""
+        await self._add(_answered(await self._unstored(history)))
+
+    async def _add(self, new: list[Message]) -> None:
+        replies = [message for message in new if message.get("role") == "assistant"]
+        key = _key(replies[-1]) if replies else None
+        answers_our_window = self._window and replies and replies == new[:1]
+        await self.conversation.add(new, new[0].get("input_tokens") if answers_our_window else None, key=key)
+        self._last_key = key or self._last_key
+
+    async def _unstored(self, history: Sequence[Native]) -> list[Message]:
+        """A history may end long before the thread does, as after a failed run, so look for its last stored reply."""
+        conversation, latest, asks_store = self.conversation, list[Message](), False
+        if self._window is None:
+            asks_store = bool(await conversation.load())
+            self._prompt = list(takewhile(_instructs, chain.from_iterable(map(self._translation.to_dicts, history))))
+        for message in self._newest_first(history):
+            latest.append(message)
+            key = _key(message)
+            if key and (key == self._last_key or (asks_store and await conversation.thread.has_key(key))):
+                self._last_key = key
+                after_step = list(dropwhile(_result_ids, reversed(latest[:-1])))
+                return min(after_step, conversation.unstored(latest[::-1]), key=len)
+        return conversation.unstored(list(dropwhile(_instructs, reversed(latest))))
+
+    def _newest_first(self, history: Sequence[Native]) -> Iterator[Message]:
+        for native in reversed(history):
+            yield from reversed(self._translation.to_dicts(native))
+
+    def _read(self, messages: list[Message]) -> list[Native]:
+        for message in messages:
+            is_plain = isinstance(message.get("content"), str) and not {"tool_calls", "tool_call_id"} & message.keys()
+            if not is_plain and self._translation.field not in message:
+                raise RethreadError(
+                    f"The window of {self.conversation.thread.name!r} holds messages of another framework or API. "
+                    'Use another name, or begin a new window with `thread.compact("reset")`.'
+                )
+        return self._translation.from_dicts(messages) if messages else []
+
+
+def _instructs(message: Message) -> bool:
+    return message.get("role") == "system"
+
+
+def _blocks(message: Message, kind: str) -> list[dict[str, Any]]:
+    content = message.get("content") or []
+    blocks = [content] if isinstance(content, str) else content
+    blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
+    return [block for block in blocks if block.get("type") == kind]
+
+
+def _call_ids(message: Message) -> list[str]:
+    return [call["id"] for call in message.get("tool_calls") or _blocks(message, "tool_use")]
+
+
+def _result_ids(message: Message) -> list[str]:
+    return [block["tool_use_id"] for block in _blocks(message, "tool_result")]
+
+
+def _identity(message: Message) -> object:
+    """Not its id: a program that keeps its history as text gets new ids with every run."""
+    said = _call_ids(message) or _result_ids(message) or "".join(block["text"] for block in _blocks(message, "text"))
+    return message.get("role"), said or message.get("text")
+
+
+def _key(message: Message) -> str | None:
+    """A reply's, under which it is stored together with its results."""
+    if message.get("role") != "assistant" or not message.get("id"):
+        return None
+    return sha256(ascii((message["id"], _identity(message))).encode()).hexdigest()
+
+
+def _answered(messages: list[Message]) -> list[Message]:
+    """Without the last reply and what follows it, if one of its calls has no result."""
+    results: set[str] = set()
+    for place in reversed(range(len(messages))):
+        if messages[place].get("role") == "assistant":
+            return messages if results.issuperset(_call_ids(messages[place])) else messages[:place]
+        results.update(_result_ids(messages[place]))
+    return messages

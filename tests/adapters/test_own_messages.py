@@ -1,0 +1,114 @@
+"""After a restart, a framework's real model class must send what it would have sent had it kept its own messages."""
+
+import json
+
+import httpx2
+import pytest
+from anthropic import AsyncAnthropic
+from anthropic.types.beta import BetaMessageParam
+from langchain.agents import create_agent
+from langchain_anthropic import ChatAnthropic
+from langchain_core.tools import StructuredTool, ToolException
+from langchain_openai import ChatOpenAI
+from openai import AsyncOpenAI
+from openai.types.responses import ResponseInputItemParam
+from pydantic_ai import Agent, ModelRetry
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from rethread.adapters.langchain import RethreadMiddleware
+from rethread.adapters.pydantic_ai import RethreadCapability
+from rethread.api import BlockingRethread
+from tests.adapters.scenario import assert_valid
+from tests.api.library.test_messages import SECRET
+
+SIGNATURE = f"c2ln {SECRET}"  # which redaction would change
+THOUGHT = "The cheaper record may be the missing one."
+CLIENT = {"api_key": "none", "base_url": "http://localhost"}
+
+
+def anthropic_reply(number):
+    calls = [{"type": "tool_use", "id": f"c{n}", "name": "look_up", "input": {"number": n}} for n in (0, 1)]
+    thinking = {"type": "thinking", "thinking": THOUGHT, "signature": SIGNATURE}
+    content = [thinking, *calls] if number == 1 else [{"type": "text", "text": "Done."}]
+    fields = {"type": "message", "role": "assistant", "stop_reason": "tool_use" if number == 1 else "end_turn"}
+    return {**fields, "content": content}
+
+
+def responses_reply(number):
+    call = {"type": "function_call", "name": "look_up"}
+    calls = [{**call, "id": f"fc_{n}", "call_id": f"c{n}", "arguments": f'{{"number":{n}}}'} for n in (0, 1)]
+    summary = [{"type": "summary_text", "text": THOUGHT}]
+    reasoning = {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE}
+    text = [{"type": "output_text", "text": "Done.", "annotations": []}]
+    answer = {"type": "message", "id": f"msg_{number}", "role": "assistant", "status": "completed", "content": text}
+    output = [reasoning, *calls] if number == 1 else [answer]
+    return {"object": "response", "created_at": 1, "status": "completed", "output": output}
+
+
+def look_up_raising(error):
+    def look_up(number: int) -> dict:
+        """Read one record."""
+        if number == 0:
+            raise error("There is no record 0.")
+        return {"price": 1.5, "names": ["Zoë"]}
+
+    return look_up
+
+
+async def in_pydantic_ai(api, http, prompt, history, **options):
+    if api == "anthropic":
+        client = AsyncAnthropic(http_client=http, **CLIENT)
+        model = AnthropicModel("claude-any", provider=AnthropicProvider(anthropic_client=client))
+    else:
+        client = AsyncOpenAI(http_client=http, **CLIENT)
+        model = OpenAIResponsesModel("gpt-6.1-sol", provider=OpenAIProvider(openai_client=client))
+    capabilities = [RethreadCapability("t", **options)] if options else []
+    agent = Agent(model, instructions="Look.", tools=[look_up_raising(ModelRetry)], capabilities=capabilities)
+    return (await agent.run(prompt, message_history=history, model_settings={"max_tokens": 99})).all_messages()
+
+
+async def in_langchain(api, http, prompt, history, **options):
+    if api == "anthropic":
+        model = ChatAnthropic(model="claude-any", max_tokens=99, **CLIENT)
+        model.__dict__["_async_client"] = AsyncAnthropic(http_client=http, **CLIENT)  # it takes no client
+    else:
+        model = ChatOpenAI(model="gpt-6.1-sol", use_responses_api=True, http_async_client=http, **CLIENT)
+    tool = StructuredTool.from_function(look_up_raising(ToolException), handle_tool_error=True)
+    agent = create_agent(model, [tool], middleware=[RethreadMiddleware("t", **options)] if options else [])
+    return (await agent.ainvoke({"messages": [*history, prompt]}))["messages"]
+
+
+@pytest.mark.parametrize("run", [in_pydantic_ai, in_langchain])
+@pytest.mark.parametrize(
+    ("api", "reply", "field", "request_type"),
+    [
+        ("anthropic", anthropic_reply, "messages", BetaMessageParam),
+        ("responses", responses_reply, "input", ResponseInputItemParam),
+    ],
+)
+async def test_reasoning_signatures_and_failed_tools_outlast_a_restart(run, api, reply, field, request_type):
+    def recording(requests):
+        def respond(request):
+            requests.append(json.loads(request.content)[field])
+            usage = {"input_tokens": 12_345, "output_tokens": 1, "total_tokens": 12_346}
+            common = {"id": f"r{len(requests)}", "model": "any", "usage": usage}
+            return httpx2.Response(200, json={**common, **reply(len(requests))})
+
+        return httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
+
+    theirs, ours = [], []
+    await run(api, recording(theirs), "Again.", await run(api, recording(theirs), "Go.", []))
+    for prompt in ("Go.", "Again."):
+        with BlockingRethread() as rethread:
+            await run(api, recording(ours), prompt, [], context_window=128_000, rethread=rethread)
+    assert ours == theirs
+    assert SIGNATURE in json.dumps(ours[-1])
+    # LangChain itself sends an answer back to the Responses API without the `status` that its type requires.
+    assert_valid([{"status": "completed", **m} if m.get("id") == "msg_2" else m for m in ours[-1]], request_type)
+    with BlockingRethread() as rethread:
+        search = rethread.thread("t").search
+        assert len(rethread.wait(search("no record", failed=True)).hits) == 1
+        assert rethread.wait(search("c2ln", exact=True)).hits == []
