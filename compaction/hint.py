@@ -135,6 +135,7 @@ def rules_section(rules: Sequence[Rule], room: int, way_to_rest: str = _LIST_DEC
 
 def _quoted_rules(heading: str, rules: Sequence[Rule], room: int, way_to_rest: str) -> str:
     lines = [f'- "{inert(rule.text)}"\n' for rule in rules[:_MOST_ENTRIES]]
+    lines = [line for line in lines if byte_length(heading + line) <= room]  # or it would keep out those after it
     return _counted(heading, lines, len(rules), room, f"{way_to_rest})\n")
 
 

@@ -41,7 +41,10 @@ class Reach(Struct, frozen=True, kw_only=True):
 def in_same_project(owner: str, project: str) -> str:
     """The condition on `threads` for those of a folder, and of the clones of any remote that it has or had."""
     in_folder = f"project = {literal(project)}"
-    earlier = f"SELECT remote FROM threads WHERE owner = {literal(owner)} AND {in_folder} AND remote != ''"
+    # From each remote to the next, so that the folder's threads are not all read.
+    after = f"SELECT min(remote) FROM threads WHERE owner = {literal(owner)} AND {in_folder} AND remote >"
+    earlier = f"""WITH RECURSIVE remotes (known) AS ({after} '' UNION SELECT ({after} known) FROM remotes)
+        SELECT known FROM remotes WHERE known IS NOT NULL"""
     if remote := remote_of(project):
         return f"({in_folder} OR remote IN ({earlier} UNION SELECT {literal(remote)}))"
     is_elsewhere = project and not os.path.lexists(project)  # then only its threads tell its remote

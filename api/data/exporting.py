@@ -88,11 +88,16 @@ def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
         "Relation": f"{thread.relation}, from {snapshot.name_of(thread.parent_id)}" if thread.parent_id else "",
     }
     yield "\n".join(f"- {name}: {_escaped(value)}" for name, value in facts.items() if value)
-    if decisions := list(snapshot.records([span], "decision")):
+    if decisions := [one for one in snapshot.records([span], "decision") if one.scope != "pin"]:
         yield "## Decisions"
         yield "\n".join(map(_decision_line, decisions))
-    for note in {note.path: note for note in snapshot.records([span], "note")}.values():
-        yield f"## Note {_escaped(note.path)} (version {note.version}, {when(note.at)})"
+    notes = list(snapshot.records([span], "note"))
+    for note in {note.path: note for note in notes if note.scope == "thread"}.values():
+        if note.action != "delete":
+            yield f"## Note {_escaped(note.path)} (version {note.version}, {when(note.at)})"
+            yield _fenced(snapshot.text(note))
+    for note in (note for note in notes if note.scope == "project" and note.size):  # others may have written the rest
+        yield f"## Written to the project's note {_escaped(note.path)} ({when(note.at)})"
         yield _fenced(snapshot.text(note))
     window = None
     for item in snapshot.records([span], "items"):

@@ -15,6 +15,7 @@ from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
 from ..names import check_path
+from ..projects.project import project_in_reach
 from .note_diff import Line, differences
 from .notices import Notices
 from .replacements import replacements
@@ -179,6 +180,10 @@ async def _latest_version(call: Call, path: str) -> Note:
 
 
 async def match_elsewhere(call: Call, prefix: str) -> str:
+    if project := project_in_reach(call):
+        log = await call.store.projects.note_log(call.access.owner, project)
+        if path := next((path for path in log.paths() if path.startswith(prefix) and log.parts(path)), None):
+            return f" The project has a shared note: {show_call('read_note', path=path, scope='project')}"
     found = await call.store.notes.latest_in_project(call.access.owner, call.project, prefix)
     if not found:
         return ""

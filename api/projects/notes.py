@@ -183,7 +183,7 @@ async def _view(project: Project, log: NoteLog, path: str, version: int | None =
 
 
 def _notice(log: NoteLog, path: str, version: int, parts: list[Note]) -> str:
-    notices = ["edited on two machines at once, and both texts are here"] * (len(log.ends(path, version)) > 1)
+    notices = ["edited on two machines at once, and both texts are here"] * (len(log.open_ends(path, version)) > 1)
     return "; ".join(
         dict.fromkeys(filter(None, [*notices, *(moved_ids_notice(part, _MOVED_IDS_SHOWN) for part in parts)]))
     )
@@ -235,7 +235,8 @@ async def _add(
 ) -> None:
     """To the store and to `log`. Versions that were written apart each need one of their own to end them."""
     store, versions = project.access.store, log.versions[path]
-    *others, latest = [versions[place].logical_time for place in log.ends(path)] or [0]
+    latest = versions[-1].logical_time if versions else 0
+    others = [end.logical_time for end in log.open_ends(path) if end.logical_time != latest]
     steps: list[tuple[NoteAction, float]] = [("delete", other) for other in others if action in ("write", "delete")]
     for step, replaces in (*steps, (action, latest)):
         note = replace(await store.notes.next_version(thread, path), action=step, replaces=replaces)

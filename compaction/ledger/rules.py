@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
+from ...storage.forgetting.removal import FORGOTTEN
 from ...storage.records import Decision, Item
 from ..text import shorten
 from .consent import Exchange
@@ -18,7 +19,6 @@ from .words import has_all, quotes, stems
 
 RuleStatus = Literal["binding", "proposed", "lifted"]
 
-FORGOTTEN = "[forgotten]"
 _CANDIDATES_SHOWN = 8
 _PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|(?m:^\s*>.*)")
 _LIST_MARK = r"[ \t]*(?:[-*•]|\d+[.)])\s"

@@ -9,10 +9,13 @@ from msgspec.structs import replace
 
 from ..bodies import pack, unpack
 from ..database import IN_LIST, Database, as_json
+from ..projects.endings import keep_endings
 from ..records import Decision, Item, Note, Thread, columns
 from ..threads import title_from
 from .copies import has_no_id, said_key, said_last_key, words_key
 from .tombstones import LAST_FORGETTING, Tombstones, item_keys
+
+FORGOTTEN = "[forgotten]"
 
 _ITEMS_AT_ONCE = 200
 
@@ -43,7 +46,8 @@ class Removal(Struct, kw_only=True):
 def without_words(decision: Decision) -> Decision:
     # A constraint with no wording would fall back on the one that it superseded.
     is_wording = decision.text and decision.kind == "update_constraint"
-    return replace(decision, text="[forgotten]" if is_wording else "", source_words=None)
+    short_name = decision.short_name if decision.scope == "thread" else ""  # a rule goes by its id
+    return replace(decision, text=FORGOTTEN if is_wording else "", source_words=None, short_name=short_name)
 
 
 class Forgetting:
@@ -110,6 +114,7 @@ class Forgetting:
             as_json(items),
         )
         await self._new_generations(removal)
+        await keep_endings(self._db, list(map(without_words, removal.decisions)), removal.notes)
         await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
         await write(
@@ -126,9 +131,8 @@ class Forgetting:
         )
         for thread in removal.titled:
             request = await self.first_request(thread.id)
-            await write(
-                "UPDATE threads SET title = ? WHERE id = ?", request and title_from(request.head(1000)), thread.id
-            )
+            title = request and title_from(request.head(1000))
+            await write("UPDATE threads SET title = ?, renamed_at = NULL WHERE id = ?", title, thread.id)
         threads = as_json(thread.id for thread in removal.threads)
         await write(
             f"""UPDATE threads SET relation = NULL, parent_last_item = NULL, branched_at = NULL
@@ -172,10 +176,10 @@ class Forgetting:
         bodies = [(pack(text.encode()), note.id) for note, text in parts.items()]
         await self._db.write_many("UPDATE notes SET body = ? WHERE id = ?", bodies)
         # A version's size includes the parts that it was appended to.
-        sizes, changed = Counter[tuple[int, str, int]](), []
+        sizes, changed = Counter[tuple[int, str, str, int]](), []
         for note, part in await self.note_parts({note.thread_id for note in parts}):
-            sizes[note.thread_id, note.path, note.base] += len(part.encode())
-            if (size := sizes[note.thread_id, note.path, note.base]) != note.size:
+            sizes[whole := (note.thread_id, note.scope, note.path, note.base)] += len(part.encode())
+            if (size := sizes[whole]) != note.size:
                 changed.append((size, note.id))
         await self._db.write_many("UPDATE notes SET size = ? WHERE id = ?", changed)
 

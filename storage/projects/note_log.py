@@ -44,6 +44,11 @@ class NoteLog:
         replaced = {self._replaced_by(path, place) for place in places}
         return [place for place in places if place not in replaced]
 
+    def open_ends(self, path: str, count: int | None = None) -> list[Note]:
+        """Those of the ends that are not deletions. There are several if two were written apart."""
+        ends = (self.versions[path][place] for place in self.ends(path, count))
+        return [version for version in ends if version.action != "delete"]
+
     def parts(self, path: str, count: int | None = None) -> list[Note]:
         """The versions whose texts make up the note, oldest first. None if it is deleted."""
         waiting, seen, parts = [(path, place) for place in self.ends(path, count)], set(), []

@@ -18,14 +18,20 @@ def next_batch(changes: Changes, position: Position) -> tuple[list[Item | Note],
     for change in changes.after(position, _KINDS):
         if change.kind == "items":
             records = changes.records(change)
+        elif change.kind == "note":
+            records = [version for note in changes.records(change) for version in _to_index(changes, note)]
         else:
-            if change.kind == "note":
-                paths = [(note.thread_id, note.path) for note in changes.records(change) if note.replaced_at is None]
-            else:
-                paths = changes.rewritten_by_parent(change.thread_id)
+            paths = changes.rewritten_by_parent(change.thread_id)
             records = [note for path in paths for note in changes.versions_in_use(*path)]
         batch += records
         size, position = size + sum(record.size for record in records), change.id
         if size > RUN_BYTES or len(batch) >= RUN_ITEMS:
             break
     return batch, position
+
+
+def _to_index(changes: Changes, note: Note) -> list[Note]:
+    """Every version of a project's note stays in the index, and a search says which to leave out."""
+    if note.scope == "project":
+        return [note]
+    return changes.versions_in_use(note.thread_id, note.path) if note.replaced_at is None else []
