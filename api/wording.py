@@ -2,15 +2,23 @@
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from ..compaction.text import age, one_line, shorten
 from ..storage.records import LOCAL_OWNER, Item, Note, Thread
 
-if TYPE_CHECKING:
-    from .projects.notes import ProjectNote
-
 MOST_LISTED = 10
+
+
+class _Saved(Protocol):
+    """A thread's note, or a project's."""
+
+    @property
+    def path(self) -> str: ...
+    @property
+    def version(self) -> int: ...
+    @property
+    def size(self) -> int: ...
 
 
 def when(at: float) -> str:
@@ -56,7 +64,7 @@ def whose(thread: Thread) -> str:
     return "" if thread.owner == LOCAL_OWNER else f' (owner "{thread.owner}")'
 
 
-def note_saved(note: "Note | ProjectNote", redactions: int) -> str:
+def note_saved(note: _Saved, redactions: int) -> str:
     return f"Saved {note.path} (version {note.version}, {plural(note.size, 'byte')}). {redacted(redactions)}".rstrip()
 
 

@@ -36,7 +36,7 @@ class Status(Struct, frozen=True):
 
     @property
     def notes_to_check(self) -> str:
-        commands = [f'rethread notes "{path}" --thread "{thread}"' for path, thread in self.edited_twice]
+        commands = [f'rethread notes history "{path}" --thread "{thread}"' for path, thread in self.edited_twice]
         return f"Edited on two machines at once, with every version kept:{listed(commands)}" if commands else ""
 
 
