@@ -16,7 +16,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -112,9 +112,11 @@ def latency(_options: argparse.Namespace, scratch: Path) -> None:
     async def rounds(desk: Path, laptop: Path) -> dict[str, list[float]]:
         waits: dict[str, list[float]] = {"A note": [], "A turn, from its transcript": []}
         (session := ClaudeSession(desk)).user("Hello")
-        os.environ.update(environment(desk))
-        async with connect("claude-code", stdio=True) as here, connect(folder=laptop / "store") as there:
-            here, there = here.given(session.calling()), there.given(thread=session.name)
+        async with AsyncExitStack() as stack:
+            os.environ.update(environment(desk))
+            here = (await stack.enter_async_context(connect("claude-code", stdio=True))).given(session.calling())
+            os.environ.update(environment(laptop))  # whose HOME has no transcript
+            there = await stack.enter_async_context(connect(stdio=True, thread=session.name))
             for number in range(ROUNDS + 1):
                 for kind, times in waits.items():
                     await asyncio.sleep(random.random())

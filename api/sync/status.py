@@ -16,7 +16,6 @@ from .membership import Choice, read_membership
 
 class Status(Struct, frozen=True):
     url: str
-    owner: str
     attempt: Attempt
     unsent: int  # changes
     unsent_forgettings: int
@@ -46,7 +45,6 @@ async def sync_status(service: Service) -> Status:
     outbox = outbox_of(store, link, Choice(service.folder, chosen))
     return Status(
         membership.url,
-        membership.owner,
         last_attempt(service.folder),
         await asyncio.to_thread(outbox.count_after, link.sent),
         len(await store.links.forget_keys(LOCAL_OWNER) - set(link.forget_keys)),

@@ -1,5 +1,6 @@
 """Adding lines to a store, which may already hold any of them. They enter as captured ones do."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
@@ -10,7 +11,8 @@ from ..changes import LATEST_LOGICAL_TIME
 from ..forgetting.removal import without_words
 from ..forgetting.tombstones import Cutoffs, Source, Tombstones, note_key
 from ..packing import Packed, Packer
-from ..records import LARGEST_ID, Abandoned, Decision, NewItem, Note, Span, Thread, Window, name_apart
+from ..records import LARGEST_ID, LOCAL_OWNER, Abandoned, Decision, NewItem, Note, Span, Thread, Window, name_apart
+from ..remotes import remote_of
 from ..store import Store
 from .lines import (
     BatchLine,
@@ -32,7 +34,7 @@ from .references import Finder
 
 _DESCRIPTION = ("mode", "client", "project", "key", "remote")
 _BUDGET = (
-    *("updated_at", "window", "window_start", "dialect", "context_window", "reported_tokens", "counted_tokens"),
+    *("window", "window_start", "dialect", "context_window", "reported_tokens", "counted_tokens"),
     *("prefix_tokens", "warnings_given", "hinted_window", "branch", "rules_told"),
 )
 
@@ -167,11 +169,20 @@ class Restorer:
         thread = await threads.ensure(
             line.owner, name, mode=line.mode, client=line.client, project=project, at=line.created_at
         )
-        thread.key, thread.project, thread.remote = line.key, line.project, line.remote or thread.remote
+        thread.key, thread.remote = line.key, line.remote or thread.remote
+        thread.project = line.remote if self._is_sync and await self._is_another_project(line) else line.project
         await threads.save(thread)
         incoming.thread_id, incoming.has_grown = thread.id, True
         self.restored.thread_ids.add(thread.id)
         return thread
+
+    async def _is_another_project(self, line: ThreadLine) -> bool:
+        """Whether its folder's path holds something else on this machine, as `/workspace` may."""
+        is_here = line.owner == LOCAL_OWNER and os.path.lexists(line.project)
+        if not line.remote or not is_here or remote_of(line.project) == line.remote:
+            return False
+        sql = "SELECT 1 FROM threads WHERE owner = ? AND project = ? AND remote = ? LIMIT 1"
+        return not await self._store.database.row(sql, line.owner, line.project, line.remote)
 
     async def _add_items(self, incoming: _Incoming, items: Sequence[_Item]) -> None:
         store, restored, finder = self._store, self.restored, self._finder
@@ -268,10 +279,11 @@ class Restorer:
     async def _settle(self, incoming: _Incoming, thread: Thread) -> None:
         """Give a thread its title and parent, and unless it has moved on since, its budget."""
         line, before, lead = incoming.line, replace(thread), await self._lead(incoming, thread)
-        is_news = incoming.has_grown or not self._is_sync  # else the server's copy may be the stale one
-        if is_news and lead == 0 and thread.updated_at <= line.updated_at and thread.window <= line.window:
+        # In sync no clock decides, and a line that brings nothing may be the server's stale copy.
+        is_newer = incoming.has_grown if self._is_sync else thread.updated_at <= line.updated_at
+        if is_newer and lead == 0 and thread.window <= line.window:
             thread = replace(thread, **{name: getattr(line, name) for name in _BUDGET})
-            thread.size = max(thread.size, line.size)
+            thread.size, thread.updated_at = max(thread.size, line.size), max(thread.updated_at, line.updated_at)
             thread.counted_through = await self._finder.up_to(thread.owner, line.counted)
         if line.title and (await incoming.tombstones.cutoffs(incoming.source)).allows_title:
             if (line.renamed_at or 0, line.title) > (thread.renamed_at or 0, thread.title or "") and line.renamed_at:

@@ -119,3 +119,14 @@ async def test_a_projects_note_is_forgotten_in_every_clone_though_their_folders_
         shutil.rmtree(folder)
     await sync_all(desk, laptop)
     assert "Code of" not in str([await server.contents("ada"), await desk.contents(), await laptop.contents()])
+
+
+async def test_another_repository_at_the_same_path_gets_none_of_its_rules(everyone, home):
+    _, desk, laptop = everyone
+    workspace = clone(home / "workspace", "git@example.com:ada/shop")
+    await add_rule(Project(Access(desk.service), str(workspace)), "Use tabs")
+    await desk.sync()
+    clone(workspace, "git@example.com:ada/blog")
+    await laptop.sync()
+    for folder, count in ((workspace, 0), (clone(home / "shop", "git@example.com:ada/shop"), 1)):
+        assert len(await rules_of(Project(Access(laptop.service), str(folder)), "binding")) == count

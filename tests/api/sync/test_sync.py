@@ -36,11 +36,13 @@ async def test_all_that_a_thread_holds_arrives_and_none_of_it_comes_back(everyon
     fork.leaf = start
     fork.user("Write it by hand")
     await bring(None, desk.folder)
+    shutil.rmtree(home / ".claude")  # or the laptop would read them too
     await sync_all(desk, laptop)
     assert await desk.contents() == await laptop.contents() == await server.contents("ada")
     for thread in (session.name, fork.name, "sequel"):
         for tool in ("thread_hint", "list_history", "read_history", "context_status"):
-            assert await laptop.call(tool, thread) == await desk.call(tool, thread)
+            assert (reply := await laptop.call(tool, thread)) == await desk.call(tool, thread)
+            assert "transcript" not in reply
     assert "Port the parser" not in sent_by(laptop)
     desk.requests.clear()
     report = await desk.sync()
