@@ -1,4 +1,4 @@
-"""Check that the README's install finds a wheel for everything, on each platform and Python that Rethread supports.
+"""Check that the README's install and the adapters' extras find every wheel, on each supported platform and Python.
 
 pip reads environment markers for the interpreter that runs it, and with --only-binary it falls back on older
 releases, which a plain install would not. So uv says what a plain install would choose, and pip must find exactly that.
@@ -22,6 +22,7 @@ PLATFORMS = {
     "x86_64-manylinux_2_28": [f"{tag}_x86_64" for tag in LINUX_TAGS],
     "aarch64-manylinux_2_28": [f"{tag}_aarch64" for tag in LINUX_TAGS],
 }
+ADAPTERS = ("langchain", "openai-agents", "pydantic-ai")
 PROJECT = Path(__file__).parent.parent / "pyproject.toml"
 
 
@@ -29,9 +30,10 @@ def run(*arguments: str) -> str:
     return subprocess.run([sys.executable, "-m", *arguments], capture_output=True, encoding="utf-8", check=True).stdout
 
 
-def chosen_by_install(platform: str, python: str) -> set[str]:
+def chosen_by_install(platform: str, python: str, *extras: str) -> set[str]:
     """The address of each package's wheel, which spares pip the index; where there is none, its name and version."""
     options = (f"--python={sys.executable}", f"--python-version={python}", f"--python-platform={platform}")
+    options += tuple(f"--extra={extra}" for extra in extras)
     lock = tomllib.loads(run("uv", "pip", "compile", "--format=pylock.toml", *options, str(PROJECT)))
     return {
         package["wheels"][0]["url"] if package.get("wheels") else f"{package['name']}=={package['version']}"
@@ -41,14 +43,17 @@ def chosen_by_install(platform: str, python: str) -> set[str]:
 
 def has_wheels(platform: str, python: str, downloaded: set[str]) -> bool:
     target = (f"--python-version={python}", *(f"--platform={tag}" for tag in PLATFORMS[platform]))
+    found: set[str] = set()
     try:
-        if wanted := chosen_by_install(platform, python) - downloaded:
-            with tempfile.TemporaryDirectory() as folder:
-                run("pip", "download", "--only-binary=:all:", "--no-deps", f"--dest={folder}", *target, *wanted)
+        for extras in ((), ADAPTERS):  # a framework may choose other releases than a plain install
+            if wanted := chosen_by_install(platform, python, *extras) - downloaded - found:
+                with tempfile.TemporaryDirectory() as folder:
+                    run("pip", "download", "--only-binary=:all:", "--no-deps", f"--dest={folder}", *target, *wanted)
+            found |= wanted
     except subprocess.CalledProcessError as error:
         print(f"CPython {python} on {platform}: {error.stderr.strip().splitlines()[-1]}")
         return False
-    downloaded |= {wheel for wheel in wanted if wheel.endswith("-none-any.whl")}
+    downloaded |= {wheel for wheel in found if wheel.endswith("-none-any.whl")}
     return True
 
 

@@ -195,3 +195,12 @@ def test_no_conversation_is_in_both_sets(work):
         return {(definition.source.rpartition("/")[2], definition.conversation) for definition in definitions}
 
     assert conversations("development").isdisjoint(conversations("held_out"))
+
+
+def test_each_frameworks_trimming_gets_the_same_messages_as_the_adapter(exam, work):
+    exam("trim")
+    arms = {path.stem: path.read_bytes().decode() for path in (work / "codex" / "arms").iterdir()}
+    whole = f'[user] {REQUEST}\n[call] shell {{"command": "ls"}}\n[result] shed'
+    assert arms["langchain-trim"] == arms["agents-sdk-trim"] == whole
+    assert arms["adapter"].startswith("[user] [Rethread hint]")
+    assert arms["adapter"].endswith(whole)

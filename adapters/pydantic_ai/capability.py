@@ -1,5 +1,6 @@
 """The capability. It makes the thread's window the run's history."""
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, Self, Unpack
@@ -18,6 +19,7 @@ class RethreadCapability(AbstractCapability[Any]):
     """Pass it in `capabilities`: the agent's for one conversation, or each run's for many."""
 
     _history: History[ModelMessage]  # only a run's own copy has one
+    _messages: Sequence[ModelMessage] = ()  # the run's growing history, which the hooks of the whole run are not given
 
     def __init__(self, name: str, *, context_window: int, **options: Unpack[Options]) -> None:
         self._new_history = lambda: History(TRANSLATION, name, context_window, options)
@@ -36,6 +38,7 @@ class RethreadCapability(AbstractCapability[Any]):
         return own
 
     async def process_history(self, ctx: RunContext[Any], messages: list[ModelMessage]) -> list[ModelMessage]:
+        self._messages = ctx.messages
         request, parameters, history = messages[-1], ctx.model_request_parameters, self._history
         if not isinstance(request, ModelRequest):  # a reply that the API suspended is about to be continued
             return messages
@@ -57,6 +60,12 @@ class RethreadCapability(AbstractCapability[Any]):
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         await self._history.conversation.run(self._history.finish(result.all_messages()))
         return result
+
+    async def on_run_error(self, ctx: RunContext[Any], *, error: BaseException) -> AgentRunResult[Any]:
+        """A usage limit stops a run between its tools and its next request. What they did must not be forgotten."""
+        if self._messages and isinstance(self._messages[-1], ModelRequest):
+            await self._history.conversation.run(self._history.finish(self._messages))
+        raise error
 
     def _tool(self, declared: dict[str, Any]) -> Tool[Any]:
         async def call(**arguments: Any) -> str:

@@ -36,6 +36,8 @@ def _parser(questions: Path) -> argparse.ArgumentParser:
     adopt = step("adopt", "check each WORK/CUT/written.json and save it in questions/, with its evidence as offsets")
     adopt.add_argument("names", nargs="*", metavar="CUT", help="only these cuts")
     step("collect", "add Rethread's arms: hint, hint+recap and summary+hint, or opener and opener+call")
+    trimmed = step("trim", "add the arm `adapter`, and each framework's own trimming to as many tokens")
+    trimmed.add_argument("--harness", type=Path, metavar="PYTHON", help="an interpreter that has pydantic-ai-harness")
     covered = step("coverage", "print the share of questions whose evidence an arm holds word for word")
     covered.add_argument("--missed", metavar="ARM", help="also list the questions that this arm misses")
     searched = step("search", "the same for the first 4,000 bytes of a search for the question")
@@ -87,6 +89,10 @@ def _run(options: argparse.Namespace, questions: Path) -> None:
             _adopt(cuts, options.names)
         case "collect":
             asyncio.run(product.collect_openers(cuts) if cut_type is ProjectCut else product.collect(cuts))
+        case "trim":
+            from . import trimming  # which loads the frameworks
+
+            asyncio.run(trimming.collect(cuts, options.harness))
         case "coverage" | "search":
             marks = coverage.of_arms(asked) if options.step == "coverage" else _search(asked, options.semantic)
             if options.missed:

@@ -13,6 +13,8 @@ from pydantic_ai import (
     TextPart,
     Tool,
     ToolCallPart,
+    UsageLimitExceeded,
+    UsageLimits,
 )
 from pydantic_ai.models.function import FunctionModel
 
@@ -64,7 +66,7 @@ async def test_messages_come_back_equal_and_an_outputs_retry_is_not_the_users_wo
     second = await run(agent, "Again.")
     assert second.all_messages()[1:-2] == first.all_messages()[1:]
     assert contents(requests[-1]) == [*contents(requests[-2]), "Good.", "Again."]
-    assert contents(second.new_messages()[-2:]) == ["Again.", "Good."]
+    assert contents(second.new_messages()) == ["Again.", "Good."]
     with BlockingRethread() as rethread:
         assert rethread.wait(rethread.threads())[0].title.startswith("Go. [image")
         search = rethread.thread("t").search
@@ -91,6 +93,14 @@ async def test_a_run_that_waited_for_approval_resumes_in_its_compacted_window():
     approvals = paused.output.build_results(approve_all=True)
     await run(agent, None, message_history=paused.all_messages(), deferred_tool_results=approvals)
     assert [str(contents(requests[-1])).count(text) for text in ("[Rethread hint]", "'published'")] == [1, 1]
+
+
+async def test_the_last_step_before_a_usage_limit_is_kept():
+    agent, requests = scripted(ToolCallPart("pay"), "Done.", tools=[Tool(lambda: "paid", name="pay")])
+    with pytest.raises(UsageLimitExceeded):
+        await run(agent, "Go.", usage_limits=UsageLimits(request_limit=1))
+    await run(agent, "Go on.")
+    assert contents(requests[-1]) == ["Go.", "paid", "Go on."]
 
 
 async def test_a_history_from_before_the_adapter_is_stored_once_and_the_present_system_prompt_is_sent():
