@@ -23,7 +23,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sqlite: it is about SQLite or its files, so --postgres skips it")
+    config.addinivalue_line("markers", "sqlite: it is about SQLite or a single server, so --postgres skips it")
 
 
 def pytest_xdist_auto_num_workers(config):

@@ -81,6 +81,8 @@ async def _leftovers(service: Service) -> AsyncIterator[Finding]:
     if await is_wipe_due(store):
         text = "It was cut short, so what it removed may still be in the store's files."
         yield Finding("forget", "broken", text, FIX, lambda: finish_wipe(store, service.index))
+    if store.database.is_shared:  # another host may have been told to forget something
+        await service.index.clear_forgotten()
     if drafts := abandoned_drafts(store.folder):
         text = f"An export or a set-up was cut short, and left its copy of your data in {drafts[0]}."
         yield Finding("draft", "broken", text, FIX, lambda: asyncio.to_thread(delete_abandoned_drafts, store.folder))

@@ -5,8 +5,9 @@ import math
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 MAX_QUERY_CHARACTERS = 2_000
 
 _CATCH_UP_SECONDS = 2.0
+_SECONDS_BETWEEN_CLEARINGS = 1
 _ITEMS_WORTH_A_PROCESS = 500
 _RECORDS_WORTH_A_COMMIT = 200  # of one owner among many, each of whose writes would otherwise cost every host one
 
@@ -42,6 +44,7 @@ class SearchIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
         is_by_owner = store.database.is_shared
+        self._next_clearing = -math.inf
         self._parts = Parts(store.folder, store.changes, is_by_owner)
         self._to_index, self._to_embed = Backlog(store.changes, is_by_owner), Backlog(store.changes, is_by_owner)
 
@@ -54,8 +57,7 @@ class SearchIndex:
 
     async def keep_up(self, seconds: float) -> None:
         """A server's share between calls, so that no search has much to index."""
-        if self._store.database.is_shared:  # another host may have forgotten something
-            await self.clear_forgotten()
+        await self._clear_after_other_hosts()
         await _in_thread(
             lambda stop: self._to_index.work_off(partial(self._index, stop), seconds, at_least=_RECORDS_WORTH_A_COMMIT)
         )
@@ -90,6 +92,7 @@ class SearchIndex:
                 f"The query has {len(search.text):,} characters, and the limit is {MAX_QUERY_CHARACTERS:,}. "
                 "Search for its most distinctive part."
             )
+        await self._clear_after_other_hosts()  # a library has no work between calls in which to do it
         part = self._parts.of(search.owner)
 
         def search_part(stop: threading.Event) -> Results:
@@ -127,6 +130,12 @@ class SearchIndex:
             if helper:
                 await asyncio.to_thread(helper.communicate)
         await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
+
+    async def _clear_after_other_hosts(self) -> None:
+        if self._store.database.is_shared and time.monotonic() > self._next_clearing:
+            self._next_clearing = time.monotonic() + _SECONDS_BETWEEN_CLEARINGS
+            with suppress(RethreadError, OSError):  # it is tried again, and `doctor` says why
+                await self.clear_forgotten()
 
     def _index(self, stop: threading.Event, owner: str | None, seconds: float) -> int:
         part = self._parts.of(owner)

@@ -48,6 +48,7 @@ class Parts:
         self._is_by_owner = is_by_owner
         self._open: dict[str | None, Part] = {}
         self._lock = threading.Lock()
+        self._clearing = threading.Lock()
         self._cleared_at = ""  # the store's generation
 
     def of(self, owner: str | None) -> Part:
@@ -61,10 +62,17 @@ class Parts:
 
     def clear_forgotten(self, stop: threading.Event) -> None:
         """Leave in this host's files nothing that was forgotten, whichever host was told to."""
-        if not self._is_by_owner:
-            self._clear(None, stop)
-            _delete(self._folder / OWNERS_FOLDER)  # left by a shared store that this one is a backup of
+        if self._is_by_owner:
+            with self._clearing:
+                self._clear_owners()
             return
+        with self._log.reading() as changes:
+            self.of(None).upkeep.catch_up(changes, math.inf, stop)  # a new index, for the new generation
+        self._clear(None)
+        _delete(self._folder / OWNERS_FOLDER)  # left by a shared store that this one is a backup of
+
+    def _clear_owners(self) -> None:
+        """Their indexes are only deleted. Each is built again when its owner next needs it."""
         with self._log.reading() as changes:
             if (latest := changes.generation()) == self._cleared_at:
                 return
@@ -73,22 +81,21 @@ class Parts:
         for owner, generation in generations.items():
             folders.discard(folder := part_folder(self._folder, owner))
             if generation and folder.exists() and _cleared_for(folder) != generation:
-                self._clear(owner, stop)
-                if stop.is_set():
-                    return
+                with self._lock:
+                    self._open.pop(owner, None)
+                self._clear(owner)
                 (folder / "cleared").write_text(generation, encoding="utf-8")
         for folder in folders:  # of owners that the database does not know, as after a backup was restored
             _delete(folder)
         self._cleared_at = latest
 
-    def _clear(self, owner: str | None, stop: threading.Event) -> None:
+    def _clear(self, owner: str | None) -> None:
         folder = part_folder(self._folder, owner)
+        indexes = list(folder.glob("index/*"))  # first, so that none is newer than the generation
         with self._log.reading(owner) as changes:
             generation = changes.generation()
-            self.of(owner).upkeep.catch_up(changes, math.inf, stop)  # a new index, for the new generation
-            # That has deleted the old ones already, unless Windows had their files in use.
-            for index in folder.glob("index/*"):
-                if not index.name.startswith(generation) and generation == changes.generation():
+            for index in indexes:
+                if not index.name.startswith(generation):
                     _delete(index)
             if (folder / VECTORS_FILE).exists():
                 from ..semantic.vectors import wipe_vectors

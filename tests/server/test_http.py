@@ -80,6 +80,7 @@ async def test_only_the_health_route_is_open_and_every_route_checks_host_and_ori
                 assert (await http.get(health, headers=headers)).status_code == status
 
 
+@pytest.mark.sqlite
 async def test_a_session_belongs_to_its_token_and_ends_when_that_is_revoked(store, token):
     _, other = await store.tokens.create("bob", "")
     with hosted() as server:

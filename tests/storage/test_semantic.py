@@ -132,6 +132,7 @@ async def test_paging_shows_each_hit_once(history):
     assert sorted(hit.found.id for hit in await history.pages(QUESTION, limit=5)) == ids
 
 
+@pytest.mark.sqlite
 async def test_the_newest_are_embedded_first_and_a_reply_says_what_is_left(history, folder, monkeypatch):
     ids = await history.add(*(NewItem("user", "message", f"Note {at}.", at=at) for at in (30, 10, 40, 20)))
     with history.store.changes.reading() as changes, open_vectors(folder, changes) as vectors:
@@ -192,6 +193,7 @@ async def test_a_text_forgotten_while_it_was_being_embedded_gets_no_vector(histo
     assert vectors_in(folder) == {}
 
 
+@pytest.mark.sqlite
 async def test_vectors_follow_a_database_that_was_put_in_place_of_another(folder, tmp_path):
     async with open_store(folder) as store:
         await History(store).add(OTHERS[0])
@@ -259,6 +261,7 @@ async def test_any_text_can_be_embedded_and_asked_about(history):
     assert (await history.snippets(f"{QUESTION[:-1]} \ud800?"))[0] == ANSWER
 
 
+@pytest.mark.sqlite
 async def test_without_the_extra_a_question_loads_and_writes_nothing_for_it(home):
     await converse("pets", ANSWER)
     command = [sys.executable, "-X", "importtime", "-m", "rethread.cli", "search", "Where did the puppy go?"]

@@ -24,6 +24,8 @@ from tests.api.data.test_exporting import bring, contents, export
 from tests.api.data.test_forgetting import traces
 from tests.transcripts import ClaudeSession
 
+pytestmark = pytest.mark.sqlite
+
 OLD = Path(__file__).with_name("format_1")
 TABLES = ("threads", "windows", "items", "notes", "decisions", "batches", "bookmarks", "tokens", "tombstones")
 RENAMED = {"bookmarks": "read_positions", "echo": "from_rethread", "cues": "ruling_strength"}

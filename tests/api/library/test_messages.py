@@ -15,6 +15,7 @@ from tests.agents import connect, parse_call, rethread, tool_use
 from tests.api.sync.machines import joined_machines, sync_all
 from tests.api.tools.test_compact import assert_each_call_is_followed_by_its_result, user
 from tests.api.tools.test_notes import body_of
+from tests.postgres import sqlite_file, url_for
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 PIXELS = "UGl4ZWxz" * 50
@@ -58,6 +59,10 @@ async def after_restart():
 
 
 def store_bytes(home):
+    return _files_bytes(home) + (sqlite_file(home / "store").read_bytes() if url_for(home / "store") else b"")
+
+
+def _files_bytes(home):
     """Read by another process, since closing a file here would drop SQLite's locks on it."""
     files = "(path for path in pathlib.Path(sys.argv[1]).rglob('*') if path.is_file())"
     code = f"import pathlib, sys; sys.stdout.buffer.writelines(map(pathlib.Path.read_bytes, {files}))"

@@ -84,6 +84,7 @@ async def test_a_spent_refresh_token_ends_the_grant_unless_it_was_just_spent(
     assert (await client.refresh(latest)).is_success == lasts
 
 
+@pytest.mark.sqlite
 async def test_a_session_outlasts_a_refresh_and_is_closed_to_another_grant(store, server, client, token):
     first = await client.connect(token)
     async with web(first["access_token"]) as http:
@@ -94,6 +95,7 @@ async def test_a_session_outlasts_a_refresh_and_is_closed_to_another_grant(store
             assert (await http.post(server.url, json=request("tools/list"), headers=session)).status_code == status
 
 
+@pytest.mark.sqlite
 async def test_revoking_the_token_ends_its_codes_tokens_and_streams_and_no_others(store, server, client, token):
     code, tokens = await client.code(token), await client.connect(token)
     others = await client.connect((await store.tokens.create("ada", "phone"))[1])
@@ -144,6 +146,7 @@ async def test_a_server_at_another_url_takes_none_of_it_even_from_the_same_store
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows lets nobody move an open file")
+@pytest.mark.sqlite
 async def test_a_store_that_is_away_costs_a_client_nothing_but_a_retry(home, client, token):
     tokens = await client.connect(token)
     (home / "store").rename(home / "aside")

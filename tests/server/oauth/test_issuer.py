@@ -118,6 +118,7 @@ async def test_a_claim_names_an_owner_apart_from_local_and_from_every_plain_one(
     ]
 
 
+@pytest.mark.sqlite
 async def test_a_session_outlasts_its_token_but_a_stream_does_not_and_others_cannot_use_it(company):
     with hosted("--public-url", PUBLIC) as server:
         async with web(company.token()) as http:

@@ -112,7 +112,8 @@ async def test_a_new_host_indexes_only_the_owner_who_asks_and_says_what_it_lacks
     assert (await history.search("heron", owner="bob")).unindexed == 0
 
 
-async def test_forgetting_clears_that_owners_index_on_every_host_and_leaves_the_others(store, other, url):
+@pytest.mark.parametrize("other_host", ["serves", "searches for someone else"])
+async def test_forgetting_clears_that_owners_index_on_every_host_and_leaves_the_others(store, other, url, other_host):
     gone, _ = await add(store, "ada", "heron", "egret")
     await add(store, "bob", "heron")
     hosts = [History(store).index, History(other).index]
@@ -122,7 +123,9 @@ async def test_forgetting_clears_that_owners_index_on_every_host_and_leaves_the_
     async with open_service(store.folder, database_url=url) as service:
         await forget(service, Target(items=(gone,)))
     assert [indexed(host.folder, "ada", "heron") for host in (store, other)] == [0, 1]
-    await hosts[1].keep_up(0)
+    await (hosts[1].keep_up(0) if other_host == "serves" else History(other).search("heron", owner="carol"))
+    assert indexed(other.folder, "ada", "heron") == 0
+    assert await History(other).snippets("egret", owner="ada") == ["egret"]
     assert [indexed(other.folder, "ada", word) for word in ("heron", "egret")] == [0, 1]
     assert {path: path.stat().st_mtime_ns for path in part_folder(other.folder, "bob").rglob("*")} == untouched
 
