@@ -83,14 +83,27 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
     ]
 
 
+async def set_title(call: Call, title: str) -> Thread:
+    """Give it a title that capture leaves alone. A program finds its threads by name, so their titles may repeat."""
+    chosen = _checked_title(call, title)
+    async with call.writing() as thread:
+        thread.title, thread.renamed_at = chosen, await call.store.log.tick()
+        await call.store.threads.save(thread)
+        return thread
+
+
+def _checked_title(call: Call, title: object) -> str:
+    if not isinstance(title, str) or not (chosen := title_from(call.store.packer.clean(title)[0])):
+        raise RethreadError("A title must be text, and cannot be empty. Nothing changed.")
+    return chosen
+
+
 async def rename_thread(call: Call, title: str, *, seen: str | None = None, may_repeat: bool = False) -> Thread:
-    """Give it a title that capture leaves alone. `seen` is the title that the user saw.
+    """For a person, who finds a thread by its title. `seen` is the title that the user saw.
 
     The title that a thread had before `may_repeat` another's, since many threads begin with the same words.
     """
-    threads = call.store.threads
-    if not (chosen := title_from(call.store.packer.clean(title)[0])):
-        raise RethreadError("A title cannot be empty. Nothing changed.")
+    threads, chosen = call.store.threads, _checked_title(call, title)
     async with call.writing() as thread:
         if seen not in (None, thread.title or UNTITLED) or (thread.renamed_at and thread.title == chosen):
             raise StaleError(f"Nothing changed, because the thread is called {thread.title!r} by now.")
@@ -98,9 +111,7 @@ async def rename_thread(call: Call, title: str, *, seen: str | None = None, may_
         taken = next((one for one in others.values() if (one.title or "").casefold() == chosen.casefold()), None)
         if taken and not may_repeat:
             raise RethreadError(f"{taken.title!r} is the title of {taken.name} already. Choose another.")
-        thread.title, thread.renamed_at = chosen, await call.store.log.tick()
-        await threads.save(thread)
-        return thread
+        return await set_title(call, chosen)
 
 
 async def threads_by_id(access: Access, ids: Sequence[int]) -> dict[int, ThreadView]:

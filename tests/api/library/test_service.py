@@ -71,3 +71,10 @@ def test_code_without_an_event_loop_waits_from_any_thread_and_a_closed_store_say
             rethread.wait(thread.append([{}]))
     with pytest.raises(RethreadError, match="closed"):
         rethread.wait(thread.messages())
+
+
+async def test_threads_may_share_a_title_and_get_it_again():
+    async with Rethread.open() as rethread:
+        for name in ("a", "b", "b"):
+            await rethread.thread(name).set_title("Lost parcel")
+        assert [one.title for one in await rethread.threads()] == ["Lost parcel"] * 2
