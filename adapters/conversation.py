@@ -5,15 +5,16 @@ import logging
 from collections.abc import Callable, Coroutine, Sequence
 from itertools import takewhile
 from operator import eq
-from typing import Any, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
-from ..api import BlockingRethread, Budget
-from ..api.library import Reach
+from ..api import BlockingRethread, Budget, RethreadError
+from ..api.library import Reach, client_loop
 from ..api.library.estimates import estimate
 from .default_store import default_store
 
 Message = dict[str, Any]
 Result = TypeVar("Result")
+Strategy = Literal["summary", "remote"]
 
 _MESSAGES_COMPARED = 20  # to find where the stored part of a history ends
 
@@ -37,8 +38,12 @@ class Conversation:
         context_window: int,
         options: Options,
         identity: Callable[[Message], object] = lambda message: message,
+        strategy: Strategy = "summary",
     ) -> None:
         """`identity` is what stays the same when the framework, a cut or redaction changes a message."""
+        if strategy not in get_args(Strategy):
+            raise RethreadError(f'`strategy` must be "summary" or "remote", not {strategy!r}.')
+        self.strategy: Strategy = strategy
         others: dict[str, Any] = dict(options)
         self._store: BlockingRethread = others.pop("rethread", None) or default_store()
         self.thread = self._store.thread(name, context_window=context_window, **others)
@@ -47,12 +52,18 @@ class Conversation:
         self._last_given: list[Message] = []  # the end of the history, which a compaction may have left out
         self._budget = Budget(0)
         self._reminder: str | None = None
+        self._is_reopened = False
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
         return self._store.wait(call)
 
     async def run(self, call: Coroutine[Any, Any, Result]) -> Result:
-        return await asyncio.wrap_future(self._store.submit(call))
+        token = client_loop.set(asyncio.get_running_loop())
+        try:
+            submitted = self._store.submit(call)  # which copies the context
+        finally:
+            client_loop.reset(token)
+        return await asyncio.wrap_future(submitted)
 
     async def load(self) -> list[Message]:
         """Begin each run with this, since another process may have gone on, or the last run have failed."""
@@ -74,7 +85,8 @@ class Conversation:
         if not messages:
             return
         appended = await self.thread.append(messages, key=key, input_tokens=input_tokens)
-        self.window = self.window + appended.messages
+        self.window = await self.thread.messages() if appended.reopened else self.window + appended.messages
+        self._is_reopened |= appended.reopened
         self._last_given = [*self._last_given, *messages][-_MESSAGES_COMPARED:]
         self._budget, self._reminder = appended.budget, appended.reminder or self._reminder
 
@@ -89,11 +101,16 @@ class Conversation:
         the model call fails and the framework forgets the new window, the next `load` still has it.
         """
         reserved = min(estimate(beside), (self._budget.context_window or 0) // 2)
-        window = await self.thread.compact("summary", keep="tail", reserved_tokens=reserved)
+        window = await self.thread.compact(self.strategy, keep="tail", reserved_tokens=reserved)
         if window.remark:
             logger.warning("%s", window.remark)
         self.window, self._budget, self._reminder = window.messages, await self.thread.budget(), None
         return list(self.window)
+
+    def take_reopening(self) -> bool:
+        """Whether the model's API has compacted unasked, so that `window` must replace the framework's history."""
+        is_reopened, self._is_reopened = self._is_reopened, False
+        return is_reopened
 
     def take_reminder(self) -> list[Message]:
         """To go at the end of one request, and into no history. Mostly there is none."""

@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
-from ..api import RethreadError
+from ..api import Provider, RethreadError
 from ..api.library.declarations import declarations
-from .conversation import Conversation, Message, Options
+from .conversation import Conversation, Message, Options, Strategy
 from .extras import require
 
 require("openai-agents", extra="openai-agents", at_least="0.30", below="1")
@@ -26,9 +26,20 @@ class RethreadSession:
 
     session_settings: SessionSettings | None = None
 
-    def __init__(self, session_id: str, *, context_window: int, **options: Unpack[Options]) -> None:
+    def __init__(
+        self,
+        session_id: str,
+        *,
+        context_window: int,
+        strategy: Strategy = "summary",
+        provider: Provider | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        if strategy == "remote" and not provider:
+            raise RethreadError('strategy="remote" needs provider=Provider(client, model).')
         self.session_id = session_id
-        self._conversation = Conversation(session_id, context_window, options, _identity)
+        self._conversation = Conversation(session_id, context_window, options, _identity, strategy)
+        self._conversation.thread.provider = provider
         self._filter = _WindowFilter(self._conversation)
         self._last_request: object = None
 
@@ -129,7 +140,7 @@ class _WindowFilter:
             tools = [(tool.description, tool.params_json_schema) for tool in functions]
             await conversation.run(conversation.compact([data.model_data.instructions, tools, *unstored]))
             self._replace(stored)
-        elif self._is_first_call and self._is_from_earlier_window(stored):
+        elif conversation.take_reopening() or (self._is_first_call and self._is_from_earlier_window(stored)):
             self._replace(stored)
         self._is_loaded, self._is_first_call = True, False
         window: list[Any] = [*self._fitted(history), *conversation.take_reminder()]

@@ -8,6 +8,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import anthropic
+import httpx2
 import pydantic_ai
 from agents import Agent, RunConfig, Runner, SQLiteSession, function_tool
 from agents.testing import ScriptedModel, assistant_message, function_call
@@ -16,6 +18,7 @@ from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from pydantic_ai.models.function import FunctionModel
 
+from rethread.adapters import anthropic as anthropic_adapter
 from rethread.adapters.langchain import RethreadMiddleware
 from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
 from rethread.adapters.pydantic_ai import RethreadCapability
@@ -87,7 +90,36 @@ def langchain_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[s
     return {"bare": run(), "Rethread": run(RethreadMiddleware(name, context_window=128_000, rethread=rethread))}
 
 
-FRAMEWORKS = {"OpenAI Agents SDK": openai_agents_runs, "Pydantic AI": pydantic_ai_runs, "LangChain": langchain_runs}
+def anthropic_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[str, Run]:
+    def run(tool_runner: Callable[..., Any]) -> Run:
+        calls = [{"type": "tool_use", "id": f"c{n}", "name": "look_up", "input": {"number": n}} for n in range(_STEPS)]
+        blocks = enumerate([*calls[:-1], {"type": "text", "text": "Done."}], 1)
+
+        def respond(_: httpx2.Request) -> httpx2.Response:
+            step, block = next(blocks)
+            reply = {"id": f"m{step}", "type": "message", "role": "assistant", "content": [block]}
+            reply |= {"stop_reason": "tool_use" if step < _STEPS else "end_turn", "usage": {"input_tokens": 1000}}
+            return httpx2.Response(200, json=reply)
+
+        http = httpx2.Client(transport=httpx2.MockTransport(respond))
+        client = anthropic.Anthropic(api_key="none", base_url="http://127.0.0.1", http_client=http)
+        tools, messages = [anthropic.beta_tool(look_up)], [{"role": "user", "content": "Go."}]
+        runner = tool_runner(client, model="any", max_tokens=1000, tools=tools, messages=messages)
+        return lambda: asyncio.to_thread(runner.until_done)
+
+    session = anthropic_adapter.RethreadSession(name, context_window=128_000, rethread=rethread)
+    return {
+        "bare": run(lambda client, **parameters: client.beta.messages.tool_runner(**parameters)),
+        "Rethread": run(session.tool_runner),
+    }
+
+
+FRAMEWORKS = {
+    "OpenAI Agents SDK": openai_agents_runs,
+    "Pydantic AI": pydantic_ai_runs,
+    "LangChain": langchain_runs,
+    "Anthropic's SDK": anthropic_runs,
+}
 
 
 async def timed(run: Run) -> tuple[float, float]:

@@ -26,6 +26,7 @@ class Call(Struct):
     named_by_caller: bool = False
     named_by_us: bool = False  # at its first write
     originals: Originals | None = None  # only the library has them, and only it stores and gets signed fields
+    provider_name: str = ""  # of the model that the window goes to, if the program said
 
     @property
     def store(self) -> Store:

@@ -1,5 +1,6 @@
 """Rethread for people who write their own agent loop, or a service around one."""
 
+from ...clients.messages.provider import COMPACTION_BETA, Provider, client_loop
 from ...compaction.budget import Budget
 from ..history.search import HitView, SearchView
 from ..history.threads import ThreadView
@@ -11,11 +12,13 @@ from .store import Rethread
 from .thread import Reach, Thread
 
 __all__ = [
+    "COMPACTION_BETA",
     "RECOVERY_TOOLS",
     "Appended",
     "BlockingRethread",
     "Budget",
     "HitView",
+    "Provider",
     "Reach",
     "Rethread",
     "SearchView",
@@ -23,4 +26,5 @@ __all__ = [
     "Thread",
     "ThreadView",
     "Window",
+    "client_loop",
 ]

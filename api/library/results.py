@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ...clients.messages.reading import Message, read_message
+from ...clients.messages.reading import Message, instructs, read_message
 from ...compaction.budget import Budget
 
 
@@ -15,6 +15,7 @@ class Appended(Struct, frozen=True):
     reminder: str | None  # show it to the model as a user message; it comes at most twice a window
     should_compact: bool
     budget: Budget
+    reopened: bool = False  # the API compacted unasked, so `messages()` has replaced your window
 
 
 class Window(Struct, frozen=True):
@@ -24,19 +25,15 @@ class Window(Struct, frozen=True):
     number: int
     strategy: str
     tokens: int
-    remark: str  # why the summary is a recap, if an endpoint failed
+    remark: str  # which endpoint failed, and what stands in for its summary
     redactions: int  # how many secrets were taken out of your note and summary
 
     @property
     def system(self) -> str:
         """The system and developer messages as one text, for Anthropic's `system` or Gemini's `system_instruction`."""
-        return "\n\n".join(item.text for message in filter(_instructs, self.messages) for item in read_message(message))
+        return "\n\n".join(item.text for message in filter(instructs, self.messages) for item in read_message(message))
 
     @property
     def conversation(self) -> list[Message]:
         """The other messages, for Anthropic's `messages` or Gemini's `contents`."""
-        return [message for message in self.messages if not _instructs(message)]
-
-
-def _instructs(message: Message) -> bool:
-    return message.get("role") in ("system", "developer")
+        return [message for message in self.messages if not instructs(message)]

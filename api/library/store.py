@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from ...clients.messages.provider import Provider
 from ...storage.records import LOCAL_OWNER
 from ..calls.access import Access
 from ..calls.call import Call
@@ -40,11 +41,19 @@ class Rethread:
             yield Rethread(service)
 
     def thread(
-        self, name: str, *, context_window: int | None = None, owner: str = LOCAL_OWNER, reach: Reach = "thread"
+        self,
+        name: str,
+        *,
+        context_window: int | None = None,
+        owner: str = LOCAL_OWNER,
+        reach: Reach = "thread",
+        provider: Provider | None = None,
     ) -> Thread:
         """Its tools reach itself, its ancestors and its subagents; with `reach="all"`, every thread of `owner`."""
         checked = TOOLS["append_history"].check({"messages": [], "thread": name, "context_window": context_window})
-        return Thread(self._service, self._originals, checked["thread"] or "", checked["context_window"], owner, reach)
+        return Thread(
+            self._service, self._originals, checked["thread"] or "", checked["context_window"], owner, reach, provider
+        )
 
     async def threads(
         self, *, owner: str = LOCAL_OWNER, limit: int = 100, after: ThreadView | None = None

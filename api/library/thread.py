@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Unpack, get_args
 
-from ...clients.messages.reading import Message, as_dicts
+from ...clients.messages.provider import Provider
+from ...clients.messages.reading import Message, as_dicts, compacts
 from ...compaction.budget import Budget, assess
 from ...storage.errors import RethreadError
 from ...storage.records import Api, record_key
@@ -13,7 +14,7 @@ from ..calls.call import Call
 from ..calls.opening import open_call
 from ..calls.request import Request
 from ..history.search import SearchView
-from ..history.threads import rename_thread
+from ..history.threads import set_title
 from ..names import check_name, check_owner
 from ..service import Service
 from ..tools.append_history import feed
@@ -24,7 +25,9 @@ from ..window.budget import budget_of
 from ..window.current import current_messages, take_back, take_back_all
 from ..window.next_window import Keep
 from ..window.originals import Originals
+from ..window.remote import add_due_hint
 from .declarations import RECOVERY_TOOLS, declarations
+from .memory import run_memory_command
 from .results import Appended, Window
 from .searching import SearchOptions, search
 
@@ -35,11 +38,21 @@ class Thread:
     """It is created by the first write."""
 
     def __init__(
-        self, service: Service, originals: Originals, name: str, context_window: int | None, owner: str, reach: Reach
+        self,
+        service: Service,
+        originals: Originals,
+        name: str,
+        context_window: int | None,
+        owner: str,
+        reach: Reach,
+        provider: Provider | None = None,
     ) -> None:
         if reach not in get_args(Reach):
             raise RethreadError(f'`reach` must be "thread" or "all", not {reach!r}.')
+        if not isinstance(provider, Provider | None):
+            raise RethreadError("`provider` must be a Provider(client, model).")
         self.name = check_name(name)
+        self.provider = provider
         self._request = Request(
             owner=check_owner(owner),
             default_name=self.name,
@@ -70,7 +83,9 @@ class Thread:
             raise RethreadError(f"A message cannot be turned into JSON ({error}). Nothing was saved.") from error
         call, size = await self._call(), self._context_window
         fed = await feed(call, copies, checked["key"], checked["used_tokens"], size, input_tokens=input_tokens)
-        return Appended(copies, fed.first_id, fed.last_id, fed.reminder, fed.budget.should_compact, fed.budget)
+        hint = await add_due_hint(call)
+        budget, reopened = await self.budget() if hint else fed.budget, bool(hint) or fed.began_window
+        return Appended(copies + hint, fed.first_id, fed.last_id, fed.reminder, budget.should_compact, budget, reopened)
 
     async def has_key(self, key: str) -> bool:
         """Whether messages were appended with this key, in any window."""
@@ -98,7 +113,7 @@ class Thread:
 
     async def compact(
         self,
-        strategy: Strategy = "auto",
+        strategy: Strategy | Literal["remote"] = "auto",
         *,
         note: str | None = None,
         summary: str | None = None,
@@ -106,15 +121,30 @@ class Thread:
         reserved_tokens: int = 0,
     ) -> Window:
         """End this window and get the next. `reserved_tokens` is for what you send beside it, such as tools."""
-        checked = TOOLS["compact"].check({"strategy": strategy, "note": note, "summary": summary})
+        provider = self.provider if strategy == "remote" else None
+        if strategy == "remote" and (not provider or summary is not None):
+            raise RethreadError(
+                'strategy="remote" takes no `summary`, and needs a thread that was opened with '
+                "provider=Provider(client, model). Nothing was changed."
+            )
+        checked = TOOLS["compact"].check(
+            {"strategy": "summary" if provider else strategy, "note": note, "summary": summary}
+        )
         if keep not in (None, *get_args(Keep)):
             raise RethreadError(f'`keep` must be "user" or "tail", not {keep!r}.')
         call, reserved = await self._own_call(), check_count("reserved_tokens", reserved_tokens)
         window = await start_window(
-            call, checked["strategy"], checked["note"], checked["summary"], keep=keep, reserved=reserved
+            call,
+            checked["strategy"],
+            checked["note"],
+            checked["summary"],
+            keep=keep,
+            reserved=reserved,
+            provider=provider,
         )
         messages = await current_messages(call)
-        return Window(messages, window.number, window.strategy, window.tokens, window.remark, window.redactions)
+        how = "remote" if any(map(compacts, messages)) else window.strategy  # a repeat does not know
+        return Window(messages, window.number, how, window.tokens, window.remark, window.redactions)
 
     async def search(self, query: str, **options: Unpack[SearchOptions]) -> SearchView:
         """In this thread's history and notes."""
@@ -123,7 +153,7 @@ class Thread:
 
     async def set_title(self, title: str) -> None:
         """In place of the start of the first request."""
-        await rename_thread(await self._call(), title)
+        await set_title(await self._call(), title)
 
     async def forget(self) -> None:
         """Remove this thread for good."""
@@ -145,9 +175,13 @@ class Thread:
         except RethreadError as error:
             return error_text(error)
 
+    async def call_memory_tool(self, command: object) -> str:
+        """Run a command of Anthropic's memory tool on this thread's notes. A refusal is raised."""
+        return await run_memory_command(await self._call(), command)
+
     async def _call(self) -> Call:
         call = await open_call(Access(self._service, self._request))
-        call.originals = self._originals
+        call.originals, call.provider_name = self._originals, self.provider.name if self.provider else ""
         return call
 
     async def _own_call(self) -> Call:

@@ -32,6 +32,7 @@ class Fed(Struct, frozen=True):
     budget: Budget
     reminder: str | None = None
     repeated: bool = False
+    began_window: bool = False
 
 
 async def append_history(
@@ -94,7 +95,8 @@ async def feed(
             originals.add(shape_key, original)
     for message, own in shortened:
         shorten_outputs(message, own, cuts_for(call))
-    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier))
+    began_window = any(isinstance(event, Compaction) for event in events)
+    return Fed(items[0].id, items[-1].id, budget, reminder, bool(earlier), began_window)
 
 
 async def _count_in_window(call: Call, events: Sequence[Prepared], cuttable: Sequence[Item]) -> int:

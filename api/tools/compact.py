@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 
 from ...clients import client_named
+from ...clients.messages.provider import Provider
 from ...compaction.hint import CHECKPOINT, HINT_BYTES
 from ...compaction.recap.conversation import RECAP_MARK
 from ...compaction.retention import Kept
@@ -21,6 +22,7 @@ from ..window.budget import budget_of, is_fresh
 from ..window.hint import hint_facts
 from ..window.next_window import OUR_STRATEGIES, Keep, NextWindow, plan_window, room_for
 from ..window.opening import opening_record
+from ..window.remote import summarise_remotely
 from ..window.summary import latest_summary, summarise_window
 from ..wording import note_saved, plural, redacted, who
 from .reply import Reply, Verbatim
@@ -59,8 +61,12 @@ async def start_window(
     *,
     keep: Keep | None = None,
     reserved: int = 0,
+    provider: Provider | None = None,
 ) -> NextWindow:
-    """Close a fed thread's window in one transaction. A repeat describes the window that is already open."""
+    """Close a fed thread's window in one transaction. A repeat describes the window that is already open.
+
+    A `provider` is asked for the summary first.
+    """
     if summary is not None and (strategy == "reset" or not summary.strip()):
         problem = 'cannot go with strategy="reset"' if summary.strip() else "is empty"
         raise RethreadError(f"`summary` {problem}. Correct it, or leave it out. Nothing was changed.")
@@ -69,14 +75,20 @@ async def start_window(
     given, count, remark = summary, call.access.tokens.count, ""
     count(" ")  # loads the vocabulary, which is too slow for inside the transaction
     seen, forgotten_at = call.thread, await call.store.tombstones.last_forgetting()
+    compacted = None
     if seen and summary is None and strategy != "reset" and not await _is_repeat(call, seen, note):
         facts = await hint_facts(call)
         if strategy == "summary" or not (note or is_fresh(facts.checkpoint, seen)):
             room = await room_for(call, await budget_of(call, seen), count, reserved=reserved)
-            summary, remark = await summarise_window(call, seen, facts, room.tokens, recap_bytes)
+            if provider:
+                compacted, summary, remark = await summarise_remotely(call, seen, facts, room.tokens, provider)
+            else:
+                summary, remark = await summarise_window(call, seen, facts, room.tokens, recap_bytes)
     async with call.writing() as thread:
         if summary and forgotten_at != await call.store.tombstones.last_forgetting():
             raise RethreadError("History was forgotten while it was being summarised. Call compact again.")
+        if compacted and seen and seen.last_item != thread.last_item:
+            raise RethreadError("Messages were appended while the window was being compacted. Call compact again.")
         budget = await budget_of(call, thread)
         room = await room_for(call, budget, count, reserved=reserved)
         if await _is_repeat(call, thread, note):
@@ -90,7 +102,7 @@ async def start_window(
             await save_note(call, thread, CHECKPOINT, note)
         facts = await hint_facts(call)
         facts.window += 1
-        window = await plan_window(call, facts, room, summary or None, count, keep)
+        window = await plan_window(call, facts, room, summary or None, count, "user" if compacted else keep, compacted)
         window.remark, window.redactions = remark, in_note + in_summary
         opening = [NewItem("system", "hint", window.hint, from_rethread=True)]
         opening += (

@@ -167,7 +167,8 @@ async def _outline(call: Call, thread: Thread, recent_first: bool) -> list[str]:
         else:
             line += "no items"
         if window.strategy:
-            line += f", after {'the client compacted' if window.strategy == 'client' else 'a ' + window.strategy}"
+            others = {"client": "the client compacted", "remote": "the provider compacted"}
+            line += f", after {others.get(window.strategy, 'a ' + window.strategy)}"
         lines.append(line)
     if thread.relation and len(call.lineage) > 1:
         lines.append(f"{_RELATIONS[thread.relation]} from {thread_line(call.lineage[1].thread)}")

@@ -44,7 +44,7 @@ def _pack(call: Call, messages: Sequence[Any], read: list[list[NewItem]]) -> Bat
             item.role, item.kind = "system", "task"
     marked, has_window = each_marked(flat), call.mode == "fed"
     for message, unmarked in zip(messages, read, strict=True):
-        if begins_window(message, unmarked):
+        if is_compaction := begins_window(message, unmarked):
             batch.events.append(Compaction(at=unmarked[0].at))
         new = [item for parts in islice(marked, len(unmarked)) for item in parts if isinstance(item, NewItem)]
         events = packer.prepare(new)
@@ -53,7 +53,9 @@ def _pack(call: Call, messages: Sequence[Any], read: list[list[NewItem]]) -> Bat
         batch.items.append(items)
         # Words that a model put in the user's mouth must not come back as the user's.
         if has_window and not (request.is_from_model and any(item.kind == "task" for item in new)):
-            is_library = call.originals is not None
-            if lost := add_shape(message, new, items, redacts=packer.redacts, keeps_signatures=is_library):
+            is_library, made_by = call.originals is not None, call.provider_name if is_compaction else ""
+            if lost := add_shape(
+                message, new, items, redacts=packer.redacts, keeps_signatures=is_library, made_by=made_by
+            ):
                 batch.originals[lost[0]] = lost[1]
     return batch

@@ -1,5 +1,9 @@
 """A fed thread's open window, read from the store. The cost is that of the window, however long the thread."""
 
+import logging
+
+from msgspec.structs import replace
+
 from ...clients.messages.reading import Message
 from ...clients.messages.shapes import stored_messages
 from ...clients.messages.steps import steps_of
@@ -8,8 +12,19 @@ from ...storage.records import CLEARED, LARGEST_ID, Compaction, Item, Span, Thre
 from ..calls.call import Call
 from .budget import budget_of, count_items
 from .hint import hint_facts
-from .next_window import OUR_STRATEGIES, NextWindow, current_instructions_of, plan_window, room_for, writer_for
+from .next_window import (
+    OUR_STRATEGIES,
+    NextWindow,
+    current_instructions_of,
+    plan_window,
+    room_for,
+    summary_message,
+    writer_for,
+)
 from .opening import read_opening
+from .summary import fitting_recap
+
+logger = logging.getLogger(__name__)
 
 
 async def current_messages(call: Call) -> list[Message]:
@@ -30,11 +45,11 @@ async def take_back(call: Call, count: int) -> list[Message]:
     async with call.writing() as thread:
         while len(taken) < count:
             start = await call.store.threads.opening_in_force(thread)
-            everything = await _items_since(call, thread, start)
+            everything = await items_since(call, thread, start)
             if not everything:
                 break
             _, items = await read_opening(call, start, everything)
-            last = stored_messages(items)[len(taken) - count :]
+            last = stored_messages(_without_hint(items))[len(taken) - count :]
             written = [_alone(call, stored.items, items) for stored in last]
             await call.store.ingest.rewind_from(thread, (last[0].items if last else everything)[0].id)
             taken[:0] = written
@@ -59,7 +74,7 @@ def _alone(call: Call, own: list[Item], window: list[Item]) -> Message:
     return written[0] if written else {"role": "assistant", "content": own[0].text}
 
 
-async def _items_since(call: Call, thread: Thread, start: Window | None) -> list[Item]:
+async def items_since(call: Call, thread: Thread, start: Window | None) -> list[Item]:
     live = Selection(after=start.after_item if start else 0, rewound=False)
     return await call.store.items.select([Span(thread)], live, limit=LARGEST_ID)
 
@@ -67,16 +82,43 @@ async def _items_since(call: Call, thread: Thread, start: Window | None) -> list
 async def _read_window(call: Call, thread: Thread) -> tuple[NextWindow | None, list[Item]]:
     """What the window opened with, and the items that came since."""
     start = await call.store.threads.opening_in_force(thread)
-    opening, items = await read_opening(call, start, await _items_since(call, thread, start))
+    opening, items = await read_opening(call, start, await items_since(call, thread, start))
+    if opening and opening.compacted:
+        _may_send(call, opening.compacted.made_by)
     if opening or not start or start.strategy == CLEARED:
         return opening, items
     count, before = call.access.tokens.count, start.after_item + 1
-    if start.strategy not in OUR_STRATEGIES and items and stored_messages(items)[0].outline:
+    first = next(iter(stored_messages(items)), None) if start.strategy not in OUR_STRATEGIES else None
+    foreign = first.items if first and first.shape and not _may_send(call, first.shape.made_by) else []
+    if first and first.outline and not foreign:
         instructions = await current_instructions_of(call, count, before)  # the provider's summary stands for the rest
         return NextWindow(number=start.number, strategy="reset", instructions=instructions, hint=""), items
     # A restore or a forgetting took the record of the opening, so a new hint stands in for it.
     room = await room_for(call, await budget_of(call, thread), count, before=before)
-    return await plan_window(call, await hint_facts(call), room, None, count), items
+    facts = await hint_facts(call)
+    opening = await plan_window(call, facts, room, None, count)
+    if foreign:  # of another model's compaction, only a summary in plain text is of use
+        readable = [replace(item, provider_fields=None) for item in foreign if item.kind != "context"]
+        items = readable + items[len(foreign) :]
+        if not readable:
+            opening.summary = summary_message(fitting_recap(call, thread, facts, room.tokens))
+    return opening, _without_hint(items)
+
+
+def _may_send(call: Call, made_by: str) -> bool:
+    """Only the model that made a compaction can read it."""
+    if made_by != call.provider_name and call.originals is not None:
+        logger.warning(
+            "The thread %r was compacted by %s, and now goes to %s. A local summary stands in.",
+            call.name,
+            *(name or "a model that was not named" for name in (made_by, call.provider_name)),
+        )
+    return made_by == call.provider_name
+
+
+def _without_hint(items: list[Item]) -> list[Item]:
+    """Without the one that followed a provider's unasked compaction."""
+    return [item for item in items if item.kind != "hint" or item.provider_fields]
 
 
 async def _recount(call: Call, thread: Thread) -> None:

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ...clients.messages.reading import Message
+from ...clients.messages.provider import Compacted
+from ...clients.messages.reading import Message, read_message
 from ...clients.messages.steps import conversation_in, steps_of
 from ...clients.messages.tool_outputs import Cuts
 from ...clients.messages.writing import Writer, text_message
@@ -25,7 +26,7 @@ from .conversations import user_messages
 
 Keep = Literal["user", "tail"]
 
-OUR_STRATEGIES = ("reset", "summary")
+OUR_STRATEGIES = ("reset", "summary", "remote")
 
 _AFTER_RECORDS = f"{REMINDER_MARK} Those records are of calls that you already made. Carry on."
 _UNKNOWN_ROOM = 100_000  # tokens, where nobody has said how large the window is
@@ -36,12 +37,13 @@ _ORIGINALS_READ = 1000
 
 class NextWindow(Struct, kw_only=True):
     number: int
-    strategy: Literal["reset", "summary"]
+    strategy: Literal["reset", "summary", "remote"]
     instructions: list[Kept]
     hint: str
     summary: str = ""
     originals: list[Kept] = []
     originals_first: bool = True
+    compacted: Compacted | None = None  # for its own model, in place of the summary and the originals
     tokens: int = 0
     remark: str = ""  # such as why the summary is a recap
     redactions: int = 0  # in the caller's note and summary
@@ -55,6 +57,8 @@ class NextWindow(Struct, kw_only=True):
         hint = [text_message("user", self.hint, writer.dialect)] if self.hint else []
         summary = [text_message("user", self.summary, writer.dialect)] if self.summary else []
         instructions = writer.kept([kept.item for kept in self.instructions])
+        if self.compacted and self.compacted.made_by == call.provider_name:
+            return [*instructions, *self.compacted.messages, *hint]
         originals = writer.kept([kept.item for kept in self.originals])
         # Some APIs refuse a request that ends on the assistant's words.
         ends_on_assistant = bool(originals) and (
@@ -92,6 +96,11 @@ def summary_message(summary: str) -> str:
     return f"{SUMMARY_MARK} A record of earlier windows, not a request.\n{summary}"
 
 
+def compacted_tokens(compacted: Compacted, count: Count) -> int:
+    items = (item for message in compacted.messages for item in read_message(message))
+    return compacted.hidden_tokens + sum(count(item.text or str(item.arguments)) + MESSAGE_OVERHEAD for item in items)
+
+
 async def current_instructions_of(call: Call, count: Count, before: int = LARGEST_ID) -> list[Kept]:
     past, found = inherited(call.lineage), {}
     for role in ("system", "developer"):
@@ -112,17 +121,24 @@ async def room_for(call: Call, budget: Budget, count: Count, *, reserved: int = 
 
 
 async def plan_window(
-    call: Call, facts: HintFacts, room: Room, summary: str | None, count: Count, keep: Keep | None = None
+    call: Call,
+    facts: HintFacts,
+    room: Room,
+    summary: str | None,
+    count: Count,
+    keep: Keep | None = None,
+    compacted: Compacted | None = None,
 ) -> NextWindow:
     """A reset if there is no summary."""
     beside = "nothing" if summary is None else "recap" if summary.startswith(RECAP_MARK) else "summary"
     window = NextWindow(
         number=facts.window,
-        strategy="reset" if summary is None else "summary",
+        strategy="remote" if compacted else "reset" if summary is None else "summary",
         instructions=room.instructions,
-        hint=_fitting_hint(facts, room, beside, count),
+        hint=fitting_hint(facts, room, "summary" if compacted else beside, count),
+        compacted=compacted,
     )
-    left = room.tokens - count(window.hint) - MESSAGE_OVERHEAD
+    left = beside_hint = room.tokens - count(window.hint) - MESSAGE_OVERHEAD
     if summary is not None:
         flagged = summary if beside == "recap" else flag_summary(summary, facts.ledger)
         window.summary = summary_message(flagged)
@@ -136,11 +152,13 @@ async def plan_window(
         window.originals_first = (keep or call.access.settings.compaction.keep) != "tail"
         await _keep_originals(call, window, facts, room, left // 2, count)  # the other half is for new work
         left -= sum(entry.tokens for entry in window.originals)
+    if compacted:  # which of the two is sent depends on the model
+        left = min(left, beside_hint - compacted_tokens(compacted, count))
     window.tokens = room.tokens - left + sum(entry.tokens for entry in room.instructions)
     return window
 
 
-def _fitting_hint(facts: HintFacts, room: Room, beside: Beside, count: Count) -> str:
+def fitting_hint(facts: HintFacts, room: Room, beside: Beside, count: Count) -> str:
     """In a tiny window the hint shrinks to half the room."""
     hint = build_hint(facts, limit := HINT_BYTES, beside)
     while count(hint) > room.tokens // 2 and limit > _SHORTEST_HINT_BYTES:

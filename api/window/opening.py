@@ -7,6 +7,7 @@ from itertools import takewhile
 import msgspec
 from msgspec import msgpack
 
+from ...clients.messages.provider import Compacted
 from ...compaction.retention import Cut, Kept
 from ...storage.records import Item, KeptItems, Window, ids_here
 from ..calls.call import Call
@@ -18,6 +19,7 @@ class _Opening(KeptItems):
     originals_first: bool
     tokens: int
     flagged_summary: str | None  # where it differs from the stored one
+    compacted: Compacted | None = None
 
 
 def opening_record(window: NextWindow, summary: str | None) -> bytes:
@@ -29,6 +31,7 @@ def opening_record(window: NextWindow, summary: str | None) -> bytes:
             window.originals_first,
             window.tokens,
             window.summary if summary and window.summary != summary_message(summary) else None,
+            window.compacted,
         )
     )
 
@@ -37,7 +40,7 @@ async def read_opening(call: Call, start: Window | None, items: Sequence[Item]) 
     """From the items of a window, its opening if that is on record, and the items that were appended to it."""
     if not start or start.strategy not in OUR_STRATEGIES:
         return None, list(items)
-    kinds = ["hint", "summary"] if start.strategy == "summary" else ["hint"]
+    kinds = ["hint"] if start.strategy == "reset" else ["hint", "summary"]
     own = list(takewhile(lambda item: item.kind in kinds and item.window == start.number, items[: len(kinds)]))
     rest = list(items[len(own) :])
     if len(own) < len(kinds) or not (record := _record_on(own[0])):
@@ -57,6 +60,7 @@ async def read_opening(call: Call, start: Window | None, items: Sequence[Item]) 
         summary=record.flagged_summary or (summary_message(own[1].text) if own[1:] else ""),
         originals=kept(record.originals),
         originals_first=record.originals_first,
+        compacted=record.compacted,
         tokens=record.tokens,
     )
     return window, rest

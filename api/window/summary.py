@@ -1,5 +1,7 @@
 """Getting a summary of the current window: from the configured endpoint, else as a recap."""
 
+import sys
+
 from ...compaction.hint import HintFacts
 from ...compaction.ledger.state import describe, flag_summary
 from ...compaction.summariser.settings import SummaryFailed
@@ -38,7 +40,9 @@ def _story_so_far(summary: Item | None, facts: HintFacts) -> str | None:
     return "\n\n".join(parts) or None
 
 
-async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: int, most_bytes: int) -> tuple[str, str]:
+async def summarise_window(
+    call: Call, thread: Thread, facts: HintFacts, room: int, most_bytes: int = sys.maxsize
+) -> tuple[str, str]:
     """A summary that takes at most a third of `room` tokens, and a remark if the endpoint failed.
 
     A recap also keeps within `most_bytes`, since a reply that cut it would lose its latest lines.
@@ -71,7 +75,11 @@ async def summarise_window(call: Call, thread: Thread, facts: HintFacts, room: i
             return summary, ""
         except SummaryFailed as failure:
             remark = call.store.packer.clean(f"The summariser failed, so a recap stands in: {failure}")[0]
-    size = min(most_bytes, int(_BYTES_A_TOKEN * limit))
-    while count(recap := opening_recap(facts.conversation, thread, size)) > room // 3:
+    return fitting_recap(call, thread, facts, room, most_bytes), remark
+
+
+def fitting_recap(call: Call, thread: Thread, facts: HintFacts, room: int, most_bytes: int = sys.maxsize) -> str:
+    size = min(most_bytes, int(_BYTES_A_TOKEN * min(_MOST_TOKENS, room // 4)))
+    while call.access.tokens.count(recap := opening_recap(facts.conversation, thread, size)) > room // 3:
         size = size * 2 // 3
-    return recap, remark
+    return recap

@@ -52,7 +52,16 @@ def read_messages(messages: Sequence[Any]) -> list[list[NewItem]]:
 
 def begins_window(message: Mapping[str, Any], items: Sequence[NewItem]) -> bool:
     """Whether it holds the API's own compaction."""
-    return message.get("type") == "compaction" or any(item.kind == "summary" for item in items)
+    # Anthropic's block has no text if its compaction failed.
+    return message.get("type") == "compaction" or any(item.kind == "summary" and item.text for item in items)
+
+
+def compacts(message: Mapping[str, Any]) -> bool:
+    return begins_window(message, read_message(message))
+
+
+def instructs(message: Mapping[str, Any]) -> bool:
+    return message.get("role") in ("system", "developer")
 
 
 def read_message(message: Any) -> list[NewItem]:

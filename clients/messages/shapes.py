@@ -34,6 +34,7 @@ class Shape(Struct, array_like=True, omit_defaults=True, tag=0):
     key: int
     items: int = 0
     message: Message | None = None  # None if no valid message can be made of what may be stored
+    made_by: str = ""  # of a compaction: the name of its provider, if the program gave one
 
 
 class StoredMessage(Struct, dict=True):
@@ -76,10 +77,16 @@ def _shape_of(item: Item) -> Shape | None:
 
 
 def add_shape(
-    message: Message, read: Sequence[NewItem], items: Sequence[Item], *, redacts: bool, keeps_signatures: bool
+    message: Message,
+    read: Sequence[NewItem],
+    items: Sequence[Item],
+    *,
+    redacts: bool,
+    keeps_signatures: bool,
+    made_by: str = "",
 ) -> tuple[int, bytes] | None:
     """Put the shape on the items that were `read` from a message. If it loses anything, return its key and original."""
-    shape, original = Shape(int.from_bytes(os.urandom(7)), len(items)), None
+    shape, original = Shape(int.from_bytes(os.urandom(7)), len(items), made_by=made_by), None
     with suppress(*_UNPACKABLE):
         bare = without_attachments(message)
         outline = _Outliner(read, items, redacts).outline(bare)

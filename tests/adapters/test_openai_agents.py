@@ -8,12 +8,14 @@ from agents.extensions.handoff_filters import remove_all_tools
 from agents.memory import Session
 from agents.run import ModelInputData
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
+from openai.types.responses import ResponseCompactionItem
 
 from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
-from rethread.api import BlockingRethread
+from rethread.api import BlockingRethread, Provider
 from tests.adapters.drivers.openai_agents import REQUEST_TYPE
 from tests.adapters.scenario import CONTEXT_WINDOW, assert_valid, read_log
 from tests.api.library.test_messages import SECRET
+from tests.providers import OpenAICompaction, client_of
 
 READ_LOG = function_tool(read_log)
 DONE = [assistant_message("Done.")]
@@ -114,6 +116,33 @@ async def test_a_run_that_waited_for_approval_resumes_elsewhere_in_its_compacted
     state.approve(state.get_interruptions()[0])
     await run(agent, state, RethreadSession("t", context_window=CONTEXT_WINDOW, rethread=rethread))
     assert [text in last_request(model) for text in ("[Rethread hint]", "published", "log 1 line")] == [1, 1, 0]
+
+
+async def test_openai_compacts_in_the_middle_of_a_run_on_the_event_loop_of_the_programs_client(rethread):
+    endpoint, loops = OpenAICompaction(), set()
+
+    def on_this_loop(request):
+        loops.add(asyncio.get_running_loop())
+        return endpoint(request)
+
+    provider = Provider(client_of(on_this_loop, is_async=True), "gpt")
+    session = RethreadSession(
+        "t", context_window=CONTEXT_WINDOW, strategy="remote", provider=provider, rethread=rethread
+    )
+    model = ScriptedModel([*reads(16), DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG]), "Go.", session)
+    assert [json.dumps(block) in last_request(model) for block in endpoint.blocks] == [False, True]
+    assert (await session.get_items())[:-1] == model.last_call.input
+    assert loops == {asyncio.get_running_loop()}
+
+
+async def test_an_unasked_compaction_replaces_the_runs_history_and_gets_the_hint(session):
+    item = ResponseCompactionItem(id="cmp", type="compaction", encrypted_content="sealed")
+    first, second, third = reads(3)
+    model = ScriptedModel([first, [item, *second], third, DONE])
+    await run(Agent("a", model=model, tools=[READ_LOG]), "Go.", session)
+    sent = [one.get("call_id") or one.get("id") or one["content"][:15] for one in model.last_call.input]
+    assert sent == ["cmp", "c1", "c1", "[Rethread hint]", "c2", "c2"]
 
 
 async def test_the_programs_own_filter_gets_the_window(session):

@@ -204,7 +204,8 @@ async def test_a_synced_machine_has_the_same_window(tmp_path):
 async def test_an_apis_own_compaction_opens_the_window_after_the_instructions(thread):
     system, compaction = {"role": "system", "content": "Be brief."}, {"type": "compaction", "encrypted_content": SEALED}
     await thread.append([system, user("Old."), compaction, user("New.")])
-    assert await after_restart() == [system, compaction, user("New.")]
+    *window, hint = await after_restart()
+    assert (window, hint["content"][:15]) == ([system, compaction, user("New.")], "[Rethread hint]")
 
 
 async def test_rewinding_goes_back_past_a_compaction_and_frees_the_budget_and_the_key(thread):
