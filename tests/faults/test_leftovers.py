@@ -36,7 +36,7 @@ async def killed(home):
 
 
 def kill_forget(home):
-    die_at("rethread.storage.forgetting.removal.Forgetting.wipe", "forget", "1", "--yes")
+    die_at("rethread.storage.database.sqlite.SqliteDatabase.wipe", "forget", "1", "--yes")
     assert traces(home)
 
 
