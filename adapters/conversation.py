@@ -75,7 +75,7 @@ class Conversation:
         """What follows the thread's last message in a history. If that is not in it, all of it is new."""
         identities = list(map(self._identity, history))
         # A framework goes on from the window that it was handed, or from its own whole history.
-        ends = (self.window, self._last_given)
+        ends = (known[max(len(known) - len(history), 0) :] for known in (self.window, self._last_given))
         return list(history[max(_end_of(list(map(self._identity, known)), identities) for known in ends) :])
 
     async def add(
