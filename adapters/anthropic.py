@@ -87,6 +87,7 @@ class _Run:
         self.conversation, self._client, self._runner, self._thread = conversation, client, runner, runner._thread
         self._model: str | None = None
         self._beside: dict[str, Any] = {}
+        self._stored: list[Message] = []  # how the runner's history begins, unless the program has edited it
         self._reminder: list[Message] = []
         self._input_tokens: int | None = None
 
@@ -106,6 +107,7 @@ class _Run:
         elif new:
             history[-len(new) :] = conversation.window[-len(new) :]  # with long results cut
         self._reminder = conversation.take_reminder() if may_interrupt else []
+        self._stored = history
         self._send(history + self._reminder)
 
     def note(self, reply: BetaMessage) -> bool:
@@ -140,12 +142,14 @@ class _Run:
         await self.conversation.load()
         await self.conversation.add(self.conversation.unstored(history) if is_first else [])
         self._model = parameters["model"]
-        return _as_request(self.conversation.window)
+        self._stored = _as_request(self.conversation.window)
+        return list(self._stored)
 
     async def _store(self, history: list[Message]) -> list[Message]:
-        new = self.conversation.unstored(history)
+        known = len(self._stored)
+        new = history[known:] if history[:known] == self._stored else self.conversation.unstored(history)
         await self.conversation.add(new, self._input_tokens)
-        self._input_tokens = None
+        self._stored, self._input_tokens = list(history), None
         return new
 
     def _send(self, history: list[Message]) -> None:

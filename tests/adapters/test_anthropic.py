@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import pytest
-from anthropic import beta_tool
+from anthropic import APIStatusError, beta_tool
 from anthropic.tools import ToolError
 from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
@@ -118,6 +118,44 @@ def test_a_compaction_that_rethread_did_not_ask_for_starts_a_window_with_the_hin
     first, *_, hint = claude.requests[-1]["messages"]
     assert (first["content"][0], hint["content"][:15]) == (claude.blocks[0] if asked else block, "[Rethread hint]")
     assert "log 0 line 199" not in last_request(claude)
+
+
+def test_a_streamed_reply_that_broke_off_is_not_sent_again(rethread):
+    whole = scripted(*reads(1), [text("Half a")], DONE)
+
+    class Breaking(Claude):
+        def __call__(self, sent):
+            reply = whole(sent)
+            if "Half a" not in reply.text:
+                return reply
+            broken = reply.text.partition("event: message_delta")[0] + 'event: error\ndata: {"type": "error"}\n\n'
+            return httpx2.Response(200, text=broken, headers={"content-type": "text/event-stream"})
+
+    with pytest.raises(APIStatusError):
+        runner_of(session_of(rethread), Breaking(), stream=True).until_done()
+    runner_of(session_of(rethread), whole, "More.").until_done()
+    assert [part in last_request(whole) for part in ("log 0 line", "Half a")] == [True, False]
+
+
+def test_a_model_that_changes_during_a_run_does_not_get_the_others_compaction(rethread):
+    claude = scripted(*reads(10), DONE)
+    runner = runner_of(session_of(rethread, strategy="remote"), claude)
+    for _ in runner:
+        if claude.compactions:
+            runner.set_messages_params(lambda parameters: {**parameters, "model": "other"})
+    sent = {(request["model"], "sealed+" in json.dumps(request)) for request in claude.requests}
+    assert sent == {("claude", False), ("claude", True), ("other", False)}
+    assert "log 9 line 0" in last_request(claude)
+
+
+def test_a_program_that_appends_the_results_itself_has_each_message_stored_once(rethread):
+    claude = scripted(*reads(2), DONE)
+    runner = runner_of(session_of(rethread), claude)
+    for reply in runner:
+        if results := runner.generate_tool_call_response():
+            runner.append_messages(reply, results, {"role": "user", "content": "Go."})
+    assert rethread.wait(rethread.thread("t").messages())[:-1] == claude.requests[-1]["messages"]
+    assert last_request(claude).count("Go.") == 3
 
 
 def test_two_ways_of_compacting_that_the_api_cannot_combine_are_refused(rethread):
