@@ -1,5 +1,6 @@
 """Starting the server as a client would, for `doctor`."""
 
+import os
 import tempfile
 import time
 
@@ -8,17 +9,19 @@ from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 
 from ..api.admin.doctor import Finding
+from ..api.service import DATABASE_VARIABLE
 from ..clients.config.files import Installation
 
 _SECONDS = 30
 
 
 async def check_handshake(installation: Installation) -> Finding:
-    started = time.monotonic()
+    started, server = time.monotonic(), StdioServerParameters(**installation.server)
+    server.env = {**(server.env or {}), DATABASE_VARIABLE: os.environ.get(DATABASE_VARIABLE, "")}
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
         try:
             with anyio.fail_after(_SECONDS):
-                async with Client(stdio_client(StdioServerParameters(**installation.server), log)) as client:
+                async with Client(stdio_client(server, log)) as client:
                     tools = (await client.list_tools()).tools
                     seconds = time.monotonic() - started
                     result = await client.call_tool("list_history", {"scope": "all", "limit": 1})

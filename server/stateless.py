@@ -4,6 +4,7 @@ All that Rethread needs of a session is the client's name, so the session's id i
 """
 
 import secrets
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from urllib.parse import quote, unquote
 
@@ -16,7 +17,7 @@ _MOST_BYTES_READ = 2**16  # of a request that may be `initialize`
 _LONGEST_NAME = 100
 
 
-def naming_sessions(app: ASGIApp) -> ASGIApp:
+def naming_sessions(app: ASGIApp) -> Callable[[Scope, Receive, Send], Coroutine[None, None, None]]:
     async def handle(scope: Scope, receive: Receive, send: Send) -> None:
         body = bytearray()
 

@@ -89,9 +89,9 @@ async def _leftovers(service: Service) -> AsyncIterator[Finding]:
 
 
 async def _other_stores(service: Service) -> AsyncIterator[Finding]:
-    if service.store.database.is_shared and (unused := service.folder / DATABASE_FILE).exists():
-        text = f"{unused} is not in use, and `forget` does not reach it."
-        yield Finding("earlier store", "note", text, "Delete it, once `rethread database move-in` has taken it in.")
+    if service.store.database.is_shared and (own := service.folder / DATABASE_FILE).exists():
+        text = f"{own} is a separate store, which `forget` does not reach from here."
+        yield Finding("earlier store", "note", text, "If it was moved in and no client uses it, delete it.")
     for folder in left_in_app_data(service.store.folder):
         text = f"{folder} could not be moved out of AppData, where Claude Desktop may see other files than you do."
         yield Finding("earlier store", "note", text, "Quit every client that uses Rethread, and run this again.")

@@ -82,8 +82,13 @@ async def test_a_backup_is_an_sqlite_store_without_tokens(tmp_path, secret, shar
 def test_the_doctor_names_the_database_and_a_store_left_behind_but_no_password(secret, shared):
     report = rethread("doctor", env=shared, check=False).stdout
     assert "The PostgreSQL database test_" in report
-    assert "rethread.db is not in use" in report
+    assert "rethread.db is a separate store" in report
     assert PASSWORD not in report
+
+
+def test_the_doctor_makes_no_second_store(home, shared):
+    assert "answered a call" in rethread("doctor", env=shared).stdout
+    assert not (home / "store" / "rethread.db").exists()
 
 
 async def test_the_demo_leaves_the_shared_store_alone(shared, store):
