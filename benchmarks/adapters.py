@@ -108,8 +108,12 @@ def anthropic_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[s
         return lambda: asyncio.to_thread(runner.until_done)
 
     session = anthropic_adapter.RethreadSession(name, context_window=128_000, rethread=rethread)
+    declared = rethread.thread(name).tools("anthropic")
     return {
-        "bare": run(lambda client, **parameters: client.beta.messages.tool_runner(**parameters)),
+        "bare": run(lambda client, **rest: client.beta.messages.tool_runner(**rest)),
+        "Rethread's tools alone": run(
+            lambda client, tools, **rest: client.beta.messages.tool_runner(tools=tools + declared, **rest)
+        ),
         "Rethread": run(session.tool_runner),
     }
 
