@@ -1,3 +1,4 @@
+import os
 import re
 
 import pytest
@@ -5,6 +6,7 @@ from playwright.async_api import expect
 
 from tests.agents import connect, rethread
 from tests.cli.people import converse, json_of, use_tool
+from tests.hosting import hosted
 
 from .browsing import click, in_one_loop, press, submit, visit
 
@@ -207,3 +209,19 @@ async def test_a_projects_page_shows_its_rules_notes_opener_and_sync_state(page)
     await expect(opener.locator(".hint > div")).to_have_text(rethread("opener").stdout.splitlines())
     await click(opener, "ports.md", "link")
     await expect(page.locator(".panel")).to_contain_text("Staging is 8443.")
+    await visit(page, "search?q=staging")
+    await page.locator(".hit").click()
+    await expect(page.locator(".panel")).to_contain_text("Staging is 8443.")
+
+
+async def test_a_projects_page_says_how_far_this_machine_has_synced(page, tmp_path):
+    await converse("cart", "Fix the cart.")
+    await page.locator(".group h2 a").click()
+    of_server = os.environ | {"RETHREAD_HOME": str(tmp_path / "server")}
+    token = rethread("token", "create", "--owner", "ada", env=of_server).stdout.split()[0]
+    with hosted(env=of_server) as server:
+        rethread("sync", server.url, "--yes", env=os.environ | {"RETHREAD_TOKEN": token})
+        await page.reload()
+        state = page.get_by_role("region", name="Sync")
+        await expect(state).to_contain_text(re.compile(r"Last in step with http://127\.0\.0\.1.*sent: nothing"))
+        assert token not in await page.content()

@@ -16,7 +16,8 @@ export function Handover({ thread, window, previous }) {
     const doubt = summary ? " The summary may retell some of it." : "";
     return html`
       <${Panel} scrolls title="Given to window ${window.number}">
-        ${hint && given(is_hint_late ? "Hint, later in the window" : "Hint", hint)} ${summary && given("Summary", summary)}
+        ${hint && given(is_hint_late ? "Hint, later in the window" : "Hint", hint)}
+        ${summary && given("Summary", summary)}
         ${!hint && !summary && remark("No hint or readable summary was recorded.")}
       <//>
       <${Panel} scrolls title="Left out" detail="and still found by a search">

@@ -24,7 +24,8 @@ export function ConversationPage({ query, outline }) {
     if (query.window !== String(wanted)) amend({ window: wanted });
   });
   const index = windows.findIndex((window) => window.number === wanted);
-  if (index < 0) return empty("No such window", `This thread has windows ${windows[0].number} to ${windows.at(-1).number}.`);
+  if (index < 0)
+    return empty("No such window", `This thread has windows ${windows[0].number} to ${windows.at(-1).number}.`);
 
   const [earlier, window, later] = [windows[index - 1], windows[index], windows[index + 1]];
   const startOf = (window) => addressOf("timeline", { thread, window: window.number, show, from });
@@ -62,7 +63,8 @@ function turnFollowing({ thread, show, from, follow }) {
 
 // An id alone leads to the thread and window that hold it.
 export function ItemRedirect({ query: { id } }) {
-  return html`<${Answer} key=${id} name="item" query=${{ id }}>${(item) => html`<${Redirect} id=${id} ...${item} />`}<//>`;
+  const redirect = (item) => html`<${Redirect} id=${id} ...${item} />`;
+  return html`<${Answer} key=${id} name="item" query=${{ id }}>${redirect}<//>`;
 }
 
 function Redirect({ id, thread, window }) {

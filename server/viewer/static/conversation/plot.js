@@ -89,7 +89,7 @@ function legend(curves, windows, limit) {
 function pager(windows, start, count, addressFor) {
   const link = (label, window) => window && html`<a class="link" href=${addressFor(window)}>${label}</a>`;
   const [before, after] = [windows[start - 1], windows[start + count]];
-  const [first, last, all] = [windows[start], windows[start + count - 1], windows.at(-1)].map((one) => number(one.number));
+  const [first, last, all] = [start, start + count - 1, -1].map((place) => number(windows.at(place).number));
   return html`<p class="pager">
     ${link("First", before && windows[0])} ${link("Earlier", before)}
     <span>Windows ${first} to ${last} of ${all}</span>

@@ -45,9 +45,11 @@ function Message({ item, speaker, isTarget, matchIn }) {
     stopFollowing();
     turn();
   }
+  const press = ({ key, target }) => key === "Enter" && target.matches("header") && click();
   return html`
-    <header data-row tabindex="-1" onKeyDown=${(event) => event.key === "Enter" && event.target.matches("header") && click()}>
-      <span class="who">${speaker}</span>${item.rewound && badge("rewound")}<${Forget} items=${[item.id]} />${stamp(item)}
+    <header data-row tabindex="-1" onKeyDown=${press}>
+      <span class="who">${speaker}</span>${item.rewound && badge("rewound")}
+      <${Forget} items=${[item.id]} />${stamp(item)}
     </header>
     <div class="text">
       ${isWhole
@@ -65,14 +67,17 @@ function Work({ item, call, isTarget, matchIn, thread }) {
     <bdi class="brief ${isCode ? "code" : ""}">${plain(call?.brief ?? item.text.slice(0, 300))}</bdi>
     ${call?.added > 0 && html`<span class="added">+${call.added}</span>`}
     ${call?.removed > 0 && html`<span class="removed">−${call.removed}</span>`}
-    ${item.rewound && badge("rewound")} ${call ? badge(...STATUSES[call.status]) : item.failed && badge("failed", "bad")}
+    ${item.rewound && badge("rewound")}
+    ${call ? badge(...STATUSES[call.status]) : item.failed && badge("failed", "bad")}
     ${stamp(item)}
   `;
   const text = ({ id }) => html`<${ItemText} id=${id} match=${matchIn(id)} isBlock isCode=${isCode} />`;
   const isDiff = call?.added + call?.removed > 0;
   const hasMatch = matchIn(item.id)[1] > 0;
   const history = (file) =>
-    html`<a class="link" href=${addressOf("files", { thread, file })}>History of <bdi>${file.split("/").at(-1)}</bdi></a>`;
+    html`<a class="link" href=${addressOf("files", { thread, file })}>
+      History of <bdi>${file.split("/").at(-1)}</bdi>
+    </a>`;
   return html`<${Fold} name=${item.id} startsOpen=${isTarget} summary=${summary} onTurn=${stopFollowing}>
     <div class="text">
       ${isDiff && html`<${Edits} id=${item.id} />`}

@@ -1,4 +1,4 @@
-// The rows around the reader's place. Others are fetched as that moves, so a long window costs no more than a short one.
+// The rows around the reader's place. Others are fetched as that moves, so the page never holds many.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { address, amend, parse } from "../state/address.js";
@@ -49,7 +49,8 @@ export function Rows({ query, window, next }) {
 
   if (error) return empty("Nothing to show", error.message);
   if (!page) return null;
-  if (!page.rows.length) return empty("No items", show ? "This window has none of that kind." : "This window is empty.");
+  if (!page.rows.length)
+    return empty("No items", show ? "This window has none of that kind." : "This window is empty.");
   const dated = page.rows.flatMap((row, place) => {
     const [date, before] = [day(row.item.at), page.rows[place - 1]];
     const isNewDay = before ? day(before.item.at) !== date : !page.has_earlier;
@@ -58,7 +59,7 @@ export function Rows({ query, window, next }) {
   });
   return html`
     <ol class="card items" ref=${list} aria-label="Conversation">${dated}</ol>
-    ${next && !page.has_later && html`<a class="more" href=${next} data-row>The window ended here. Go on to the next</a>`}
+    ${next && !page.has_later && html`<a class="more" href=${next} data-row>Go on to the next window</a>`}
   `;
 }
 

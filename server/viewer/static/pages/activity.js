@@ -19,7 +19,7 @@ export function FilesPage({ query: { file, limit }, scope }) {
     files.length ? html`<ul class="card rows">${files.map(row)}</ul>` : empty("No files", "No call changed a file.");
   return html`
     <div class="heading">
-      ${remark(file ? "Each change, latest first, with the request that led to it." : "The files that were changed, latest first.")}
+      ${remark(file ? "Each change with the request that led to it, latest first." : "Changed files, latest first.")}
       ${field("file", "A path, or the end of one", 26)}
     </div>
     ${file

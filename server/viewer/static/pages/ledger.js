@@ -34,7 +34,8 @@ const EVENTS = {
   drop_constraint: "Lifted",
 };
 
-const nameField = (placeholder) => ({ name: "target", label: "Short name", required: true, maxlength: 120, placeholder });
+const NAME_FIELD = { name: "target", label: "Short name", required: true, maxlength: 120 };
+const nameField = (example) => ({ ...NAME_FIELD, placeholder: `such as ${example}` });
 const wordingField = (value) => ({ name: "text", label: "Wording", required: true, maxlength: 4000, value });
 
 export function LedgerPage({ outline: { thread, children }, scope }) {
@@ -50,9 +51,9 @@ export function LedgerPage({ outline: { thread, children }, scope }) {
     <div class="heading">
       ${remark("What you change here counts as your word, and the agent sees it in its next hint.")}
       <${Form} id="add" label="Add a rule" title="Add a rule to this thread" name="decide"
-        values=${{ kinds: ["update_constraint"] }} fields=${[nameField("such as dropping tables"), wordingField()]} />
+        values=${{ kinds: ["update_constraint"] }} fields=${[nameField("dropping tables"), wordingField()]} />
       <${Form} id="cancel" label="Cancel other work" title="Cancel other work, which is not listed" name="decide"
-        values=${{ kinds: ["cancel_goal"] }} fields=${[nameField("such as redis cache")]} submit="Cancel the work" />
+        values=${{ kinds: ["cancel_goal"] }} fields=${[nameField("redis cache")]} submit="Cancel the work" />
     </div>
     ${continuations.length > 0 &&
     html`<p class="caveat">

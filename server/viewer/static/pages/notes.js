@@ -39,12 +39,19 @@ function Note({ note, notes, scope, view }) {
   const versionRow = (one) =>
     row(`Version ${one.number}`, one, addressFor({ version: one.number, view: "changes" }), one.number === version);
   const tools = [
-    choices("View", ["Text", addressFor({ view: null }), !view], ["Changes", addressFor({ view: "changes" }), Boolean(view)]),
+    choices(
+      "View",
+      ["Text", addressFor({ view: null }), !view],
+      ["Changes", addressFor({ view: "changes" }), Boolean(view)],
+    ),
     steps("version", neighbour(version - 1), neighbour(version + 1)),
   ];
   const changes = lines.length ? diff(lines) : remark("No line differs from the version before.");
   return html`<div class="notes">
-    <div>${list("Notes", rows(false))} ${list("Versions", versions.map(versionRow).reverse())} ${list("Deleted", rows(true))}</div>
+    <div>
+      ${list("Notes", rows(false))} ${list("Versions", versions.map(versionRow).reverse())}
+      ${list("Deleted", rows(true))}
+    </div>
     <${Panel} title=${path} detail="version ${version} of ${versions.at(-1).number}" tools=${tools}>
       <${Corrections} ...${note} />
       ${caveat(note.is_deleted ? `This note was deleted on ${when(versions.at(-1).at)}.` : note.caveat)}

@@ -4,7 +4,7 @@ import { addressOf } from "../state/address.js";
 import { plural } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { linkedLines } from "../parts/text.js";
-import { Answer, badge, caveat, more, Panel, remark } from "../parts/widgets.js";
+import { Answer, badge, caveat, more, nothing, Panel, remark } from "../parts/widgets.js";
 import { noteRow } from "./notes.js";
 import { Rules } from "./rules.js";
 import { threadList } from "./threads.js";
@@ -17,7 +17,7 @@ export function ProjectPage({ query: { project, limit = 10 }, scope }) {
     <//>`;
   function notes(all) {
     const rows = all.filter((note) => !note.is_deleted).map((note) => noteRow(note, scope, false));
-    return rows.length ? html`<ul class="card rows">${rows}</ul>` : html`<p class="card padded remark">There are none.</p>`;
+    return rows.length ? html`<ul class="card rows">${rows}</ul>` : nothing("There are none.");
   }
   const threads = ({ threads, has_more }) => [threadList(threads), has_more && more("Show older threads", 2 * limit)];
   return html`
@@ -29,14 +29,19 @@ export function ProjectPage({ query: { project, limit = 10 }, scope }) {
       </div>
       <${Answer} name="opener" query=${scope}>${opener}<//>
     </div>
-    <section class="group"><h2>Threads</h2><${Answer} name="threads" query=${{ project, limit }}>${threads}<//></section>
+    <section class="group">
+      <h2>Threads</h2>
+      <${Answer} name="threads" query=${{ project, limit }}>${threads}<//>
+    </section>
   `;
 }
 
 function sync(status) {
-  if (!status) return html`<div class="card padded">${remark("This machine has joined no server. `rethread sync URL` joins one.")}</div>`;
+  if (!status) return nothing("This machine has joined no server. `rethread sync URL` joins one.");
   const conflict = ([path, thread]) =>
-    html`<p>Edited on two machines at once: <a href=${addressOf("notes", { thread, path })}><u><bdi>${path}</bdi></u></a></p>`;
+    html`<p>
+      Edited on two machines at once: <a href=${addressOf("notes", { thread, path })}><u><bdi>${path}</bdi></u></a>
+    </p>`;
   const kept = status.projects_kept_here?.map((name) => name || "conversations with no project") ?? [];
   return html`<div class="card padded">
     <p>${status.is_behind ? badge("behind", "warning") : badge("in step", "good")} ${status.progress}</p>

@@ -7,10 +7,12 @@ import { Answer, empty, itemLink, remark } from "../parts/widgets.js";
 export function RecapPage({ query: { thread, window }, outline }) {
   const windows = outline.windows.map(({ number }) => [String(number), `Window ${number}`]);
   const draw = (lines) =>
-    lines.length ? html`<div class="card padded">${excerpts(lines)}</div>` : empty("Nothing to recap", "No turns are stored.");
+    lines.length
+      ? html`<div class="card padded">${excerpts(lines)}</div>`
+      : empty("Nothing to recap", "No turns are stored.");
   return html`
     <div class="heading">
-      ${remark("What the agent gets when it calls `read_history`. Every line is an excerpt, and its id opens the original.")}
+      ${remark("What the agent gets when it calls `read_history`. Each id opens the original.")}
       ${menu("window", "Window", [[null, "Whole thread"], ...windows])}
     </div>
     <${Answer} name="recap" query=${{ thread, window }}>${draw}<//>

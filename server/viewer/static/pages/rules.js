@@ -3,7 +3,7 @@
 import { Form } from "../parts/form.js";
 import { html } from "../parts/html.js";
 import { Action } from "../parts/outcome.js";
-import { ago, Answer, badge, Fold, itemLink, threadLink } from "../parts/widgets.js";
+import { ago, Answer, badge, Fold, itemLink, nothing, threadLink } from "../parts/widgets.js";
 
 // In the order of the list: how each status is shown, and what can be done about it.
 const STATUSES = {
@@ -19,7 +19,7 @@ export function Rules({ project }) {
     const sorted = Object.keys(STATUSES).flatMap((status) => rules.filter((rule) => rule.status === status));
     return rules.length
       ? html`<ul class="card rows">${sorted.map((rule) => ruleRow(rule, project))}</ul>`
-      : html`<p class="card padded remark">There are none. A rule holds in every thread of the project until you lift it.</p>`;
+      : nothing("There are none. A rule holds in every thread of the project until you lift it.");
   }
   return html`<section class="group" aria-label="Project rules">
     <div class="heading">
@@ -34,7 +34,8 @@ export function Rules({ project }) {
 function ruleRow({ id, text, status, version, at, thread, source_item }, project) {
   const [values, { look, actions }] = [{ project, id, seen: version }, STATUSES[status]];
   const summary = html`<span class="line"><bdi class="title">${text}</bdi>${badge(...look)}</span>`;
-  const button = ([label, name]) => html`<${Action} name=${name} values=${values} aria-label="${label} ${text}">${label}<//>`;
+  const button = ([label, name]) =>
+    html`<${Action} name=${name} values=${values} aria-label="${label} ${text}">${label}<//>`;
   return html`<li key=${id} data-place="rule${id}" class="decision ${status}">
     <${Fold} name="rule${id}" summary=${summary}>
       <p class="events">

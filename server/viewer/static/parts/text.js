@@ -13,7 +13,10 @@ export function marked(text, marks) {
   const characters = Array.from(text);
   const part = (start, end) => plain(characters.slice(start, end).join(""));
   return [
-    marks.map(([start, end], index) => [part(marks[index - 1]?.[1] ?? 0, start), html`<mark>${part(start, end)}</mark>`]),
+    marks.map(([start, end], index) => [
+      part(marks[index - 1]?.[1] ?? 0, start),
+      html`<mark>${part(start, end)}</mark>`,
+    ]),
     part(marks.at(-1)?.[1] ?? 0),
   ];
 }

@@ -13,6 +13,7 @@ export const ago = (at) => html`<time title=${when(at)}>${age(at)}</time>`;
 export const facts = (...parts) =>
   html`<p class="facts">${parts.filter(Boolean).map((part) => html`<bdi>${part}</bdi>`)}</p>`;
 export const empty = (title, advice) => html`<div class="empty"><h2>${title}</h2><p>${withCode(advice)}</p></div>`;
+export const nothing = (text) => html`<p class="card padded remark">${withCode(text)}</p>`;
 export const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? html`<code>${part}</code>` : part));
 
 export const itemLink = (id, text = `#${id}`) => html`<a class="id" href=${addressOf("item", { id })}>${text}</a>`;
@@ -40,7 +41,10 @@ export function Fold({ name, startsOpen, summary, onTurn, children }) {
     onTurn?.();
     turn();
   }
-  return html`<details open=${isOpen}><summary data-row onClick=${click}>${summary}</summary>${isOpen && children}</details>`;
+  return html`<details open=${isOpen}>
+    <summary data-row onClick=${click}>${summary}</summary>
+    ${isOpen && children}
+  </details>`;
 }
 
 export function Dialog({ title, onClose, children }) {
@@ -88,4 +92,5 @@ export function steps(noun, earlier, later) {
   </div>`;
 }
 
-export const more = (label, limit) => html`<button class="more" data-row onClick=${() => amend({ limit })}>${label}</button>`;
+export const more = (label, limit) =>
+  html`<button class="more" data-row onClick=${() => amend({ limit })}>${label}</button>`;

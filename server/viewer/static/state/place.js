@@ -81,13 +81,15 @@ function arrive() {
   const { at, top } = parse().query;
   const row = rows().find((row) => row.dataset.place === at) ?? rows().find((row) => +row.dataset.place >= +at);
   const target = document.querySelector(".target");
+  const match = target?.querySelector("mark") ?? target?.querySelector("[data-row]");
   if (address.value.query.follow) scrollTo(0, document.body.scrollHeight);
   else if (row) scrollBy(0, row.getBoundingClientRect().top - Number(top ?? innerHeight / 4));
-  else if (target) (target.querySelector("mark") ?? target.querySelector("[data-row]")).scrollIntoView({ block: "center" });
+  else if (match) match.scrollIntoView({ block: "center" });
   else scrollTo(0, 0);
 
   const focused = document.activeElement;
   if (focused.matches("input, select, dialog *")) return;
   const kept = focused.matches("main :is(a[href], button)") && focused;
-  ((row ?? target)?.querySelector("[data-row]") || kept || document.querySelector("h1"))?.focus({ preventScroll: true });
+  const wanted = (row ?? target)?.querySelector("[data-row]") || kept || document.querySelector("h1");
+  wanted?.focus({ preventScroll: true });
 }
