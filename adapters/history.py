@@ -41,6 +41,8 @@ class History(Generic[Native]):
         new = await self._unstored(history)
         await self._add(new)
         added = conversation.window[len(conversation.window) - len(new) :]
+        if conversation.take_reopening():
+            known = None
         if conversation.is_full():
             await conversation.compact([*self._prompt, *beside()])
             known = None

@@ -75,6 +75,17 @@ def test_an_attachment_is_sent_and_never_stored(kind):
     assert ["QUJDRA==" in str(request) for request in requests] == [True, False]
 
 
+def test_the_apis_own_compaction_begins_a_window_and_goes_back_unchanged():
+    compacting = call("read_log", "b", number=2)
+    compacting.content = [{"type": "compaction", "content": "So far.", "signature": SECRET}]
+    model, requests = scripted(call("read_log", "a", number=1), compacting, "Done.", "Done.")
+    run(model, ["Go."], [read_log])
+    run(model, ["Again."])
+    for request in requests[2:]:
+        assert compacting.content in [message.content for message in request]
+        assert [str(request).count(text) for text in ("log 1 line 7:", "log 2 line 7:", "[Rethread hint]")] == [0, 1, 1]
+
+
 def test_a_history_that_the_program_keeps_as_text_is_stored_once_under_the_present_system_message():
     model, requests = scripted("OK", "OK", "OK")
     history = []

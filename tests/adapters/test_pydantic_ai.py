@@ -5,6 +5,7 @@ from pydantic_ai import (
     Agent,
     BinaryContent,
     CachePoint,
+    CompactionPart,
     DeferredToolRequests,
     ImageUrl,
     ModelResponse,
@@ -33,7 +34,9 @@ def scripted(*replies, **settings):
     def respond(messages, _):
         requests.append(messages)
         reply = next(left)
-        return ModelResponse([TextPart(reply) if isinstance(reply, str) else reply])
+        return ModelResponse(
+            reply if isinstance(reply, list) else [TextPart(reply) if isinstance(reply, str) else reply]
+        )
 
     return Agent(FunctionModel(respond), **settings), requests
 
@@ -101,6 +104,17 @@ async def test_the_last_step_before_a_usage_limit_is_kept():
         await run(agent, "Go.", usage_limits=UsageLimits(request_limit=1))
     await run(agent, "Go on.")
     assert contents(requests[-1]) == ["Go.", "paid", "Go on."]
+
+
+async def test_the_apis_own_compaction_begins_a_window_and_goes_back_unchanged():
+    compaction = CompactionPart("So far.", provider_name="function", provider_details={"signature": SECRET})
+    calls = [ToolCallPart("read_log", {"number": number}) for number in (1, 2)]
+    agent, requests = scripted(calls[0], [compaction, calls[1]], "Done.", "Done.", tools=[read_log])
+    await run(agent, "Go.")
+    await run(agent, "Again.")
+    for request in requests[2:]:
+        assert compaction in [part for message in request for part in message.parts]
+        assert [str(request).count(text) for text in ("log 1 line 7:", "log 2 line 7:", "[Rethread hint]")] == [0, 1, 1]
 
 
 async def test_a_history_from_before_the_adapter_is_stored_once_and_the_present_system_prompt_is_sent():
