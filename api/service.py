@@ -23,6 +23,7 @@ from .window.conversations import ConversationReader
 
 if TYPE_CHECKING:
     from ..storage.search.index import SearchIndex
+    from .sync.news import News
 
 DATABASE_VARIABLE = "RETHREAD_DATABASE_URL"
 
@@ -50,6 +51,12 @@ class Service:
         from ..storage.search.index import SearchIndex  # which a hook never needs
 
         return SearchIndex(self.store)
+
+    @cached_property
+    def news(self) -> "News":
+        from .sync.news import News
+
+        return News(self.store.changes)
 
     def is_displaced(self) -> bool:
         """Whether the store's files were moved, deleted or replaced since it was opened."""

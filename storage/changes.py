@@ -159,6 +159,15 @@ class Changes:
         rows = self._rows(sql, bound, start)
         return {owner: count for owner, count, _ in rows}, rows[0][2] if rows else start
 
+    def settled(self) -> Position:
+        """The last entry before which none can still turn up."""
+        within, bound = self._within()
+        return self._rows(f"SELECT coalesce(max(id), 0) FROM changes WHERE {within}", bound)[0][0]
+
+    def newest_by_owner(self, start: Position) -> dict[str | None, Position]:
+        """Each owner's last entry after that position, settled or not."""
+        return dict(self._rows("SELECT owner, max(id) FROM changes WHERE id > ? GROUP BY +owner", start))
+
     def records(self, change: Change) -> list[Any]:
         """The items, window, note or decision that a change added, less what has been forgotten since."""
         record, table, number = _POINTED_AT[change.kind]

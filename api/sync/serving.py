@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +21,7 @@ from ..data.restoring import check_batch
 from ..service import Service
 from .messages import LONGEST_WAIT_SECONDS, DamagedError, Reply, Request
 
-_SECONDS_BETWEEN_LOOKS = 0.2  # at the store, which another process may have written to
+_SECONDS_BETWEEN_CHECKS = 1  # that the machine is still there
 _FURTHEST_AHEAD_SECONDS = 20 * 365 * 86400
 
 
@@ -80,15 +81,18 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
 async def wait_for_news(
     service: Service, owner: str, request: Request, has_ended: Callable[[], Awaitable[bool]]
 ) -> Reply:
-    store, received, seen = service.store.of_owner(owner), _position(request), None
+    links, received = service.store.links, _position(request)
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    while time.monotonic() < deadline and not await has_ended():
-        if seen != (seen := await store.log.head()) and (
-            await store.links.has_changes(owner, request.link, received)
-            or await _difference_in_forgetting(service, owner, request)
-        ):
-            return Reply(owner=owner, has_more=True)
-        await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+    with service.news.of([owner]) as news:
+        while time.monotonic() < deadline and not await has_ended():
+            if news.is_set():
+                news.clear()
+                has_changes = await links.has_changes(owner, request.link, received)
+                if has_changes or await _difference_in_forgetting(service, owner, request):
+                    return Reply(owner=owner, has_more=True)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_BETWEEN_CHECKS):
+                    await news.wait()
     return Reply(owner=owner)
 
 
