@@ -45,7 +45,7 @@ async def create_token(service: Service, owner: str, label: str) -> NewToken:
 
 async def create_first_token(service: Service) -> NewToken | None:
     """Nothing if there ever was a token: a restart must not undo the revocation of the last one."""
-    async with service.store.transaction():
+    async with service.store.accounts_transaction():
         return None if await list_tokens(service) else await create_token(service, DEFAULT_OWNER, "first start")
 
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..bodies import pack, unpack
-from ..database import IN_LIST, Database, as_json
+from ..database import IN_LIST, NO_OWNER, Database, as_json
 from ..projects.endings import keep_endings
 from ..records import Decision, Item, Note, Thread, columns
 from ..threads import title_from
@@ -188,4 +188,4 @@ class Forgetting:
         return await self._db.value("SELECT generation FROM state WHERE unwiped")
 
     async def mark_wiped(self, generation: str) -> None:
-        await self._db.write("UPDATE state SET unwiped = FALSE WHERE generation = ?", generation)
+        await self._db.of_owner(NO_OWNER).write("UPDATE state SET unwiped = FALSE WHERE generation = ?", generation)

@@ -146,7 +146,9 @@ class Tombstones:
 
     async def next_forgetting(self) -> float:
         """The time for a forgetting: after all that the store has seen, even if the clock was set back."""
-        stored_at = await self._db.value("SELECT coalesce(max(stored_at), 0) FROM changes")
+        owners = [] if (owner := self._db.writing_for) is None else [owner]
+        sql = f"SELECT coalesce(max(stored_at), 0) FROM changes {'WHERE owner = ?' * len(owners)}"
+        stored_at = await self._db.value(sql, *owners)
         return max(time.time(), stored_at, (await self.last_forgetting() or 0) + TICK)
 
     async def cutoffs(self, source: Source) -> Cutoffs:

@@ -5,16 +5,21 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import cycle
 
 import httpx2
+import psycopg
 import pytest
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
+from rethread.api.admin import grants
+from rethread.api.admin.tokens import create_first_token
 from rethread.api.data.exporting import plan_export
 from rethread.api.data.forgetting import forget
 from rethread.api.data.targets import Target
 from rethread.api.service import open_service
+from rethread.api.sync.news import News
 from rethread.storage.changes import START
 from rethread.storage.errors import BusyError
+from rethread.storage.grants import Consent
 from rethread.storage.records import Decision, ReadPosition
 from rethread.storage.search.folder import open_index
 from rethread.storage.search.parts import part_folder
@@ -81,6 +86,69 @@ async def test_no_reader_of_the_log_passes_an_entry_that_commits_late(store, oth
         assert [entry.first_id for entry in entries(other, owner="bob")] == [3]
         assert await History(other).ids("quick", owner="bob") == [3]
     assert [entry.owner for entry in entries(other)] == ["ada", "bob"]
+
+
+async def test_a_server_starts_and_finishes_a_forgetting_while_an_owner_writes(store, url, tmp_path):
+    [gone] = await add(store, "bob", "heron")
+    async with (
+        uncommitted(store, "ada"),
+        open_service(tmp_path / "new host", database_url=url, busy_timeout=0.2) as service,
+    ):
+        assert await create_first_token(service)
+        await forget(service, Target(items=(gone,)))
+        await service.store.forgetting.mark_wiped("as another host does")
+
+
+async def test_an_open_transaction_of_another_program_holds_back_no_reader_of_the_log(store, url):
+    with psycopg.connect(url) as program:
+        program.execute("CREATE TABLE its_own AS SELECT * FROM changes; SELECT pg_advisory_xact_lock(1)")
+        await add(store, "ada", "heron")
+        assert [entry.owner for entry in entries(store)] == ["ada"]
+
+
+async def test_news_wakes_only_its_owner_even_if_it_commits_late(store, other):
+    news = News(other.changes)
+
+    async def woken(event):
+        await asyncio.wait_for(event.wait(), 10)
+        event.clear()
+
+    with news.of(["ada"]) as ada, news.of(["bob"]) as bob, news.of(["carol"]) as carol:
+        carol.clear()
+        await woken(carol)  # by the first look
+        ada.clear()
+        bob.clear()
+        async with uncommitted(store, "ada"):
+            await add(store, "bob", "quick")
+            await woken(bob)
+            assert not ada.is_set()
+        await woken(ada)
+        assert not bob.is_set()
+        assert not carol.is_set()
+        async with store.transaction():
+            await store.log.add_forgetting(None)
+        await woken(carol)
+
+
+async def test_of_two_hosts_given_one_code_or_refresh_token_only_one_issues_tokens(store, url, tmp_path):
+    _, secret = await store.tokens.create("ada", "")
+    consent = Consent("client", "A client", "https://example.com/mcp", "", "https://example.com/back", True, "x")
+    async with (
+        open_service(tmp_path / "a", database_url=url) as one,
+        open_service(tmp_path / "b", database_url=url) as two,
+    ):
+
+        async def on_both(step, given):
+            results = await asyncio.gather(step(one, given), step(two, given), return_exceptions=True)
+            assert {type(result) for result in results} == {grants.Issued, grants.DeadGrant}
+            return next(result for result in results if isinstance(result, grants.Issued))
+
+        copied = await on_both(grants.exchange_code, await grants.sign_in(one, secret, consent))
+        assert not await grants.access_given(one, copied.access_token)
+        issued = await grants.exchange_code(two, await grants.sign_in(one, secret, consent))
+        for _ in range(10):
+            issued = await on_both(grants.refresh, issued.refresh_token)
+        assert await grants.access_given(two, issued.access_token)
 
 
 async def test_among_many_writers_a_follower_gets_every_batch_and_an_export_restores(store, other, url, tmp_path):
