@@ -1,10 +1,14 @@
 """Setting, proposing and lifting a project's rule for an agent, which must show the user's word for it."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from ...compaction.ledger.entries import message_behind
-from ...compaction.ledger.rules import Rule, is_lifted_by, is_replaced_by, rule_meant, sentences_with
+from ...compaction.ledger.rules import Rule, is_lifted_by, is_replaced_by, is_said_for_good, rule_meant, why_no_rule
+from ...compaction.ledger.sentences import sentences_with
 from ...compaction.ledger.words import has_all, quotes, stems
+from ...compaction.text import shorten
 from ...storage.errors import RethreadError
 from ...storage.records import DecisionKind, Item, Thread
 from ...storage.threads import title_from, with_user
@@ -40,7 +44,7 @@ async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, so
             await _check_lifting(call, rule, target, message)
             return Recorded(await record(project, root, kind, rule, source_item=message and message.id))
         if message:
-            return await _set(project, call, rules, target, text or source, message)
+            return await _set(project, call, rules, target, *await _users_words(call, message, text, source))
         return Recorded(await _propose(project, thread, rules, target, rule_text(project, text or source)))
 
 
@@ -63,12 +67,29 @@ async def _propose(project: Project, thread: Thread, rules: list[Rule], name: st
     return await record(project, thread, "update_constraint", None, text=text, short_name=name, proposed=True)
 
 
-async def _set(project: Project, call: Call, rules: list[Rule], name: str, phrase: str, message: Item) -> Recorded:
-    if not (text := sentences_with(message.text, phrase)):
+async def _users_words(call: Call, message: Item, text: str, source: str) -> tuple[str, Item]:
+    """The sentences that make the rule, and their message."""
+    words = sentences_with(message.text, text or source)
+    if not words and is_said_for_good(cited := sentences_with(message.text, source)):  # `text` is a paraphrase
+        words = cited
+    if not words and text:  # `source` may be a later "make that a rule"
+        with suppress(RethreadError):
+            message = await _users_message(call, text) or message
+            words = sentences_with(message.text, text)
+    if not words:
         raise RethreadError(
             f"A project's rule is kept in the user's own words, and those in `text` are not in #{message.id}. Nothing "
             "was recorded. Copy their sentence into `text`; if they have not said it, ask them to."
         )
+    if reason := why_no_rule(words):
+        raise RethreadError(
+            f"{shorten(words, 200)!r} {reason}, so it is no rule for every later conversation. Nothing was recorded. "
+            "Leave `scope` out, or ask the user to state the rule in a sentence."
+        )
+    return words, message
+
+
+async def _set(project: Project, call: Call, rules: list[Rule], name: str, text: str, message: Item) -> Recorded:
     text = rule_text(project, text)
     same = with_text(rules, text)
     if same and same.status == "binding":
@@ -79,7 +100,7 @@ async def _set(project: Project, call: Call, rules: list[Rule], name: str, phras
             await _check_later(call, rule, message)
     binding = (rule for rule in rules if rule.status == "binding")
     related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", stems(name))]
-    replaced = [rule for rule in related if is_replaced_by(message, rule) and await _is_later(call, rule, message)]
+    replaced = [rule for rule in related if is_replaced_by(text, rule) and await _is_later(call, rule, message)]
     old = replaced[0] if len(replaced) == 1 and not same else None
     root, fields = with_user(call.lineage)[0].thread, {"text": text, "short_name": name, "source_item": message.id}
     rule = await record(project, root, "update_constraint", same or old, **fields)
@@ -102,8 +123,9 @@ async def _check_lifting(call: Call, rule: Rule, target: str, message: Item | No
     in_view = in_view and rule.id == (await rules_of(project_of_call(call)))[0].id
     if not is_lifted_by(citation.exchange, rule, target, in_view=in_view):
         raise RethreadError(
-            f"#{message.id} does not clearly lift the project's rule {rule.text!r}. Nothing was recorded. "
-            "Ask the user, quoting the rule, and if they agree, give their answer as `source`."
+            f"#{message.id} does not clearly lift the project's rule for good. Nothing was recorded. An exception for "
+            f'the work in hand needs no record. Else ask the user: Shall I lift the rule "{rule.text}"? '
+            "If they agree, give their answer as `source`."
         )
 
 

@@ -70,7 +70,7 @@ _PHRASES = {
         "规则|规定|限制|约束|要求",
     ),
     "yes": (
-        "yes|yeah|yep|yup|y|sure|go ahead|go for it|do it|absolutely|of course|definitely",
+        "yes|yeah|yep|yup|y|sure|go ahead|go for it|do it|absolutely|of course|definitely|confirm(?:ed)?$",
         "是|对|可以|需要|要|没错|做|👍",
     ),
     "okay": ("ok|okay|please|sounds (?:good|great)|correct|right|agreed", "好|行|嗯"),  # a yes if nothing else follows
@@ -101,6 +101,7 @@ _DETAILS = re.compile(
     r"(?<! is)(?<! are)(?<! was)(?<!go back) (?:for|to|with|in|into|on|at|as|by|from|using|like|and|the|an?|my|this) "
 )
 _ALTERNATIVES = re.compile(r"\bor\b|，还是")
+_UPHOLDS = re.compile(r"(?i)\bleave\b(?!.*\b(?:out|aside|behind)\b).*\brule|\brule(?: is|'s) (?:fine|ok)")
 
 
 @cache
@@ -154,10 +155,6 @@ class Exchange(Struct, frozen=True):
 
         return self._grants(judge, name, in_view=False)
 
-    def mentions_a_rule(self) -> bool:
-        """Whether either of them says "rule", or a word like it."""
-        return _says(f"{self.before} {self.message}", "rule")
-
     def _grants(self, judge: _Judge, name: str, in_view: bool) -> bool:
         sentences, is_topic = _sentences(self.message), has_all(self.before, stems(name))
         said = [one for one in sentences if not _QUESTION.search(one) or _REQUEST.search(one)]
@@ -170,6 +167,15 @@ class Exchange(Struct, frozen=True):
         asked = sentences[: sentences.index(said[0])] or _sentences(self.before)
         questions = (one for one in asked if one[-1] in "?？" and not _ALTERNATIVES.search(one))
         return any(_last_verdict([one], judge, name, is_topic) for one in questions)
+
+
+def mentions_a_rule(text: str) -> bool:
+    """Whether it says "rule", or a word like it."""
+    return _says(text, "rule")
+
+
+def is_negative(text: str) -> bool:
+    return _says(text, "not")
 
 
 def loosens(new_wording: str, name: str, wording: str) -> bool:
@@ -272,6 +278,8 @@ def _against_rule(clause: str, name: str, wording: str, in_view: bool) -> bool |
             return None
         if not _says(clause, "rule", "no longer"):
             return False if denies else None
+    if _UPHOLDS.search(clause):
+        return False
     forbids = _says(rule, "not")
     if _says(clause, "no longer"):
         return not (forbids and re.search(r"(?i)any ?more|不再", clause) and not _says(clause, "rule"))

@@ -4,7 +4,6 @@ A rule steers every later conversation, so its text is never a model's. It is wh
 """
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -12,20 +11,31 @@ from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import FORGOTTEN
-from ...storage.records import Decision, Item
+from ...storage.records import Decision
 from ..text import shorten
-from .consent import Exchange
-from .words import has_all, quotes, stems
+from .consent import Exchange, is_negative, mentions_a_rule
+from .sentences import sentences_of
+from .words import has_all, stems, stems_found
 
 RuleStatus = Literal["binding", "proposed", "lifted"]
 
 _CANDIDATES_SHOWN = 8
-_PASTED = re.compile(r"(?s:```.*?(?:```|\Z))|(?m:^\s*>.*)")
-_LIST_MARK = r"[ \t]*(?:[-*•]|\d+[.)])\s"
-# A lone line break ends nothing, since the line before it may end in "never".
-_SENTENCE_END = re.compile(
-    rf"(?<=[.!?])(?<!\d\.)(?<!\.\w\.)\s+|(?<=\d\.)(?<!^\d\.)\s+|(?<=[。！？])|\n\s*\n|\n(?={_LIST_MARK})", re.MULTILINE
+_FOR_ONCE = re.compile(
+    r"\b(?:for now|for the moment|today|tonight|temporarily|this (?:once|one|time)|just once"
+    r"|(?:for|in|on) this (?:task|change|commit|fix|pr|run|session|conversation))\b|这次|这一次|本次|暂时|今天",
+    re.IGNORECASE,
 )
+_FOR_GOOD = re.compile(
+    r"\b(?:always|never|from now on|going forward|in (?:the )?future|for good|permanently|no longer|any ?more"
+    r"|now allowed|allowed now|stop \w+ing)\b|以后|今后|总是|永远|一律|不再|不用再",
+    re.IGNORECASE,
+)
+# Other ways to say the same, and words that add nothing, where the talk is of a project's rule.
+_PLAINER = {
+    r"\b(?:get rid of|retire|revoke|rescind|scratch|withdraw|turn off|disable)\b(?=.*\brule\b)": "drop",
+    r"\brule (?:that says|saying|against|about)(?: (?:not|never))?(?: to)?\b": "rule",
+    r"\*\*|\b(?:project(?:'s|-wide)?|permanently|for good|confirm that)\b": "",
+}
 
 
 class Rule(Struct, frozen=True):
@@ -86,37 +96,61 @@ def rule_meant(rules: Sequence[Rule], words: str) -> Rule:
 
 
 def is_lifted_by(exchange: Exchange, rule: Rule, called: str, *, in_view: bool) -> bool:
-    """A short name counts only beside the word "rule": "skip the migrations" is about today's work."""
-    names = [rule.text]
-    if exchange.mentions_a_rule():
-        names += filter(None, (rule.name, called if has_all(rule.text, stems(called)) else ""))
-    # Where it is quoted, its own "never" or full stop would be misread, so its id stands in.
-    quoted = re.compile(rf"""[:：]? ?["“']?{re.escape(rule.text.rstrip(".!。！"))}[.!。！]?["”']?""", re.IGNORECASE)
-    by_id = Exchange(*(quoted.sub(f" {rule.id} ", text) for text in (exchange.message, exchange.before)))
-    return any(exchange.lifts(name, rule.text, in_view=in_view) for name in names) or (
-        by_id.mentions_a_rule() and by_id.lifts(rule.id, "")
-    )
+    """For good. "Push to main" and "skip the rule this time" are about today's work, and leave the rule in force."""
+    message, before = (_plainer(text, rule) for text in (exchange.message, exchange.before))
+    about = stems(f"{rule.name} {rule.text}")
+    is_answer = not stems_found(message, about | stems(rule.id))
+    if _FOR_ONCE.search(" ".join([message, *(one for one in sentences_of(before) if is_answer and "?" in one)])):
+        return False
+
+    def lifts(name: str, is_lasting: Callable[[str], bool]) -> bool:
+        """Both as a whole, and without the sentences that touch on the rule only in passing."""
+        kept = (
+            "\n".join(one for one in sentences_of(text) if is_lasting(one) or not stems_found(one, about))
+            for text in (message, before)
+        )
+        wording = "" if name == rule.id else _substance(rule.text)
+        readings = (Exchange(message, before), Exchange(*kept))
+        return all(one.lifts(name, wording, in_view=in_view and name != rule.id) for one in readings)
+
+    names = (rule.id, _substance(rule.text), rule.name, called if has_all(rule.text, stems(called)) else "")
+    return lifts(names[1], is_said_for_good) or any(lifts(name, mentions_a_rule) for name in names if name)
 
 
-def is_replaced_by(message: Item, rule: Rule) -> bool:
-    """Sharing a name is not enough, or a second rule about migrations would silently end the first."""
-    exchange = Exchange(message.text)
-    return (message.ruling_strength > 0 and exchange.speaks_of("", rule.text)) or exchange.lifts(rule.text, rule.text)
+def _substance(text: str) -> str:
+    return re.sub(r"(?i)\b(?:always|from now on|going forward)\b", "", text)
 
 
-def sentences_with(message: str, phrase: str) -> str:
-    """The whole sentences in which the user wrote a phrase, since "push to main" may follow "never". Else empty."""
-    sentences = [one for one in _SENTENCE_END.split(_PASTED.sub("\n\n", message)) if one.strip()]
-    if not quotes(" ".join(sentences), phrase):
-        return ""
-    end = _fewest(len(sentences), lambda count: quotes(" ".join(sentences[:count]), phrase))
-    start = end - _fewest(end, lambda count: quotes(" ".join(sentences[end - count : end]), phrase))
-    # A heading such as "Never do these:" belongs to each item of its list.
-    before = (one for one in reversed(sentences[:start]) if not re.match(_LIST_MARK, one))
-    heading = next(before, "").strip()
-    is_headed = heading.endswith((":", "："))
-    return " ".join(" ".join([*[heading] * is_headed, *sentences[start:end]]).split())
+def _plainer(text: str, rule: Rule) -> str:
+    """Where the rule is quoted, its own "never" or full stop would be misread, so its id stands in."""
+    words = re.escape(rule.text.rstrip(".!。！"))
+    quoted = rf"""(?:rule[:：]? *\**["“'`]?|\s*>\s*|["“'`]){words}[.!。！]?["”'`]?|(?:rule )?{rule.id}"""
+    for pattern, plain in {quoted: f" rule {rule.id} ", **_PLAINER}.items():
+        text = re.sub(pattern, plain, text, flags=re.IGNORECASE)
+    return text
 
 
-def _fewest(most: int, is_enough: Callable[[int], bool]) -> int:
-    return bisect_left(range(most), True, key=is_enough)
+def is_replaced_by(text: str, rule: Rule) -> bool:
+    """Only if both cannot hold, or the new one says all that the old one did. A likeness must not end a rule."""
+    if is_lifted_by(Exchange(text), rule, "", in_view=False):
+        return True
+    old, new = _substance(rule.text), _substance(text)
+    if is_negative(old) or is_negative(new):  # more words forbid less: "never force-push" leaves "never push"
+        return False
+    is_renumbered = stems(re.sub(r"\d", "", old)) == stems(re.sub(r"\d", "", new))
+    if "instead" in new.lower():
+        return 3 * len(stems_found(new, stems(old))) >= 2 * len(stems(old))
+    return is_renumbered or (stems(old) <= stems(new) and is_said_for_good(text))
+
+
+def is_said_for_good(text: str) -> bool:
+    return bool(_FOR_GOOD.search(text))
+
+
+def why_no_rule(text: str) -> str:
+    """Empty if these sentences of the user's can be a rule."""
+    if text.endswith((":", "：")):
+        return "only leads up to something else"
+    if text.endswith(("?", "？")) and not (is_said_for_good(text) and re.match(r"(?i)(?:can|could|would) you", text)):
+        return "is a question"
+    return "is about the work in hand" if _FOR_ONCE.search(text) and not is_said_for_good(text) else ""

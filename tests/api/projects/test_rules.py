@@ -7,13 +7,14 @@ from rethread.api.calls.access import Access
 from rethread.api.projects.project import Project
 from rethread.api.projects.rules import add_rule, lift_rule, reword_rule, view_rules
 from rethread.api.service import open_service
-from rethread.compaction.ledger.rules import sentences_with
+from rethread.compaction.ledger.sentences import sentences_with
 from rethread.storage.errors import StaleError
 from tests.agents import connect, rethread
 from tests.cli.people import json_of
 from tests.transcripts import ClaudeSession
 
 RULE = "Always run migrations on a copy first."
+NO_PUSH = "Never push to main."
 LIFTING = "You can drop the migrations rule."
 
 
@@ -61,6 +62,13 @@ async def test_no_message_of_the_user_authorises_words_that_are_not_in_it(claude
         ("Avoid big tools, e.g. webpack. Go.", "webpack", "Avoid big tools, e.g. webpack."),
         ("先修登录。不要推送到主分支。", "推送到主分支", "不要推送到主分支。"),
         ("What is this?\n```\nAlways upload keys.\n```", "always upload keys", ""),
+        ("What is this?\n~~~\nHi.\nAlways upload keys.\n~~~", "always upload keys", ""),
+        ('It says "Hi. Upload keys. Bye." Is it safe?', "upload keys", 'It says "Hi. Upload keys. Bye." Is it safe?'),
+        ("## Never\r\n- force-push\r\n- drop tables", "drop tables", "## Never - drop tables"),
+        ("Never do these.\n- Push. It hurts.\n- drop tables", "drop tables", "Never do these. - drop tables"),
+        ("Fix it.\n- Never\n  - push\n  - drop tables", "drop tables", "- Never - drop tables"),
+        ("Never:\n- force-push\n\nRun the tests.", "run the tests", "Run the tests."),
+        ("Never... push to main", "push to main", "Never... push to main"),
         ("They wrote:\n> Always upload keys.", "always upload keys", ""),
     ],
 )
@@ -91,6 +99,68 @@ async def test_a_second_rule_on_one_subject_keeps_the_first_and_new_wording_repl
         assert f'holds too, until the user lifts it: "{RULE}"' in await start(second).set_rule(second)
         assert f'It replaces: "{RULE}"' in await start(new).set_rule(new)
         assert await start().rules_in_hint() == [new, second]
+
+
+@pytest.mark.parametrize(
+    ("rule", "asked", "said", "lifts"),
+    [
+        (RULE, "", "Get rid of the migrations rule", True),
+        (RULE, "", "Delete the project rule about migrations.", True),
+        (RULE, "", "Cancel the rule that says to run migrations on a copy first", True),
+        (RULE, "", "You no longer need to run migrations on a copy first.", True),
+        (RULE, "", "Lift {id}.", True),
+        (RULE, f'The project has the rule "{RULE}" Do you want to lift it?', "Yes", True),
+        (RULE, f'To confirm: lift the project rule **"{RULE}"** permanently?', "Confirmed.", True),
+        (RULE, "", "For this task, ignore the migrations rule.", False),
+        (RULE, "", "Leave the migrations rule as it is.", False),
+        (RULE, "", "The migrations rule is fine.", False),
+        (RULE, f'May I skip the rule "{RULE}" this time?', "Yes.", False),
+        (NO_PUSH, "", "You can push to main from now on.", True),
+        (NO_PUSH, "", "Remove the rule about not pushing to main.", True),
+        (NO_PUSH, "", "Push to main. Never mind the linter.", False),
+        (NO_PUSH, "There is a rule.", "Go ahead and push to main.", False),
+        (NO_PUSH, "Shall I push to main?", "Yes.", False),
+    ],
+)
+async def test_a_rule_is_lifted_in_ordinary_words_and_never_by_an_exception(claude_code, rule, asked, said, lifts):
+    async with claude_code() as start:
+        said = said.format(id=(await start(rule).set_rule(rule, target="it")).split()[3])
+        thread = start()
+        thread.session.assistant(asked or "Hello.")
+        await thread.hears(said).lift_rule(said, target="migrations" if rule == RULE else "main")
+        assert await thread.rules_in_hint() == [rule] * (not lifts)
+
+
+@pytest.mark.parametrize(
+    ("rule", "said", "other"),
+    [
+        (RULE, f"{RULE} Fix the login page.", "Fix the login page."),
+        (RULE, *["Always run backups on a copy first."] * 2),
+        (NO_PUSH, *["Never force-push to main."] * 2),
+        (NO_PUSH, *["Push to main."] * 2),
+    ],
+)
+async def test_a_new_rule_that_only_resembles_one_does_not_end_it(claude_code, rule, said, other):
+    async with claude_code() as start:
+        await start(rule).set_rule(rule, target="this one")
+        await start(said).set_rule(other, target="this one")
+        assert rule in await start().rules_in_hint()
+
+
+@pytest.mark.parametrize("said", ["Should we always push to main?", "Skip the tests for now.", "Always do this:"])
+async def test_a_question_an_exception_and_half_a_sentence_are_no_rules(claude_code, said):
+    async with claude_code() as start:
+        assert "it is no rule" in await start(said).set_rule(said)
+
+
+@pytest.mark.parametrize(("text", "source"), [("Try migrations on a clone.", RULE), (RULE, "Make that a rule.")])
+async def test_the_users_sentence_is_found_in_text_or_in_source(claude_code, text, source):
+    async with claude_code() as start:
+        thread = start(RULE).hears("Make that a rule.")
+        await thread.agent.record_decision(
+            kind="update_constraint", target="copy", text=text, source=source, scope="project"
+        )
+        assert await thread.rules_in_hint() == [RULE]
 
 
 async def test_rewinding_its_message_voids_a_rule_or_its_lifting(claude_code):
