@@ -1,5 +1,6 @@
 """The opener: what a new conversation is told of its project. It informs, and never asks to resume anything."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from ..storage.records import Thread
 from .hint import HintFacts, called_off_section, checkpoint_section, project_notes_section, rules_section
 from .ledger.rules import Rule
+from .recap.steps import Called, Ended, Said
 from .text import age, byte_length, inert, shorten, show_call
 
 OPENER_BYTES = 1500
@@ -19,6 +21,13 @@ _NOTES_BYTES = 160
 _NAME_BYTES = 60
 _OTHER_THREAD_SHARE = 0.15
 _LEAST_THREAD_BYTES = 150
+_SMALL_TALK_BYTES = 20
+_QUESTION_BYTES = 120
+_LOOKS_BACK = re.compile(
+    r"\bwh(?:ere|at) (?:were|was|did|have|had) (?:we|i)\b|\bwhere are we\b|\ble(?:ft|ave) off\b|\bcatch me up\b"
+    r"|\brecap\b|到哪|上次",
+    re.IGNORECASE,
+)
 
 
 class OpenerFacts(Struct, kw_only=True):
@@ -28,6 +37,20 @@ class OpenerFacts(Struct, kw_only=True):
     threads: list[HintFacts] = []  # the first is the likeliest to matter, and gets most of the bytes
     follows_clear: bool = False
     cleared: Thread | None = None  # the conversation that was cleared, if the client says
+
+
+def is_worth_telling(facts: HintFacts) -> bool:
+    """Not one that was never answered, nor one that only asked "where were we?", which would hide the real work."""
+    steps = [step for step in facts.conversation.steps if not isinstance(step, Ended)]
+    if facts.checkpoint or len(steps) < 2:
+        return bool(facts.checkpoint)
+    worked = any(isinstance(step, Called) and step.call.effect in ("edit", "action") for step in steps)
+    if worked or facts.conversation.whole_from or facts.ledger.entries():
+        return True
+    typed = (step for step in steps if isinstance(step, Said) and step.item.role == "user")
+    requests = [" ".join(one.text for one in step.passages) for step in typed]
+    others = [text for text in requests if byte_length(text) > _QUESTION_BYTES or not _LOOKS_BACK.search(text)]
+    return others == requests or any(byte_length(text) > _SMALL_TALK_BYTES for text in others)
 
 
 def build_opener(facts: OpenerFacts) -> str:
@@ -66,7 +89,8 @@ def _thread(facts: HintFacts, branch: str, room: int) -> str:
     room -= byte_length(heading)
     ledger = called_off_section(facts, int(room * _LEDGER_SHARE))
     checkpoint = checkpoint_section(facts, int(room * _CHECKPOINT_SHARE))
-    recap = facts.conversation.recap(room - byte_length(ledger + checkpoint), with_ends=True)
+    room -= byte_length(ledger + checkpoint)
+    recap = facts.conversation.recap(room, with_ends=True, known_branch=facts.thread.branch)
     body = ledger + checkpoint + (f"{recap.text}\n" if recap.lines else "")
     return body and heading + body
 

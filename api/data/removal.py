@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from ...clients import client_named
+from ...compaction.text import inert
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import history_key, note_key, notes_and_decisions_key, scope_key, summaries_key
 from ...storage.projects.note_log import NoteLog
@@ -240,6 +241,9 @@ class _Plan:
     async def _take_derived(self, thread_ids: list[int], family: set[int], exposed: dict[int, int]) -> None:
         ids = {*self.removal.items, *self.removal.quoting_items}
         names = {thread.name for thread in self.removal.threads}
+        lost = [*self.removal.decisions, *(one for one in await self._rows.decisions(family) if one.source_item in ids)]
+        # Every conversation of the project was told these, and a rule can be too short for `quotes` to be sure of.
+        rules = {f'"{inert(one.text)}"' for one in lost if one.scope == "project" and one.text}
 
         def may_quote(item: Item) -> bool:
             is_later = item.id >= exposed.get(item.thread_id, math.inf)
@@ -250,6 +254,8 @@ class _Plan:
             if any(int(cited) in ids for cited in CITED_ID.findall(item.text)):
                 return True
             if any("".join(cited) in names for cited in _CITED_THREAD.findall(item.text)):
+                return True
+            if any(rule in item.text for rule in rules):
                 return True
             if item.thread_id in family:
                 return self.quotes.overlap(item.text) > 0

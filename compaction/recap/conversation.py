@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from ...storage.records import Item
 from ..ledger.elsewhere import CancelledElsewhere
 from ..ledger.state import Ledger, notice_of
-from .lines import lines_of
+from .lines import ON_BRANCH, lines_of
 from .passages import words_in
 from .selection import Line, Recap, select
 from .steps import Ended, Said, Step
@@ -37,10 +37,17 @@ class Conversation(Struct, frozen=True):
         return any(isinstance(step, Ended) and step.outcome.quote for step in self.steps)
 
     def recap(
-        self, limit: int, *, quotes_output: bool = False, beside_summary: bool = False, with_ends: bool = False
+        self,
+        limit: int,
+        *,
+        quotes_output: bool = False,
+        beside_summary: bool = False,
+        with_ends: bool = False,
+        known_branch: str = "",
     ) -> Recap:
         """At most `limit` bytes. Only a recap that the agent asked for `quotes_output`."""
         lines = lines_of(self.steps, self.project, quotes_output=quotes_output)
+        lines = [line for line in lines if line.label != ON_BRANCH or line.passages[0].text != known_branch]
         for line in lines if beside_summary else ():  # a summary retells the rest, but loses words and values
             line.weight *= _BESIDE_SUMMARY if line.is_users or line.separator else 1
         for line in lines[1:]:

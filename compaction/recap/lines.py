@@ -50,6 +50,8 @@ _DEFINITIONS = 0.45
 _REPEATED_ACTION = 0.5
 _BRANCHES = (8, 3)  # of the folder where git last named one, and of the folder before that
 
+ON_BRANCH = "on branch"
+
 _LATEST_STEPS = 6
 _MOST_LOOKS = 60
 _MOST_TO_DOS = 40
@@ -170,7 +172,7 @@ class _Walk:
         folder, known = self._folder(step), self._folders_with_branch
         if folder not in known and len(known) < len(_BRANCHES) and branch != UNKNOWN:
             place = f" (in {shorten(inert(folder), 120, tail_share=1)})" if folder else ""
-            self._add(step, "on branch", passage(branch + place), _BRANCHES[len(known)])
+            self._add(step, ON_BRANCH, passage(branch + place), _BRANCHES[len(known)])
         known.add(folder)
 
     def _edited(self, step: Called, paths: Sequence[str]) -> None:
