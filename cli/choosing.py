@@ -51,8 +51,9 @@ def named_thread(argument: str | None, option: str | None) -> str | None:
     return argument or option
 
 
-def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str | None:
+async def chosen_project(call: "Call", folder: Path | None, everywhere: bool = False) -> str | None:
     """None stands for every project."""
+    from ..api.chats.joining import is_only_a_name
     from ..api.projects.folders import project_of
 
     if call.thread and (folder or everywhere):
@@ -61,7 +62,9 @@ def chosen_project(call: "Call", folder: Path | None, everywhere: bool) -> str |
         raise click.UsageError("Give --project or --all, not both.")
     if everywhere:
         return None
-    return project_of(str(folder.absolute())) if folder else call.project
+    if folder is None:
+        return call.project
+    return str(folder) if await is_only_a_name(call.access, str(folder)) else project_of(str(folder.absolute()))
 
 
 def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) -> list["CompletionItem"]:
@@ -123,7 +126,7 @@ thread_argument = click.argument("name", metavar="[THREAD]", required=False, she
 folder_option = partial(
     click.option, "--project", "-p", "folder", type=_Folder(file_okay=False, path_type=Path), metavar="FOLDER"
 )
-project_option = folder_option(help="The project around this folder.")
+project_option = folder_option(help="The project around this folder, or one that a chat named.")
 owner_option = click.option("--owner", metavar="NAME", help="Only this owner's threads, on a self-hosted server.")
 since_option = click.option("--since", metavar="WHEN", help="Not before this, such as 2027-01-31, yesterday or 2h.")
 until_option = click.option("--until", metavar="WHEN", help="Not after this.")

@@ -10,7 +10,6 @@ from ..api import RethreadError
 from ..api.calls.access import Access
 from ..api.calls.opening import open_call
 from ..api.history.notes import notes_of, open_note
-from ..api.history.replacements import notices_of_replacement
 from ..api.history.threads import recent_threads
 from ..api.wording import notice_line
 from ..compaction.text import age, one_line
@@ -33,17 +32,16 @@ async def list_notes(access: Access) -> types.ListResourcesResult:
     """The newest notes of the latest threads. Any other can be read by its address."""
     latest, _ = await recent_threads(access, _THREADS_LISTED, project=None)
     threads, narrowed = {thread.id: thread for thread in latest}, access.limit_notice and f". {access.limit_notice}"
-    notes = (await notes_of(access, latest))[:_NOTES_LISTED]
-    replaced = await notices_of_replacement(access.store, notes)
+    notes = await notes_of(access, latest, _NOTES_LISTED)
     resources = [
         types.Resource(
             uri=f"{_PREFIX}{quote(thread.name, safe='')}/{quote(note.path)}",
             name=f"{one_line(thread.title or thread.name)}: {note.path}",
-            description=f'Thread "{thread.name}", {age(note.at)}{narrowed}{notice_line(replaced[note.id])}',
+            description=f'Thread "{thread.name}", {age(note.at)}{narrowed}{notice_line(notice)}',
             mime_type=_MEDIA_TYPE,
             size=note.size,
         )
-        for note in notes
+        for note, notice in notes
         if (thread := threads[note.thread_id])
     ]
     return types.ListResourcesResult(resources=resources)

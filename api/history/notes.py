@@ -18,7 +18,7 @@ from ..names import check_path
 from ..projects.project import project_in_reach
 from .note_diff import Line, differences
 from .notices import Notices
-from .replacements import replacements
+from .replacements import notices_of_replacement, replacements
 from .threads import ThreadView, threads_by_id
 
 Saved = TypeVar("Saved")
@@ -213,9 +213,11 @@ async def notes_in(call: Call, project: str | None = None, *, deleted: bool = Fa
     return await call.store.notes.of_threads(thread_ids, deleted=deleted)
 
 
-async def notes_of(access: Access, threads: Sequence[Thread]) -> list[Note]:
-    """Their own, newest first."""
-    return await access.store.notes.of_threads(thread.id for thread in threads)
+async def notes_of(access: Access, threads: Sequence[Thread], limit: int) -> list[tuple[Note, str]]:
+    """Their own, newest first, each with a notice if a later thread has replaced it."""
+    notes = (await access.store.notes.of_threads(thread.id for thread in threads))[:limit]
+    notices = await notices_of_replacement(access.store, notes)
+    return [(note, notices[note.id]) for note in notes]
 
 
 async def view_notes(access: Access, notes: Sequence[Note]) -> list[NoteView]:

@@ -30,6 +30,7 @@ class ThreadView(Struct, frozen=True):
     size: int
     created_at: float
     updated_at: float
+    continues: str = ""  # the short name of the thread that it picked up
 
 
 async def recent_threads(
@@ -66,6 +67,8 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
     names = await access.store.threads.names(access.owner) if threads else []
     # A subagent that extends its parent's name does not make that parent's prefix ambiguous.
     names = [name for name in names if "/" not in name]
+    parents = {thread.id: thread.parent_id or 0 for thread in threads if thread.relation == "continued"}
+    earlier = await access.store.threads.get_many(parents.values()) if parents else {}
     return [
         ThreadView(
             name=thread.name,
@@ -78,6 +81,7 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
             size=thread.size,
             created_at=thread.created_at,
             updated_at=thread.updated_at,
+            continues=_short_name(parent.name, names) if (parent := earlier.get(parents.get(thread.id, 0))) else "",
         )
         for thread in threads
     ]

@@ -65,7 +65,7 @@ async def _print(
 
     async with open_call(thread) as call:
         start, end = parse_date("--since", since), parse_date("--until", until)
-        project = chosen_project(call, folder, everywhere)
+        project = await chosen_project(call, folder, everywhere)
         search = Search(text="", owner=call.access.owner, since=start, until=end)
         covered = await caught_up(call, *await as_chosen(call, search, project, None))
         heading, found = await find_activity(call, covered, project or call.project, file, failed=file is None)

@@ -64,7 +64,7 @@ async def list_notes(
     from ...compaction.text import age
 
     async with open_call(thread) as call:
-        project = chosen_project(call, folder, everywhere)
+        project = await chosen_project(call, folder, everywhere)
         views = [] if shared else await view_notes(call.access, await notes_in(call, project, deleted=deleted))
         of_projects = await shared_notes_in(call.access, project, deleted=deleted) if shared or not thread else []
     if as_json:
@@ -87,10 +87,11 @@ async def list_notes(
 @notes.command()
 @path_argument
 @thread_option
+@project_option
 @click.option("--version", type=click.IntRange(min=1), metavar="N", help="An earlier version.")
 @json_option
 @run_async
-async def read(path: str, thread: str | None, version: int | None, as_json: bool) -> None:
+async def read(path: str, thread: str | None, folder: Path | None, version: int | None, as_json: bool) -> None:
     """Print a note whole."""
     from msgspec.structs import asdict
 
@@ -98,7 +99,7 @@ async def read(path: str, thread: str | None, version: int | None, as_json: bool
     from ...api.projects.notes import cancelled_in, open_project_note
     from ...api.projects.project import Project
 
-    async with _open_note(path, thread) as (holder, path):
+    async with _open_note(path, thread, folder) as (holder, path):
         if isinstance(holder, Project):
             view, text = await open_project_note(holder, path, version)
             notice = "; ".join(filter(None, (f"A shared note, {view.origin}", await cancelled_in(holder, text))))
@@ -115,16 +116,17 @@ async def read(path: str, thread: str | None, version: int | None, as_json: bool
 @notes.command()
 @path_argument
 @thread_option
+@project_option
 @shared_option
 @run_async
-async def edit(path: str, thread: str | None, shared: bool) -> None:
+async def edit(path: str, thread: str | None, folder: Path | None, shared: bool) -> None:
     """Edit a note in $EDITOR, and save it as a new version.
 
     A new PATH starts a note in this project's latest thread, or with --shared one for all of its threads.
     """
     from .editing import edit_note
 
-    async with _open_note(path, thread, may_be_new=True, shared=shared, exact=True) as (holder, path):
+    async with _open_note(path, thread, folder, may_be_new=True, shared=shared, exact=True) as (holder, path):
         click.echo(styled(await edit_note(holder, path)))
 
 
@@ -132,14 +134,15 @@ async def edit(path: str, thread: str | None, shared: bool) -> None:
 @path_argument
 @click.argument("new_path")
 @thread_option
+@project_option
 @run_async
-async def rename(path: str, new_path: str, thread: str | None) -> None:
+async def rename(path: str, new_path: str, thread: str | None, folder: Path | None) -> None:
     """Move a note to a path that is free."""
     from ...api.history.notes import rename_note
     from ...api.projects.notes import rename_project_note
     from ...api.projects.project import Project
 
-    async with _open_note(path, thread, exact=True) as (holder, path):
+    async with _open_note(path, thread, folder, exact=True) as (holder, path):
         if isinstance(holder, Project):
             note = await rename_project_note(holder, path, new_path)
         else:
@@ -150,14 +153,15 @@ async def rename(path: str, new_path: str, thread: str | None) -> None:
 @notes.command()
 @path_argument
 @thread_option
+@project_option
 @run_async
-async def delete(path: str, thread: str | None) -> None:
+async def delete(path: str, thread: str | None, folder: Path | None) -> None:
     """Take a note out of lists, hints and search. Its versions stay until you `forget` them."""
     from ...api.history.notes import delete_note
     from ...api.projects.notes import delete_project_note
     from ...api.projects.project import Project
 
-    async with _open_note(path, thread, exact=True) as (holder, path):
+    async with _open_note(path, thread, folder, exact=True) as (holder, path):
         await (delete_project_note(holder, path) if isinstance(holder, Project) else delete_note(holder, path))
     click.echo(styled(f"Deleted {path} in {holder.name}. `rethread notes restore` brings it back."))
 
@@ -165,14 +169,15 @@ async def delete(path: str, thread: str | None) -> None:
 @notes.command()
 @path_argument
 @thread_option
+@project_option
 @run_async
-async def restore(path: str, thread: str | None) -> None:
+async def restore(path: str, thread: str | None, folder: Path | None) -> None:
     """Bring back a deleted note."""
     from ...api.history.notes import restore_note
     from ...api.projects.notes import restore_project_note
     from ...api.projects.project import Project
 
-    async with _open_note(path, thread, deleted_first=True, exact=True) as (holder, path):
+    async with _open_note(path, thread, folder, deleted_first=True, exact=True) as (holder, path):
         await (restore_project_note(holder, path) if isinstance(holder, Project) else restore_note(holder, path))
     click.echo(styled(f"Restored {path} in {holder.name}."))
 
@@ -180,16 +185,17 @@ async def restore(path: str, thread: str | None) -> None:
 @notes.command()
 @path_argument
 @thread_option
+@project_option
 @click.option("--limit", "-n", type=click.IntRange(min=1), default=20, metavar="N", help="How many; 20 by default.")
 @json_option
 @run_async
-async def history(path: str, thread: str | None, limit: int, as_json: bool) -> None:
+async def history(path: str, thread: str | None, folder: Path | None, limit: int, as_json: bool) -> None:
     """Print a note's versions, newest first, with what each changed."""
     from ...api.history.notes import change_in, versions_of
     from ...api.projects.notes import project_note_changes
     from ...api.projects.project import Project
 
-    async with _open_note(path, thread) as (holder, path):
+    async with _open_note(path, thread, folder) as (holder, path):
         if isinstance(holder, Project):
             changes = await project_note_changes(holder, path, limit)
             count = changes[0].version
@@ -208,6 +214,7 @@ async def history(path: str, thread: str | None, limit: int, as_json: bool) -> N
 async def _open_note(
     path: str,
     thread: str | None,
+    folder: Path | None,
     *,
     may_be_new: bool = False,
     shared: bool = False,
@@ -225,18 +232,20 @@ async def _open_note(
         raise click.UsageError("Give --shared or --thread, not both.")
     path, found = check_path(path), []
     async with open_call(thread, exact=exact) as call:
-        project = Project(call.access, call.project)
+        project = Project(call.access, await chosen_project(call, folder) or "")
         for deleted in (deleted_first, not deleted_first):
             of_project = await project_notes(project, deleted=deleted) if thread is None else []
             if shared or any(note.path == path for note in of_project):
                 yield project, path
                 return
-            found = [note for note in await notes_in(call, call.project, deleted=deleted) if note.path == path]
+            found = [note for note in await notes_in(call, project.name, deleted=deleted) if note.path == path]
             if found or may_be_new:
                 break
         if not found and not may_be_new:
-            where, listing = (f"Thread {call.name}", f" -t {thread}") if thread else (call.project, " --all")
+            where, listing = (f"Thread {call.name}", f" -t {thread}") if thread else (project.name, " --all")
             raise RethreadError(f"{where} has no note {path!r}. `rethread notes{listing}` lists those there are.")
+        if folder and not found:
+            raise click.UsageError("Start a note in another project with --shared, or name a thread with --thread.")
         if thread is None:
             holders = [view.thread for view in await view_notes(call.access, found[:1])]
             call = await open_by_prefix(call.access, holders[0].name if holders else None)

@@ -79,7 +79,7 @@ async def _recap_period(
     period = Selection(since=parse_date("--since", since), until=parse_date("--until", until))
     check_period(period.since, period.until)
     async with open_call(name) as call:
-        project = chosen_project(call, folder, everywhere)
+        project = await chosen_project(call, folder, everywhere)
         threads = (
             [call.thread] if call.thread else (await recent_threads(call.access, 10**9, project, period=period))[0]
         )

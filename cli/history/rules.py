@@ -106,16 +106,13 @@ async def _open_project(folder: Path | None, owner: str | None, rule: str = "") 
     from ...api.calls.access import Access
     from ...api.calls.call import Call
     from ...api.calls.request import Request
-    from ...api.chats.joining import is_only_a_name
     from ...api.projects.project import Project
     from ...api.projects.rules import project_with_rule
     from ...api.service import open_service
 
     async with open_service() as service:
         access = Access(service, Request(owner=owner) if owner else None)
-        is_name = folder and await is_only_a_name(access, str(folder))
-        name = str(folder) if is_name else chosen_project(Call(access), folder, everywhere=False)
-        project = Project(access, name or "")
+        project = Project(access, await chosen_project(Call(access), folder) or "")
         yield await project_with_rule(project, rule) if rule and not folder else project
 
 

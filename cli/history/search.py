@@ -62,7 +62,7 @@ async def search(
         raise click.UsageError("--thread cannot go with --project, --all or --client.")
     async with open_call(thread) as call:
         period = {"since": parse_date("--since", since), "until": parse_date("--until", until)}
-        project = chosen_project(call, folder, everywhere)
+        project = await chosen_project(call, folder, everywhere)
         found = await view_search(call, " ".join(words), project, client, **period, **filters)
     if as_json:
         echo_json(found.hits)

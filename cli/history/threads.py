@@ -33,18 +33,29 @@ async def list_threads(folder: Path | None, everywhere: bool, client: str | None
     from ...compaction.text import age
 
     async with open_call() as call:
-        project = chosen_project(call, folder, everywhere)
+        project = await chosen_project(call, folder, everywhere)
         found, more = await recent_threads(call.access, limit, project, client)
         views = await view_threads(call.access, found)
     if as_json:
         echo_json(views)
     else:
+        any_continues = any(view.continues for view in views)
         echo_table(
-            ["THREAD", "ACTIVE", "CLIENT", "WINDOWS", "SIZE", *["PROJECT"] * everywhere, "TITLE"],
+            [
+                "THREAD",
+                "ACTIVE",
+                "CLIENT",
+                "WINDOWS",
+                "SIZE",
+                *["PROJECT"] * everywhere,
+                *["CONTINUES"] * any_continues,
+                "TITLE",
+            ],
             [
                 [
                     *(view.short_name, age(view.updated_at), view.client, str(view.windows), size(view.size)),
                     *[Path(view.project).name or "-"] * everywhere,
+                    *[view.continues or "-"] * any_continues,
                     view.title,
                 ]
                 for view in views

@@ -76,3 +76,22 @@ async def test_over_http_chats_and_projects_are_those_of_the_tokens_owner(store)
             assert "No earlier chat" in await bob.thread_hint(continue_from=name)
             await chat(bob, "Guest list")
             assert listed(await bob.list_history(scope="all")) == ["Guest list"]
+
+
+async def test_every_command_takes_a_project_that_is_only_a_name():
+    async with connect(DESKTOP) as desktop:
+        first = name_in(await desktop.thread_hint(project="Wedding", new_project=True))
+        await desktop.write_note(thread=first, text="Guest list\nEighty.")
+        await desktop.write_note(thread=first, path="venue.md", text="The barn.", scope="project")
+        later = await chat(desktop, "Ninety.", "guest list")
+
+    def printed(*arguments):
+        return rethread(*arguments, "--project", "Wedding").stdout
+
+    assert re.match(rf"{later}\s.*\s{first}\s+Guest list", printed("threads"))
+    assert "Ninety" in printed("search", "ninety")
+    assert "Ninety" in printed("export")
+    printed("notes", "rename", "venue.md", "place.md")
+    assert printed("notes", "read", "place.md") == "The barn.\n"
+    printed("forget", "--yes")
+    assert printed("notes") == ""
