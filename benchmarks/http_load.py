@@ -79,8 +79,8 @@ READS: dict[str, Arguments] = {
 
 
 @asynccontextmanager
-async def serving(arguments: list[str], home: Path, database_url: str = "") -> AsyncIterator[Served]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+async def serving(arguments: list[str], home: Path, database_url: str = "", port: int = 0) -> AsyncIterator[Served]:
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     environment = {"HOME": str(home), "USERPROFILE": str(home), "RETHREAD_HOME": str(home / "store")}
     environment["RETHREAD_DATABASE_URL"] = database_url

@@ -22,7 +22,7 @@ from .vocabulary import Vocabulary
 
 OWNERS_FOLDER = "owners"
 
-_MOST_OPEN = 256
+MOST_OPEN = 256
 
 
 def part_folder(store_folder: Path, owner: str | None) -> Path:
@@ -56,7 +56,7 @@ class Parts:
         with self._lock:
             part = self._open.pop(owner, None) or Part(part_folder(self._folder, owner), owner)
             self._open[owner] = part
-            if len(self._open) > _MOST_OPEN:
+            if len(self._open) > MOST_OPEN:
                 del self._open[next(iter(self._open))]
             return part
 

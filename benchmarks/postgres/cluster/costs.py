@@ -1,0 +1,121 @@
+"""What calls, and machines that wait for sync, cost a server and the database."""
+
+import asyncio
+import re
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from statistics import median
+
+import psutil
+from msgspec import Struct
+
+from rethread.api.sync import messages
+from tests.postgres import Postgres
+
+from ...http_load import Served, User
+from ..calls import CALLS
+from .filling import LAST_THREAD
+from .hosts import Connection
+
+AFTER_A_WRITE = "search_history, just after a write"
+
+_CALLS_IN_A_TURN = 10
+
+
+class Contender(Struct):
+    server: Served
+    user: User
+    database: str = ""  # its name in PostgreSQL
+
+
+class Cost(Struct):
+    median: float  # these are milliseconds
+    server: float
+    database: float
+
+
+def database_processes(postgres: Postgres, name: str) -> list[psutil.Process]:
+    found = []
+    for (pid,) in postgres.run(f"SELECT pid FROM pg_stat_activity WHERE datname = '{name}'"):
+        with suppress(psutil.NoSuchProcess):
+            found.append(psutil.Process(pid))
+    return found
+
+
+def cpu_seconds(processes: Sequence[psutil.Process]) -> dict[int, float]:
+    seconds = {}
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            seconds[process.pid] = sum(process.cpu_times()[:2])
+    return seconds
+
+
+def spent(before: dict[int, float], after: dict[int, float]) -> float:
+    return sum(seconds - before.get(pid, 0) for pid, seconds in after.items())
+
+
+async def call_costs(postgres: Postgres, contenders: Sequence[Contender], rounds: int) -> dict[str, list[Cost]]:
+    """One client asks each in turn, so that all meet the same noise."""
+    costs = {}
+    with ExitStack() as stack:
+        connections = [stack.enter_context(closing(Connection(one.server.port))) for one in contenders]
+        for name in (*CALLS, AFTER_A_WRITE):
+            times, used = defaultdict(list), defaultdict(float)
+            for turn in range(1 + rounds // _CALLS_IN_A_TURN):
+                for number, (one, connection) in enumerate(zip(contenders, connections, strict=True)):
+                    parts = {"server": [one.server.process], "database": database_processes(postgres, one.database)}
+                    before = {part: cpu_seconds(processes) for part, processes in parts.items()}
+                    taken = [await _timed(connection, one.user, name) for _ in range(_CALLS_IN_A_TURN)]
+                    for part, processes in parts.items() if turn else ():  # the first only warms up
+                        used[number, part] += 1000 * spent(before[part], cpu_seconds(processes))
+                    times[number] += taken if turn else []
+            costs[name] = [
+                Cost(median(taken), used[number, "server"] / len(taken), used[number, "database"] / len(taken))
+                for number, taken in times.items()
+            ]
+    return costs
+
+
+async def _timed(connection: Connection, user: User, name: str) -> float:
+    if name == AFTER_A_WRITE:
+        await _timed(connection, user, "append_history")
+    arguments = CALLS[tool := name.partition(",")[0]](user)
+    started = time.perf_counter()
+    answer = await connection.call(user.token, tool, **arguments)
+    assert answer.is_ok and not re.search("No match|not indexed", answer.text), answer
+    return 1000 * (time.perf_counter() - started)
+
+
+async def waiting_costs(
+    postgres: Postgres, url: str, server: Served, tokens: dict[str, str]
+) -> tuple[float, float, float]:
+    """A machine of each owner syncs with nothing to send, and then waits. Meanwhile one of them gets news.
+
+    Returns the server's and the database's milliseconds for each second of one machine, and the seconds to that news.
+    """
+    [(head,)] = postgres.run("SELECT max(id) FROM changes", url)
+    postgres.run(f"""INSERT INTO sync_links SELECT DISTINCT owner, 1, '{{"sent": {head}}}' FROM threads""", url)
+    asked, name = messages.encode(messages.Request(link=1, received=str(head))), url.rpartition("/")[2]
+
+    async def machine(token: str) -> tuple[bool, float]:
+        with closing(Connection(server.port)) as connection:
+            for path in ("/sync", "/sync/wait"):
+                status, body = await connection.post(token, path, asked)
+                assert status == 200, body
+                reply = messages.decode(body, messages.Reply)
+                assert not reply.is_lost
+            return reply.has_more, time.monotonic()
+
+    server_before, database_before = server.cpu_seconds(), cpu_seconds(database_processes(postgres, name))
+    machines = asyncio.gather(*map(machine, tokens.values()))
+    await asyncio.sleep(messages.LONGEST_WAIT_SECONDS * 0.8)
+    with closing(Connection(server.port)) as connection:
+        await _timed(connection, User(next(iter(tokens.values())), LAST_THREAD), "append_history")
+    written_at = time.monotonic()
+    (has_news, woken_at), *others = await machines
+    assert has_news and not any(has_news for has_news, _ in others), "The wrong machines were told of news."
+    database = spent(database_before, cpu_seconds(database_processes(postgres, name)))
+    each = 1000 / len(tokens) / messages.LONGEST_WAIT_SECONDS
+    return (server.cpu_seconds() - server_before) * each, database * each, woken_at - written_at
