@@ -53,8 +53,7 @@ def named_thread(argument: str | None, option: str | None) -> str | None:
 
 async def chosen_project(call: "Call", folder: Path | None, everywhere: bool = False) -> str | None:
     """None stands for every project."""
-    from ..api.chats.joining import is_only_a_name
-    from ..api.projects.folders import project_of
+    from ..api.chats.joining import project_given
 
     if call.thread and (folder or everywhere):
         raise click.UsageError("--thread cannot go with --project or --all.")
@@ -64,7 +63,7 @@ async def chosen_project(call: "Call", folder: Path | None, everywhere: bool = F
         return None
     if folder is None:
         return call.project
-    return str(folder) if await is_only_a_name(call.access, str(folder)) else project_of(str(folder.absolute()))
+    return await project_given(call.access, folder)
 
 
 def complete(offers: Callable[["Call"], Awaitable[dict[str, str]]], typed: str) -> list["CompletionItem"]:

@@ -1,5 +1,6 @@
 """The hint: what an agent most needs in a window that starts empty."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 from typing import Literal
@@ -24,6 +25,7 @@ _CHECKPOINT_SHARE = 0.3
 _ENTRY_BYTES = (400, 240, 120, 60)  # tried in turn, until all entries fit
 _MOST_ENTRIES = 60
 _NOTES_BYTES = 200
+_FILE_NAME = re.compile(r"(?=.{,48}\Z)[\w./+-]+(?: [\w./+-]+){,2}")
 _LIST_DECISIONS = 'list_history(role="decision")'
 _PARENTS = {"subagent": "a subagent of", "fork": "a fork of", "continued": "continuing"}
 
@@ -57,7 +59,7 @@ def build_hint(facts: HintFacts, limit: int = HINT_BYTES, beside: Beside = "noth
     room = limit - byte_length(opening) - max(map(byte_length, closings))
     unread = _unread(facts.unread, room // 3)
     notes_room, paths = min(_NOTES_BYTES, room // 10), [note.path for note in facts.other_notes]
-    notes = _paths("Other notes: ", paths, notes_room, "read_note()")
+    notes = _paths("Other notes: ", paths, len(paths), notes_room, "read_note()")
     notes += project_notes_section(facts.project_notes, notes_room)
     rules = _rules(facts, int(room * _RULES_SHARE))
     room -= byte_length(unread + notes + rules)
@@ -177,12 +179,14 @@ def _since(facts: HintFacts, entry: Entry) -> str:
 
 
 def project_notes_section(paths: Sequence[str], room: int) -> str:
-    return _paths('Project notes (scope="project"): ', paths, room, 'read_note(scope="project")')
+    """Any thread's agent chose these, so one that is more than a file's name is only counted."""
+    names = [path for path in paths if _FILE_NAME.fullmatch(path)]
+    return _paths('Project notes (scope="project"): ', names, len(paths), room, 'read_note(scope="project")')
 
 
-def _paths(heading: str, paths: Sequence[str], room: int, way_to_rest: str) -> str:
+def _paths(heading: str, paths: Sequence[str], total: int, room: int, way_to_rest: str) -> str:
     parts = [f"{inert(path)}, " for path in paths[:_MOST_ENTRIES]]
-    listed = _counted(heading, parts, len(paths), room - 1, f"{way_to_rest})")
+    listed = _counted(heading, parts, total, room - 1, f"{way_to_rest})")
     return listed and listed.removesuffix(", ") + "\n"
 
 

@@ -100,6 +100,7 @@ def _heading(facts: HintFacts, branch: str) -> str:
     place = f" on {'this branch, ' * (thread.branch == branch)}{_name(thread.branch)}" if thread.branch else ""
     title = f' "{_name(thread.title)}"' if thread.title and thread.renamed_at else ""
     state = age(thread.updated_at) + ", still being read" * bool(facts.warning)
+    state += ", as its model saved it" * (thread.mode != "followed")
     return f"Earlier conversation{title}{place} ({state}):\n"
 
 

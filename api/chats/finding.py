@@ -14,7 +14,8 @@ from ..calls.access import Access
 from .chains import Chats
 
 _NO_SUBJECT = (
-    "latest last recent most earlier previous yesterday chat conversation thread continue where left off about"
+    "latest last recent most earlier previous yesterday chat conversation thread continue where left off about "
+    "what were was did"
 )
 _MOST_WORDS = 8
 _HITS_FOR_A_WORD = 200

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 from msgspec import Struct
 
@@ -10,13 +10,13 @@ from ...compaction.text import one_line, shorten, show_call
 from ...storage.errors import RethreadError
 from ...storage.remotes import normalised
 from ..calls.access import Access
-from ..projects.folders import is_excluded
+from ..projects.folders import is_excluded, project_of
 from ..wording import listed
 
 _LONGEST_NAME = 80
 
 
-class Project(Struct, frozen=True):
+class NamedProject(Struct, frozen=True):
     place: str  # a folder, or else only a name
     remote: str = ""
 
@@ -30,9 +30,9 @@ class Project(Struct, frozen=True):
         return any(f"/{_comparable(one)}".endswith(f"/{wanted}") for one in (self.place, self.remote) if one)
 
 
-async def project_named(access: Access, name: str, *, may_create: bool = False) -> Project:
+async def project_named(access: Access, name: str, *, may_create: bool = False) -> NamedProject:
     name, excluded = name.strip(), access.settings.privacy.exclude
-    known = [Project(*row) for row in await access.store.threads.projects(access.owner)]
+    known = [NamedProject(*row) for row in await access.store.threads.projects(access.owner)]
     known = [project for project in known if not is_excluded(project.place, excluded)]
     found = [one for one in known if one.place == name] or [one for one in known if one.answers_to(name)]
     if len(found := _without_clones(found)) == 1:
@@ -44,18 +44,23 @@ async def project_named(access: Access, name: str, *, may_create: bool = False) 
         start = show_call("thread_hint", project=shorten(name, _LONGEST_NAME), new_project=True)
         others = f"The projects are:{_list(_without_clones(known))}\n" if known else "There are no projects yet. "
         raise RethreadError(f"No project is named {name[:200]!r}. {others}If the user wants a new one: {start}")
-    is_plain = name.isprintable() and Project(name).name == name and not access.store.packer.clean(name)[1]
+    is_plain = name.isprintable() and NamedProject(name).name == name and not access.store.packer.clean(name)[1]
     if not is_plain or not 0 < len(name) <= _LONGEST_NAME:
         raise RethreadError(f"A new project's name is 1 to {_LONGEST_NAME} characters, and no path or secret.")
-    return Project(name)
+    return NamedProject(name)
 
 
-async def is_only_a_name(access: Access, name: str) -> bool:
-    """Whether a chat started a project of that name, which has no folder."""
-    return Project(name).name == name and bool(await access.store.threads.ids(access.owner, project=name))
+async def project_given(access: Access, folder: Path) -> str:
+    """For `--project`. A mistyped name must not stand for the repository that the user is in."""
+    for stored in (str(folder), *[str(folder.resolve())] * (not folder.is_dir())):
+        if stored.isprintable() and await access.store.threads.ids(access.owner, project=stored):
+            return stored
+    if folder.is_dir():
+        return project_of(str(folder.absolute()))
+    raise RethreadError(f"{folder} is neither a folder nor a stored project. `rethread threads --all` shows those.")
 
 
-def _without_clones(projects: Sequence[Project]) -> list[Project]:
+def _without_clones(projects: Sequence[NamedProject]) -> list[NamedProject]:
     """Those that share a folder or a remote are one project, for which the first stands."""
     distinct, seen = [], set[str]()
     for project in projects:
@@ -66,7 +71,7 @@ def _without_clones(projects: Sequence[Project]) -> list[Project]:
     return distinct
 
 
-def _list(projects: Sequence[Project]) -> str:
+def _list(projects: Sequence[NamedProject]) -> str:
     return listed([one_line(one.place + (f" ({one.remote})" if one.remote else "")) for one in projects])
 
 

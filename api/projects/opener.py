@@ -40,7 +40,7 @@ async def opener_of(project: Project, branch: str = "", *, caller: Thread | None
     await tell_of((thread for thread in latest if branch and thread.branch == branch), 1)
     if branch and not facts.threads:
         await tell_of(await recent(branch=branch, limit=_THREADS_TRIED), 1)
-    await tell_of(latest, _THREADS_TOLD)
+    await tell_of(sorted(latest, key=lambda thread: thread.mode == "chat"), _THREADS_TOLD)
     return build_opener(facts)
 
 

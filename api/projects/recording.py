@@ -31,6 +31,8 @@ async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, so
             "A project has rules, and no goals. Use update_constraint or drop_constraint, or leave `scope` out."
         )
     target, text, source = cleaned_arguments(call, target, text, source)
+    if kind == "update_constraint" and call.thread and call.thread.mode == "followed":
+        source = source or text  # which is looked for in the user's messages
     if not source:
         raise RethreadError(
             "Only the user sets or lifts a project's rule, so nothing was recorded. Give the #id or the words of "

@@ -6,7 +6,7 @@ from ....storage.records import Thread
 from ...calls.call import Call
 from ...chats.chains import Chats, all_chats, choice_lines
 from ...chats.finding import Candidates, find_chat
-from ...chats.joining import Project, project_named
+from ...chats.joining import NamedProject, project_named
 from ...history.replacements import notices_of_replacement
 from ...names import MOST_NAME_BYTES
 from ...window.hint import current_hint
@@ -55,7 +55,7 @@ async def thread_hint(
     return Verbatim(shorten(opening + hint, reply.max_bytes, tail_share=0.5))
 
 
-async def _candidates(call: Call, chats: Chats, wanted: str, project: Project | None) -> Candidates:
+async def _candidates(call: Call, chats: Chats, wanted: str, project: NamedProject | None) -> Candidates:
     may_be_name = wanted.isprintable() and byte_length(wanted) <= MOST_NAME_BYTES
     if may_be_name and (named := await plain.find_earlier(call, wanted)):
         return Candidates([chats.latest_of(named)], is_clear=True)
@@ -100,7 +100,7 @@ async def _take_up(call: Call, earlier: Thread) -> None:
         await plain.take_over(call, earlier)
 
 
-async def _join(call: Call, project: Project, *, has_saved: bool) -> None:
+async def _join(call: Call, project: NamedProject, *, has_saved: bool) -> None:
     async with call.writing() as thread:
         if thread.project == project.place or (project.remote and thread.remote == project.remote):
             return

@@ -136,3 +136,9 @@ async def test_a_chats_tools_fit_in_8000_bytes_too():
         tools = (await desktop.client.list_tools()).tools
     assert len(tools) == 10
     assert sum(len(f"{tool.name}{tool.description}{json.dumps(tool.input_schema)}".encode()) for tool in tools) < 8000
+
+
+async def test_where_were_we_names_no_subject():
+    async with connect(DESKTOP) as desktop:
+        await chat(desktop, "Porto trip")
+        assert 'Picked up "Porto trip"' in await desktop.thread_hint(continue_from="where were we?")

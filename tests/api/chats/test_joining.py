@@ -94,4 +94,4 @@ async def test_every_command_takes_a_project_that_is_only_a_name():
     printed("notes", "rename", "venue.md", "place.md")
     assert printed("notes", "read", "place.md") == "The barn.\n"
     printed("forget", "--yes")
-    assert printed("notes") == ""
+    assert rethread("notes", "--all").stdout == ""

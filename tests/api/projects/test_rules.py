@@ -153,7 +153,9 @@ async def test_a_question_an_exception_and_half_a_sentence_are_no_rules(claude_c
         assert "it is no rule" in await start(said).set_rule(said)
 
 
-@pytest.mark.parametrize(("text", "source"), [("Try migrations on a clone.", RULE), (RULE, "Make that a rule.")])
+@pytest.mark.parametrize(
+    ("text", "source"), [("Try migrations on a clone.", RULE), (RULE, "Make that a rule."), (RULE, None)]
+)
 async def test_the_users_sentence_is_found_in_text_or_in_source(claude_code, text, source):
     async with claude_code() as start:
         thread = start(RULE).hears("Make that a rule.")
@@ -261,3 +263,8 @@ async def test_a_stale_or_repeated_change_is_refused_with_the_present_state(shop
         with pytest.raises(StaleError, match="says that already"):
             await add_rule(project, "use a copy")
         assert [rule.text for rule in await view_rules(project, "binding")] == ["Use a copy."]
+
+
+def test_a_mistyped_project_gets_no_rule(shop):
+    assert "neither a folder nor" in rethread("rules", "add", RULE, "--project", "Weding", check=False).stderr
+    assert json_of("rules") == []
