@@ -20,6 +20,7 @@ from .words import has_all, stems, stems_found
 RuleStatus = Literal["binding", "proposed", "lifted"]
 
 _CANDIDATES_SHOWN = 8
+_MOST_CHARACTERS_JUDGED = 4000
 _FOR_ONCE = re.compile(
     r"\b(?:for now|for the moment|today|tonight|temporarily|this (?:once|one|time)|just once"
     r"|(?:for|in|on) this (?:task|change|commit|fix|pr|run|session|conversation))\b|这次|这一次|本次|暂时|今天",
@@ -32,7 +33,7 @@ _FOR_GOOD = re.compile(
 )
 # Other ways to say the same, and words that add nothing, where the talk is of a project's rule.
 _PLAINER = {
-    r"\b(?:get rid of|retire|revoke|rescind|scratch|withdraw|turn off|disable)\b(?=.*\brule\b)": "drop",
+    r"\b(?:get rid of|retire|revoke|rescind|scratch|withdraw|turn off|disable)\b(?=.{,80}\brule\b)": "drop",
     r"\brule (?:that says|saying|against|about)(?: (?:not|never))?(?: to)?\b": "rule",
     r"\*\*|\b(?:project(?:'s|-wide)?|permanently|for good|confirm that)\b": "",
 }
@@ -97,7 +98,9 @@ def rule_meant(rules: Sequence[Rule], words: str) -> Rule:
 
 def is_lifted_by(exchange: Exchange, rule: Rule, called: str, *, in_view: bool) -> bool:
     """For good. "Push to main" and "skip the rule this time" are about today's work, and leave the rule in force."""
-    message, before = (_plainer(text, rule) for text in (exchange.message, exchange.before))
+    if len(exchange.message) > _MOST_CHARACTERS_JUDGED:  # it is mostly pasted
+        return False
+    message, before = (_plainer(text[-_MOST_CHARACTERS_JUDGED:], rule) for text in (exchange.message, exchange.before))
     about = stems(f"{rule.name} {rule.text}")
     is_answer = not stems_found(message, about | stems(rule.id))
     if _FOR_ONCE.search(" ".join([message, *(one for one in sentences_of(before) if is_answer and "?" in one)])):
@@ -124,7 +127,7 @@ def _substance(text: str) -> str:
 def _plainer(text: str, rule: Rule) -> str:
     """Where the rule is quoted, its own "never" or full stop would be misread, so its id stands in."""
     words = re.escape(rule.text.rstrip(".!。！"))
-    quoted = rf"""(?:rule[:：]? *\**["“'`]?|\s*>\s*|["“'`]){words}[.!。！]?["”'`]?|(?:rule )?{rule.id}"""
+    quoted = rf"""(?:rule[:：]? *\**["“'`]?|\n?\n?> ?|["“'`]){words}[.!。！]?["”'`]?|(?:rule )?{rule.id}"""
     for pattern, plain in {quoted: f" rule {rule.id} ", **_PLAINER}.items():
         text = re.sub(pattern, plain, text, flags=re.IGNORECASE)
     return text

@@ -11,7 +11,7 @@ _PASTED = re.compile(r"(?s:(```|~~~).*?(?:\1|\Z))|(?m:^[ \t]*>.*)")
 _ITEM = r"([ \t]*)(?:[-*+•]|\d+[.)])\s"
 # A lone line break ends nothing, since the line before it may end in "never". Nor does a stop within a quotation.
 _KEPT_OR_END = re.compile(
-    rf"""(?P<kept>"[^"]*"|“[^“”]*”|^[ \t]*\d+\.)
+    rf"""(?P<kept>"[^"\n]*"|“[^“”]*”|^[ \t]*\d+\.)
     | (?:(?<!\.)(?<!\.\w)(?<!\betc)(?<!\bvs)\.|[!?])(?=\s) | [。！？] | \n(?=[ \t\r]*\n|{_ITEM})""",
     re.MULTILINE | re.VERBOSE,
 )

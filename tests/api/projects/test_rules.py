@@ -111,6 +111,7 @@ async def test_a_second_rule_on_one_subject_keeps_the_first_and_new_wording_repl
         (RULE, "", "Lift {id}.", True),
         (RULE, f'The project has the rule "{RULE}" Do you want to lift it?', "Yes", True),
         (RULE, f'To confirm: lift the project rule **"{RULE}"** permanently?', "Confirmed.", True),
+        (RULE, f"Shall I lift this rule?\n\n> {RULE}", "Yes.", True),
         (RULE, "", "For this task, ignore the migrations rule.", False),
         (RULE, "", "Leave the migrations rule as it is.", False),
         (RULE, "", "The migrations rule is fine.", False),
