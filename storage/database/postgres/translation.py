@@ -17,6 +17,7 @@ _LITERAL = re.compile(rf"\('((?:''|{re.escape(NUL_IN_LITERAL)}|[^'])*+)'\)|'(?:'
 _ESCAPE_IN_LITERAL = re.compile(f"''|{re.escape(NUL_IN_LITERAL)}")
 _PARAMETER = re.compile(r"'[^']*'|\?(\d*|literal)(?!\w)")
 _STATEMENTS_KEPT = 2_000
+_DIVIDED_BY = {"changes": ("owner", "TEXT"), "items": ("thread_id", "BIGINT")}  # the two large tables
 
 
 class Statement(Struct, frozen=True):
@@ -56,6 +57,7 @@ def parse(sql: str) -> exp.Expr:
 
 def generate(tree: exp.Expr) -> str:
     _drop_hints(tree)
+    _keep_to_own_rows(tree)
     _adapt_subqueries(tree)
     _adapt_lists(tree)
     _settle_types(tree)
@@ -109,6 +111,24 @@ def _drop_hints(tree: exp.Expr) -> None:
         ordered.set("nulls_first", bool(ordered.args.get("desc")))
 
 
+def _keep_to_own_rows(tree: exp.Expr) -> None:
+    """For a large owner's rows in the order of their ids, PostgreSQL would go through everyone's, by the primary key.
+
+    So they are ordered by their owner or thread first. It would drop that from the order if it saw a plain `=`.
+    """
+    for select in list(tree.find_all(exp.Select)):
+        source, where, order = (select.args.get(part) for part in ("from_", "where", "order"))
+        if not (source and source.name in _DIVIDED_BY and where and order) or order.expressions[0].this.name != "id":
+            continue
+        column, kind = _DIVIDED_BY[source.name]
+        for test in list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]:
+            if isinstance(test, exp.EQ) and test.this.name == column:
+                first = order.expressions[0].copy()
+                first.set("this", test.this.copy())
+                order.set("expressions", [first, *order.expressions])
+                _replace_with_any(test, exp.Array(expressions=[exp.cast(test.expression, kind)]))
+
+
 def _adapt_subqueries(tree: exp.Expr) -> None:
     for number, subquery in enumerate(tree.find_all(exp.Subquery)):
         if isinstance(subquery.parent, exp.From | exp.Join) and subquery.arg_key == "this" and not subquery.alias:
@@ -130,7 +150,7 @@ def _adapt_lists(tree: exp.Expr) -> None:
             table.replace(exp.Unnest(expressions=[exp.cast(values, "BIGINT[]", dialect="postgres")], alias=alias))
 
 
-def _replace_with_any(test: exp.In, array: exp.Expr) -> None:
+def _replace_with_any(test: exp.In | exp.EQ, array: exp.Expr) -> None:
     test.replace(exp.paren(exp.EQ(this=test.this, expression=exp.Any(this=exp.paren(array)))))
 
 

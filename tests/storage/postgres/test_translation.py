@@ -2,6 +2,7 @@
 
 from contextlib import closing
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -35,6 +36,23 @@ def test_one_translation_serves_every_owner():
     ada, bob = (translate(f"SELECT id FROM threads WHERE owner = {literal(owner)}") for owner in ("ada", "bob"))
     assert ada[0] is bob[0]
     assert (ada[1], bob[1]) == (["ada"], ["bob"])
+
+
+@pytest.mark.parametrize("order", ["ASC", "DESC"])
+@pytest.mark.parametrize(("table", "column", "value"), [("changes", "owner", "b"), ("items", "thread_id", 2)])
+async def test_the_first_or_last_of_a_large_owners_rows_is_found_without_reading_others(
+    store, url, table, column, value, order
+):
+    history = History(store)
+    for owner in "abc":
+        await history.add("text", owner=owner)
+    for owner in "cabac":  # the second was busy once, and has been quiet since
+        await history.add(*["text"] * 1_000, owner=owner)
+    with closing(Session(Address(url))) as session:
+        session.run("""INSERT INTO changes (owner, kind)
+            SELECT owner, 'items' FROM items JOIN threads ON threads.id = thread_id ORDER BY items.id; ANALYZE""")
+        statement, _ = translate(f"SELECT * FROM {table} WHERE {column} = ? AND id > ? ORDER BY id {order} LIMIT 200")
+        assert "Removed by Filter" not in str(session.run(f"EXPLAIN ANALYZE {statement.sql}", [value, 20]))
 
 
 async def test_nul_is_kept_wherever_it_is(store):
