@@ -7,7 +7,7 @@ from ..output import remark
 from ..running import run_async
 
 if TYPE_CHECKING:
-    from ...server.viewer.app import Keys
+    from ...server.viewer.keys import Keys
 
 
 @click.command()

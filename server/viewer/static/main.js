@@ -16,9 +16,11 @@ import { Outcome } from "./parts/outcome.js";
 import { InProject } from "./parts/project.js";
 import { InThread } from "./parts/thread.js";
 import { address, followAddress } from "./state/address.js";
+import { receiveKept } from "./state/drafts.js";
 import { listenToKeys } from "./state/keys.js";
 import { keepPlace, useArrival } from "./state/place.js";
-import { signIn, watchStore } from "./state/server.js";
+import { watchStore } from "./state/server.js";
+import { signIn } from "./state/session.js";
 
 const SHARED = { notes: NotesPage, files: FilesPage, failures: FailuresPage };
 const OF_THREAD = { timeline: ConversationPage, hint: HintPage, ledger: LedgerPage, recap: RecapPage, ...SHARED };
@@ -45,6 +47,7 @@ function Viewer() {
   `;
 }
 
+receiveKept();
 await signIn();
 followAddress(signIn);
 keepPlace();

@@ -3,6 +3,7 @@
 import os
 from contextlib import contextmanager
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.async_api import expect
@@ -26,7 +27,9 @@ def running_viewer():
         try:
             address = process.stdout.readline().strip()
             base, _, token = address.partition("#token=")
-            yield SimpleNamespace(address=address, base=base, token=token, process=process)
+            port = urlsplit(base).port
+            direct = f"http://127.0.0.1:{port}/"  # only a browser is sure to know the name
+            yield SimpleNamespace(address=address, base=base, direct=direct, port=port, token=token, process=process)
         finally:
             process.kill()
             print(process.stderr.read())  # shown if the test failed

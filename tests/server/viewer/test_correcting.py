@@ -188,7 +188,7 @@ async def test_a_change_never_goes_to_a_thread_whose_name_only_starts_the_same(p
     await converse("cart", "Fix the cart.")
     await converse("cart-2", "Fix the till.")
     await visit(page, "ledger?thread=cart")
-    await page.route("**/api/position?*", lambda route: route.abort())
+    await page.route("**/api/outline?*", lambda route: route.abort())
     rethread("forget", "--thread", "cart", "--yes")
     await submit(page, "Cancel other work, which is not listed", **{"Short name": "dark theme"})
     await expect(page.get_by_role("dialog")).to_contain_text("No thread is named 'cart'")

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
@@ -21,7 +22,9 @@ from .browsing import running_viewer
 
 @pytest.fixture
 def client(viewer):
-    with httpx2.Client(base_url=viewer.base, headers={"Authorization": f"Bearer {viewer.token}"}, timeout=60) as client:
+    with httpx2.Client(
+        base_url=viewer.direct, headers={"Authorization": f"Bearer {viewer.token}"}, timeout=60
+    ) as client:
         yield client
 
 
@@ -38,7 +41,7 @@ def test_nothing_stored_is_served_without_the_token(viewer, client):
         "session",
         *(endpoint.__name__ for endpoint in (*READS, *NOTE_READS, *CORRECTIONS, *NOTE_CORRECTIONS)),
     ):
-        assert httpx2.get(f"{viewer.base}api/{name}").status_code == 401
+        assert httpx2.get(f"{viewer.direct}api/{name}").status_code == 401
     assert client.get("/api/threads", headers={"Authorization": b"Bearer caf\xe9"}).status_code == 401
     assert client.get("/api/threads").status_code == 200
 
@@ -143,8 +146,9 @@ def test_the_browser_is_given_a_ticket_that_works_once(tmp_path, monkeypatch):
         try:
             token = ui.stdout.readline().strip().partition("#token=")[2]
             base, _, ticket = next(line for line in ui.stderr if "#token=" in line).strip().partition("#token=")
-            uses = [httpx2.get(f"{base}api/session", headers={"Authorization": f"Bearer {ticket}"}) for _ in range(2)]
-            assert (uses[0].json(), uses[1].status_code) == ({"token": token}, 401)
+            session = f"http://127.0.0.1:{urlsplit(base).port}/api/session"
+            uses = [httpx2.get(session, headers={"Authorization": f"Bearer {ticket}"}) for _ in range(2)]
+            assert (uses[0].json()["token"], uses[1].status_code) == (token, 401)
             ui.send_signal(signal.SIGINT)
             assert (ui.communicate(timeout=60)[1], ui.returncode) == ("", 0)
         finally:
@@ -153,9 +157,9 @@ def test_the_browser_is_given_a_ticket_that_works_once(tmp_path, monkeypatch):
 
 def test_a_second_viewer_takes_another_port_and_neither_takes_the_others_token(viewer):
     with running_viewer() as second:
-        assert second.base != viewer.base
+        assert second.port != viewer.port
         assert (
-            httpx2.get(f"{second.base}api/threads", headers={"Authorization": f"Bearer {viewer.token}"}).status_code
+            httpx2.get(f"{second.direct}api/threads", headers={"Authorization": f"Bearer {viewer.token}"}).status_code
             == 401
         )
 

@@ -2,7 +2,9 @@
 
 import { useState } from "preact/hooks";
 import { address, addressOf, amend, go } from "../state/address.js";
-import { Refusal, useAnswer } from "../state/server.js";
+import { draftOf, keepDraft } from "../state/drafts.js";
+import { useAnswer } from "../state/server.js";
+import { Refusal } from "../state/session.js";
 import { html } from "./html.js";
 import { correct } from "./outcome.js";
 import { Dialog, withCode } from "./widgets.js";
@@ -22,15 +24,15 @@ function FormDialog({ id, title, name, values, fields = [], submit = "Save", sco
   const key = addressOf("form", { id, thread, project, path });
   // The values are those that the dialog opened on, so that the server can tell if they are out of date.
   const fresh = { ...values, ...Object.fromEntries(fields.map((field) => [field.name, field.value ?? ""])) };
-  const [draft, setDraft] = useState(() => JSON.parse(sessionStorage.getItem(key)) ?? fresh);
+  const [draft, setDraft] = useState(draftOf(key) ?? fresh);
   const [{ isBusy, error }, setProgress] = useState({});
 
   function edit(changes) {
-    sessionStorage.setItem(key, JSON.stringify({ ...draft, ...changes }));
+    keepDraft(key, { ...draft, ...changes });
     setDraft({ ...draft, ...changes });
   }
   function close() {
-    sessionStorage.removeItem(key);
+    keepDraft(key, undefined);
     amend({ form: null });
   }
   async function send(event) {
@@ -40,7 +42,7 @@ function FormDialog({ id, title, name, values, fields = [], submit = "Save", sco
     try {
       // Whoever sends it again after a refusal has been told how things stand.
       await correct(name, { ...draft, ...(error instanceof Refusal && values) }, scope);
-      sessionStorage.removeItem(key);
+      keepDraft(key, undefined);
       if (after) go(after, { replace: true });
       else close();
     } catch (error) {

@@ -2,7 +2,8 @@
 
 import { useLayoutEffect } from "preact/hooks";
 import { address, amend } from "../state/address.js";
-import { get, post, Refusal } from "../state/server.js";
+import { get, look, post } from "../state/server.js";
+import { Refusal } from "../state/session.js";
 import { Shared } from "../state/shared.js";
 import { html } from "./html.js";
 import { linkedLines } from "./text.js";
@@ -17,6 +18,7 @@ const memoryOf = ({ thread, project }) => (thread ? ["hint", { thread }] : proje
 // `scope` is the thread or project in view, if it will still be there. The server's answer holds the way back.
 export async function correct(name, values, scope = address.value.query) {
   const [memory, query] = memoryOf(scope);
+  await look(); // so that it goes to no other program
   const before = memory ? (await get(memory, query)).lines.map(textOf) : [];
   const answer = await post(name, { ...query, ...values });
   outcome.set({ ...answer, scope, before: new Set(before) });

@@ -3,6 +3,7 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 import { address, queryString } from "./address.js";
 import { useLoading } from "./place.js";
+import { Refusal, request, storePosition } from "./session.js";
 import { Shared } from "./shared.js";
 
 const LOOK_MILLISECONDS = 300;
@@ -11,20 +12,6 @@ const LOOK_MILLISECONDS = 300;
 export const trouble = new Shared("");
 const changes = new Shared(0);
 let position;
-
-// The server understood, and said no.
-export class Refusal extends Error {}
-
-// The token arrives after the "#", which a browser never sends, and is taken out of the address at once.
-// All tabs share it, so the one that a restarted viewer opens signs the others in too.
-export async function signIn(addressBefore) {
-  const given = location.hash.match(/^#token=([\w-]+)$/);
-  if (!given) return false;
-  history.replaceState(null, "", addressBefore || "#/");
-  const session = await request("session", {}, given[1]).catch(() => null);
-  if (session) localStorage.setItem("token", session.token);
-  return true;
-}
 
 export const get = (name, query = {}) => request(name + queryString(query));
 
@@ -36,28 +23,16 @@ export async function post(name, values) {
   }
 }
 
-async function request(path, options = {}, token = localStorage.getItem("token")) {
-  const headers = { Authorization: `Bearer ${token}` };
-  const response = await fetch(`/api/${path}`, { ...options, headers }).catch(() => {
-    throw new Error("The viewer has stopped. Run `rethread ui`, and this page will carry on.");
-  });
-  if (response.ok) return response.json();
-  if (response.status === 401)
-    throw new Error("This page needs its token. Open the address that `rethread ui` printed, and it will carry on.");
-  if (response.status === 400) throw new Refusal((await response.json()).error);
-  throw new Error(`The viewer failed with status ${response.status}. Its terminal may say more.`);
-}
-
 export async function watchStore() {
-  if (!document.hidden) await look();
+  if (!document.hidden || !position) await look();
   setTimeout(watchStore, LOOK_MILLISECONDS);
 }
 
-async function look() {
+export async function look() {
   const before = position;
   try {
     const minute = Math.floor(Date.now() / 60_000); // so that ages stay true
-    position = `${await get("position", { following: address.value.query.thread })} ${minute}`;
+    position = `${await storePosition(address.value.query.thread)} ${minute}`;
     trouble.set("");
   } catch (error) {
     position = null;
