@@ -1,6 +1,5 @@
 """The store that adapters use unless they are given one. It opens when first needed, and closes at exit."""
 
-import atexit
 import os
 import threading
 from pathlib import Path
@@ -17,6 +16,5 @@ def default_store() -> BlockingRethread:
     pid, folder = os.getpid(), data_folder()
     with _opening:
         if (pid, folder) not in _stores:
-            store = _stores[pid, folder] = BlockingRethread()
-            atexit.register(lambda: os.getpid() == pid and store.close())
+            _stores[pid, folder] = BlockingRethread()
         return _stores[pid, folder]

@@ -1,14 +1,15 @@
 """The library for code that has no event loop, or has several."""
 
 import asyncio
+import atexit
+import os
+import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from contextlib import ExitStack
 from typing import Any, Self, TypeVar
 
-from anyio.from_thread import start_blocking_portal
-
 from ...storage.errors import RethreadError
+from ..service import Service
 from ..settings import Settings
 from .store import Folder, Rethread, service_in
 
@@ -19,12 +20,24 @@ class BlockingRethread(Rethread):
     """A store with an event loop of its own, in a background thread. Pass `wait` what you would `await`."""
 
     def __init__(self, folder: Folder = None, *, settings: Settings | None = None) -> None:
-        with ExitStack() as stack:
-            portal = stack.enter_context(start_blocking_portal())
-            # The portal's own way of starting a task would block the caller's event loop until this one is free.
-            self._loop = portal.call(asyncio.get_running_loop)
-            super().__init__(stack.enter_context(portal.wrap_async_context_manager(service_in(folder, settings))))
-            self._open: ExitStack | None = stack.pop_all()
+        opened = Future[Service]()
+        self._pid, self._closing = os.getpid(), Future[None]()
+        self._background = threading.Thread(target=asyncio.run, args=[self._serve(folder, settings, opened)])
+        self._background.daemon = True
+        self._background.start()
+        super().__init__(opened.result())
+        atexit.register(self.close)
+
+    async def _serve(self, folder: Folder, settings: Settings | None, opened: Future[Service]) -> None:
+        self._loop = asyncio.get_running_loop()
+        try:
+            async with service_in(folder, settings) as service:
+                opened.set_result(service)
+                await asyncio.wrap_future(self._closing)
+        except Exception as error:
+            if opened.done():
+                raise
+            opened.set_exception(error)
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
         """Run a call of this store or of one of its threads. Any thread of the program may do so."""
@@ -32,15 +45,18 @@ class BlockingRethread(Rethread):
 
     def submit(self, call: Coroutine[Any, Any, Result]) -> Future[Result]:
         """The same without waiting. Another event loop can await it through `asyncio.wrap_future`."""
-        if self._open is None:
+        if self._closing.done() or self._pid != os.getpid():
             call.close()
-            raise RethreadError("This store has been closed. Open another BlockingRethread.")
+            problem = "has been closed" if self._closing.done() else "was opened before this process was forked"
+            raise RethreadError(f"This store {problem}. Open another BlockingRethread.")
         return asyncio.run_coroutine_threadsafe(call, self._loop)
 
     def close(self) -> None:
-        stack, self._open = self._open, None
-        if stack:
-            stack.close()
+        """This also happens at exit."""
+        atexit.unregister(self.close)
+        if self._pid == os.getpid() and not self._closing.done():
+            self._closing.set_result(None)
+            self._background.join()
 
     def __enter__(self) -> Self:
         return self

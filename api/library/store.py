@@ -1,7 +1,7 @@
 """An open store, and what a service does with all of one owner's threads."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -16,6 +16,7 @@ from ..history.threads import ThreadView, recent_threads, view_threads
 from ..names import check_owner
 from ..service import Service, open_service
 from ..settings import Settings
+from ..sync.upkeep import syncing
 from ..tools.catalogue import TOOLS
 from ..window.originals import Originals
 from .searching import SearchOptions, search
@@ -24,8 +25,10 @@ from .thread import Reach, Thread, check_count
 Folder = str | PathLike[str] | None
 
 
-def service_in(folder: Folder, settings: Settings | None) -> AbstractAsyncContextManager[Service]:
-    return open_service(Path(folder).expanduser() if folder else None, settings)
+@asynccontextmanager
+async def service_in(folder: Folder, settings: Settings | None) -> AsyncIterator[Service]:
+    async with open_service(Path(folder).expanduser() if folder else None, settings) as service, syncing(service):
+        yield service
 
 
 class Rethread:

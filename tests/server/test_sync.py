@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from rethread.api import Rethread
 from rethread.api.sync.messages import Message, Request, VersionError, decode, encode
 from tests.agents import connect, rethread
 from tests.hosting import hosted, web
@@ -73,6 +74,10 @@ async def test_running_servers_and_hooks_keep_machines_in_step(server, home, tmp
         await eventually(lambda: there.call("read_note", path="plan.md"), "From the desk")
         await there.write_note(path="plan.md", text="From the laptop")
         await eventually(lambda: here.call("read_note", path="plan.md"), "From the laptop")
+
+        async with Rethread.open(hooked) as library:
+            await library.thread("agent").append([{"role": "user", "content": "From a program"}])
+            await eventually(lambda: there.call("read_history", thread="agent"), "From a program")
 
         (session := ClaudeSession(home)).user("Only a hook saw this")
         payload = {"hook_event_name": "Stop", "session_id": session.name, "transcript_path": str(session.path)}

@@ -9,6 +9,7 @@ from openai.types.responses import ResponseInputItemParam
 from rethread.api import Provider, Rethread, RethreadError
 from tests.adapters.scenario import assert_valid
 from tests.api.library.test_messages import SECRET
+from tests.api.sync.machines import joined_machines
 from tests.providers import Claude, OpenAICompaction, client_of, failure, text, tool_use
 
 SYSTEM = {"role": "system", "content": "Be brief."}
@@ -156,3 +157,24 @@ async def test_remote_compaction_needs_a_provider():
             await thread.compact("remote")
     with pytest.raises(RethreadError, match="takes a client"):
         Provider("gpt", "gpt")
+
+
+async def test_a_compaction_reaches_a_synced_machine_and_forgetting_takes_it_from_both(endpoint, tmp_path):
+    def is_on_disk(machine):
+        return any(b"sealed+" in file.read_bytes() for file in machine.folder.glob("rethread.db*"))
+
+    provider = Provider(client_of(endpoint), "first")
+    async with joined_machines(tmp_path, 2) as (_, here, there):
+        await there.say("So that the ids differ.", thread="other")
+        ours, theirs = (Rethread(machine.service).thread("t", provider=provider) for machine in (here, there))
+        await ours.append([SYSTEM, REQUEST, *step(endpoint, "a", "lives at 12 Elm Row")])
+        window = (await ours.compact("remote")).messages
+        for machine in (here, there):
+            await machine.sync()
+        assert (await theirs.messages())[:-1] == window[:-1]
+        assert is_on_disk(there)
+        await here.forget(items=((await ours.search("Elm Row", role="tool")).hits[0].id,))
+        for machine, thread in ((here, ours), (there, theirs)):
+            await machine.sync()
+            assert "sealed+" not in checked(endpoint, await thread.messages())
+            assert not is_on_disk(machine)

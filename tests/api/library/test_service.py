@@ -1,6 +1,9 @@
 """What a service with many customers needs."""
 
 import asyncio
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -78,3 +81,25 @@ async def test_threads_may_share_a_title_and_get_it_again():
         for name in ("a", "b", "b"):
             await rethread.thread(name).set_title("Lost parcel")
         assert [one.title for one in await rethread.threads()] == ["Lost parcel"] * 2
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="It forks.")
+def test_a_program_that_never_closes_its_store_exits_and_so_does_its_forked_worker():
+    program = """
+import os, sys
+from rethread.api import BlockingRethread, RethreadError
+rethread = BlockingRethread()
+thread = rethread.thread("t")
+rethread.wait(thread.append([{"role": "user", "content": "Go."}]))
+if os.fork():
+    os.wait()
+    print(rethread.wait(thread.messages())[0]["content"])
+else:
+    try:
+        rethread.wait(thread.messages())
+    except RethreadError as error:
+        print(error)
+"""
+    command = [sys.executable, "-Wignore::DeprecationWarning", "-c", program]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    assert (done.stderr, "forked" in done.stdout, done.stdout.split()[-1]) == ("", True, "Go.")
