@@ -87,7 +87,7 @@ def keep_tail(
     for step in reversed(steps):
         results_of = pair_results(step)
         calls_of = {results_of[item.id].id: item for item in step if item.id in results_of}
-        limit = min(result_limit, budget // (len(calls_of) + 1)) if not kept else result_limit
+        limit = result_limit if kept else min(result_limit, _share_of_a_result(step, budget, ledger, count))
         entries = [
             _keep(item, limit if item.kind == "result" else budget, ledger, count, calls_of.get(item.id))
             for item in step
@@ -101,6 +101,13 @@ def keep_tail(
         if step[0].role == "user":
             whole_exchanges = len(kept)
     return kept
+
+
+def _share_of_a_result(step: Sequence[Item], budget: int, ledger: Ledger, count: Count) -> int:
+    """The model has not seen the last step's results, so they shrink to what its reasoning and calls leave."""
+    results = sum(item.kind == "result" for item in step)
+    taken = sum(_keep(item, budget, ledger, count).tokens for item in step if item.kind != "result")
+    return min(budget // (results + 1), (budget - taken) // max(results, 1))
 
 
 def pair_results(items: Sequence[Item]) -> dict[int, Item]:

@@ -74,3 +74,16 @@ def test_a_fact_and_a_cancellation_outlast_three_compactions_and_a_restart(name,
         for text in (CANCELLATION, QUESTION, "log 1 line 0:"):
             hits = rethread.wait(thread.search(text, exact=True, role="tool" if "line" in text else "user")).hits
             assert [hit.copies for hit in hits if hit.id] == [1]
+
+
+@pytest.mark.parametrize("name", DRIVERS)
+def test_results_that_overfill_the_window_at_once_all_reach_the_model_cut(name):
+    def reading_at_once():
+        yield
+        request = yield [Call("read_log", {"number": number}) for number in range(30)]
+        assert all(f"log {number} line 0" in request for number in range(30))
+        yield "Read."
+
+    with BlockingRethread() as rethread:
+        script = Script(reading_at_once(), DRIVERS[name].REQUEST_TYPE)
+        assert DRIVERS[name].run(script, "Read the logs.", "plain", rethread=rethread) == "Read."
