@@ -65,7 +65,7 @@ class LogWriter:
         self._db = database
 
     async def add_items(self, kind: Literal["items", "rewind"], runs: Iterable[Sequence[int]]) -> None:
-        await self._db.write_many(LOG_ITEMS, [(kind, *run, time.time()) for run in runs])
+        await self._db.write_few(LOG_ITEMS, [(kind, *run, time.time()) for run in runs])
 
     async def add_forgetting(self, owner: str | None) -> Position:
         sql = "INSERT INTO changes (owner, kind) VALUES (?, 'forgetting') RETURNING id"

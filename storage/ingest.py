@@ -76,7 +76,7 @@ class Ingest:
             await self._date_fork(thread, None)
         if added:
             await self.name_results(thread.id, added)
-            await self._db.write_many(insert_statement("items", Item), map(astuple, added))
+            await self._db.write_few(insert_statement("items", Item), list(map(astuple, added)))
             await self._log.add_items("items", runs_of((item.id, thread.id, item.size) for item in added))
         for window in opened:  # after the items, so that the log never names one that is yet to come
             await self.add_window(window)
@@ -136,11 +136,11 @@ class Ingest:
     async def batch(self, thread: Thread, key: int) -> tuple[int, int, int] | None:
         """The digest, first id and last id of a batch that was appended under this key."""
         sql = "SELECT digest, first_item, last_item FROM batches WHERE thread_id = ? AND key = ?"
-        return await self._db.row(sql, thread.id, key)
+        return await self._db.look_up(sql, thread.id, key)
 
     async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
         sql = "INSERT INTO batches VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-        await self._db.write(sql, thread.id, key, digest, first, last)
+        await self._db.write_few(sql, [(thread.id, key, digest, first, last)])
 
     async def held(self, past: Sequence[Span], keys: Sequence[int | None]) -> dict[int, tuple[int, int, int]]:
         """For each key that these threads hold, the id, thread and window of its item."""

@@ -110,7 +110,7 @@ class Threads:
 
     async def save(self, thread: Thread) -> None:
         """Write back a thread that was read in the same transaction."""
-        await self._db.write(f"{_UPDATE} WHERE id = ?", *astuple(thread)[3:], thread.id)
+        await self._db.write_few(f"{_UPDATE} WHERE id = ?", [(*astuple(thread)[3:], thread.id)])
 
     async def recent(
         self,

@@ -89,6 +89,10 @@ class Database(ABC):
     @abstractmethod
     async def write_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
 
+    async def write_few(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """For a statement that touches one row, by its key, each time that it runs."""
+        await self.write_many(sql, rows)
+
     @abstractmethod
     def transaction(self, *, fail_fast: bool = False) -> AbstractAsyncContextManager[None]:
         """All or nothing, and on disk by the end of the block. A nested block joins the outer one.

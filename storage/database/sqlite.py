@@ -28,11 +28,12 @@ _WRITER_PRAGMAS = f"""
 """
 _SECONDS_REFUSAL_HOLDS = 2
 _SECONDS_BETWEEN_TRIES = 0.005
+_ROWS_WORTH_A_THREAD, _BYTES_WORTH_A_THREAD = 32, 100_000
 
 
 class SqliteDatabase(Database):
     _writer: aiosqlite.Connection
-    # For `few_rows`: a connection of its own, and the one that `_writer` drives.
+    # For `few_rows` and `write_few`: a connection of its own, and the one that `_writer` drives.
     _direct: sqlite3.Connection
     _direct_writer: sqlite3.Connection
 
@@ -105,6 +106,15 @@ class SqliteDatabase(Database):
                 self._direct_writer.executemany(sql, rows)
             else:
                 await self._writer.executemany(sql, rows)
+
+    async def write_few(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """On the event loop too, since a transaction has the lock, and only its commit waits for the disk."""
+        sizes = (len(value) for row in rows for value in row if isinstance(value, bytes | str))
+        if len(rows) > _ROWS_WORTH_A_THREAD or sum(sizes) > _BYTES_WORTH_A_THREAD:
+            await self.write_many(sql, rows)
+        else:
+            async with self.transaction():
+                self._direct_writer.executemany(sql, rows)
 
     async def claim_item_ids(self, count: int, at_least: int) -> int:
         [newest] = await self.look_up(NEWEST_ITEM_ID)
