@@ -140,7 +140,7 @@ class _Run:
         self._beside = {name: parameters[name] for name in _IN_A_COMPACTION_REQUEST if name in parameters}
         self.conversation.thread.provider = Provider(self._client, parameters["model"], **self._beside)
         await self.conversation.load()
-        await self.conversation.add(self.conversation.unstored(history) if is_first else [])
+        await self.conversation.add(await self.conversation.new_in(history) if is_first else [])
         self._model = parameters["model"]
         self._stored = _as_request(self.conversation.window)
         return list(self._stored)
@@ -250,5 +250,5 @@ def _identity(message: Message) -> Hashable:
     """A result may have been cut, and the program may have marked a block for the cache."""
     content = message["content"]
     blocks = [{"text": content}] if isinstance(content, str) else map(_fields, content)
-    said = (one.get("id") or one.get("tool_use_id") or one.get("text") or one.get("content") for one in blocks)
+    said = (next(filter(None, map(one.get, ("id", "tool_use_id", "text", "content", "source"))), "") for one in blocks)
     return message["role"], *map(str, said)

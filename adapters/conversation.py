@@ -78,6 +78,11 @@ class Conversation:
         ends = (known[max(len(known) - len(history), 0) :] for known in (self.window, self._last_given))
         return list(history[max(_end_of(list(map(self._identity, known)), identities) for known in ends) :])
 
+    async def new_in(self, history: Sequence[Message]) -> list[Message]:
+        """The same for the history that a run begins with, which the program may have kept in a way of its own."""
+        new = self.unstored(history)
+        return new if len(new) < len(history) else new[await self.thread.count_stored(new) :]
+
     async def add(
         self, messages: Sequence[Message], input_tokens: int | None = None, *, key: str | None = None
     ) -> None:

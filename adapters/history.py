@@ -67,6 +67,10 @@ class History(Generic[Native]):
     async def _unstored(self, history: Sequence[Native]) -> list[Message]:
         """A history may end long before the thread does, as after a failed run, so look for its last stored reply."""
         conversation, latest, asks_store = self.conversation, list[Message](), False
+
+        async def new_in(messages: list[Message]) -> list[Message]:
+            return await conversation.new_in(messages) if asks_store else conversation.unstored(messages)
+
         if self._window is None:
             asks_store = bool(await conversation.load())
             self._prompt = list(takewhile(_instructs, chain.from_iterable(map(self._translation.to_dicts, history))))
@@ -76,8 +80,8 @@ class History(Generic[Native]):
             if key and (key == self._last_key or (asks_store and await conversation.thread.has_key(key))):
                 self._last_key = key
                 after_step = list(dropwhile(_result_ids, reversed(latest[:-1])))
-                return min(after_step, conversation.unstored(latest[::-1]), key=len)
-        return conversation.unstored(list(dropwhile(_instructs, reversed(latest))))
+                return min(after_step, await new_in(latest[::-1]), key=len)
+        return await new_in(list(dropwhile(_instructs, reversed(latest))))
 
     def _newest_first(self, history: Sequence[Native]) -> Iterator[Message]:
         for native in reversed(history):
@@ -116,7 +120,9 @@ def _result_ids(message: Message) -> list[str]:
 def _identity(message: Message) -> object:
     """Not its id: a program that keeps its history as text gets new ids with every run."""
     said = _call_ids(message) or _result_ids(message) or "".join(block["text"] for block in _blocks(message, "text"))
-    return message.get("role"), said or message.get("text")
+    blocks = message["content"] if message.get("role") == "user" and not _result_ids(message) else ()
+    attached = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
+    return message.get("role"), said or message.get("text"), *attached
 
 
 def _key(message: Message) -> str | None:

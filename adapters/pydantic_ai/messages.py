@@ -31,7 +31,9 @@ _ROLES = {"system-prompt": "system", "user-prompt": "user"}
 def _to_dicts(message: ModelMessage) -> list[Message]:
     fields = _given(ModelMessagesTypeAdapter.dump_python([message], mode="json")[0])
     parts = fields.pop("parts")
+    fields.pop("instructions", None)  # each run sends its own
     if isinstance(message, ModelResponse):
+        fields["usage"] = {name: value for name, value in fields["usage"].items() if value}
         reply = {"role": "assistant", "id": fields["timestamp"], "input_tokens": message.usage.input_tokens}
         return [{**reply, "content": list(map(_to_block, parts)), _FIELD: fields}]
     written = list(map(_from_request_part, parts))

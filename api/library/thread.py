@@ -25,6 +25,7 @@ from ..window.budget import budget_of
 from ..window.current import current_messages, take_back, take_back_all
 from ..window.next_window import Keep
 from ..window.originals import Originals
+from ..window.overlap import count_stored
 from ..window.remote import add_due_hint
 from .declarations import RECOVERY_TOOLS, declarations
 from .memory import run_memory_command
@@ -91,6 +92,11 @@ class Thread:
         """Whether messages were appended with this key, in any window."""
         call = await self._call()
         return bool(call.thread and await call.store.ingest.batch(call.thread, record_key(key)))
+
+    async def count_stored(self, history: Sequence[Any]) -> int:
+        """How many messages at the start of a history of your own the thread has. The rest are yours to append."""
+        call = await self._call()
+        return await count_stored(call, as_dicts(list(history))) if call.thread else 0
 
     async def messages(self) -> list[Message]:
         """The current window as the model should see it, also after a restart."""

@@ -8,7 +8,7 @@ from typing import Any, cast, get_args
 from ...storage.errors import RethreadError
 from ...storage.records import NewItem, Role
 from ..gemini.parts import part_items, parts_of
-from ..reading.content import block_items, call, parse_arguments, response_item, result, text_of
+from ..reading.content import block_items, blocks_in, call, parse_arguments, response_item, result, text_of
 from ..reading.jsonl import MALFORMED, seconds
 from ..reading.speakers import context
 
@@ -52,8 +52,9 @@ def read_messages(messages: Sequence[Any]) -> list[list[NewItem]]:
 
 def begins_window(message: Mapping[str, Any], items: Sequence[NewItem]) -> bool:
     """Whether it holds the API's own compaction."""
-    # Anthropic's block has no text if its compaction failed.
-    return message.get("type") == "compaction" or any(item.kind == "summary" and item.text for item in items)
+    # OpenAI's item has an id, also where a framework makes it a block. Anthropic's has no text if it failed.
+    is_block = any(block.get("type") == "compaction" and block.get("id") for block in blocks_in(message.get("content")))
+    return is_block or message.get("type") == "compaction" or any(one.kind == "summary" and one.text for one in items)
 
 
 def compacts(message: Mapping[str, Any]) -> bool:

@@ -7,6 +7,8 @@ from rethread.adapters import extras
 from rethread.adapters.conversation import Conversation
 from rethread.api import BlockingRethread
 from tests.adapters.drivers import DRIVERS
+from tests.api.library.test_messages import SECRET, claude_step
+from tests.providers import text
 
 
 def said(*texts):
@@ -28,6 +30,30 @@ def test_only_what_follows_the_stored_history_is_new_though_words_recur(history,
         first.wait(first.add(said("go", "OK", "more", "OK")))
         restarted.wait(restarted.load())
         assert first.unstored(said(*history)) == restarted.unstored(said(*history)) == said(*new)
+
+
+@pytest.mark.parametrize(
+    ("history", "new"),
+    [
+        (["go", f"KEY {SECRET}", "more", "OK", "read", "next"], ["next"]),
+        (["go", f"KEY {SECRET}", "next"], ["next"]),
+        (["go", f"KEY {SECRET}", "more"], ["more"]),
+        (["more", "OK", "read", "A PERSON REPLIED", "next"], ["A PERSON REPLIED", "next"]),
+        (["other", "OK", "next"], ["other", "OK", "next"]),
+        (["go", "next"], ["go", "next"]),
+    ],
+)
+def test_a_history_without_reasoning_or_calls_is_known_after_a_compaction_a_failure_and_a_restart(history, new):
+    reply = [{"type": "thinking", "thinking": "Hm.", "signature": "s"}, text("O"), text("K")]
+    with BlockingRethread() as rethread:
+        thread = rethread.thread("t")
+        rethread.wait(thread.append([*said("go", f"KEY {SECRET}", "more"), {"role": "assistant", "content": reply}]))
+        rethread.wait(thread.compact("reset"))
+        rethread.wait(thread.append([*said("read"), *claude_step()]))
+    with BlockingRethread() as rethread:
+        conversation = Conversation("t", 8000, {"rethread": rethread})
+        conversation.wait(conversation.load())
+        assert conversation.wait(conversation.new_in(said(*history))) == said(*new)
 
 
 def test_after_a_compaction_a_history_may_go_on_from_the_window_or_from_itself():

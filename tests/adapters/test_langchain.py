@@ -131,3 +131,17 @@ def test_a_run_without_a_name_is_told_how_to_give_one():
     agent = create_agent(scripted()[0], middleware=[RethreadMiddleware(context_window=8000)])
     with pytest.raises(RethreadError, match="thread_id"):
         agent.invoke({"messages": ["Go."]})
+
+
+def test_a_history_of_text_is_stored_once_after_a_failed_run_and_another_image_is_a_new_message():
+    def showing(animal):
+        return HumanMessage([{"type": "text", "text": "And this?"}, {"type": "image", "url": f"file:{animal}"}])
+
+    history = [("user", "Go."), ("assistant", "Done."), ("user", "Read.")]
+    model, requests = scripted("Done.", call("read_log", number=1))
+    run(model, history[:1])
+    for given in (history, [*history, showing("cat")], [showing("dog")]):
+        with pytest.raises((RuntimeError, StopIteration)):  # the model has no more replies
+            run(model, given, [read_log])
+    assert [message.text[:5] for message in requests[-1][:-2]] == ["Go.", "Done.", "Read.", "", "log 1"]
+    assert [message.content for message in requests[-1][-2:]] == [showing("cat").content, showing("dog").content]

@@ -112,3 +112,22 @@ async def test_reasoning_signatures_and_failed_tools_outlast_a_restart(run, api,
         search = rethread.thread("t").search
         assert len(rethread.wait(search("no record", failed=True)).hits) == 1
         assert rethread.wait(search("c2ln", exact=True)).hits == []
+
+
+@pytest.mark.parametrize("run", [in_pydantic_ai, in_langchain])
+async def test_a_compaction_in_openais_reply_begins_a_window_and_goes_back_unchanged(run):
+    compaction, requests = {"type": "compaction", "id": "cmp_1", "encrypted_content": SIGNATURE}, []
+
+    def respond(request):
+        requests.append(json.loads(request.content)["input"])
+        reply = responses_reply(len(requests))
+        reply["output"][:0] = [compaction] if len(requests) == 1 else []
+        return httpx2.Response(200, json={"id": f"r{len(requests)}", "model": "any", **reply})
+
+    for prompt in ("Go.", "Again."):
+        with BlockingRethread() as rethread:
+            http = httpx2.AsyncClient(transport=httpx2.MockTransport(respond))
+            await run("responses", http, prompt, [], context_window=128_000, rethread=rethread)
+    for request in requests[1:]:
+        assert request[0] == compaction
+        assert [json.dumps(request).count(text) for text in ("[Rethread hint]", "function_call_output")] == [1, 2]
