@@ -18,6 +18,7 @@ START = Position(0)
 
 LOG_ITEMS = """INSERT INTO changes (owner, kind, thread_id, first_id, last_id, stored_at)
     SELECT owner, ?1, id, ?3, ?4, ?5 FROM threads WHERE id = ?2"""
+OWNERS_LAST_ENTRY = "SELECT id FROM changes WHERE owner = ? ORDER BY id DESC LIMIT 1"
 SELECT_BODIES = """SELECT body FROM notes WHERE thread_id = ? AND scope = ? AND path = ? AND version BETWEEN ? AND ?
     ORDER BY version"""
 TICK = 1e-6  # seconds of logical time
@@ -75,7 +76,7 @@ class LogWriter:
         """The last entry that a transaction would have to wait for."""
         if (owner := self._db.writing_for) is None:
             return await self._db.value("SELECT coalesce(max(id), 0) FROM changes")
-        return await self._db.value("SELECT coalesce(max(id), 0) FROM changes WHERE owner = ?", owner)
+        return await self._db.value(OWNERS_LAST_ENTRY, owner) or START
 
     async def now(self) -> float:
         """The logical time: the clock's, but later than all that is stored even if the clock was set back."""

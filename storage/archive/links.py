@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ..changes import Position
+from ..changes import OWNERS_LAST_ENTRY, START, Position
 from ..database import IN_LIST, Database, as_json
 from ..records import LARGEST_ID
 
@@ -43,13 +43,13 @@ class Links:
     @asynccontextmanager
     async def receiving(self, owner: str, key: int) -> AsyncIterator[None]:
         """In a transaction, marks what the block changes as having come by that link."""
-        before = await self._db.value("SELECT coalesce(max(id), 0) FROM changes WHERE owner = ?", owner)
+        before = await self._db.value(OWNERS_LAST_ENTRY, owner) or START
         yield
         await self._db.write("UPDATE changes SET link = ? WHERE owner = ? AND id > ?", key, owner, before)
 
     async def has_changes(self, owner: str, key: int, position: Position) -> bool:
         """Whether there is something to send by that link."""
-        return bool(await self._db.row(f"SELECT 1 FROM {UNSENT} LIMIT 1", owner, position, END, key))
+        return bool(await self._db.row(f"SELECT 1 FROM {UNSENT} ORDER BY id LIMIT 1", owner, position, END, key))
 
     async def mark_shared(self, thread_ids: Iterable[int]) -> None:
         sql = f"INSERT INTO shared_threads SELECT id FROM threads WHERE id {IN_LIST} ON CONFLICT DO NOTHING"
