@@ -9,8 +9,8 @@ from hashlib import sha256
 from itertools import chain, dropwhile, takewhile
 from typing import Any, Generic, TypeVar
 
-from ..api import RethreadError
-from .conversation import Conversation, Message, Options
+from ..api import Provider, RethreadError
+from .conversation import Conversation, Message, Options, Strategy
 
 Native = TypeVar("Native")
 
@@ -27,13 +27,27 @@ class Translation(Generic[Native]):
 class History(Generic[Native]):
     """Serves one run. Its coroutines go through `conversation.run` or `conversation.wait`."""
 
-    def __init__(self, translation: Translation[Native], name: str, context_window: int, options: Options) -> None:
-        self.conversation = Conversation(name, context_window, options, _identity)
+    def __init__(
+        self,
+        translation: Translation[Native],
+        name: str,
+        context_window: int,
+        options: Options,
+        strategy: Strategy = "summary",
+    ) -> None:
+        self.conversation = Conversation(name, context_window, options, _identity, strategy)
         self._translation = translation
         self._prompt: list[Message] = []  # the leading system messages, which each run brings and none stores
         self._window: list[Native] | None = None
         self._last_key: str | None = None
         self.is_changed = False  # whether the last window was more than the one before it plus the new messages
+
+    def use(self, provider: Provider) -> None:
+        """A compaction serves only the model that made it, so for another the window is read again."""
+        thread = self.conversation.thread
+        if thread.provider and thread.provider.name != provider.name:
+            self._window = None
+        thread.provider = provider
 
     async def window(self, history: Sequence[Native], beside: Callable[[], Sequence[object]]) -> list[Native]:
         """Call it before each model call. `beside` gives the instructions and tools."""

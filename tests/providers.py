@@ -105,7 +105,8 @@ class OpenAICompaction:
             for message in map(_in_blocks, request["input"])
             if message.get("role") == "user"
         ]
-        reply = {"object": "response.compaction", "output": [*kept, item], "usage": {"output_tokens": 300}}
+        usage = {"input_tokens": 9000, "output_tokens": 300}
+        reply = {"object": "response.compaction", "output": [*kept, item], "usage": usage}
         return self.refusal or httpx2.Response(200, json=reply)
 
 

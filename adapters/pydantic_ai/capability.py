@@ -10,9 +10,10 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models import ModelRequestContext
 
 from ...api.library.declarations import declarations
-from ..conversation import Options
+from ..conversation import Options, Strategy
 from ..history import History
 from .messages import TRANSLATION
+from .provider import ModelProvider
 
 
 class RethreadCapability(AbstractCapability[Any]):
@@ -21,8 +22,10 @@ class RethreadCapability(AbstractCapability[Any]):
     _history: History[ModelMessage]  # only a run's own copy has one
     _messages: Sequence[ModelMessage] = ()  # the run's growing history, which the hooks of the whole run are not given
 
-    def __init__(self, name: str, *, context_window: int, **options: Unpack[Options]) -> None:
-        self._new_history = lambda: History(TRANSLATION, name, context_window, options)
+    def __init__(
+        self, name: str, *, context_window: int, strategy: Strategy = "summary", **options: Unpack[Options]
+    ) -> None:
+        self._new_history = lambda: History(TRANSLATION, name, context_window, options, strategy)
         self._toolset = FunctionToolset[Any]([self._tool(declared) for declared in declarations("responses")])
 
     @classmethod
@@ -47,6 +50,7 @@ class RethreadCapability(AbstractCapability[Any]):
             tools = [*parameters.function_tools, *parameters.output_tools] if parameters else []
             return [request.instructions, *((tool.description, tool.parameters_json_schema) for tool in tools)]
 
+        history.use(ModelProvider(ctx))
         window = await history.conversation.run(history.window(messages, beside))
         return window if history.is_changed else messages
 

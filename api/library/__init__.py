@@ -1,6 +1,6 @@
 """Rethread for people who write their own agent loop, or a service around one."""
 
-from ...clients.messages.provider import COMPACTION_BETA, Provider, client_loop
+from ...clients.messages.provider import COMPACTION_BETA, Compacted, Provider, client_loop
 from ...compaction.budget import Budget
 from ..history.search import HitView, SearchView
 from ..history.threads import ThreadView
@@ -17,6 +17,7 @@ __all__ = [
     "Appended",
     "BlockingRethread",
     "Budget",
+    "Compacted",
     "HitView",
     "Provider",
     "Reach",

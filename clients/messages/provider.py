@@ -1,7 +1,7 @@
 """Asking OpenAI or Anthropic to compact a window, through the program's own client."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextvars import ContextVar
 from inspect import iscoroutinefunction
 from itertools import takewhile
@@ -47,20 +47,22 @@ class Provider:
     async def compact(self, window: Sequence[Message], clean: Callable[[str], str]) -> Compacted:
         """`window` is redacted already, and `clean` redacts the instructions."""
         leading = list(takewhile(instructs, window))
-        field = "instructions" if self._is_openai else "system"
-        texts = [self._parameters.get(field), *(message.get("content") for message in leading)]
-        parameters = {name: value for name, value in self._parameters.items() if name != field}
-        if instructions := "\n\n".join(filter(None, map(text_of, texts))):
-            parameters[field] = clean(instructions)
-        ask = self._ask_openai if self._is_openai else self._ask_anthropic
         try:
-            compacted = await ask(window[len(leading) :], parameters)
+            compacted = await self._ask(leading, window[len(leading) :], clean)
             has_summary = any(map(compacts, compacted.messages))
         except Exception as error:  # either SDK's own, or a reply of another shape
             raise SummaryFailed(self._describe(error)) from error
         if not has_summary:
             raise SummaryFailed("its reply holds no compaction")
         return compacted
+
+    async def _ask(self, leading: list[Message], messages: Sequence[Message], clean: Callable[[str], str]) -> Compacted:
+        field = "instructions" if self._is_openai else "system"
+        texts = [self._parameters.get(field), *(message.get("content") for message in leading)]
+        parameters = {name: value for name, value in self._parameters.items() if name != field}
+        if instructions := "\n\n".join(filter(None, map(text_of, texts))):
+            parameters[field] = clean(instructions)
+        return await (self._ask_openai if self._is_openai else self._ask_anthropic)(messages, parameters)
 
     async def _ask_openai(self, messages: Sequence[Message], parameters: dict[str, Any]) -> Compacted:
         reply = await self._post(self._client.responses.with_raw_response.compact, input=messages, **parameters)
@@ -75,12 +77,13 @@ class Provider:
 
     async def _post(self, method: Callable[..., Any], **request: Any) -> Any:
         """The reply as it was sent, since an SDK's objects add fields and drop others."""
-        if not iscoroutinefunction(self._client.post):
-            response = await asyncio.to_thread(method, **request)
-        else:
-            loop = client_loop.get() or asyncio.get_running_loop()
-            response = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(method(**request), loop))
+        is_async = iscoroutinefunction(self._client.post)
+        response = await (self._on_client_loop(method(**request)) if is_async else asyncio.to_thread(method, **request))
         return response.http_response.json()
+
+    async def _on_client_loop(self, call: Coroutine[Any, Any, Any]) -> Any:
+        loop = client_loop.get() or asyncio.get_running_loop()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, loop))
 
     def _describe(self, error: Exception) -> str:
         if getattr(error, "status_code", None) in (401, 403):  # a refusal of a key often quotes a part of it

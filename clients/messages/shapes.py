@@ -92,12 +92,12 @@ def add_shape(
         outline = _Outliner(read, items, redacts).outline(bare)
         outline = redact_value(outline) if redacts else outline
         rebuilt = StoredMessage(list(items), Shape(shape.key, message=outline)).rebuilt()
-        signed = list(signed_blocks(message))
+        signed, is_same = list(signed_blocks(message)), rebuilt == message
         # A provider refuses a signed block that has changed, and its signature holds the secret too.
-        is_valid = (keeps_signatures or not signed) and signed == list(signed_blocks(rebuilt))
+        is_valid = (keeps_signatures or not signed) and (is_same or signed == list(signed_blocks(rebuilt)))
         if is_valid and not (redacts and _leaks(bare, rebuilt, read, items)):
             shape.message = outline
-        if rebuilt != message or shape.message is None:
+        if not is_same or shape.message is None:
             original = msgpack.encode(message)
     if len(packed := msgpack.encode(shape)) > MAX_ITEM_BYTES:
         packed = msgpack.encode(Shape(shape.key, len(items)))

@@ -21,8 +21,9 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from rethread.adapters.langchain import RethreadMiddleware
 from rethread.adapters.pydantic_ai import RethreadCapability
 from rethread.api import BlockingRethread
-from tests.adapters.scenario import assert_valid
+from tests.adapters.scenario import CONTEXT_WINDOW, assert_valid, read_log
 from tests.api.library.test_messages import SECRET
+from tests.providers import Claude, OpenAICompaction, failure, text, tool_use
 
 SIGNATURE = f"c2ln {SECRET}"  # which redaction would change
 THOUGHT = "The cheaper record may be the missing one."
@@ -131,3 +132,46 @@ async def test_a_compaction_in_openais_reply_begins_a_window_and_goes_back_uncha
     for request in requests[1:]:
         assert request[0] == compaction
         assert [json.dumps(request).count(text) for text in ("[Rethread hint]", "function_call_output")] == [1, 2]
+
+
+@pytest.mark.parametrize("endpoint_type", [Claude, OpenAICompaction])
+@pytest.mark.parametrize("is_down", [False, True])
+async def test_pydantic_ais_model_compacts_in_the_middle_of_a_run_and_only_it_gets_the_result(
+    endpoint_type, is_down, caplog
+):
+    endpoint, requests = endpoint_type(), []
+    endpoint.refusal = failure(500) if is_down else None
+
+    def as_claude(request):
+        requests.append(request)
+        return [text("Done.") if endpoint.compactions else tool_use("read_log", {"number": len(requests)})]
+
+    def as_openai(sent):
+        if sent.url.path.endswith("compact"):
+            return endpoint(sent)
+        requests.append(json.loads(sent.content))
+        call = {"type": "function_call", "name": "read_log", "call_id": f"c{len(requests)}"}
+        output = {} if endpoint.compactions else {"output": [{**call, "arguments": '{"number":1}'}]}
+        return httpx2.Response(200, json={"id": "r", "model": "any", **responses_reply(2), **output})
+
+    async def run(prompt, name):
+        endpoint.respond = as_claude
+        http = httpx2.AsyncClient(transport=httpx2.MockTransport(endpoint if endpoint_type is Claude else as_openai))
+        options, profile = {"http_client": http, "max_retries": 0, **CLIENT}, {"supports_compaction_on_demand": True}
+        if endpoint_type is Claude:
+            provider = AnthropicProvider(anthropic_client=AsyncAnthropic(**options))
+            model = AnthropicModel(name, provider=provider, profile=profile)
+        else:
+            model = OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=AsyncOpenAI(**options)))
+        agent = Agent(model, system_prompt="Be brief.", instructions=f"Use {SECRET}", tools=[read_log])
+        with BlockingRethread() as rethread:
+            memory = RethreadCapability("t", context_window=CONTEXT_WINDOW, strategy="remote", rethread=rethread)
+            await agent.run(prompt, capabilities=[memory], model_settings={"max_tokens": 99})
+
+    for prompt, name in ((f"Go with {SECRET}", "first"), ("Again.", "first"), ("Once more.", "second")):
+        await run(prompt, name)
+    sent = [json.dumps(request) for request in requests[-3:]]
+    assert ["sealed+" in request for request in sent] == [not is_down, not is_down, False]
+    assert all(part in request for request in sent for part in ("Be brief.", f"Use {SECRET}", "[Rethread hint]"))
+    assert SECRET not in json.dumps(endpoint.compactions)
+    assert ("did not compact" if is_down else "was compacted by first") in caplog.text
