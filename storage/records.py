@@ -39,6 +39,7 @@ DecisionKind = Literal[
     "update_constraint",
     "drop_constraint",
 ]
+EventKind = DecisionKind | Literal["withdraw_cancellation"]  # which only a person's undo records
 
 
 def record_key(*parts: object) -> int:
@@ -239,7 +240,7 @@ class Note(Struct, frozen=True):
 class Decision(Struct, frozen=True):
     id: int
     thread_id: int
-    kind: DecisionKind
+    kind: EventKind
     target: str
     text: str = ""
     at: float = 0

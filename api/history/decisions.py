@@ -12,7 +12,7 @@ from ...compaction.ledger.state import Entry, Ledger
 from ...compaction.ledger.words import has_all, quotes, stems
 from ...storage.errors import RethreadError, StaleError
 from ...storage.items import Selection
-from ...storage.records import Decision, DecisionKind, Item, Span
+from ...storage.records import Decision, EventKind, Item, Span
 from ...storage.threads import title_from, with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
@@ -22,7 +22,7 @@ MOST_TARGET_CHARACTERS = 120
 MOST_TEXT_CHARACTERS = 4000
 
 _ITEM_ID = re.compile(r"#(\d{1,18})\b.*|(\d{1,18})", re.DOTALL)
-_ENDED_BY: dict[str, tuple[DecisionKind]] = {
+_ENDED_BY: dict[str, tuple[EventKind]] = {
     "cancelled": ("cancel_goal",),
     "deferred": ("defer_goal",),
     "done": ("complete_goal",),
@@ -34,7 +34,7 @@ _ASKING_TOOL = re.compile("question|user_input", re.IGNORECASE)
 
 async def decide(
     call: Call,
-    kind: DecisionKind,
+    kind: EventKind,
     target: str,
     text: str = "",
     source: str | int | None = None,
@@ -100,7 +100,7 @@ def cleaned_arguments(call: Call, target: str, text: str, source: str | int | No
 
 
 async def decide_in_person(
-    call: Call, kind: DecisionKind, target: str, text: str = "", *, seen: int | None = None
+    call: Call, kind: EventKind, target: str, text: str = "", *, seen: int | None = None
 ) -> Entry:
     """The agent may be at that very work, so the hint falls due again at its next hook.
 
@@ -119,16 +119,18 @@ async def decide_in_person(
     return entry
 
 
-def way_back(entry: Entry, events: int = 1) -> tuple[list[DecisionKind], str]:
-    """The decisions that undo an entry's last events, and their text. Work that was never recorded becomes a goal."""
+def way_back(entry: Entry, events: int = 1) -> tuple[list[EventKind], str]:
+    """The decisions that undo an entry's last events, and their text."""
     before = next(iter(Ledger(entry.events[:-events]).entries()), None)
     if entry.is_constraint:
         was_in_force = before and before.status == "binding"
         is_reworded = before and was_in_force and before.description != entry.description
         wording = before.description or before.name if before and is_reworded else ""
         return ["update_constraint" if was_in_force else "drop_constraint"], wording
-    restoring: list[DecisionKind] = [] if entry.status == "active" else ["restore_goal"]
-    return [*restoring, *_ENDED_BY.get(before.status if before else "active", ())], ""
+    if not before:
+        return ["withdraw_cancellation"], ""
+    restoring: list[EventKind] = [] if entry.status == "active" else ["restore_goal"]
+    return [*restoring, *_ENDED_BY.get(before.status, ())], ""
 
 
 async def end_in_person(call: Call, name: str) -> Entry:

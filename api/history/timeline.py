@@ -1,4 +1,4 @@
-"""A thread as a series of windows: how full each grew, and what the next began with."""
+"""A thread as a series of windows, and how full each grew."""
 
 from itertools import accumulate
 
@@ -6,11 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...storage.errors import RethreadError
-from ...storage.items import Sample, Selection, WindowExtent
-from ...storage.records import LARGEST_ID, Kind
+from ...storage.items import Sample, WindowExtent
+from ...storage.records import LARGEST_ID
 from ..calls.call import Call
-from .items import ItemView, view_item
-from .notices import Notices
 from .threads import ThreadView, view_threads
 
 _POINTS_A_WINDOW = 80
@@ -45,14 +43,6 @@ class Curve(Struct, frozen=True):
     window: int
     points: list[Sample]
     is_estimate: bool  # drawn from the items' sizes, because the client reported no totals
-
-
-class Handover(Struct, frozen=True):
-    """What the model was given after a compaction."""
-
-    hint: ItemView | None
-    summary: ItemView | None
-    is_hint_late: bool  # the model had already started work
 
 
 async def windows_of(call: Call, first: int = 1, last: int = LARGEST_ID) -> list[WindowView]:
@@ -110,17 +100,3 @@ async def curve(call: Call, window: WindowView) -> Curve:
     rate = window.tokens / max(sizes[-1], 1) if window.tokens else 1 / _BYTES_A_TOKEN
     points = [replace(sample, tokens=round(size * rate)) for sample, size in zip(samples, sizes, strict=True)]
     return Curve(window.number, points, True)
-
-
-async def handover(call: Call, window: WindowView, characters: int) -> Handover:
-    items, own, notices, (first, last) = call.store.items, call.lineage[:1], Notices(call), window.ids
-
-    async def opening(kind: Kind) -> ItemView | None:
-        selection = Selection.between(first, last, role="system", kinds=(kind,))
-        found = await items.select(own, selection, limit=1)
-        return await view_item(found[0], own[0].thread, notices, characters) if found else None
-
-    hint = await opening("hint")
-    work = Selection(after=first - 1, before=hint.id if hint else LARGEST_ID, role="assistant")
-    is_late = bool(hint and await items.select_ids(own, work, limit=1))
-    return Handover(hint, await opening("summary"), is_late)

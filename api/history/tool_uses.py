@@ -15,6 +15,7 @@ from ...storage.search.query import Search
 from ...storage.store import Store
 
 _ITEMS_AT_ONCE = 500
+_ITEMS_AHEAD = 200  # among which is the call of the first result that is wanted
 _WORK = Selection(kinds=("message", "call", "result"), rewound=False, from_rethread=False)
 _SEARCHERS = frozenset(["grep", "egrep", "rg", "ag"])
 _COMPLAINT = re.compile(r"\b(?:e?grep|rg|ag|fatal|\w*sh): ")
@@ -39,17 +40,33 @@ class ToolUse(Struct):
 
 async def tool_uses(store: Store, covered: Search, mentioning: str = "") -> AsyncIterator[ToolUse]:
     """Those that a search with these filters would cover. Calls that lack the text `mentioning` may be left out."""
-    ids = await store.threads.ids(covered.owner) if covered.thread_ids is None else covered.thread_ids
-    last_items = {thread_id: last for thread_id, last in covered.inherited_items if thread_id not in ids}
     filters = Selection(window=covered.window, tool=covered.tool, since=covered.since, until=covered.until)
-    for thread in (await store.threads.get_many([*ids, *last_items])).values():
-        span = Span(thread, last_items.get(thread.id, thread.last_item))
-        if thread.updated_at < (covered.since or 0):
+    for span in await _spans(store, covered):
+        if span.thread.updated_at < (covered.since or 0):
             continue
         if wanted := set(await store.items.select_ids([span], filters, limit=LARGEST_ID)):
-            for use in await _read(store, span, mentioning.casefold()):
+            earlier = Selection(before=min(wanted))
+            ahead = await store.items.select_ids([span], earlier, limit=_ITEMS_AHEAD, newest_first=True)
+            for use in await _read(store, span, min([*ahead, *wanted]) - 1, mentioning.casefold()):
                 if use.item.id in wanted or (use.result and use.result.id in wanted):
                     yield use
+
+
+async def latest_part(store: Store, covered: Search, items: int) -> Search:
+    """Narrowed to the time of about so many of the latest items, if it covers more."""
+    for span in sorted(await _spans(store, covered), key=lambda span: -span.thread.updated_at):
+        ids = await store.items.select_ids([span], Selection(), limit=items + 1, newest_first=True)
+        if len(ids) > items and (oldest := await store.items.get(ids[-1])):
+            return replace(covered, since=oldest.at)
+        items = max(items - len(ids), 0)
+    return covered
+
+
+async def _spans(store: Store, covered: Search) -> list[Span]:
+    ids = await store.threads.ids(covered.owner) if covered.thread_ids is None else covered.thread_ids
+    last_items = {thread_id: last for thread_id, last in covered.inherited_items if thread_id not in ids}
+    threads = await store.threads.get_many([*ids, *last_items])
+    return [Span(thread, last_items.get(thread.id, thread.last_item)) for thread in threads.values()]
 
 
 async def failed_item_ids(store: Store, covered: Search) -> list[int]:
@@ -58,10 +75,10 @@ async def failed_item_ids(store: Store, covered: Search) -> list[int]:
     return [item.id for use in failures for item in (use.item, use.result) if item]
 
 
-async def _read(store: Store, span: Span, mentioning: str) -> list[ToolUse]:
+async def _read(store: Store, span: Span, after: int, mentioning: str) -> list[ToolUse]:
     known: dict[int, Step | None] = {}
     uses: dict[int, ToolUse] = {}
-    reader, after, has_unnamed = StepReader(known), 0, False
+    reader, has_unnamed = StepReader(known), False
     while items := await store.items.select([span], replace(_WORK, after=after), limit=_ITEMS_AT_ONCE):
         after = items[-1].id
         for item in items:

@@ -71,14 +71,26 @@ async def lift_rule(project: Project, which: str, *, seen: int | None = None) ->
     return await _change(project, which, seen, ("binding", "proposed"), "drop_constraint")
 
 
+async def propose_again(project: Project, which: str, *, seen: int | None = None) -> Rule:
+    """Take back the accepting or the declining of a proposed rule."""
+    return await _change(project, which, seen, ("binding", "lifted"), "update_constraint", proposed=True)
+
+
 async def _change(
-    project: Project, which: str, seen: int | None, allowed: tuple[RuleStatus, ...], kind: DecisionKind, text: str = ""
+    project: Project,
+    which: str,
+    seen: int | None,
+    allowed: tuple[RuleStatus, ...],
+    kind: DecisionKind,
+    text: str = "",
+    *,
+    proposed: bool = False,
 ) -> Rule:
     async with project.writing() as thread:
         rule = rule_meant(await rules_of(project), which)
         if rule.status not in allowed or seen not in (None, len(rule.events)) or text == rule.text:
             raise StaleError(f"Nothing changed, because rule {rule.id} is {rule.status} by now: {rule.text!r}")
-        return await record(project, thread, kind, rule, text=text, by_user=True)
+        return await record(project, thread, kind, rule, text=text, by_user=True, proposed=proposed)
 
 
 def rule_text(project: Project, text: str) -> str:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...storage.errors import RethreadError
-from ...storage.records import Decision, DecisionKind
+from ...storage.records import Decision, EventKind
 from .names import NameIndex, is_opposite, is_spelt_alike
 from .words import ordered_stems, stems, words_of
 
@@ -26,7 +26,7 @@ class Entry(Struct, frozen=True):
     status: Status
     events: list[Decision] = []
     # What the events add up to, so that no later event need go through them again.
-    latest_message: dict[DecisionKind, int] = {}  # behind each kind of event
+    latest_message: dict[EventKind, int] = {}  # behind each kind of event
     reported_words: set[frozenset[str]] = set()  # the user's, as reported by the model
     sourced: list[Decision] = []  # the events with the user's word behind them
     replacements: list[Decision] = []
@@ -49,7 +49,12 @@ class Entry(Struct, frozen=True):
     def latest(self) -> Decision:
         return self.events[-1]
 
-    def last(self, *kinds: DecisionKind) -> Decision | None:
+    @property
+    def is_only_cancelled(self) -> bool:
+        """In person, with no other record of the work."""
+        return all(event.kind == "cancel_goal" and event.by_user for event in self.events)
+
+    def last(self, *kinds: EventKind) -> Decision | None:
         return next((event for event in reversed(self.events) if event.kind in kinds), None)
 
     @property

@@ -29,6 +29,11 @@ class Marks:
             if event.short_name and event.short_name not in self._called_off.by_name:
                 self._called_off.put(event.short_name, name)
 
+    def remove(self, name: str) -> None:
+        """A goal that cites no message."""
+        for called in [called for called, full in self._called_off.by_name.items() if full == name]:
+            self._called_off.remove(called)
+
     def on(self, text: str, item: Item | None, logical_time: float) -> list[Decision]:
         if not self._called_off.by_name:
             return []

@@ -31,6 +31,13 @@ class NameIndex(Generic[Value]):
             for word in words:
                 self._by_every_word[word].append(name)
 
+    def remove(self, name: str) -> None:
+        self.by_name.pop(name, None)
+        for word in self._stems.pop(name, ()):
+            self._by_every_word[word].remove(name)
+            if name in self._by_rarest_word.get(word, ()):
+                self._by_rarest_word[word].remove(name)
+
     def containing(self, words: frozenset[str]) -> list[Value]:
         """Those whose names have all of these words, newest first."""
         names = reversed(self._by_every_word.get(self._rarest(words), ()))

@@ -8,7 +8,7 @@ from typing import NoReturn
 from msgspec.structs import replace
 
 from ...storage.errors import RethreadError, StaleError
-from ...storage.records import Decision, DecisionKind, Item
+from ...storage.records import Decision, EventKind, Item
 from .entries import Entries, Entry, Status, cites_later_message, overrules
 from .marks import Marks
 from .names import is_opposite, is_spelt_alike
@@ -23,23 +23,24 @@ _LABELS: dict[Status, str] = {
     "binding": "constraint",
     "dropped": "constraint lifted",
 }
-_CHANGES: dict[DecisionKind, tuple[str, str]] = {
+_CHANGES: dict[EventKind, tuple[str, str]] = {
     "replace_solution": ("approach replaced", "now"),
     "undo_implementation": ("work rolled back", "undone"),
 }
 _NOTICES_SHOWN = 3
-_NOTICES: dict[DecisionKind, str] = {
+_NOTICES: dict[EventKind, str] = {
     "cancel_goal": "was CANCELLED",
     "defer_goal": "was deferred",
     "replace_solution": "had its approach replaced",
 }
 # For each kind of event: the statuses it applies to (None is "never recorded"), and the status it leaves.
-_TRANSITIONS: dict[DecisionKind, tuple[set[Status | None], Status]] = {
+_TRANSITIONS: dict[EventKind, tuple[set[Status | None], Status]] = {
     "add_goal": ({None, "active"}, "active"),
     "complete_goal": ({"active", "deferred", "done"}, "done"),
     "cancel_goal": ({None, "active", "deferred", "done", "cancelled"}, "cancelled"),
     "defer_goal": ({"active", "deferred"}, "deferred"),
     "restore_goal": ({"cancelled", "deferred", "done"}, "active"),
+    "withdraw_cancellation": ({"cancelled"}, "active"),
     "replace_solution": ({"active", "done"}, "active"),
     "undo_implementation": ({"active", "done"}, "active"),
     "update_constraint": ({None, "binding", "dropped"}, "binding"),
@@ -133,9 +134,13 @@ class Ledger:
         return self._constraints if decision.kind in CONSTRAINT_KINDS else self._goals
 
     def _enter(self, entry: Entry, decision: Decision) -> None:
-        entry.add(decision)
         key = (entry.is_constraint, entry.name)
         self._entries.pop(key, None)
+        if decision.kind == "withdraw_cancellation" and entry.is_only_cancelled:  # so it never was a goal
+            self._goals.remove(entry.name)
+            self._marks.remove(entry.name)
+            return
+        entry.add(decision)
         self._entries[key] = entry
         self._entries_like(decision).put(entry.name, entry)
         if not entry.is_constraint:

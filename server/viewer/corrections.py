@@ -18,11 +18,20 @@ from ...api.service import Service
 from ...api.sync.membership import sync_elsewhere
 from .reading import Endpoint, Ids, Positive, target_of
 
-Kind = Literal["cancel_goal", "restore_goal", "defer_goal", "complete_goal", "update_constraint", "drop_constraint"]
+Kind = Literal[
+    "cancel_goal",
+    "withdraw_cancellation",
+    "restore_goal",
+    "defer_goal",
+    "complete_goal",
+    "update_constraint",
+    "drop_constraint",
+]
 Kinds = Annotated[list[Kind], Meta(min_length=1, max_length=2)]
 
 _DECIDED: dict[Kind, str] = {
     "cancel_goal": "Cancelled",
+    "withdraw_cancellation": "Took back the cancellation of",
     "restore_goal": "Restored",
     "defer_goal": "Deferred",
     "complete_goal": "Marked as done",
@@ -59,30 +68,40 @@ async def decide(in_thread: Call, kinds: Kinds, target: str, text: str = "", see
 
 
 async def add_rule(call: Call, project: str, text: str) -> Corrected:
-    return _ruled("Added", project, await rules.add_rule(Project(call.access, project), text), lift_rule)
+    return _ruled("Added", project, await rules.add_rule(Project(call.access, project), text))
 
 
 async def accept_rule(call: Call, project: str, id: str, seen: Positive) -> Corrected:
     rule = await rules.accept_rule(Project(call.access, project), id, seen=seen)
-    return _ruled("Put in force", project, rule, lift_rule)
+    return _ruled("Put in force", project, rule)
 
 
 async def reword_rule(call: Call, project: str, id: str, text: str, seen: Positive) -> Corrected:
     rule = await rules.reword_rule(Project(call.access, project), id, text, seen=seen)
-    before = next(event.text for event in reversed(rule.events[:-1]) if event.text)
-    return _ruled("Reworded", project, rule, reword_rule, text=before)
+    return _ruled("Reworded", project, rule)
 
 
 async def lift_rule(call: Call, project: str, id: str, seen: Positive) -> Corrected:
     rule = await rules.lift_rule(Project(call.access, project), id, seen=seen)
-    if all(event.proposed for event in rule.events[:-1]):  # only an agent can propose it again
-        return Corrected(f"Declined the rule “{rule.text}”")
-    return _ruled("Lifted", project, rule, accept_rule)
+    return _ruled("Declined" if rule.events[-2].proposed else "Lifted", project, rule)
 
 
-def _ruled(verb: str, project: str, rule: rules.Rule, back: Endpoint, **values: str) -> Corrected:
-    undone = undo(back, project=project, id=rule.id, seen=len(rule.events), **values)
-    return Corrected(f"{verb} the rule “{rule.text}”", undone)
+async def propose_rule(call: Call, project: str, id: str, seen: Positive) -> Corrected:
+    return _ruled(
+        "Went back to proposing", project, await rules.propose_again(Project(call.access, project), id, seen=seen)
+    )
+
+
+def _ruled(verb: str, project: str, rule: rules.Rule) -> Corrected:
+    """The way back leads to the status that it had, or else to the wording."""
+    before = next(iter(rules.rules_from(rule.events[:-1])), None)
+    values = {"project": project, "id": rule.id, "seen": len(rule.events)}
+    if before and before.status == rule.status:
+        back = undo(reword_rule, text=before.text, **values)
+    else:
+        leading_to = {"binding": accept_rule, "proposed": propose_rule, "lifted": lift_rule}
+        back = undo(leading_to[before.status if before else "lifted"], **values)
+    return Corrected(f"{verb} the rule “{rule.text}”", back)
 
 
 async def unpin(call: Call, id: Positive, is_unpinned: bool) -> Corrected:
@@ -109,6 +128,7 @@ CORRECTIONS: tuple[Endpoint, ...] = (
     accept_rule,
     reword_rule,
     lift_rule,
+    propose_rule,
     unpin,
     rename_thread,
     forget,

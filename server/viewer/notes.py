@@ -24,6 +24,7 @@ class Listed(Struct, frozen=True):
     at: float
     origin: str
     is_deleted: bool
+    replaced_in: str = ""  # the later thread that has the current note
 
 
 class Version(Struct, frozen=True):
@@ -53,7 +54,10 @@ async def notes(call: Call, project: str | None = None) -> list[Listed]:
             listed += [Listed(one.path, one.size, one.at, one.origin.rpartition(",")[0], deleted) for one in found]
         else:
             found = await own.notes_in(_in_thread(call), deleted=deleted)
-            listed += [Listed(one.path, one.size, one.at, _origin(call, one.thread_id), deleted) for one in found]
+            for one, view in zip(found, await own.view_notes(call.access, found), strict=True):
+                is_own = one.thread_id == call.lineage[0].thread.id
+                origin = _origin(call, one.thread_id)
+                listed.append(Listed(one.path, one.size, one.at, origin, deleted, view.replaced_in if is_own else ""))
     return listed
 
 

@@ -24,6 +24,7 @@ from ...api.history.items import find_item
 from ...api.history.pins import unpinned_messages
 from ...api.history.search import Search, SearchRole, as_chosen, caught_up, view_search
 from ...api.history.threads import count_threads, recent_threads, view_threads
+from ...api.history.tool_uses import latest_part
 from ...api.projects.folders import branch_of
 from ...api.projects.opener import opener_of
 from ...api.projects.project import Project
@@ -61,8 +62,11 @@ async def counts(call: Call) -> object:
 
 async def threads(call: Call, project: str | None = None, client: str | None = None, limit: Positive = 100) -> object:
     found, has_more = await recent_threads(call.access, limit, project, client)
-    views = zip(found, await view_threads(call.access, found), strict=True)
-    listed = [asdict(view) | {"latest_words": await latest_words(call.access, thread)} for thread, view in views]
+    continued = {thread.parent_id for thread in found if thread.relation == "continued"}
+    listed = [
+        asdict(view) | {"latest_words": await latest_words(call.access, one), "is_continued": one.id in continued}
+        for one, view in zip(found, await view_threads(call.access, found), strict=True)
+    ]
     return {"threads": listed, "has_more": has_more}
 
 
@@ -178,15 +182,21 @@ async def recap(in_thread: Call, window: Positive | None = None) -> object:
     return (await recap_of(in_thread, _RECAP_BYTES, window))[1].lines
 
 
-async def files(call: Call, project: str | None = None) -> object:
-    return await changed_files(call, await _covered(call, project))
+async def files(call: Call, items: Positive, project: str | None = None) -> object:
+    """Among about so many of the latest `items`."""
+    covered = await latest_part(call.store, await _covered(call, project), items)
+    return {"files": await changed_files(call, covered), "since": covered.since}
 
 
-async def activity(call: Call, project: str | None = None, file: str | None = None, limit: Positive = 30) -> object:
-    """The changes to a file, or else the failures, latest first."""
+async def activity(
+    call: Call, items: Positive, project: str | None = None, file: str | None = None, limit: Positive = 30
+) -> object:
+    """All changes to a file, or else the failures among about so many of the latest `items`. Latest first."""
     covered = await _covered(call, project)
+    covered = covered if file else await latest_part(call.store, covered, items)
     heading, found = await find_activity(call, covered, project or call.project, file, failed=file is None)
-    return {"heading": heading, "entries": await entries_of(call, found[::-1][:limit]), "has_more": len(found) > limit}
+    entries = await entries_of(call, found[::-1][:limit])
+    return {"heading": heading, "entries": entries, "has_more": len(found) > limit, "since": covered.since}
 
 
 async def _covered(call: Call, project: str | None) -> Search:

@@ -49,7 +49,7 @@ class Projects:
             AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound)
             AND NOT EXISTS (
                 SELECT 1 FROM decisions WHERE target = cancelling.target AND logical_time > cancelling.logical_time
-                AND kind IN ('add_goal', 'restore_goal') AND {of_project(owner, project)}
+                AND kind IN ('add_goal', 'restore_goal', 'withdraw_cancellation') AND {of_project(owner, project)}
             ) ORDER BY at DESC LIMIT ?""",
             since,
             owner,

@@ -28,6 +28,18 @@ def test_the_way_back_gives_a_goal_the_status_that_it_had(earlier, kind):
     assert ledger.entries()[0].status == status
 
 
+def test_the_way_back_from_cancelling_unrecorded_work_leaves_no_trace():
+    ledger = Ledger([decided("cancel_goal")])
+    ledger.replay(map(decided, way_back(ledger.entries()[0])[0]))
+    assert (ledger.entries(), ledger.called_off_in("Add the page cache."), ledger.cancelled_like("cache")) == (
+        [],
+        [],
+        [],
+    )
+    ledger.apply(Decision(3, 1, "add_goal", "page cache"))
+    assert [(entry.status, len(entry.events)) for entry in ledger.entries()] == [("active", 1)]
+
+
 @pytest.mark.parametrize(("target", "is_refused"), [("No Redis cache", True), ("redis cache", False)])
 async def test_an_agent_cannot_cancel_a_constraint_but_can_cancel_the_work_that_it_forbids(target, is_refused):
     async with connect(thread="cart") as agent:

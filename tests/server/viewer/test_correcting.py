@@ -79,6 +79,26 @@ async def test_cancelling_a_rule_by_its_name_is_refused_and_other_work_is_not(pa
     await expect(page.locator(".decision .title")).to_have_text(["ask before dropping tables", "dark theme"])
     await click(now, "decision 2", "link")
     await expect(page.locator(".target .events")).to_contain_text("Cancelled by you")
+    await undo(page, "Took back the cancellation")
+    await expect(page.locator(".decision .title")).to_have_text(["ask before dropping tables"])
+    assert "dark theme" not in await use_tool("cart", "thread_hint")
+    await undo(page, "Cancelled “dark theme”")
+
+
+async def test_a_proposed_rule_is_accepted_or_declined_and_undoing_either_leaves_it_proposed(page, now):
+    rule = "Never drop a table."
+    await converse("cart", rule)
+    async with connect(thread="cart") as agent:
+        await agent.record_decision(kind="update_constraint", target="tables", text=rule, source=rule, scope="project")
+    await visit(page, "ledger?thread=cart")
+    await page.locator(".proposed summary").click()
+    for action, status in (("Decline", "lifted"), ("Accept", "rule")):
+        await click(page, f"{action} {rule}")
+        await expect(page.locator(".decision .badge")).to_have_text(status)
+        await expect(now.locator(".entry")).to_have_count(int(action == "Accept"))
+        await undo(page, "Went back to proposing")
+        await expect(page.locator(".decision .badge")).to_have_text("proposed")
+        await expect(now.locator(".entry")).to_have_count(0)
 
 
 async def test_a_tab_that_is_out_of_date_is_refused_and_a_second_click_records_nothing(page):

@@ -84,6 +84,27 @@ async def test_each_call_stands_folded_with_its_own_result_and_an_edit_is_a_diff
     await expect(page.locator(".excerpts li").first).to_contain_text("Fix the cart.")
 
 
+async def test_files_and_failures_start_with_a_long_threads_latest_part_and_look_further_back(page, home):
+    session = ClaudeSession(home)
+    for day, name in enumerate(("old", "new"), start=1):
+        at = {"timestamp": f"2026-03-0{day}T12:00:00Z"}
+        for number in range(3):
+            session.user(f"Step {number}.", **at)
+        for tool, arguments in (("Write", {"file_path": f"{name}.py", "content": "a"}), ("Bash", {"command": name})):
+            call = {"type": "tool_use", "id": name + tool, "name": tool, "input": arguments}
+            session.record("assistant", message={"role": "assistant", "content": [call]}, **at)
+            result = {"type": "tool_result", "tool_use_id": name + tool, "content": "Done.", "is_error": tool == "Bash"}
+            session.user([result], **at)
+    rethread("import")
+    for name, rows in (("files", ".file"), ("failures", ".entry")):
+        await visit(page, f"{name}?thread={session.name}&items=5")
+        await expect(page.locator(rows)).to_contain_text(["new"])
+        await expect(page.locator(rows)).to_have_count(1)
+        await click(page, "Look further back")
+        await expect(page.locator(rows)).to_contain_text(["new", "old"])
+        await expect(page.get_by_role("button", name="Look further back")).to_have_count(0)
+
+
 async def test_a_call_leads_to_the_subagent_that_it_started_and_back(page, home):
     parent, tasks = ClaudeSession(home), ("Check the logs.", "Check the disk.")
     parent.user("Find the fault.")
@@ -210,6 +231,13 @@ async def test_a_notes_history_runs_on_through_the_thread_that_was_continued(pag
     assert re.findall(r"^\+(\w+)", rethread("notes", "history", "plan.md", "-t", "sequel").stdout, re.M) == [
         *("three", "two", "one")
     ]
+    await visit(page, "")
+    await expect(page.locator(".thread .tags")).to_contain_text(["continues cart", "continued later"])
+    await visit(page, "notes?thread=cart")
+    await expect(page.get_by_role("navigation", name="Notes")).to_contain_text("replaced")
+    await click(page, "Open the current note", "link")
+    await expect(page.locator(".panel .stored.code")).to_have_text("three")
+    await expect(page.locator("main")).not_to_contain_text("replaced")
     await visit(page, "ledger?thread=cart")
     await page.locator("p.caveat").get_by_role("link").click()
     await expect(page).to_have_url(re.compile("ledger.thread=sequel"))

@@ -1,12 +1,23 @@
 // What a thread or a project did to its files, and which of its calls failed.
 
-import { addressOf } from "../state/address.js";
+import { address, addressOf, amend } from "../state/address.js";
 import { field } from "../parts/filters.js";
-import { plural } from "../parts/format.js";
+import { plural, when } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { diff, plain } from "../parts/text.js";
 import { ago, Answer, badge, caveat, empty, facts, more, remark } from "../parts/widgets.js";
 import { excerpts } from "./recap.js";
+
+const ITEMS_AT_FIRST = 2000;
+
+const itemsRead = () => Number(address.value.query.items ?? ITEMS_AT_FIRST);
+
+// A long history is read from its end.
+const furtherBack = (since) =>
+  since && [
+    remark(`This covers the time since ${when(since)}.`),
+    html`<button class="more" data-row onClick=${() => amend({ items: 5 * itemsRead() })}>Look further back</button>`,
+  ];
 
 export function FilesPage({ query: { file, limit }, scope }) {
   const row = ({ path, changes, at }) =>
@@ -15,27 +26,30 @@ export function FilesPage({ query: { file, limit }, scope }) {
         <bdi class="code">${path}</bdi>${facts(plural(changes, "change"), ago(at))}
       </a>
     </li>`;
-  const list = (files) =>
-    files.length ? html`<ul class="card rows">${files.map(row)}</ul>` : empty("No files", "No call changed a file.");
+  const list = ({ files, since }) => [
+    files.length ? html`<ul class="card rows">${files.map(row)}</ul>` : empty("No files", "No call changed a file."),
+    furtherBack(since),
+  ];
+  const query = { ...scope, items: itemsRead() };
   return html`
     <div class="heading">
       ${remark(file ? "Each change with the request that led to it, latest first." : "Changed files, latest first.")}
       ${field("file", "A path, or the end of one", 26)}
     </div>
     ${file
-      ? html`<${Answer} key="one" name="activity" query=${{ ...scope, file, limit }}>${entries}<//>`
-      : html`<${Answer} key="all" name="files" query=${scope}>${list}<//>`}
+      ? html`<${Answer} key="one" name="activity" query=${{ ...query, file, limit }}>${entries}<//>`
+      : html`<${Answer} key="all" name="files" query=${query}>${list}<//>`}
   `;
 }
 
 export const FailuresPage = ({ query: { limit }, scope }) =>
-  html`<${Answer} name="activity" query=${{ ...scope, limit }}>${entries}<//>`;
+  html`<${Answer} name="activity" query=${{ ...scope, items: itemsRead(), limit }}>${entries}<//>`;
 
-function entries({ heading, entries, has_more }) {
+function entries({ heading, entries, has_more, since }) {
   return html`
     ${remark(heading)}
     ${entries.length > 0 && html`<ol class="card rows">${entries.map(entry)}</ol>`}
-    ${has_more && more("Show older", 2 * entries.length)}
+    ${has_more ? more("Show older", 2 * entries.length) : furtherBack(since)}
   `;
 }
 

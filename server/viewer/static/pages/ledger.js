@@ -27,6 +27,7 @@ const EVENTS = {
   complete_goal: "Completed",
   cancel_goal: "Cancelled",
   defer_goal: "Deferred",
+  withdraw_cancellation: "Cancellation taken back",
   restore_goal: "Restored",
   replace_solution: "Approach replaced",
   undo_implementation: "Work rolled back",

@@ -46,6 +46,8 @@ function Note({ note, notes, scope, view }) {
     ),
     steps("version", neighbour(version - 1), neighbour(version + 1)),
   ];
+  const replacedIn = notes.find((one) => one.path === path)?.replaced_in;
+  const current = html`<a href=${addressOf("notes", { thread: replacedIn, path })}><u>Open the current note</u></a>`;
   const changes = lines.length ? diff(lines) : remark("No line differs from the version before.");
   return html`<div class="notes">
     <div>
@@ -55,6 +57,7 @@ function Note({ note, notes, scope, view }) {
     <${Panel} title=${path} detail="version ${version} of ${versions.at(-1).number}" tools=${tools}>
       <${Corrections} ...${note} />
       ${caveat(note.is_deleted ? `This note was deleted on ${when(versions.at(-1).at)}.` : note.caveat)}
+      ${replacedIn && caveat(["A later thread replaced this note, and will not see a change made here. ", current])}
       ${view ? changes : html`<div class="stored code">${note.text}</div>`}
     <//>
   </div>`;
@@ -81,9 +84,9 @@ const list = (title, rows) =>
 export const noteRow = (note, scope, isCurrent) =>
   row(note.path, note, addressOf("notes", { ...scope, path: note.path }), isCurrent);
 
-const row = (title, { size: bytes, at, origin }, href, isCurrent) =>
+const row = (title, { size: bytes, at, origin, replaced_in }, href, isCurrent) =>
   html`<li key=${title}>
     <a href=${href} data-row aria-current=${isCurrent && "true"}>
-      <bdi class="title stored">${title}</bdi>${facts(size(bytes), ago(at), origin)}
+      <bdi class="title stored">${title}</bdi>${facts(size(bytes), ago(at), origin, replaced_in && "replaced")}
     </a>
   </li>`;

@@ -40,11 +40,13 @@ export const threadList = (threads) => html`<ul class="card rows">${threads.map(
 
 function threadRow(thread) {
   const href = addressOf("timeline", { thread: thread.name, follow: isActive(thread) });
+  const relation = thread.continues ? `continues ${thread.continues}` : thread.relation;
   return html`<li key=${thread.name} data-place=${thread.name}>
     <a class="thread" href=${href} data-row>
       <bdi class="title">${thread.title}</bdi>
       <span class="tags">
-        ${isActive(thread) && badge("active", "good")}${thread.relation && badge(thread.relation)}
+        ${isActive(thread) && badge("active", "good")}${relation && badge(relation)}
+        ${thread.is_continued && badge("continued later")}
         ${badge(thread.client)}
       </span>
       ${ago(thread.updated_at)}
