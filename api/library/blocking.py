@@ -35,9 +35,10 @@ class BlockingRethread(Rethread):
                 opened.set_result(service)
                 await asyncio.wrap_future(self._closing)
         except Exception as error:
-            if opened.done():
+            if not opened.done():
+                opened.set_exception(error)
+            elif threading.main_thread().is_alive():  # at exit, the thread pools that closing needs have stopped
                 raise
-            opened.set_exception(error)
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
         """Run a call of this store or of one of its threads. Any thread of the program may do so."""
