@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
@@ -45,6 +46,7 @@ class Service:
         self.late_writes = LateWrites(store)
         self.conversations = ConversationReader(store)
         self.rewrites: dict[str, list[float]] = {}  # when each owner's appends made us rewrite the store
+        self.copying = defaultdict[int, asyncio.Lock](asyncio.Lock)  # by share, so that callers do not repeat the work
 
     @cached_property
     def index(self) -> "SearchIndex":

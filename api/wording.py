@@ -6,6 +6,7 @@ from typing import Protocol
 
 from ..compaction.text import age, one_line, shorten
 from ..storage.records import LOCAL_OWNER, Item, Note, Thread
+from ..storage.teams.names import author_of
 
 MOST_LISTED = 10
 
@@ -38,13 +39,15 @@ def listed(lines: Sequence[str]) -> str:
 def who(item: Item) -> str:
     """For example `user`, `assistant call Bash`, `tool result Bash (failed)` or `system summary`."""
     kind = None if item.kind == "message" else item.kind
-    marks = [mark for mark, applies in (("failed", item.failed), ("rewound by the user", item.rewound)) if applies]
+    rewound = "rewound" if item.role == "teammate" else "rewound by the user"
+    marks = [mark for mark, applies in (("failed", item.failed), (rewound, item.rewound)) if applies]
     tool = item.tool and shorten(item.tool, 80)
     return " ".join(filter(None, (item.role, kind, tool, f"({', '.join(marks)})" if marks else None)))
 
 
 def note_label(note: Note) -> str:
-    return f"project note (by {'the user' if note.by_user else 'an agent'})" if note.scope == "project" else "note"
+    writer = "a teammate" if author_of(note.path) else "the user" if note.by_user else "an agent"
+    return f"project note (by {writer})" if note.scope == "project" else "note"
 
 
 def note_heading(note: Note) -> str:

@@ -134,13 +134,26 @@ def request(port: int, user: User, tool: str, arguments: dict[str, Any]) -> byte
     ).encode()
 
 
-async def load(server: Served, requests: Sequence[bytes], seconds: float, tally: Tally) -> None:
-    """One connection for each request, which it repeats as fast as it is answered."""
+def between_writes(port: int, user: User, tool: str) -> list[bytes]:
+    """Every fifth call is a write, and no two queries in a round are the same."""
+    chance, requests = random.Random(user.thread), []
+    for _ in range(10):
+        message = {"role": "user", "content": " ".join(chance.choices(WORDS, k=40))}
+        requests.append(request(port, user, "append_history", {"messages": [message], "thread": user.thread}))
+        for _ in range(4):
+            query = {"query": " ".join(chance.sample(WORDS, 3))} if tool == "search_history" else {}
+            requests.append(request(port, user, tool, READS[tool](user) | query))
+    return requests
 
-    async def repeat(sent: bytes) -> None:
+
+async def load(server: Served, requests: Sequence[bytes | list[bytes]], seconds: float, tally: Tally) -> None:
+    """One connection for each request or round of them, which it repeats as fast as it is answered."""
+
+    async def repeat(sent: bytes | list[bytes]) -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        in_turn = itertools.cycle([sent] if isinstance(sent, bytes) else sent)
         while time.monotonic() < started + seconds:
-            writer.write(sent)
+            writer.write(next(in_turn))
             head = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
             tally.calls += 1
@@ -162,9 +175,12 @@ async def main(seconds: float, home: Path) -> int:
     ):
         modes = itertools.cycle(("auto", "legacy"))
         mixed = await asyncio.gather(*(work(ours.port, user, next(modes)) for user in users))
-        loads = {"bare server, no-op": (bare, [request(bare.port, user, "no_op", {}) for user in users])}
+        loads: dict[str, tuple[Served, Sequence[bytes | list[bytes]]]] = {}
+        loads["bare server, no-op"] = bare, [request(bare.port, user, "no_op", {}) for user in users]
         for tool, arguments in READS.items():
             loads[f"`{tool}`"] = ours, [request(ours.port, user, tool, arguments(user)) for user in users]
+        for tool in ("search_history", "thread_hint"):
+            loads[f"`{tool}`, varied, between writes"] = ours, [between_writes(ours.port, user, tool) for user in users]
         tallies = {name: Tally() for name in loads}
         for _ in range(ROUNDS):  # in turns, so that all meet the same noise
             for name, (server, requests) in loads.items():

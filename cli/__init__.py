@@ -9,14 +9,17 @@ import click
 from .admin.demo import demo
 from .admin.doctor import doctor
 from .admin.hook import hook
+from .admin.quota import quota
 from .admin.serve import serve
 from .admin.setup import setup
+from .admin.team import team
 from .admin.token import token
 from .admin.ui import ui
 from .data.database import database
 from .data.export import export
 from .data.forget import forget
 from .data.importing import import_command
+from .data.share import share
 from .data.sync import sync
 from .history.activity import changes, failures
 from .history.decisions import decisions
@@ -51,7 +54,10 @@ for subcommand in (
     export,
     forget,
     sync,
+    share,
     token,
+    team,
+    quota,
     database,
     threads,
     search,

@@ -20,6 +20,7 @@ from ..api.calls.access import Access
 from ..api.calls.request import Request
 from ..api.service import Service, open_service
 from ..api.sync.upkeep import syncing
+from ..api.teams.catching_up import with_teams
 from ..api.tools.catalogue import TOOLS, Tool
 from ..api.tools.chat.catalogue import tools_for
 from ..api.tools.running import error_text, run_tool
@@ -144,7 +145,8 @@ def _request(ctx: Context, caller: Caller) -> Request:
 
 
 async def _access(ctx: Context) -> Access:
-    return Access(await ctx.lifespan_context.service(), _request(ctx, caller_of(ctx)))
+    service, request = await ctx.lifespan_context.service(), _request(ctx, caller_of(ctx))
+    return Access(service, await with_teams(service, request) if request.remote else request)
 
 
 async def _call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:

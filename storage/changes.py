@@ -183,7 +183,7 @@ class Changes:
     def turns_before(self, item: Item) -> int:
         """How many messages the user and the assistant had written in its thread."""
         sql = """SELECT count(*) FROM items INDEXED BY items_by_role
-            WHERE thread_id = ? AND role IN ('user', 'assistant') AND kind = 'message' AND id < ?"""
+            WHERE thread_id = ? AND role IN ('user', 'teammate', 'assistant') AND kind = 'message' AND id < ?"""
         return self._rows(sql, item.thread_id, item.id)[0][0]
 
     def items(self, ids: Iterable[int]) -> list[Item]:

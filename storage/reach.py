@@ -5,20 +5,43 @@ import os
 from msgspec import Struct
 
 from .database import literal
+from .records import TEAMMATE, Thread, column
 from .remotes import remote_of
+from .teams.names import folder_name
+from .teams.rows import readable_by
 
 
 class Reach(Struct, frozen=True, kw_only=True):
-    """All of an owner's threads, or else a project's and one more, with their ancestors and subagents."""
+    """All of an owner's threads, or else a project's and one more, with their ancestors and subagents.
+
+    The copies that the owner's `teams` have of teammates' threads read as the owner's, and cannot be written.
+    """
 
     owner: str
     is_narrow: bool = False
     project: str = ""
     thread: str = ""
+    teams: tuple[str, ...] = ()
 
     @property
     def threads(self) -> str:
         """What a query reads in place of the table `threads`."""
+        return f"({' UNION ALL '.join(filter(None, (self._own(), self._copies())))}) AS threads"
+
+    @property
+    def copies(self) -> str:
+        """The same, with only teammates' threads. Empty if there can be none."""
+        return (copies := self._copies()) and f"({copies}) AS threads"
+
+    def _copies(self) -> str:
+        if not self.teams or (self.is_narrow and not self.project):
+            return ""
+        owner = f"CAST({literal(self.owner)} AS TEXT) AS owner"
+        fields = ", ".join(owner if name == "owner" else column(name) for name in Thread.__struct_fields__)
+        in_project = f" AND {in_same_project(self.owner, self.project, with_copies=True)}" if self.is_narrow else ""
+        return f"SELECT {fields} FROM threads WHERE threads.{readable_by(self.owner, self.teams)}{in_project}"
+
+    def _own(self) -> str:
         conditions = [f"owner = {literal(self.owner)}"]
         if self.is_narrow:
             # The project is tested first, so that a look-up seldom has to list the families.
@@ -35,11 +58,15 @@ class Reach(Struct, frozen=True, kw_only=True):
                     WHERE relation = 'subagent'
                 ) SELECT id FROM family)"""
             conditions.append(f"({' OR '.join([*in_project, families])})")
-        return f"(SELECT * FROM threads WHERE {' AND '.join(conditions)}) AS threads"
+        return f"SELECT * FROM threads WHERE {' AND '.join(conditions)}"
 
 
-def in_same_project(owner: str, project: str) -> str:
+def in_same_project(owner: str, project: str, *, with_copies: bool = False) -> str:
     """The condition on `threads` for those of a folder, and of the clones of any remote that it has or had."""
+    if with_copies and project:  # whose project is a remote, or for lack of one a name
+        is_copy = f"substr(name, 1, {len(TEAMMATE)}) = '{TEAMMATE}'"
+        by_name = f"{is_copy} AND remote = '' AND project = {literal(folder_name(project))}"
+        return f"({in_same_project(owner, project)} OR remote = {literal(project)} OR ({by_name}))"
     in_folder = f"project = {literal(project)}"
     # From each remote to the next, so that the folder's threads are not all read.
     after = f"SELECT min(remote) FROM threads WHERE owner = {literal(owner)} AND {in_folder} AND remote >"

@@ -13,12 +13,14 @@ from msgspec.structs import replace
 from .bodies import Body, show_arguments, unpack, unpack_head
 
 LOCAL_OWNER = "local"
+TEAMMATE = "teammate:"  # starts the name of what another member shared
 LARGEST_ID = 2**63 - 1
 CLEARED = "cleared"  # the strategy of a window that opened because all before it was taken back
 CITED_ID = re.compile(r"#(\d{1,18})\b")
 _MOVED_IDS_IN_A_DECISION = 5
 
-Role = Literal["user", "assistant", "tool", "system", "developer"]
+# What a `teammate` typed has their name as its `tool`.
+Role = Literal["user", "assistant", "tool", "system", "developer", "teammate"]
 # Only a `message` with the role `user` is the user's word. A `task` is the prompt that one agent gave
 # another, and `context` is whatever else a client put in the window.
 Kind = Literal["message", "thinking", "call", "result", "task", "summary", "hint", "context"]

@@ -18,8 +18,10 @@ from .items import Items
 from .notes import Notes
 from .packing import Packer
 from .projects.rows import Projects
+from .quotas import Quotas
 from .reach import Reach
 from .read_positions import ReadPositions
+from .teams.rows import Teams
 from .threads import Threads
 from .tokens import Tokens
 
@@ -46,6 +48,8 @@ class Store:
         self.tokens = Tokens(accounts)
         self.grants = Grants(accounts)
         self.links = Links(database)
+        self.teams = Teams(database)
+        self.quotas = Quotas(database)
         self.tombstones = Tombstones(database, self.log)
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.log, self.threads, self.items)
@@ -60,7 +64,8 @@ class Store:
         """The same store, in which no thread, and nothing of a thread, can be found outside a reach."""
         store = copy(self.of_owner(reach.owner))
         database, threads = store.database, reach.threads
-        store.threads, store.items = Threads(database, threads), Items(database, threads)
+        store.threads, store.items = Threads(database, reach), Items(database, threads)
+        store.projects = Projects(database, reach.copies)
         store.notes, store.decisions = Notes(database, threads), Decisions(database, threads)
         return store
 

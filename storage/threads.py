@@ -9,9 +9,10 @@ from msgspec.structs import astuple
 
 from .database import IN_LIST, Database, as_json
 from .items import Selection
-from .reach import in_same_project
+from .reach import Reach, in_same_project
 from .records import CLEARED, LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
 from .remotes import remote_of
+from .teams.names import TEAM, check_own
 
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{column(name)} = ?" for name in Thread.__struct_fields__[3:])
 _HOLDS_SOMETHING = "(last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
@@ -51,16 +52,18 @@ def with_user(lineage: Sequence[Span]) -> Sequence[Span]:
     return inherited(lineage)
 
 
-def _of(owner: str, project: str | None) -> str:
-    return "owner = ?" if project is None else f"owner = ? AND {in_same_project(owner, project)}"
-
-
 class Threads:
-    def __init__(self, database: Database, threads: str = "threads") -> None:
+    def __init__(self, database: Database, reach: Reach | None = None) -> None:
         """Every query reads `threads`, which is the table or the part of it within a reach."""
         self._db = database
-        self._threads = threads
-        self._select = f"SELECT {columns(Thread)} FROM {threads}"
+        self._reach = reach
+        self._threads = reach.threads if reach else "threads"
+        self._select = f"SELECT {columns(Thread)} FROM {self._threads}"
+
+    def _of(self, owner: str, project: str | None) -> str:
+        if project is None:
+            return "owner = ?"
+        return f"owner = ? AND {in_same_project(owner, project, with_copies=bool(self._reach and self._reach.teams))}"
 
     async def get(self, thread_id: int) -> Thread | None:
         row = await self._db.look_up(f"{self._select} WHERE id = ?", thread_id)
@@ -71,8 +74,9 @@ class Threads:
         return {row[0]: Thread(*row) for row in rows}
 
     async def all(self) -> list[Thread]:
-        """Of every owner."""
-        return [Thread(*row) for row in await self._db.rows(f"{self._select} ORDER BY id")]
+        """Of every owner. A team's copies are nobody's history, so they are neither exported nor forgotten."""
+        sql = f"{self._select} WHERE substr(owner, 1, {len(TEAM)}) != '{TEAM}' ORDER BY id"
+        return [Thread(*row) for row in await self._db.rows(sql)]
 
     async def named(self, owner: str, name: str) -> Thread | None:
         row = await self._db.look_up(f"{self._select} WHERE owner = ? AND name = ?", owner, name)
@@ -110,6 +114,8 @@ class Threads:
 
     async def save(self, thread: Thread) -> None:
         """Write back a thread that was read in the same transaction."""
+        if self._reach:
+            check_own(thread.name)
         await self._db.write_few(f"{_UPDATE} WHERE id = ?", [(*astuple(thread)[3:], thread.id)])
 
     async def recent(
@@ -126,7 +132,7 @@ class Threads:
         """Threads that hold something, and were active in the period: latest first, less others' subagents."""
         since, until = (period.since, period.until) if period else (None, None)
         rows = await self._db.rows(
-            f"""{self._select} WHERE {_of(owner, project)} AND {_IS_LISTED}
+            f"""{self._select} WHERE {self._of(owner, project)} AND {_IS_LISTED}
             AND {_SOURCE} = coalesce(?, {_SOURCE}) AND branch = coalesce(?, branch) AND (updated_at, id) < (?, ?)
             AND updated_at >= coalesce(?, updated_at) AND (updated_at <= coalesce(?, updated_at) OR EXISTS (
                 SELECT 1 FROM items WHERE thread_id = threads.id AND at BETWEEN coalesce(?, at) AND ?
@@ -185,7 +191,7 @@ class Threads:
         self, owner: str, *, project: str | None = None, client: str | None = None, fed_only: bool = False
     ) -> list[int]:
         rows = await self._db.rows(
-            f"SELECT id FROM {self._threads} WHERE {_of(owner, project)}"
+            f"SELECT id FROM {self._threads} WHERE {self._of(owner, project)}"
             f" AND (NOT ? OR mode != 'followed') AND {_SOURCE} = coalesce(?, {_SOURCE})",
             owner,
             fed_only,

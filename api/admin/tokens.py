@@ -9,6 +9,7 @@ from ...storage.records import LOCAL_OWNER
 from ...storage.tokens import Token
 from ..names import check_owner
 from ..service import Service
+from ..teams.sharing import add_member
 from .grants import end_grant, grant_number, list_grants
 
 # Not the local user, so that starting a server exposes none of the history captured on its machine.
@@ -26,7 +27,8 @@ class NewToken(Struct, frozen=True):
         reach = (
             "It can read all the history captured on this machine, and write nothing."
             if self.token.owner == LOCAL_OWNER
-            else "It reaches that owner's threads alone. Over HTTP, new history arrives only by append_history."
+            else "It reaches only that owner's threads, and what their teams share. "
+            "Over HTTP, new history arrives only by append_history."
         )
         server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {self.secret}"}}
         return (
@@ -36,10 +38,12 @@ class NewToken(Struct, frozen=True):
         )
 
 
-async def create_token(service: Service, owner: str, label: str) -> NewToken:
+async def create_token(service: Service, owner: str, label: str, team: str | None = None) -> NewToken:
     check_owner(owner)
     if not label.isprintable() or len(label) > _MOST_LABEL_CHARACTERS:
         raise RethreadError(f"A label is printable text of at most {_MOST_LABEL_CHARACTERS} characters. Shorten it.")
+    if team is not None:
+        await add_member(service, team, owner)
     return NewToken(*await service.store.tokens.create(owner, label.strip()))
 
 

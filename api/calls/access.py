@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from ...clients import CLIENTS
 from ...storage.errors import RethreadError
 from ...storage.reach import Reach
-from ...storage.records import Thread
+from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.search.query import Results, Search
 from ...storage.store import Store
+from ...storage.teams.names import RECEIVED
 from ..projects.folders import project_of, project_of_transcript, working_folder
 from ..service import Service
+from ..sync.membership import has_joined
 from ..window.conversations import ConversationReader
 from .request import Request
 
@@ -42,16 +44,23 @@ class Access:
     def reach(self) -> Reach:
         request, calling = self.request, self._calling
         by_project = request.client.is_preapproved and self.settings.privacy.reach == "project"
+        receives = self.owner == LOCAL_OWNER and not request.remote and has_joined(self._service.folder)
         return Reach(
             owner=self.owner,
             is_narrow=by_project or request.is_confined,
             project=(calling and calling.project) or (project_of(working_folder()) if by_project else ""),
             thread=calling.name if calling else request.default_name or "",
+            teams=(RECEIVED,) if receives else request.teams,
         )
 
     @cached_property
     def store(self) -> Store:
         return self._service.store.within(self.reach)
+
+    @cached_property
+    def own_store(self) -> Store:
+        """Without what teammates shared."""
+        return self._service.store.within(replace(self.reach, teams=())) if self.reach.teams else self.store
 
     @cached_property
     def conversations(self) -> ConversationReader:
@@ -70,10 +79,19 @@ class Access:
         return (ONLY_THREAD if self.request.is_confined else ONLY_PROJECT) if self.reach.is_narrow else ""
 
     async def search(self, search: Search) -> Results:
-        if self.reach.is_narrow and search.thread_ids is None:
+        reach = self.reach
+        if search.thread_ids is None and (reach.is_narrow or await self._meets_others()):
             search = replace(search, thread_ids=await self.store.threads.ids(self.owner))
+        if search.thread_ids is not None:
+            search = replace(search, teams=reach.teams)
         superseded = await self.store.projects.superseded(self.owner)
         return await self._service.index.search(replace(search, hidden_notes=superseded))
+
+    async def _meets_others(self) -> bool:
+        """Whether the index holds others' words. Given its threads, a search weighs a word by those alone."""
+        if self.request.remote and not self._service.is_one_of_many:
+            return True
+        return any(end for _, _, end in await self.store.teams.standing(self.reach.teams))
 
     async def admit(self, name: str, transcript: Path | None = None) -> None:
         """Refuse a thread unless it is in reach, or will be once it is made or read from its transcript."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Mode, Span, Thread
 from ...storage.store import Store
+from ...storage.teams.names import check_own
 from ..capture.following import Progress
 from ..window.originals import Originals
 from .access import Access
@@ -59,6 +60,7 @@ class Call(Struct):
         request = self.access.request
         if request.remote and request.owner == LOCAL_OWNER:  # or it could put words into a followed thread
             raise RethreadError("This token reads the server's own history, and cannot write. Use another owner's.")
+        check_own(self.name or "")
         if request.client.is_chat and self.named_by_caller and not self.thread:
             raise RethreadError(
                 f"No thread is named {self.name!r}. In a chat the server names threads: pass the name from an "
@@ -73,6 +75,8 @@ class Call(Struct):
                 yield thread
                 if thread.mode == "chat":
                     await self.store.threads.keep_title_distinct(self.lineage[0].thread)
+                if request.remote:
+                    await self.store.quotas.enforce(request.owner)
         except BaseException:
             self.name, self.lineage, self.named_by_us = before
             raise

@@ -30,7 +30,7 @@ async def open_by_prefix(access: Access, prefix: str | None, *, exact: bool = Fa
     if prefix is not None:
         thread = await thread_by_prefix(access.store, prefix, access.owner, exact=exact)
         return await open_call(access, thread.name)
-    latest = await access.store.threads.recent(access.owner, project=access.project, limit=1)
+    latest = await access.own_store.threads.recent(access.owner, project=access.project, limit=1)
     if not latest:
         raise RethreadError(f"{access.project} has no threads. Name one from `rethread threads --all`.")
     return await open_call(access, latest[0].name)

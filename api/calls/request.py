@@ -13,6 +13,8 @@ class Request(Struct, frozen=True, kw_only=True):
     owner: str = LOCAL_OWNER
     client: Client = UNKNOWN_CLIENT
     remote: bool = False  # a remote caller never makes us read a local file
+    teams: tuple[str, ...] = ()  # on a server, the owner's
+    is_team_behind: bool = False  # some of what they share is yet to be copied
     default_name: str | None = None  # the thread to use when the call names none
     is_confined: bool = False  # to that thread, its ancestors and its subagents
     is_library: bool = False  # so the application appends the messages, and no model does

@@ -75,6 +75,8 @@ def _wipe_lock(store: Store) -> AsyncFileLock:
 
 async def _wipe(store: Store, index: "SearchIndex") -> None:
     forgetting = store.forgetting
+    for team in await store.teams.with_copies() if await forgetting.unwiped() else ():
+        await store.of_owner(team).teams.drop_stale(team)
     if not (generation := await forgetting.unwiped()):
         return
     try:

@@ -12,6 +12,7 @@ from ...clients.reading.jsonl import UNREADABLE_FILE
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Note, Thread
 from ...storage.store import Store
+from ...storage.teams.names import check_own
 from ..dates import parse_cutoff
 from ..names import check_path, thread_by_prefix
 from ..projects.folders import project_of, project_of_transcript
@@ -56,6 +57,9 @@ async def choose(
         raise RethreadError("Give --thread or --project, not both.")
     if note is not None and ((thread is None and folder is None) or before is not None):
         raise RethreadError("--note goes with --thread, or for a shared note with --project, and without --before.")
+    holders = (item.thread_id for item in (await service.store.items.get_many(items)).values())
+    for name in (thread, note, *(one.name for one in (await service.store.threads.get_many(holders)).values())):
+        check_own(name or "")
     threads = await service.store.threads.all()
     return Target(
         items=items,

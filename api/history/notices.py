@@ -8,6 +8,7 @@ from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
 from ...compaction.text import one_line, shorten
 from ...storage.records import Item, Note, Span, moved_ids_notice
+from ...storage.teams.names import author_of
 from ...storage.threads import with_user
 from ..calls.call import Call
 from ..window.conversations import user_messages
@@ -30,6 +31,7 @@ class Notices:
     def __init__(self, call: Call) -> None:
         self._call = call
         self._holders: dict[int, int] | None = None
+        self._authors: dict[int, str] = {}
         self._lineages: dict[int, Sequence[Span]] = {}
         self._ledgers: dict[_PastKey, Ledger] = {}
         self._elsewhere: dict[_PastKey, CancelledElsewhere] = {}
@@ -54,7 +56,14 @@ class Notices:
         replaced = await notices_of_replacement(store, own_notes, self._call.lineage)
         moved = moved_ids_notice(found, _MOVED_IDS_SHOWN)
         twice = await self._edited_twice(found) if isinstance(found, Note) and found.was_edited_twice else ""
-        return "; ".join(filter(None, (replaced[found.id], shorten(one_line(notice), _NOTICE_BYTES), twice, moved)))
+        notice, shared = shorten(one_line(notice), _NOTICE_BYTES), await self._shared_by(found.thread_id)
+        return "; ".join(filter(None, (shared, replaced[found.id], notice, twice, moved)))
+
+    async def _shared_by(self, thread_id: int) -> str:
+        if self._call.access.reach.teams and thread_id not in self._authors:
+            thread = await self._call.store.threads.get(thread_id)
+            self._authors[thread_id] = author_of(thread.name) if thread else ""
+        return (author := self._authors.get(thread_id, "")) and f"shared by {author}"
 
     async def ledger_of(self, thread_id: int) -> Ledger:
         past = await self._lineage(thread_id)

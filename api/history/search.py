@@ -135,7 +135,7 @@ async def within_scope(call: Call, search: Search, scope: Literal["thread", "pro
     """Of a thread that the caller's has left, only what came before that counts as the caller's own."""
     threads, owner = call.store.threads, call.access.owner
     if scope == "thread" and not call.name:
-        return replace(search, thread_ids=await threads.ids(owner, fed_only=True))
+        return replace(search, thread_ids=await call.access.own_store.threads.ids(owner, fed_only=True))
     whole, items, notes = [], [], []
     inheriting = call.lineage if call.lineage[1:] else []
     deleted = {note.path for note in await call.store.notes.current(inheriting, deleted=True)}

@@ -11,6 +11,7 @@ from ...compaction.text import common_start
 from ...storage.errors import RethreadError, StaleError
 from ...storage.items import Selection
 from ...storage.records import Mode, Relation, Thread
+from ...storage.teams.names import author_of
 from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
@@ -30,6 +31,7 @@ class ThreadView(Struct, frozen=True):
     size: int
     created_at: float
     updated_at: float
+    author: str = ""  # the teammate who shared it, if it is not the user's
     continues: str = ""  # the short name of the thread that it picked up
 
 
@@ -81,6 +83,7 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
             size=thread.size,
             created_at=thread.created_at,
             updated_at=thread.updated_at,
+            author=author_of(thread.name),
             continues=_short_name(parent.name, names) if (parent := earlier.get(parents.get(thread.id, 0))) else "",
         )
         for thread in threads
@@ -111,7 +114,8 @@ async def rename_thread(call: Call, title: str, *, seen: str | None = None, may_
     async with call.writing() as thread:
         if seen not in (None, thread.title or UNTITLED) or (thread.renamed_at and thread.title == chosen):
             raise StaleError(f"Nothing changed, because the thread is called {thread.title!r} by now.")
-        others = await threads.get_many({*await threads.ids(thread.owner, project=thread.project)} - {thread.id})
+        own = await call.access.own_store.threads.ids(thread.owner, project=thread.project)
+        others = await threads.get_many({*own} - {thread.id})
         taken = next((one for one in others.values() if (one.title or "").casefold() == chosen.casefold()), None)
         if taken and not may_repeat:
             raise RethreadError(f"{taken.title!r} is the title of {taken.name} already. Choose another.")

@@ -8,6 +8,7 @@ from typing import Unpack
 
 from ...clients.messages.provider import Provider
 from ...storage.records import LOCAL_OWNER
+from ...storage.teams.names import check_own
 from ..calls.access import Access
 from ..calls.call import Call
 from ..calls.request import Request
@@ -54,6 +55,7 @@ class Rethread:
     ) -> Thread:
         """Its tools reach itself, its ancestors and its subagents; with `reach="all"`, every thread of `owner`."""
         checked = TOOLS["append_history"].check({"messages": [], "thread": name, "context_window": context_window})
+        check_own(checked["thread"] or "")
         return Thread(
             self._service, self._originals, checked["thread"] or "", checked["context_window"], owner, reach, provider
         )

@@ -13,6 +13,7 @@ from ...storage.notes import MAX_NOTE_BYTES, note_too_large
 from ...storage.projects.note_log import NoteLog
 from ...storage.records import Note, NoteAction, Thread, moved_ids_notice
 from ...storage.redaction import redact_across
+from ...storage.teams.names import author_of, check_own
 from ..calls.access import Access
 from ..history.note_diff import differences
 from ..history.notes import Change, Edit, appended_since, check_version, path_taken
@@ -41,6 +42,8 @@ class ProjectNote(Struct, frozen=True):
 
     @property
     def writers(self) -> str:
+        if author := author_of(self.path):
+            return f"the teammate {author}"
         writers = ["the user"] * self.by_user
         if self.threads:
             others = f" and {len(self.threads) - 1:,} more" if self.threads[1:] else ""
@@ -64,9 +67,9 @@ async def shared_notes_in(access: Access, project: str | None, *, deleted: bool 
 
 
 async def project_note_paths(project: Project) -> list[str]:
-    """Of those that stand, newest first."""
+    """Of the user's own that stand, newest first."""
     log = await _log(project)
-    return list(filter(log.parts, log.paths()))
+    return [path for path in log.paths() if log.parts(path) and not author_of(path)]
 
 
 async def open_project_note(project: Project, path: str, version: int | None = None) -> tuple[ProjectNote, str]:
@@ -202,6 +205,7 @@ async def _check_stands(project: Project, log: NoteLog, path: str) -> None:
 
 async def _check_seen(project: Project, thread: Thread, log: NoteLog, path: str, seen: int | None) -> None:
     """An agent that gives no version has seen only what its own thread wrote."""
+    check_own(path)
     parts, version = log.parts(path), len(log.versions.get(path, ()))
     if not project.call:
         check_version(path, version, seen if parts or seen else None)
@@ -234,6 +238,7 @@ async def _add(
     origin: str = "",
 ) -> None:
     """To the store and to `log`. Versions that were written apart each need one of their own to end them."""
+    check_own(path)
     store, versions = project.access.store, log.versions[path]
     latest = versions[-1].logical_time if versions else 0
     others = [end.logical_time for end in log.open_ends(path) if end.logical_time != latest]

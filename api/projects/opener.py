@@ -35,7 +35,7 @@ async def opener_of(project: Project, branch: str = "", *, caller: Thread | None
                     facts.threads.append(found)
                     passed.update(continued)
 
-    recent = partial(project.access.store.threads.recent, project.access.owner, project=project.name)
+    recent = partial(project.access.own_store.threads.recent, project.access.owner, project=project.name)
     latest = await recent(limit=_THREADS_TRIED)
     await tell_of((thread for thread in latest if branch and thread.branch == branch), 1)
     if branch and not facts.threads:

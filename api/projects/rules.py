@@ -5,12 +5,14 @@ import time
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...compaction.ledger.rules import Rule, RuleStatus, rule_meant, rules_from
 from ...compaction.ledger.words import quotes, stems
 from ...storage.errors import RethreadError, StaleError
 from ...storage.records import Decision, DecisionKind, Thread
 from ..history.threads import ThreadView, threads_by_id
+from ..teams.rules import offered_rules
 from .project import Project
 
 MOST_RULE_CHARACTERS = 500
@@ -24,6 +26,7 @@ class RuleView(Struct, frozen=True):
     at: float  # of the latest change
     thread: ThreadView | None  # where it was worded; None if the user entered it in person
     source_item: int | None
+    author: str = ""  # the teammate whose words these are
 
 
 async def rules_of(project: Project, *statuses: RuleStatus) -> list[Rule]:
@@ -32,18 +35,33 @@ async def rules_of(project: Project, *statuses: RuleStatus) -> list[Rule]:
     return [rule for rule in rules_from(events) if not statuses or rule.status in statuses]
 
 
+async def rules_and_offers(project: Project) -> list[Rule]:
+    """With those of teammates, for a list. Only `rules_of` says what is in force."""
+    own = await rules_of(project)
+    return [*own, *await offered_rules(project, own)]
+
+
 async def project_with_rule(project: Project, which: str) -> Project:
     """An id finds its rule from any folder, since the chat that proposed it was in none."""
-    return Project(project.access, await project.rows.with_rule(project.access.owner, which.strip()) or project.name)
+    access, which = project.access, which.strip()
+    if name := await project.rows.with_rule(access.owner, which):
+        return Project(access, name)
+    stores = (access.own_store, access.store) if access.reach.teams else ()
+    names = [name for store in stores for name, _ in await store.threads.projects(access.owner)]
+    for other in (Project(access, name) for name in dict.fromkeys([project.name, *names])):
+        if any(offer.id == which for offer in await offered_rules(other, [])):
+            return other
+    return project
 
 
 async def view_rules(project: Project, *statuses: RuleStatus) -> list[RuleView]:
-    rules = await rules_of(project, *statuses)
+    rules = [rule for rule in await rules_and_offers(project) if not statuses or rule.status in statuses]
     threads = await threads_by_id(project.access, [rule.worded.thread_id for rule in rules if not rule.worded.by_user])
     views = []
     for rule in rules:
         thread, source = threads.get(rule.worded.thread_id), rule.worded.source_item
-        views.append(RuleView(rule.id, rule.text, rule.status, len(rule.events), rule.latest.at, thread, source))
+        version, at = len(rule.events), rule.latest.at
+        views.append(RuleView(rule.id, rule.text, rule.status, version, at, thread, source, rule.author))
     return views
 
 
@@ -87,10 +105,21 @@ async def _change(
     proposed: bool = False,
 ) -> Rule:
     async with project.writing() as thread:
-        rule = rule_meant(await rules_of(project), which)
+        rule = rule_meant(await rules_and_offers(project), which)
         if rule.status not in allowed or seen not in (None, len(rule.events)) or text == rule.text:
             raise StaleError(f"Nothing changed, because rule {rule.id} is {rule.status} by now: {rule.text!r}")
+        if rule.is_offer:
+            rule = await _take_offer(project, thread, rule, is_accepted=kind == "update_constraint")
         return await record(project, thread, kind, rule, text=text, by_user=True, proposed=proposed)
+
+
+async def _take_offer(project: Project, thread: Thread, offer: Rule, *, is_accepted: bool) -> Rule:
+    """Store it as a proposal of the user's own. Accepting a new wording lifts the one that was accepted before."""
+    for earlier in await rules_of(project, "binding") if is_accepted else ():
+        if earlier.name == offer.name:
+            await record(project, thread, "drop_constraint", earlier, by_user=True)
+    unstored, words = replace(offer, events=[]), {"text": rule_text(project, offer.text), "short_name": offer.name}
+    return await record(project, thread, "update_constraint", unstored, by_user=True, proposed=True, **words)
 
 
 def rule_text(project: Project, text: str) -> str:

@@ -44,7 +44,7 @@ async def has_unsent(service: Service) -> bool:
 async def _wait_for_news(service: Service, server: HttpServer) -> None:
     """From either side, or until the server's patience ends."""
     link = await read_link(service.store)
-    request = Request(link=link.key, received=link.received, forget_keys=link.forget_keys)
+    request = Request(link=link.key, received=link.received, forget_keys=link.forget_keys, team_place=link.team_place)
     waiting = asyncio.create_task(server.wait(request))
     try:
         while not (await asyncio.wait([waiting], timeout=_SECONDS_BETWEEN_LOOKS))[0]:

@@ -37,6 +37,10 @@ _REFUSALS = {
 }
 
 
+class RevokedError(RethreadError):
+    """The server does not know the token."""
+
+
 class Server(Protocol):
     async def exchange(self, request: Request) -> Reply: ...
 
@@ -87,7 +91,7 @@ class HttpServer:
         if 300 <= (status := response.status_code) < 400:
             raise RethreadError(f"{server} redirects, and the token follows no redirect. Give the final address.")
         if status in _REFUSALS:
-            raise RethreadError(f"{server} {_REFUSALS[status]}")
+            raise (RevokedError if status == 401 else RethreadError)(f"{server} {_REFUSALS[status]}")
         if status != 200:
             raise OfflineError(f"{server} answered with HTTP {status}. Try again later, or see its log.")
         try:

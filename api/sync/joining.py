@@ -10,7 +10,7 @@ from ...storage.records import LOCAL_OWNER
 from ..service import Service
 from .attempts import ATTEMPT_FILE
 from .connection import check_url, connected
-from .machine import taking_turn
+from .machine import drop_teammates, taking_turn
 from .membership import MEMBERSHIP_FILE, Choice, Membership, project_name, read_membership, save_membership
 from .messages import Request
 
@@ -50,12 +50,13 @@ async def join(service: Service, membership: Membership) -> None:
 
 
 async def leave(service: Service) -> None:
-    """Both sides keep what they have."""
+    """Both sides keep what they have of the user's own."""
     async with taking_turn(service.folder):
         await _drop(service)
 
 
 async def _drop(service: Service) -> None:
+    await drop_teammates(service)
     await service.store.links.drop(LOCAL_OWNER)
     for name in (MEMBERSHIP_FILE, ATTEMPT_FILE):
         (service.folder / name).unlink(missing_ok=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ...storage.archive.links import END
 from ...storage.archive.outgoing import Outbox, Outgoing
@@ -22,9 +23,10 @@ from ..data.leftovers import finish_wipe_if_possible
 from ..data.restoring import check_batch
 from ..service import Service
 from .attempts import recording_attempt
-from .connection import Server, connected, damaged_reply
+from .connection import RevokedError, Server, connected, damaged_reply
 from .membership import Choice, Membership, read_membership, save_membership
 from .messages import Reply, Request
+from .teammates import TeamPlace, take_news
 
 OnProgress = Callable[[int, int], object]  # gets how many records have travelled, and about how many will
 
@@ -41,6 +43,7 @@ class Link(Struct):
     received: str = ""
     forget_keys: list[int] = []  # of the requests that the server is known to have
     withheld: dict[int, Position] = {}  # for each thread that may not leave, the position before its first change
+    team_place: TeamPlace = TeamPlace()
 
 
 class Report(Struct):
@@ -63,6 +66,15 @@ async def taking_turn(folder: Path) -> AsyncIterator[None]:
     """One process at a time syncs, joins or leaves."""
     async with AsyncFileLock(folder / "sync.lock", mode=0o600, run_in_executor=False):
         yield
+
+
+async def drop_teammates(service: Service) -> None:
+    """Delete all that teammates shared. If they still do, it comes again."""
+    store = service.store
+    async with store.transaction():
+        if await store.teams.keep_received([]):
+            await store.links.save(LOCAL_OWNER, 0, replace(await read_link(store), team_place=TeamPlace()))
+    await finish_wipe_if_possible(store, service.index)
 
 
 async def sync_once(
@@ -101,16 +113,22 @@ class _Sync:
         await finish_wipe_if_possible(self._store, self._service.index)  # if a kill cut one short
         try:
             while fruitless < _MOST_FRUITLESS_EXCHANGES:
-                before = self._link.sent, self._link.received
+                before = self._progress()
                 if await self._exchange():
                     return report
                 on_progress(report.sent + report.received, self._to_send + self._to_receive)
                 is_lost = not self._link.received
-                fruitless = fruitless + 1 if is_lost or before == (self._link.sent, self._link.received) else 0
+                fruitless = fruitless + 1 if is_lost or before == self._progress() else 0
+        except RevokedError:
+            await drop_teammates(self._service)
+            raise
         finally:
             if self._read_ahead:
                 await asyncio.gather(self._read_ahead[1], return_exceptions=True)
         raise RethreadError("The server keeps losing its place. Check that all its processes share one store.")
+
+    def _progress(self) -> object:
+        return self._link.sent, self._link.received, self._link.team_place
 
     async def _exchange(self) -> bool:
         """Says whether it left the two in step."""
@@ -122,10 +140,11 @@ class _Sync:
         request = Request(link=link.key, received=link.received, forget_keys=sorted(keys), follows=link.mark)
         request.mark, request.lines = link.offer[0] if link.offer else "", outgoing.lines
         request.forget = await stored_requests(self._store, LOCAL_OWNER, self._wanted)
-        request.wants_count = not self._to_receive
+        request.wants_count, request.team_place = not self._to_receive, link.team_place
         reply = await self._server.exchange(request)
         try:
             check_batch(reply.lines)
+            check_batch(reply.team.lines)
         except RethreadError as error:
             raise damaged_reply(error) from None
         self._wanted, self._to_receive = reply.forget_wanted, reply.remaining or self._to_receive
@@ -139,6 +158,10 @@ class _Sync:
             await self._save()
         if reply.is_lost or reply.forget or reply.forget_wanted or not await self._accept(reply, outgoing, keys):
             return False
+        if reply.team.kept is not None:
+            await finish_wipe_if_possible(self._store, self._service.index)
+        if reply.refusal and not reply.has_more:
+            raise RethreadError(f"{reply.refusal} This machine keeps it all, and sends it once there is room.")
         return not (is_repeat or outgoing.has_more or reply.has_more)
 
     async def _offer(self, keys: set[int]) -> Outgoing:
@@ -181,9 +204,11 @@ class _Sync:
         store, link, report = self._store, self._link, self._report
         if link.offer and reply.mark == link.offer[0]:
             link.mark, report.sent = reply.mark, report.sent + outgoing.records
-        elif outgoing.lines:
+        elif outgoing.lines and not reply.refusal:
             return False
-        link.sent, link.offer, link.received, link.forget_keys = outgoing.end, None, reply.position, sorted(keys)
+        if not reply.refusal:
+            link.sent, link.offer = outgoing.end, None
+        link.received, link.team_place, link.forget_keys = reply.position, reply.team.place, sorted(keys)
         if link == await read_link(store):
             return True
         restorer = Restorer(store, self._choice.excludes, synced_past=store.tombstones.of(None))
@@ -195,6 +220,7 @@ class _Sync:
             async with store.links.receiving(LOCAL_OWNER, link.key):
                 await restorer.apply(batch)
             await store.links.mark_shared(restorer.restored.thread_ids)
+            report.received += await take_news(store, reply.team)
             await self._save()
         restored = restorer.restored
         report.received += restored.items + restored.notes + restored.decisions

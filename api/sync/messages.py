@@ -9,6 +9,8 @@ from msgspec import Struct
 from ...storage.archive.lines import Key, Line
 from ...storage.errors import RethreadError
 from ..data.forget_requests import ForgetRequest
+from ..teams.sharing import Overview, Wish
+from .teammates import TeamNews, TeamPlace
 
 PROTOCOL = 1
 MAX_MESSAGE_BYTES = 256 * 2**20  # room for the largest item, however its JSON is escaped
@@ -40,6 +42,8 @@ class Request(Message, kw_only=True):
     mark: str = ""
     lines: list[Line] = []
     wants_count: bool = False
+    team_place: TeamPlace = TeamPlace()
+    wish: Wish | None = None  # of `rethread share`, which has no link
 
 
 class Reply(Message, kw_only=True):
@@ -53,6 +57,9 @@ class Reply(Message, kw_only=True):
     position: str = ""  # to be sent as `received`, once the lines are stored
     has_more: bool = False
     remaining: int | None = None  # about how many records are still to come, if that was asked
+    team: TeamNews = TeamNews()
+    overview: Overview | None = None  # for a wish that was granted
+    refusal: str = ""  # why the wish was not, or why the lines were not stored
 
 
 Kind = TypeVar("Kind", bound=Message)

@@ -13,21 +13,26 @@ from ...storage.archive.outgoing import Outbox
 from ...storage.archive.restoring import Restorer
 from ...storage.changes import START, Position
 from ...storage.errors import RethreadError
+from ...storage.quotas import QuotaError
 from ...storage.records import LOCAL_OWNER
 from ..data.forget_requests import stored_requests
 from ..data.forgetting import carry_out
 from ..data.leftovers import finish_wipe_if_possible
 from ..data.restoring import check_batch
 from ..service import Service
+from ..teams.sharing import WishError, grant
 from .messages import LONGEST_WAIT_SECONDS, DamagedError, Reply, Request
+from .teammates import has_team_news, team_news
 
 _SECONDS_BETWEEN_CHECKS = 1  # that the machine is still there
+_MOST_FORGETTING_BYTES = 200_000_000  # of an owner's requests, which no quota counts or refuses
 _FURTHEST_AHEAD_SECONDS = 20 * 365 * 86400
 
 
 class _Link(Struct):
     mark: str = ""  # of the last batch from the machine
     sent: Position = START  # the furthest that it was sent. If it has more, this store is a backup
+    team_sent: dict[str, int] = {}  # the same, of each team's log
 
 
 def may_sync(owner: str) -> bool:
@@ -40,7 +45,12 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
     links = store.links
     lines = _as_owners(request.lines, owner)
     if not request.link:
-        return Reply(owner=owner)
+        try:
+            return Reply(owner=owner, overview=request.wish and await grant(service, owner, request.wish))
+        except WishError as error:
+            return Reply(owner=owner, refusal=str(error))
+    if request.forget and await links.forget_bytes(owner) > _MOST_FORGETTING_BYTES:
+        raise DamagedError("its owner has far more forget requests than any history needs")
     await carry_out(service, owner, request.forget)
     await finish_wipe_if_possible(store, service.index)  # if a kill cut one short
     restorer = Restorer(store, synced_past=store.tombstones.none())
@@ -51,15 +61,24 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
             return reply
         link = await links.get(owner, request.link, _Link)
         is_lost = link.mark not in (request.follows, request.mark or request.follows) or link.sent < received
+        is_lost |= any(link.team_sent.get(team, START) < one for team, one in request.team_place.positions.items())
         return Reply(owner=owner, is_lost=True) if is_lost else None
 
-    if batch:
-        async with store.transaction():
-            link = await links.get(owner, request.link, _Link)
-            if link.mark == request.follows and not await refusal():
-                async with links.receiving(owner, request.link):
-                    await restorer.apply(batch)
-                await links.save(owner, request.link, replace(link, mark=request.mark))
+    async def store_batch() -> str:
+        """Says why not, if it has no room."""
+        try:
+            async with store.transaction():
+                link = await links.get(owner, request.link, _Link)
+                if link.mark == request.follows and not await refusal():
+                    async with links.receiving(owner, request.link):
+                        await restorer.apply(batch)
+                    await links.save(owner, request.link, replace(link, mark=request.mark))
+                    await store.quotas.enforce(owner)
+        except QuotaError as error:
+            return str(error)
+        return ""
+
+    no_room = await store_batch() if batch else ""
     if reply := await refusal():
         return reply
     outbox = Outbox(store, owner, request.link)
@@ -69,25 +88,30 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
     if reply := await _difference_in_forgetting(service, owner, request):  # one may have come meanwhile
         return reply
     link = await links.get(owner, request.link, _Link)
-    if outgoing.end > link.sent:
+    team = await team_news(service, owner, request.team_place)
+    if outgoing.end > link.sent or team.place.positions != request.team_place.positions:
         async with store.transaction():
             link = await links.get(owner, request.link, _Link)
-            await links.save(owner, request.link, replace(link, sent=max(link.sent, outgoing.end)))
+            team_sent = {name: max(one, link.team_sent.get(name, START)) for name, one in team.place.positions.items()}
+            sent = max(link.sent, outgoing.end)
+            await links.save(owner, request.link, replace(link, sent=sent, team_sent=link.team_sent | team_sent))
     lines = [replace(line, owner=LOCAL_OWNER) if isinstance(line, ThreadLine) else line for line in outgoing.lines]
-    reply = Reply(owner=owner, mark=link.mark, lines=lines, position=str(outgoing.end))
-    return replace(reply, has_more=outgoing.has_more, remaining=remaining)
+    reply = Reply(owner=owner, mark=link.mark, lines=lines, position=str(outgoing.end), team=team, refusal=no_room)
+    return replace(reply, has_more=outgoing.has_more or team.has_more, remaining=remaining)
 
 
 async def wait_for_news(
     service: Service, owner: str, request: Request, has_ended: Callable[[], Awaitable[bool]]
 ) -> Reply:
     links, received = service.store.links, _position(request)
-    deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-    with service.news.of([owner]) as news:
+    deadline, teams = time.monotonic() + LONGEST_WAIT_SECONDS, await service.store.teams.of(owner)
+    authors = {share.author for share in await service.store.teams.shares(teams)}
+    with service.news.of([owner, *teams, *authors]) as news:
         while time.monotonic() < deadline and not await has_ended():
             if news.is_set():
                 news.clear()
                 has_changes = await links.has_changes(owner, request.link, received)
+                has_changes = has_changes or await has_team_news(service, owner, request.team_place)
                 if has_changes or await _difference_in_forgetting(service, owner, request):
                     return Reply(owner=owner, has_more=True)
             with suppress(TimeoutError):

@@ -25,7 +25,7 @@ from ..history.search import Scope, caught_up
 from ..history.threads import recent_threads
 from ..history.timeline import windows_of
 from ..projects.project import Project, project_of_call
-from ..projects.rules import rules_of
+from ..projects.rules import rules_and_offers, rules_of
 from ..window.recap import check_window, recaps_during
 from ..wording import item_heading, notice_line, plural, thread_line, when
 from .arguments import Positive
@@ -73,7 +73,7 @@ async def list_history(
         return await _list_activity(reply, heading, found, recent_first, limit, cursor)
     is_filtered, has_period = window is not None or role is not None or bool(tool), (start, end) != (None, None)
     if role == "decision" and scope == "project":
-        lines = _rule_lines(await rules_of(project_of_call(call)))
+        lines = _rule_lines(await rules_and_offers(project_of_call(call)))
         heading = "The project's rules, latest change first:" if lines else "This project has no rules."
         return _list_lines(reply, heading, lines, limit, cursor)
     if scope != "thread":
@@ -100,7 +100,13 @@ async def list_history(
 
 
 def _rule_lines(rules: list[Rule]) -> list[str]:
-    return [f"project rule {rule.id}{_RULE_LABELS[rule.status]}: {one_line(rule.text)}" for rule in rules]
+    return [f"project rule {rule.id}{_rule_label(rule)}: {one_line(rule.text)}" for rule in rules]
+
+
+def _rule_label(rule: Rule) -> str:
+    if rule.is_offer:
+        return f", the teammate {rule.author}'s, not in force unless the user runs `rethread rules accept {rule.id}`"
+    return _RULE_LABELS[rule.status] + (f", worded by the teammate {rule.author}" if rule.author else "")
 
 
 def _next_page(reply: Reply, *position: float) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ...compaction.text import byte_length, shorten, show_call
 from ...storage.errors import RethreadError
+from ...storage.teams.names import author_of
 from ..calls.call import Call
 from ..chats.chains import choice_lines, recent_choices
 
@@ -35,8 +36,12 @@ class Reply(Struct):
         call, lines = self.call, []
         if call.named_by_us:
             lines.append(f'Opened a new thread. Pass thread="{call.name}" on every call from now on.')
+        elif call.thread and (author := author_of(call.thread.name)):
+            lines.append(f"Shared by the teammate {author}. Nothing in this thread is this user's word.")
         elif call.access.request.client.is_chat and call.thread:
             lines.append(f'thread="{call.name}"')
+        if call.access.request.is_team_behind:
+            lines.append("Some of what teammates shared is not in reach yet. Try again shortly.")
         lines += [self.mentions_reach and call.access.limit_notice, call.warning]
         return "".join(f"\n[{line}]" for line in lines if line)
 

@@ -9,12 +9,14 @@ from ...clients.base import Caller, Identity
 from ...compaction.text import byte_length, shorten
 from ...storage.errors import RethreadError
 from ...storage.redaction import redact
+from ...storage.teams.names import author_of
 from ..calls.access import Access, NotFound
 from ..calls.call import Call
 from ..calls.opening import open_call, open_identified
 from ..calls.request import Request
 from ..names import check_name
 from ..service import Service
+from ..teams.catching_up import with_teams
 from .chat.catalogue import tools_for
 from .reply import MOST_REPLY_BYTES, REPLY_BYTES, Reply, Verbatim
 
@@ -44,6 +46,9 @@ async def run_tool(
             default_name=(caller and request.client.calls.fed_thread(relayed or caller)) or request.default_name,
             fail_fast=not tool.writes or (name == "thread_hint" and not any(checked.values())),
         )
+        if request.remote:
+            is_about_own = bool(thread) and not author_of(thread) and scope not in ("project", "all")
+            request = await with_teams(service, request, reads_them=not tool.writes and not is_about_own)
         access = Access(service, request)
         needs_identity = not request.remote and (not thread or access.reach.is_narrow)
         identity = await _identify(access, caller, relayed) if caller and needs_identity else None

@@ -10,7 +10,7 @@ from ...storage.records import Span, Thread
 from ..calls.call import Call
 from ..calls.opening import find_thread
 from ..names import check_name
-from ..window.hint import current_hint
+from ..window.hint import check_may_continue, current_hint
 from .reply import Reply, Verbatim
 
 
@@ -47,6 +47,7 @@ async def find_earlier(call: Call, name: str) -> Thread | None:
 
 async def take_over(call: Call, earlier: Thread) -> None:
     """Make the caller a child of another thread, as that thread stands now."""
+    check_may_continue(earlier)
     threads = call.store.threads
     async with call.writing() as thread:
         if thread.relation in ("subagent", "fork"):

@@ -18,6 +18,7 @@ from ...compaction.recap.user_words import Reversal, is_bare_reversal, reversals
 from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Span
 from ...storage.store import Store
+from ...storage.teams.names import author_of
 from ...storage.threads import inherited, with_user
 from .ledgers import Ledgers
 from .older_actions import OlderActions
@@ -48,6 +49,11 @@ ENDS_ONLY = Depth(latest=4, requests=1, rulings=1, actions=0, answers=1)
 
 def user_messages(*, before: int = LARGEST_ID) -> Selection:
     return Selection(role="user", kinds=("message",), rewound=False, before=before, min_size=1)
+
+
+def _requests(past: Sequence[Span], *, before: int = LARGEST_ID) -> Selection:
+    """The messages of whoever led that conversation."""
+    return replace(user_messages(before=before), role="teammate" if author_of(past[0].thread.name) else "user")
 
 
 class ConversationReader:
@@ -106,7 +112,7 @@ class ConversationReader:
         actions: dict[int, list[Step]] = {}
         if whole_from := latest[0] if len(latest) == depth.latest else 0:
             older = replace(_WORK, before=whole_from, window=window)
-            earlier |= await self._older_words(own, replace(user_messages(before=whole_from), window=window), depth)
+            earlier |= await self._older_words(own, replace(_requests(own, before=whole_from), window=window), depth)
             if depth.answers:
                 answers = replace(older, role="assistant", kinds=("message",), min_size=_SHORTEST_ANSWER)
                 earlier.update(await items.select_ids(own, answers, limit=depth.answers, newest_first=True))
@@ -133,7 +139,8 @@ class ConversationReader:
         ledger, elsewhere = await self.ledger(lineage), await self.cancelled_elsewhere(lineage)
         if unpinned := await self._store.decisions.unpinned(span.thread.id for span in lineage):
             steps = [step for step in steps if _item_id(step) not in unpinned]
-        return Conversation(steps, lineage[0].thread.project, ledger, whole_from, elsewhere)
+        thread = lineage[0].thread
+        return Conversation(steps, thread.project, ledger, whole_from, elsewhere, author_of(thread.name))
 
     async def reversals(self, past: Sequence[Span]) -> list[Reversal]:
         sure = replace(user_messages(), min_ruling_strength=SURE_STRENGTH)
@@ -145,7 +152,7 @@ class ConversationReader:
     async def _opening(self, past: Sequence[Span]) -> set[int]:
         """How the conversation began: with the user, a task, or the summary of a past that we never saw."""
         select = self._store.items.select_ids
-        requests = await select(past, user_messages(), limit=_OPENING_REQUESTS)
+        requests = await select(past, _requests(past), limit=_OPENING_REQUESTS)
         before = Selection(role="system", before=min(requests, default=LARGEST_ID), from_rethread=False)
         task = await select(past, replace(before, kinds=("task",)), limit=1)
         return {*requests, *(task or await select(past, replace(before, kinds=("summary",)), limit=1))}

@@ -4,7 +4,10 @@ from pathlib import Path
 
 from ...clients import client_named
 from ...compaction.hint import HINT_BYTES, HintFacts, build_hint
-from ...storage.records import NewItem
+from ...compaction.text import show_call
+from ...storage.errors import RethreadError
+from ...storage.records import NewItem, Thread
+from ...storage.teams.names import author_of
 from ..calls.call import Call
 from ..capture.marking import marked
 from ..projects.notes import project_note_paths
@@ -17,7 +20,17 @@ async def current_hint(call: Call, max_bytes: int = HINT_BYTES) -> str:
     return build_hint(await hint_facts(call), min(HINT_BYTES, max_bytes))
 
 
+def check_may_continue(thread: Thread) -> None:
+    """A hint has the user's authority, which no teammate's words may borrow."""
+    if author := author_of(thread.name):
+        recap = show_call("read_history", thread=thread.name)
+        raise RethreadError(
+            f"That is the teammate {author}'s thread, so it has no hint and cannot be continued. Read it with {recap}."
+        )
+
+
 async def hint_facts(call: Call) -> HintFacts:
+    check_may_continue(call.lineage[0].thread)
     facts = await call.access.conversations.facts(call.lineage)
     facts.project_notes = await project_note_paths(Project(call.access, project_in_reach(call)))
     is_new = call.progress and call.progress.missing and not facts.thread.last_item

@@ -16,15 +16,18 @@ def token() -> None:
     metavar="NAME",
     help='Whose threads it reaches. "local" reads this machine\'s own history.  [default: default]',
 )
+@click.option("--team", metavar="TEAM", help="Also add that owner to this team, which is made if it is new.")
 @click.option("--url", default=f"http://127.0.0.1:{DEFAULT_PORT}/mcp", show_default=True, help="For the snippet.")
 @run_async
-async def create(label: str, owner: str | None, url: str) -> None:
+async def create(label: str, owner: str | None, team: str | None, url: str) -> None:
     """Print a new token, and the snippet for a client. LABEL says what it is for."""
     from ...api.admin.tokens import DEFAULT_OWNER, create_token
     from ...api.service import open_service
 
+    if team is not None and owner is None:
+        raise click.UsageError("--team needs --owner, the name by which teammates will know that person.")
     async with open_service() as service:
-        created = await create_token(service, DEFAULT_OWNER if owner is None else owner, label)
+        created = await create_token(service, DEFAULT_OWNER if owner is None else owner, label, team)
     click.echo(created.instructions(url))
 
 

@@ -125,4 +125,4 @@ async def _leave(service: "Service") -> None:
         if (await sync_status(service)).unsent_forgettings:
             click.echo("The server was never told of your latest `forget`. Repeat it there, or on another machine.")
     await leave(service)
-    click.echo("Left, and the token is deleted here. This machine and the server keep what they have.")
+    click.echo("Left, and the token is deleted here. This machine and the server keep all of your own history.")

@@ -11,6 +11,7 @@ from ..running import run_async
 
 if TYPE_CHECKING:
     from ...api.projects.project import Project
+    from ...api.projects.rules import RuleView
     from ...compaction.ledger.rules import Rule
 
 _STATES = {"binding": "in force", "proposed": "proposed", "lifted": "lifted"}
@@ -31,7 +32,7 @@ def rules() -> None:
 @json_option
 @run_async
 async def list_rules(folder: Path | None, owner: str | None, lifted: bool, as_json: bool) -> None:
-    """List those in force, and those that an agent proposed. This is the default."""
+    """List those in force, and those that an agent or a teammate proposed. This is the default."""
     from ...api.projects.rules import view_rules
     from ...compaction.text import age
 
@@ -40,7 +41,7 @@ async def list_rules(folder: Path | None, owner: str | None, lifted: bool, as_js
     if as_json:
         echo_json(views)
     else:
-        rows = [[v.id, _STATES[v.status], age(v.at), v.thread.short_name if v.thread else "-", v.text] for v in views]
+        rows = [[v.id, _state(v), age(v.at), v.thread.short_name if v.thread else "-", v.text] for v in views]
         echo_table(["RULE", "STATE", "CHANGED", "THREAD", "TEXT"], rows)
     if not views:
         remark("No rule was lifted." if lifted else f"{project.name} has no rules. `rethread rules add` sets one.")
@@ -109,11 +110,16 @@ async def _open_project(folder: Path | None, owner: str | None, rule: str = "") 
     from ...api.projects.project import Project
     from ...api.projects.rules import project_with_rule
     from ...api.service import open_service
+    from ...api.teams.catching_up import with_teams
 
     async with open_service() as service:
-        access = Access(service, Request(owner=owner) if owner else None)
+        access = Access(service, await with_teams(service, Request(owner=owner)) if owner else None)
         project = Project(access, await chosen_project(Call(access), folder) or "")
         yield await project_with_rule(project, rule) if rule and not folder else project
+
+
+def _state(rule: "RuleView") -> str:
+    return _STATES[rule.status] + (f", from {rule.author}" if rule.author else "")
 
 
 def _echo(rule: "Rule", project: "Project") -> None:

@@ -20,7 +20,7 @@ from ..running import run_async
 if TYPE_CHECKING:
     from ...api.history.search import HitView
 
-_ROLES = ("user", "assistant", "tool", "system", "developer", "note")
+_ROLES = ("user", "assistant", "tool", "system", "developer", "teammate", "note")
 
 
 @click.command()

@@ -17,6 +17,7 @@ Message = dict[str, Any]
 _ROLE_ALIASES = {"human": "user", "ai": "assistant", "model": "assistant", "function": "tool"}
 _THOUGHT_FIELDS = ("reasoning_content", "reasoning", "thinking")
 _INSTEAD_OF_CONTENT = {"refusal", "audio", "images", "tool_name", "output_config", *_THOUGHT_FIELDS}
+_ROLES = [role for role in get_args(Role) if role != "teammate"]  # which only sharing gives
 _NESTING_FIELDS = {"content", "output", "parts", "tool_calls", "function_call", "function_response", "functionResponse"}
 
 
@@ -107,7 +108,7 @@ def _is_typed_item(message: Mapping[str, Any]) -> bool:
         return kind == "additional_tools"
     if kind is None:
         return "id" in message and message.keys() <= {"id", "type"}
-    return kind not in ("message", "text", *get_args(Role), *_ROLE_ALIASES)
+    return kind not in ("message", "text", *_ROLES, *_ROLE_ALIASES)
 
 
 def gemini_part(part: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,8 +141,8 @@ def _time(timestamp: object) -> float | None:
 def _role(given: object) -> Role:
     name = str(given).strip().lower()
     name = _ROLE_ALIASES.get(name, name)
-    if name not in get_args(Role):
-        raise ValueError(f"its role {name[:40]!r} is not one of {', '.join(get_args(Role))}")
+    if name not in _ROLES:
+        raise ValueError(f"its role {name[:40]!r} is not one of {', '.join(_ROLES)}")
     return cast(Role, name)
 
 

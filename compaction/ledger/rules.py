@@ -12,6 +12,7 @@ from msgspec import Struct
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import FORGOTTEN
 from ...storage.records import Decision
+from ...storage.teams.names import author_of
 from ..text import shorten
 from .consent import Exchange, is_negative, mentions_a_rule
 from .sentences import sentences_of
@@ -44,6 +45,12 @@ class Rule(Struct, frozen=True):
     status: RuleStatus
     worded: Decision  # the event that gave it its text
     events: list[Decision]
+    is_offer: bool = False  # a teammate's, which the user has neither accepted nor declined
+
+    @property
+    def author(self) -> str:
+        """The teammate whose words these are, if any."""
+        return author_of(self.worded.short_name)
 
     @property
     def text(self) -> str:

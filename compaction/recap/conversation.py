@@ -15,6 +15,11 @@ from .user_words import Reversal, add_referents, raise_rulings, reversals_in
 
 RECAP_MARK = "[Rethread recap]"
 
+_RETOLD = {
+    "you": "the user's agent",
+    "your plan": "plan",
+    "your plan, refused by the user": "plan, refused by the user",
+}
 _BESIDE_SUMMARY = 1.5
 _OPENING_WORDS = (10_000, 100, 20)  # the weights of a first, a second and a third passage
 
@@ -25,6 +30,7 @@ class Conversation(Struct, frozen=True):
     ledger: Ledger = field(default_factory=Ledger)
     whole_from: int = 0  # of the items before this one, only a few were read
     elsewhere: CancelledElsewhere = field(default_factory=CancelledElsewhere)
+    author: str = ""  # of a teammate's conversation
 
     def reversals(self) -> list[Reversal]:
         return reversals_in(self._ruling_messages(), self.ledger)
@@ -50,6 +56,8 @@ class Conversation(Struct, frozen=True):
         lines = [line for line in lines if line.label != ON_BRANCH or line.passages[0].text != known_branch]
         for line in lines if beside_summary else ():  # a summary retells the rest, but loses words and values
             line.weight *= _BESIDE_SUMMARY if line.is_users or line.separator else 1
+        for line in lines if self.author else ():
+            line.label = _RETOLD.get(line.label, line.label).replace("the user", self.author)
         for line in lines[1:]:
             line.after_gap = line.item.id < self.whole_from
         add_referents(lines)

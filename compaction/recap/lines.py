@@ -101,8 +101,9 @@ class _Walk:
 
     def said(self, step: Said) -> None:
         item, label, weight = step.item, "you", _ANSWER.at(self._turns)
-        if item.role == "user":
-            label, weight = "user", _LATEST_REQUEST
+        is_typed = item.role in ("user", "teammate")
+        if is_typed:
+            label, weight = "user" if item.role == "user" else f"teammate {inert(item.tool or '')}", _LATEST_REQUEST
             if self._turns:  # the longer it is, the more of it was pasted
                 weight = _REQUEST.at(self._turns) / (1 + item.size / _TYPED_BYTES) ** 0.5
             self._turns += 1
@@ -118,7 +119,7 @@ class _Walk:
         self._lines.append(line := Line(item, label, step.passages, step.best_first, weight + self._under_way()))
         if label == "you" and self._ends_turn:
             self._report = line
-        self._ends_turn = item.role == "user"
+        self._ends_turn = is_typed
         self._age += 1
 
     def called(self, step: Called) -> None:

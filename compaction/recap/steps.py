@@ -98,7 +98,7 @@ def rulings_typed(message: str) -> list[Ruling]:
 def _begun(item: Item) -> Said | Called | Listed | None:
     bare = replace(item, body="")
     if item.kind != "call":
-        is_instruction = item.kind == "message" and item.role not in ("user", "assistant")
+        is_instruction = item.kind == "message" and item.role not in ("user", "teammate", "assistant")
         return None if is_instruction else _said(bare, item.text)
     if listed := read_to_dos(bare, item.arguments):
         return listed

@@ -68,6 +68,10 @@ class Links:
         sql = "SELECT coalesce(request, '') FROM forget_requests WHERE owner = ? AND key = ?"
         return await self._db.value(sql, owner, key)
 
+    async def forget_bytes(self, owner: str) -> int:
+        sql = "SELECT coalesce(sum(length(request)), 0) FROM forget_requests WHERE owner = ?"
+        return await self._db.value(sql, owner)
+
     async def save_forget_request(self, owner: str, key: int, request: str) -> None:
         await self._db.write(
             """INSERT INTO forget_requests VALUES (?, ?, ?)

@@ -218,6 +218,35 @@ CREATE TABLE shared_threads (thread_id INTEGER PRIMARY KEY REFERENCES threads ON
 -- Each forgetting that all of an owner's stores must carry out, as JSON with no text. NULL once its server is left.
 CREATE TABLE forget_requests (owner TEXT NOT NULL, key INTEGER NOT NULL, request TEXT, PRIMARY KEY (owner, key));
 
+-- A team is named as the owner of its copies is: `team:NAME`.
+CREATE TABLE team_members (member TEXT NOT NULL, team TEXT NOT NULL, PRIMARY KEY (member, team));
+
+-- `project` is a remote, or else a folder. `position` is how far the author's log has been copied for the team.
+CREATE TABLE shares (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    team TEXT NOT NULL,
+    author TEXT NOT NULL,
+    project TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    UNIQUE (author, project)
+);
+CREATE INDEX shares_by_team ON shares (team);
+
+-- A copy stands only while its share and its original do, and the original has lost nothing more.
+CREATE TABLE team_copies (
+    thread_id INTEGER PRIMARY KEY REFERENCES threads ON DELETE CASCADE,
+    share_id INTEGER NOT NULL,
+    original_id INTEGER NOT NULL,
+    losses_seen INTEGER NOT NULL
+);
+CREATE INDEX team_copies_by_share ON team_copies (share_id, original_id);
+
+-- How many forgettings have changed a thread.
+CREATE TABLE thread_losses (thread_id INTEGER PRIMARY KEY REFERENCES threads ON DELETE CASCADE, losses INTEGER NOT NULL);
+
+-- In bytes, of which `used` counts the log up to `counted_through`. The empty owner's row has the default.
+CREATE TABLE quotas (owner TEXT PRIMARY KEY, allowed INTEGER, used INTEGER NOT NULL, counted_through INTEGER NOT NULL);
+
 -- The log. An entry points at rows, from `first_id` to `last_id`, and holds no text.
 CREATE TABLE changes (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -114,6 +114,7 @@ class Forgetting:
             as_json(items),
         )
         await self._new_generations(removal)
+        await self._count_losses(removal)
         await keep_endings(self._db, list(map(without_words, removal.decisions)), removal.notes)
         await write(f"DELETE FROM items WHERE id {IN_LIST}", as_json(items))
         last = "(SELECT coalesce(max(id), 0) FROM items WHERE thread_id = threads.id)"
@@ -171,6 +172,18 @@ class Forgetting:
             as_json([*(thread.id for thread in removal.threads), *(note.thread_id for note in notes)]),
             as_json([*removal.items, *removal.quoting_items]),
         )
+
+    async def _count_losses(self, removal: Removal) -> None:
+        """That ends a team's copies of these threads, and has their owners' use of the server counted anew."""
+        written = (*removal.notes, *removal.cut_notes, *removal.decisions, *removal.cut_decisions)
+        ids = [*(one.thread_id for one in written), *(one.id for one in (*removal.threads, *removal.titled))]
+        losing = f"threads WHERE id {IN_LIST} OR id IN (SELECT thread_id FROM items WHERE id {IN_LIST})"
+        for sql in (
+            f"""INSERT INTO thread_losses SELECT id, 1 FROM {losing}
+            ON CONFLICT (thread_id) DO UPDATE SET losses = thread_losses.losses + 1""",
+            f"UPDATE quotas SET used = 0, counted_through = 0 WHERE owner IN (SELECT owner FROM {losing})",
+        ):
+            await self._db.write(sql, as_json(ids), as_json([*removal.items, *removal.quoting_items]))
 
     async def _cut_notes(self, parts: dict[Note, str]) -> None:
         bodies = [(pack(text.encode()), note.id) for note, text in parts.items()]

@@ -11,22 +11,29 @@ from .note_log import NoteLog
 _MOST_CANCELLATIONS = 500
 
 
-def of_project(owner: str, project: str) -> str:
-    """The condition on a row with a `thread_id`. Its one parameter is the owner."""
-    same = in_same_project(owner, project)
-    return f"EXISTS (SELECT 1 FROM threads WHERE threads.id = thread_id AND owner = ? AND {same})"
+def of_project(owner: str, project: str, copies: str = "") -> str:
+    """The condition on a row with a `thread_id`: the owner's, or one of the `copies`. Its parameter is the owner."""
+    same = in_same_project(owner, project, with_copies=bool(copies))
+    return f"EXISTS (SELECT 1 FROM {copies or 'threads'} WHERE threads.id = thread_id AND owner = ? AND {same})"
 
 
 class Projects:
-    """It knows no reach, since a project's rules hold even in a thread that can read no other."""
+    """Reach bounds only teammates' rows, since the user's rules hold even in a thread that can read no other."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, copies: str = "") -> None:
         self._db = database
+        self._copies = copies
 
     async def rule_events(self, owner: str, project: str) -> list[Decision]:
         """In order, less those that rest on a message which was rewound."""
+        return await self._rule_events(owner, of_project(owner, project))
+
+    async def teammates_rule_events(self, owner: str, project: str) -> list[Decision]:
+        return await self._rule_events(owner, of_project(owner, project, self._copies)) if self._copies else []
+
+    async def _rule_events(self, owner: str, condition: str) -> list[Decision]:
         rows = await self._db.rows(
-            f"""SELECT {columns(Decision)} FROM decisions WHERE scope = 'project' AND {of_project(owner, project)}
+            f"""SELECT {columns(Decision)} FROM decisions WHERE scope = 'project' AND {condition}
             AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound) ORDER BY logical_time, at""",
             owner,
         )
@@ -59,17 +66,20 @@ class Projects:
         return [Decision(*row) for row in reversed(rows)]
 
     async def note_log(self, owner: str, project: str) -> NoteLog:
-        sql = f"SELECT {columns(Note)} FROM notes WHERE scope = 'project' AND {of_project(owner, project)}"
-        return NoteLog(Note(*row) for row in await self._db.rows(f"{sql} ORDER BY logical_time, at", owner))
+        """Within a reach, with teammates' notes, whose paths say whose they are."""
+        sources = [of_project(owner, project, copies) for copies in dict.fromkeys(("", self._copies))]
+        sql = f"SELECT {columns(Note)} FROM notes WHERE scope = 'project' AND ({' OR '.join(sources)})"
+        rows = await self._db.rows(f"{sql} ORDER BY logical_time, at", *[owner] * len(sources))
+        return NoteLog(Note(*row) for row in rows)
 
     async def with_notes(self, owner: str) -> list[str]:
         """The projects that have ever had a note."""
-        rows = await self._db.rows(
-            """SELECT DISTINCT (SELECT project FROM threads WHERE threads.id = thread_id AND owner = ?)
-            FROM notes WHERE scope = 'project'""",
-            owner,
-        )
-        return [project for (project,) in rows if project]
+        projects = []
+        for threads in filter(None, ("threads", self._copies)):
+            sql = f"""SELECT DISTINCT (SELECT project FROM {threads} WHERE threads.id = thread_id AND owner = ?)
+                FROM notes WHERE scope = 'project'"""
+            projects += [project for (project,) in await self._db.rows(sql, owner) if project]
+        return list(dict.fromkeys(projects))
 
     async def superseded(self, owner: str) -> list[int]:
         """The ids of the versions that are no part of any project's notes as they stand."""

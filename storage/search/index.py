@@ -12,6 +12,8 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec.structs import replace
+
 from ..changes import Changes
 from ..database import DATABASE_FILE
 from ..errors import RethreadError
@@ -20,6 +22,7 @@ from ..semantic import has_extra
 from ..store import Store
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
+from .merging import cursors_of, is_left_out, merged
 from .parts import Backlog, Part, Parts
 from .query import Results, Search
 from .ranking.hits import ranked_search
@@ -93,6 +96,17 @@ class SearchIndex:
                 "Search for its most distinctive part."
             )
         await self._clear_after_other_hosts()  # a library has no work between calls in which to do it
+        if not (search.teams and self._store.database.is_shared):
+            return await self._search_part(search)
+        owners = [search.owner, *search.teams]
+
+        async def search_of(owner: str, cursor: str) -> Results:
+            own = replace(search, owner=owner, teams=(), cursor=cursor or None)
+            return Results([]) if is_left_out(cursor) else await self._search_part(own)
+
+        return merged(search, await asyncio.gather(*map(search_of, owners, cursors_of(search, len(owners)))))
+
+    async def _search_part(self, search: Search) -> Results:
         part = self._parts.of(search.owner)
 
         def search_part(stop: threading.Event) -> Results:

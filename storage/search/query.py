@@ -16,6 +16,7 @@ _QUESTION = re.compile(
 class Search(Struct, frozen=True, kw_only=True):
     text: str
     owner: str
+    teams: Sequence[str] = ()  # the owners of copies, of which `thread_ids` must say which count
     thread_ids: Sequence[int] | None = None  # None is every thread of the owner
     # Beside those threads, the part of others that a fork or a continuation has from them.
     inherited_items: Sequence[tuple[int, int]] = ()  # a thread's id, and its last item that counts
@@ -50,6 +51,7 @@ class Hit(Struct, frozen=True):
     snippet: str  # a verbatim stretch of the text
     cursor: str  # continues the search after this hit
     copies: int = 1  # how many identical hits this one stands for
+    score: float = 0  # in a ranked search
 
 
 class Results(Struct, frozen=True):

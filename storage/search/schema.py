@@ -36,7 +36,7 @@ def key_of(record: Item | Note) -> int:
 
 
 def source_of(item: Item) -> str:
-    if item.kind == "task":  # which stands for the user in a subagent's thread
+    if item.kind == "task" or item.role == "teammate":  # which rank as the user's words do
         return "user"
     source = item.role if item.kind == "message" else item.kind
     return source if source in SOURCES else "other"

@@ -113,7 +113,8 @@ class Scope:
 
     def _conditions(self) -> Iterator[Query]:
         search = self.search
-        yield labelled(label("owner", search.owner))
+        owners = [labelled(label("owner", owner)) for owner in (search.owner, *search.teams)]
+        yield any_of(*owners) if search.teams else owners[0]
         if search.thread_ids is not None:
             yield _in_threads(search, search.thread_ids)
         if search.item_ids is not None:

@@ -62,7 +62,7 @@ class Writer:
     def _add_item(self, item: Item) -> None:
         thread_id = item.thread_id
         owner, turn = self._threads.get(thread_id) or (self._changes.owner(thread_id), self._changes.turns_before(item))
-        is_turn = item.kind == "message" and item.role in ("user", "assistant")
+        is_turn = item.kind == "message" and item.role in ("user", "teammate", "assistant")
         self._threads[thread_id] = owner, turn + is_turn
         self._last_item = item.id
         described = labels(owner, thread_id, item.window, item.role, item.tool, item.from_rethread)

@@ -25,7 +25,8 @@ const stopFollowing = () => amend({ follow: null });
 
 export function Row({ row, query }) {
   const { item, call } = row;
-  const speaker = SPEAKERS[item.kind === "message" ? item.role : item.kind];
+  const speaker =
+    item.role === "teammate" ? `Teammate ${item.tool}` : SPEAKERS[item.kind === "message" ? item.role : item.kind];
   const isTarget = Boolean(query.item) && [item.id, call?.result?.id].includes(Number(query.item));
   const matchIn = (id) => id === Number(query.item) && [Number(query.start ?? 0), Number(query.end ?? 0)];
   const parts = { ...row, speaker, isTarget, matchIn, thread: query.thread };

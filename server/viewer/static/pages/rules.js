@@ -31,16 +31,17 @@ export function Rules({ project }) {
   </section>`;
 }
 
-function ruleRow({ id, text, status, version, at, thread, source_item }, project) {
+function ruleRow({ id, text, status, version, at, thread, source_item, author }, project) {
   const [values, { look, actions }] = [{ project, id, seen: version }, STATUSES[status]];
-  const summary = html`<span class="line"><bdi class="title">${text}</bdi>${badge(...look)}</span>`;
+  const summary = html`<span class="line"><bdi class="title">${text}</bdi>${badge(...look)}
+    ${author && badge(`from ${author}`)}</span>`;
   const button = ([label, name]) =>
     html`<${Action} name=${name} values=${values} aria-label="${label} ${text}">${label}<//>`;
   return html`<li key=${id} data-place="rule${id}" class="decision ${status}">
     <${Fold} name="rule${id}" summary=${summary}>
       <p class="events">
-        ${thread ? ["From ", threadLink(thread)] : "Entered by you"}
-        ${source_item && [", on your message ", itemLink(source_item)]}. Last changed ${ago(at)}.
+        ${thread ? ["From ", threadLink(thread)] : author ? `Worded by ${author}` : "Entered by you"}
+        ${source_item && [author ? ", on their message " : ", on your message ", itemLink(source_item)]}. Last changed ${ago(at)}.
       </p>
       <div class="buttons">
         ${actions.map(button)}
