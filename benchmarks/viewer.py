@@ -30,6 +30,7 @@ PAGES = {
     "Open the first window": "timeline?window=1&",
     "Open at the end": "timeline?follow=true&",
     "Open the hint": "hint?",
+    "Open the failures": "failures?",
     "Search": "search?q=cart7&",
 }
 # The milliseconds until the page has drawn all that it asked for.
@@ -83,7 +84,7 @@ async def fill(folder: Path, threads: dict[str, tuple[int, int]]) -> None:
 async def open_page(page: Page, address: str) -> float:
     await page.evaluate(OPEN, "#/?limit=1")
     milliseconds = await page.evaluate(OPEN, f"#/{address}")
-    if not await page.locator(".items, .hint, .hit").count():
+    if not await page.locator(".items, .hint, .hit, .remark:has-text('failed call')").count():
         raise SystemExit(f"{address} did not open: {await page.inner_text('main')}")
     return milliseconds
 
@@ -136,7 +137,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--chromium", default=shutil.which("chromium"), required=not shutil.which("chromium"))
     options = parser.parse_args()
-    threads = {"short": (100, 100), "long": (options.items, 400), "unbroken": (options.items, options.items)}
+    threads = {
+        "short": (100, 100),
+        "compacted": (800, 400),
+        "long": (options.items, 400),
+        "unbroken": (options.items, options.items),
+    }
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(measure(Path(scratch), threads, options.rounds, options.chromium))
 

@@ -41,10 +41,12 @@ class ToolUse(Struct):
 async def tool_uses(store: Store, covered: Search, mentioning: str = "") -> AsyncIterator[ToolUse]:
     """Those that a search with these filters would cover. Calls that lack the text `mentioning` may be left out."""
     filters = Selection(window=covered.window, tool=covered.tool, since=covered.since, until=covered.until)
+    filters = replace(filters, after=min(covered.item_ids or [1]) - 1)
     for span in await _spans(store, covered):
         if span.thread.updated_at < (covered.since or 0):
             continue
-        if wanted := set(await store.items.select_ids([span], filters, limit=LARGEST_ID)):
+        found = set(await store.items.select_ids([span], filters, limit=LARGEST_ID))
+        if wanted := found if covered.item_ids is None else found.intersection(covered.item_ids):
             earlier = Selection(before=min(wanted))
             ahead = await store.items.select_ids([span], earlier, limit=_ITEMS_AHEAD, newest_first=True)
             for use in await _read(store, span, min([*ahead, *wanted]) - 1, mentioning.casefold()):
@@ -53,12 +55,12 @@ async def tool_uses(store: Store, covered: Search, mentioning: str = "") -> Asyn
 
 
 async def latest_part(store: Store, covered: Search, items: int) -> Search:
-    """Narrowed to the time of about so many of the latest items, if it covers more."""
+    """Narrowed to so many items, if it covers more: the last ones of the threads that were last active."""
+    ids: list[int] = []
     for span in sorted(await _spans(store, covered), key=lambda span: -span.thread.updated_at):
-        ids = await store.items.select_ids([span], Selection(), limit=items + 1, newest_first=True)
-        if len(ids) > items and (oldest := await store.items.get(ids[-1])):
-            return replace(covered, since=oldest.at)
-        items = max(items - len(ids), 0)
+        ids += await store.items.select_ids([span], Selection(), limit=items + 1 - len(ids), newest_first=True)
+        if len(ids) > items:
+            return replace(covered, item_ids=ids[:items])
     return covered
 
 

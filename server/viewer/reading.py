@@ -183,20 +183,25 @@ async def recap(in_thread: Call, window: Positive | None = None) -> object:
 
 
 async def files(call: Call, items: Positive, project: str | None = None) -> object:
-    """Among about so many of the latest `items`."""
+    """Among so many of the latest `items`."""
     covered = await latest_part(call.store, await _covered(call, project), items)
-    return {"files": await changed_files(call, covered), "since": covered.since}
+    return {"files": await changed_files(call, covered), "is_partial": bool(covered.item_ids)}
 
 
 async def activity(
     call: Call, items: Positive, project: str | None = None, file: str | None = None, limit: Positive = 30
 ) -> object:
-    """All changes to a file, or else the failures among about so many of the latest `items`. Latest first."""
+    """All changes to a file, or else the failures among so many of the latest `items`. Latest first."""
     covered = await _covered(call, project)
     covered = covered if file else await latest_part(call.store, covered, items)
     heading, found = await find_activity(call, covered, project or call.project, file, failed=file is None)
     entries = await entries_of(call, found[::-1][:limit])
-    return {"heading": heading, "entries": entries, "has_more": len(found) > limit, "since": covered.since}
+    return {
+        "heading": heading,
+        "entries": entries,
+        "has_more": len(found) > limit,
+        "is_partial": bool(covered.item_ids),
+    }
 
 
 async def _covered(call: Call, project: str | None) -> Search:

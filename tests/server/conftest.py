@@ -6,7 +6,7 @@ import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 
-@pytest_asyncio.fixture(scope="module", loop_scope="module")
+@pytest_asyncio.fixture(scope="package", loop_scope="session")
 async def browser(tmp_path_factory):
     if not (chromium := os.environ.get("TEST_CHROMIUM") or shutil.which("chromium")):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: install it, or set TEST_CHROMIUM")

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from tests.agents import Agent, rethread
 from tests.signing_in import hosted_at_its_public_url
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 NAME = '<b id="x">Notes</b> & $title <script>alert(1)</script>'
 

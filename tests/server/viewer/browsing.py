@@ -3,17 +3,24 @@
 import os
 from contextlib import contextmanager
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
-from playwright.async_api import expect
 
 from rethread.api import Rethread
 from tests.agents import tool_use
 from tests.launcher import start
 
-# One browser serves all the tests of a module.
-in_one_loop = pytest.mark.asyncio(loop_scope="module")
+# One browser serves all the tests.
+in_one_loop = pytest.mark.asyncio(loop_scope="session")
+
+# In the page, since `expect` leaves ever longer pauses between its looks.
+SETTLED = """async () => {
+    const deadline = performance.now() + 20_000;
+    do await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+    while (!document.querySelector("main:not([aria-busy])") && performance.now() < deadline);
+    if (performance.now() >= deadline) throw new Error("The page is still busy.");
+}"""
 
 
 def needs(found, advice):
@@ -42,12 +49,11 @@ def stop(viewer):
 
 async def settled(page):
     """Once the page has drawn all that it asked for."""
-    await page.evaluate("new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))")
-    await expect(page.locator("main:not([aria-busy])")).to_be_attached()
+    await page.evaluate(SETTLED)
 
 
 async def visit(page, address):
-    await page.goto(f"#/{address}")
+    await page.goto(urljoin(page.url, f"#/{address}"))
     await settled(page)
 
 

@@ -86,15 +86,10 @@ async def test_each_call_stands_folded_with_its_own_result_and_an_edit_is_a_diff
 
 async def test_files_and_failures_start_with_a_long_threads_latest_part_and_look_further_back(page, home):
     session = ClaudeSession(home)
-    for day, name in enumerate(("old", "new"), start=1):
-        at = {"timestamp": f"2026-03-0{day}T12:00:00Z"}
-        for number in range(3):
-            session.user(f"Step {number}.", **at)
-        for tool, arguments in (("Write", {"file_path": f"{name}.py", "content": "a"}), ("Bash", {"command": name})):
-            call = {"type": "tool_use", "id": name + tool, "name": tool, "input": arguments}
-            session.record("assistant", message={"role": "assistant", "content": [call]}, **at)
-            result = {"type": "tool_result", "tool_use_id": name + tool, "content": "Done.", "is_error": tool == "Bash"}
-            session.user([result], **at)
+    for name in ("old", "new"):
+        session.user(f"Write the {name} one.")
+        session.tool("Write", {"file_path": f"{name}.py", "content": "a"}, "Written.")
+        session.tool("Bash", {"command": name}, "It broke.", is_error=True)
     rethread("import")
     for name, rows in (("files", ".file"), ("failures", ".entry")):
         await visit(page, f"{name}?thread={session.name}&items=5")

@@ -2,7 +2,7 @@
 
 import { address, addressOf, amend } from "../state/address.js";
 import { field } from "../parts/filters.js";
-import { plural, when } from "../parts/format.js";
+import { plural } from "../parts/format.js";
 import { html } from "../parts/html.js";
 import { diff, plain } from "../parts/text.js";
 import { ago, Answer, badge, caveat, empty, facts, more, remark } from "../parts/widgets.js";
@@ -13,11 +13,11 @@ const ITEMS_AT_FIRST = 2000;
 const itemsRead = () => Number(address.value.query.items ?? ITEMS_AT_FIRST);
 
 // A long history is read from its end.
-const furtherBack = (since) =>
-  since && [
-    remark(`This covers the time since ${when(since)}.`),
-    html`<button class="more" data-row onClick=${() => amend({ items: 5 * itemsRead() })}>Look further back</button>`,
-  ];
+const furtherBack = () =>
+  html`<div class="heading">
+    ${remark(`This covers only the latest ${plural(itemsRead(), "item")}.`)}
+    <button onClick=${() => amend({ items: 5 * itemsRead() })}>Look further back</button>
+  </div>`;
 
 export function FilesPage({ query: { file, limit }, scope }) {
   const row = ({ path, changes, at }) =>
@@ -26,15 +26,15 @@ export function FilesPage({ query: { file, limit }, scope }) {
         <bdi class="code">${path}</bdi>${facts(plural(changes, "change"), ago(at))}
       </a>
     </li>`;
-  const list = ({ files, since }) => [
+  const list = ({ files, is_partial }) => [
+    is_partial && furtherBack(),
     files.length ? html`<ul class="card rows">${files.map(row)}</ul>` : empty("No files", "No call changed a file."),
-    furtherBack(since),
   ];
   const query = { ...scope, items: itemsRead() };
   return html`
     <div class="heading">
       ${remark(file ? "Each change with the request that led to it, latest first." : "Changed files, latest first.")}
-      ${field("file", "A path, or the end of one", 26)}
+      ${field("file", "A file's name or path", 26)}
     </div>
     ${file
       ? html`<${Answer} key="one" name="activity" query=${{ ...query, file, limit }}>${entries}<//>`
@@ -45,11 +45,11 @@ export function FilesPage({ query: { file, limit }, scope }) {
 export const FailuresPage = ({ query: { limit }, scope }) =>
   html`<${Answer} name="activity" query=${{ ...scope, items: itemsRead(), limit }}>${entries}<//>`;
 
-function entries({ heading, entries, has_more, since }) {
+function entries({ heading, entries, has_more, is_partial }) {
   return html`
-    ${remark(heading)}
+    ${is_partial && furtherBack()} ${remark(heading)}
     ${entries.length > 0 && html`<ol class="card rows">${entries.map(entry)}</ol>`}
-    ${has_more ? more("Show older", 2 * entries.length) : furtherBack(since)}
+    ${has_more && more("Show older", 2 * entries.length)}
   `;
 }
 

@@ -38,7 +38,7 @@ function searchOf({ page, query }) {
   return query.from ? parse(query.from).query : { thread: query.thread, project: query.project, client: query.client };
 }
 
-function SearchBox({ search: { q = "", thread } }) {
+function SearchBox({ search: { q = "", thread, project } }) {
   const [box, pause] = [useRef(), useRef(null)];
   useLayoutEffect(() => {
     if (pause.current === null && box.current.value !== q) box.current.value = q;
@@ -56,7 +56,7 @@ function SearchBox({ search: { q = "", thread } }) {
     clearTimeout(pause.current);
     pause.current = setTimeout(search, PAUSE_MILLISECONDS);
   }
-  const placeholder = thread ? "Search this thread" : "Search history and notes";
+  const placeholder = `Search ${thread ? "this thread" : project ? "this project" : "history and notes"}`;
   return html`<div class="finder" role="search">
     <input id="query" type="search" ref=${box} onInput=${input} aria-label="Search" placeholder=${placeholder}
       dir="auto" autocomplete="off" spellcheck=${false} />
