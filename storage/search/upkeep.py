@@ -27,10 +27,9 @@ class Upkeep:
     def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
         """The index after at most about that long, and how many of the records now stored it lacks."""
         deadline = time.monotonic() + seconds
-        _, goal = head(changes)
+        generation, goal = head(changes)
         while True:
-            snapshot = self._sound_snapshot(changes)
-            goal = min(goal, head(changes)[1])  # `forget` shortens the log
+            snapshot = self._sound_snapshot(changes, generation)
             position = snapshot.marker.position if snapshot else START
             if snapshot and position >= goal:
                 return snapshot, 0
@@ -41,6 +40,8 @@ class Upkeep:
                     _write(writer, goal, deadline, stop)
                 else:
                     stop.wait(_POLL_SECONDS)
+            generation, latest = head(changes)
+            goal = min(goal, latest)  # `forget` shortens the log
 
     def follow(self, changes: Changes, stop: threading.Event) -> None:
         """Index records as they arrive, until told to stop."""
@@ -58,8 +59,8 @@ class Upkeep:
             with suppress(OSError):
                 Path(next(iter(snapshot.stamps))).unlink()
 
-    def _sound_snapshot(self, changes: Changes) -> Snapshot | None:
-        path = index_path(self._folder, head(changes)[0])
+    def _sound_snapshot(self, changes: Changes, generation: str) -> Snapshot | None:
+        path = index_path(self._folder, generation)
         snapshot = self._snapshot
         if not (snapshot and snapshot.name == path.name and snapshot.is_current()):
             try:
@@ -87,8 +88,8 @@ class Upkeep:
                     yield None
                     return
                 try:
-                    path = index_path(folder, head(changes)[0])
-                    snapshot = self._sound_snapshot(changes)
+                    generation, _ = head(changes)
+                    path, snapshot = index_path(folder, generation), self._sound_snapshot(changes, generation)
                     self._rebuilds += snapshot is None
                     if self._rebuilds > _MOST_REBUILDS:
                         self._rebuilds = 0

@@ -1,9 +1,9 @@
 """What calls, and machines that wait for sync, cost a server and the database."""
 
 import asyncio
+import random
 import re
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from statistics import median
@@ -21,7 +21,7 @@ from .hosts import Connection
 
 AFTER_A_WRITE = "search_history, just after a write"
 
-_CALLS_IN_A_TURN = 10
+_ROUNDS_TO_WARM_UP = 10
 
 
 class Contender(Struct):
@@ -57,23 +57,28 @@ def spent(before: dict[int, float], after: dict[int, float]) -> float:
 
 
 async def call_costs(postgres: Postgres, contenders: Sequence[Contender], rounds: int) -> dict[str, list[Cost]]:
-    """One client asks each in turn, so that all meet the same noise."""
-    costs = {}
+    """One client asks each in turn, in an order that keeps changing, so that all meet the same noise."""
+    costs, chance = {}, random.Random(0)
+
+    def processor_seconds(one: Contender) -> list[dict[int, float]]:
+        return [cpu_seconds([one.server.process]), cpu_seconds(database_processes(postgres, one.database))]
+
+    async def ask_in_turn(name: str, rounds: int) -> list[list[float]]:
+        times: list[list[float]] = [[] for _ in contenders]
+        for _ in range(rounds):
+            for number in chance.sample(range(len(contenders)), len(contenders)):
+                times[number].append(await _timed(connections[number], contenders[number].user, name))
+        return times
+
     with ExitStack() as stack:
         connections = [stack.enter_context(closing(Connection(one.server.port))) for one in contenders]
         for name in (*CALLS, AFTER_A_WRITE):
-            times, used = defaultdict(list), defaultdict(float)
-            for turn in range(1 + rounds // _CALLS_IN_A_TURN):
-                for number, (one, connection) in enumerate(zip(contenders, connections, strict=True)):
-                    parts = {"server": [one.server.process], "database": database_processes(postgres, one.database)}
-                    before = {part: cpu_seconds(processes) for part, processes in parts.items()}
-                    taken = [await _timed(connection, one.user, name) for _ in range(_CALLS_IN_A_TURN)]
-                    for part, processes in parts.items() if turn else ():  # the first only warms up
-                        used[number, part] += 1000 * spent(before[part], cpu_seconds(processes))
-                    times[number] += taken if turn else []
+            await ask_in_turn(name, _ROUNDS_TO_WARM_UP)
+            before = list(map(processor_seconds, contenders))
+            times = await ask_in_turn(name, rounds)
             costs[name] = [
-                Cost(median(taken), used[number, "server"] / len(taken), used[number, "database"] / len(taken))
-                for number, taken in times.items()
+                Cost(median(taken), *(1000 * seconds / rounds for seconds in map(spent, start, processor_seconds(one))))
+                for one, start, taken in zip(contenders, before, times, strict=True)
             ]
     return costs
 
