@@ -161,6 +161,7 @@ def _new_values(copies: int) -> dict[str, dict[str, str]]:
     pointers = {one: f"CASE kind WHEN 'items' THEN {item(one)} ELSE {row(one)} END" for one in ("first_id", "last_id")}
     return {
         "owners": {"name": owner},
+        "quotas": {"owner": owner, "counted_through": row("counted_through")},
         "threads": own | {"owner": owner} | items("last_item", "counted_through"),
         "items": in_thread | items("id") | {"key": "abs(hashint8extended(key, copy))"},
         "notes": own | in_thread | items("after_item"),
@@ -180,3 +181,4 @@ def _merge(database: psycopg.Connection[Any], owners: list[str]) -> None:
     database.execute("UPDATE changes SET owner = %s WHERE owner = ANY(%s)", [LARGE_OWNER, owners])
     database.execute("UPDATE owners SET name = %s WHERE name = %s", [LARGE_OWNER, owners[0]])
     database.execute("DELETE FROM owners WHERE name = ANY(%s)", [owners])
+    database.execute("DELETE FROM quotas WHERE owner = ANY(%s)", [owners])  # its next write counts them
