@@ -41,9 +41,14 @@ class ProjectNote(Struct, frozen=True):
         return f"{'deleted' if self.is_deleted else 'written'} by {self.writers}, {age(self.at)}"
 
     @property
+    def author(self) -> str:
+        """The teammate who shared it, if it is not the user's."""
+        return author_of(self.path)
+
+    @property
     def writers(self) -> str:
-        if author := author_of(self.path):
-            return f"the teammate {author}"
+        if self.author:
+            return f"the teammate {self.author}"
         writers = ["the user"] * self.by_user
         if self.threads:
             others = f" and {len(self.threads) - 1:,} more" if self.threads[1:] else ""

@@ -94,6 +94,10 @@ async def propose_again(project: Project, which: str, *, seen: int | None = None
     return await _change(project, which, seen, ("binding", "lifted"), "update_constraint", proposed=True)
 
 
+def before_latest_change(rule: Rule) -> Rule | None:
+    return next(iter(rules_from(rule.events[:-1])), None)
+
+
 async def _change(
     project: Project,
     which: str,

@@ -12,6 +12,7 @@ from ...compaction.recap.edits import changed_lines
 from ...compaction.recap.results import NO_RESULT, Status, read_result
 from ...storage.items import Selection
 from ...storage.records import Item, Thread
+from ...storage.teams.names import author_of
 from ..calls.call import Call
 from ..history.file_names import in_project
 from ..history.items import ItemView, view_item
@@ -67,6 +68,8 @@ async def rows_around(call: Call, window: WindowView, shown: Shown, around: int)
     """The thread's own rows each side of an id. One outside the window stands for its start or its end."""
     select, own = call.store.items.select, call.lineage[:1]
     whole = Selection.between(*window.ids, **_SHOWN[shown])
+    if whole.role and author_of(own[0].thread.name):
+        whole = replace(whole, role="teammate")
     centre = min(max(around, whole.after + 1), whole.before)
     earlier = await select(own, replace(whole, before=centre), limit=_ITEMS_BEFORE + _ITEMS_BETWEEN, newest_first=True)
     later = await select(own, replace(whole, after=centre - 1), limit=_ITEMS_AFTER + _ITEMS_BETWEEN)

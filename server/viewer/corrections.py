@@ -94,7 +94,7 @@ async def propose_rule(call: Call, project: str, id: str, seen: Positive) -> Cor
 
 def _ruled(verb: str, project: str, rule: rules.Rule) -> Corrected:
     """The way back leads to the status that it had, or else to the wording."""
-    before = next(iter(rules.rules_from(rule.events[:-1])), None)
+    before = rules.before_latest_change(rule)
     values = {"project": project, "id": rule.id, "seen": len(rule.events)}
     if before and before.status == rule.status:
         back = undo(reword_rule, text=before.text, **values)

@@ -44,6 +44,7 @@ class Opened(Struct, frozen=True):
     latest_text: str
     is_deleted: bool
     seen: int
+    author: str = ""  # the teammate who shared it with the project
 
 
 async def notes(call: Call, project: str | None = None) -> list[Listed]:
@@ -79,7 +80,16 @@ async def _shared_note(project: Project, path: str, version: int | None) -> Open
     _, text = await shared.open_project_note(project, path, change.version)
     versions = [Version(one.version, one.at, one.size) for one in reversed(changes)]
     return Opened(
-        path, change.version, text, change.lines, "", versions, latest_text, latest.is_deleted, latest.version
+        path,
+        change.version,
+        text,
+        change.lines,
+        "",
+        versions,
+        latest_text,
+        latest.is_deleted,
+        latest.version,
+        latest.author,
     )
 
 

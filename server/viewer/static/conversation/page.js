@@ -47,7 +47,7 @@ export function ConversationPage({ query, outline }) {
         ${follow ? "Following" : "Follow"}
       </button>
     </div>
-    <${Rows} query=${query} window=${wanted} next=${later && startOf(later)} />
+    <${Rows} query=${query} window=${wanted} next=${later && startOf(later)} author=${outline.thread.author} />
   `;
 }
 

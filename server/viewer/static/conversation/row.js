@@ -8,7 +8,7 @@ import { plain } from "../parts/text.js";
 import { badge, caveat, Fold, threadLink } from "../parts/widgets.js";
 import { Edits, ItemText } from "./item_text.js";
 
-const SPEAKERS = { user: "User", assistant: "Assistant", task: "Task" };
+const SPEAKERS = { user: "User", teammate: "Teammate", assistant: "Assistant", task: "Task" };
 const STATUSES = {
   ok: ["ok", "fine"],
   "no error seen": ["ended", "fine"],
@@ -23,10 +23,11 @@ const STATUSES = {
 // What the reader opens must not scroll away.
 const stopFollowing = () => amend({ follow: null });
 
-export function Row({ row, query }) {
+export function Row({ row, query, author }) {
   const { item, call } = row;
-  const speaker =
-    item.role === "teammate" ? `Teammate ${item.tool}` : SPEAKERS[item.kind === "message" ? item.role : item.kind];
+  const speaker = SPEAKERS[item.kind === "message" ? item.role : item.kind];
+  const warning = item.caveat || call?.result?.caveat;
+  const isNews = item.kind !== "hint" && warning !== `shared by ${author}`; // which the page's header says
   const isTarget = Boolean(query.item) && [item.id, call?.result?.id].includes(Number(query.item));
   const matchIn = (id) => id === Number(query.item) && [Number(query.start ?? 0), Number(query.end ?? 0)];
   const parts = { ...row, speaker, isTarget, matchIn, thread: query.thread };
@@ -34,7 +35,7 @@ export function Row({ row, query }) {
   return html`<li class=${classes.filter(Boolean).join(" ")} data-place=${item.id}>
     <${speaker ? Message : Work} ...${parts} />
     ${call?.subagents.map((thread) => html`<p class="subagent">Subagent: ${threadLink(thread)}</p>`)}
-    ${item.kind !== "hint" && caveat(item.caveat || call?.result?.caveat)}
+    ${isNews && caveat(warning)}
   </li>`;
 }
 

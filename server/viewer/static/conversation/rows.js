@@ -16,7 +16,7 @@ const AT_END_PIXELS = 40;
 const rowBeingRead = () => topRow() ?? document.querySelector(".items [data-place]");
 const isAtEnd = () => document.body.scrollHeight - innerHeight - scrollY < AT_END_PIXELS;
 
-export function Rows({ query, window, next }) {
+export function Rows({ query, window, next, author }) {
   const { thread, show, follow } = query;
   const [list, lastScroll] = [useRef(), useRef(0)];
   const [around, moveTo] = useCentre(query);
@@ -54,7 +54,7 @@ export function Rows({ query, window, next }) {
   const dated = page.rows.flatMap((row, place) => {
     const [date, before] = [day(row.item.at), page.rows[place - 1]];
     const isNewDay = before ? day(before.item.at) !== date : !page.has_earlier;
-    const shown = html`<${Row} key=${row.item.id} row=${row} query=${query} />`;
+    const shown = html`<${Row} key=${row.item.id} row=${row} query=${query} author=${author} />`;
     return isNewDay ? [html`<li class="day" key="day ${row.item.id}">${date}</li>`, shown] : shown;
   });
   return html`

@@ -55,7 +55,7 @@ function Note({ note, notes, scope, view }) {
       ${list("Deleted", rows(true))}
     </div>
     <${Panel} title=${path} detail="version ${version} of ${versions.at(-1).number}" tools=${tools}>
-      <${Corrections} ...${note} />
+      ${note.author ? caveat(`Shared by ${note.author}.`) : html`<${Corrections} ...${note} />`}
       ${caveat(note.is_deleted ? `This note was deleted on ${when(versions.at(-1).at)}.` : note.caveat)}
       ${replacedIn && caveat(["A later thread replaced this note, and will not see a change made here. ", current])}
       ${view ? changes : html`<div class="stored code">${note.text}</div>`}

@@ -4,7 +4,7 @@ import { addressOf } from "../state/address.js";
 import { projectAndClient } from "../parts/filters.js";
 import { isActive, plural, projectName, size, when } from "../parts/format.js";
 import { html } from "../parts/html.js";
-import { projectAddress } from "../parts/thread.js";
+import { projectAddress, sharedBy } from "../parts/thread.js";
 import { ago, Answer, badge, empty, facts, more, Title } from "../parts/widgets.js";
 
 export function ThreadsPage({ query: { project, client, limit } }) {
@@ -27,9 +27,11 @@ export function ThreadsPage({ query: { project, client, limit } }) {
 }
 
 function projectSection([project, threads]) {
+  const name = html`<bdi>${projectName(project)}</bdi>`;
+  const isOwn = threads.some((thread) => !thread.author);
   return html`<section class="group" key=${project}>
     <h2>
-      <a class="link" href=${projectAddress(project)}><bdi>${projectName(project)}</bdi></a>
+      ${isOwn ? html`<a class="link" href=${projectAddress(project)}>${name}</a>` : name}
       <bdi class="path">${project}</bdi>
     </h2>
     ${threadList(threads)}
@@ -47,7 +49,7 @@ function threadRow(thread) {
       <span class="tags">
         ${isActive(thread) && badge("active", "good")}${relation && badge(relation)}
         ${thread.is_continued && badge("continued later")}
-        ${badge(thread.client)}
+        ${sharedBy(thread)}${badge(thread.client)}
       </span>
       ${ago(thread.updated_at)}
       <span class="latest">${thread.latest_words && html`Latest: <bdi>${thread.latest_words}</bdi>`}</span>

@@ -1,17 +1,18 @@
 // A correction that is typed or confirmed in a dialog. What was typed is kept until it is saved or given up.
 
-import { useState } from "preact/hooks";
+import { useContext, useState } from "preact/hooks";
 import { address, addressOf, amend, go } from "../state/address.js";
 import { draftOf, keepDraft } from "../state/drafts.js";
 import { useAnswer } from "../state/server.js";
 import { Refusal } from "../state/session.js";
 import { html } from "./html.js";
-import { correct } from "./outcome.js";
+import { correct, ReadOnly } from "./outcome.js";
 import { Dialog, withCode } from "./widgets.js";
 
 // A button, and its dialog while the address names `id`. `values` are sent with the `fields`, each of which is
 // { name, label, value } and any attributes of an input. `keeps` goes in the address, to hold the page still.
 export function Form({ id, label, quiet, keeps, as = FormDialog, ...dialog }) {
+  if (useContext(ReadOnly)) return null;
   const open = () => amend({ ...keeps, form: id });
   return html`
     <button class=${quiet ? "quiet" : ""} aria-label=${dialog.title} onClick=${open}>${label}</button>

@@ -1,6 +1,7 @@
 // Making a correction, and then saying what it did: with a way to undo it, and the hint as it now is.
 
-import { useLayoutEffect } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useLayoutEffect } from "preact/hooks";
 import { address, amend } from "../state/address.js";
 import { get, look, post } from "../state/server.js";
 import { Refusal } from "../state/session.js";
@@ -8,6 +9,9 @@ import { Shared } from "../state/shared.js";
 import { html } from "./html.js";
 import { linkedLines } from "./text.js";
 import { Answer, withCode } from "./widgets.js";
+
+// Around what a teammate shared. No correction is offered there.
+export const ReadOnly = createContext(false);
 
 const outcome = new Shared(null);
 let isBusy = false;
@@ -27,6 +31,7 @@ export async function correct(name, values, scope = address.value.query) {
 
 // For a correction that takes one click. It ignores a second, which might land on a row that has moved.
 export function Action({ name, values, scope, children, ...attributes }) {
+  if (useContext(ReadOnly)) return null;
   // An undo that did not reach the server stays on offer.
   const retry = (error) => !(error instanceof Refusal) && { undo: outcome.value?.undo, scope: outcome.value?.scope };
   async function click({ detail: clicks }) {
