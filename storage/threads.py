@@ -225,7 +225,8 @@ class Threads:
         return spans
 
     async def with_subagents(self, ids: Iterable[int]) -> list[int]:
-        rows = await self._db.rows(
+        read = self._db.few_rows if len(ids := list(ids)) == 1 else self._db.rows
+        rows = await read(
             """WITH RECURSIVE family (id) AS (
                 SELECT value FROM json_each(?)
                 UNION SELECT threads.id FROM threads JOIN family ON parent_id = family.id

@@ -1,13 +1,13 @@
 """What must be said beside stored text, so that an agent does not take up work the user called off."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ...compaction.ledger.elsewhere import CancelledElsewhere
 from ...compaction.ledger.state import Ledger, what_was_called_off
 from ...compaction.recap.passages import words_in
 from ...compaction.recap.user_words import Reversal
 from ...compaction.text import one_line, shorten
-from ...storage.records import Item, Note, Span, moved_ids_notice
+from ...storage.records import Item, Note, Span, Thread, moved_ids_notice
 from ...storage.teams.names import author_of
 from ...storage.threads import with_user
 from ..calls.call import Call
@@ -28,10 +28,11 @@ def _key_of(past: Sequence[Span]) -> _PastKey:
 class Notices:
     """For one reply. Each conversation's ledger is read at most once."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, threads: Iterable[Thread] = ()) -> None:
+        """The `threads` that the caller has read already need not be read again."""
         self._call = call
         self._holders: dict[int, int] | None = None
-        self._authors: dict[int, str] = {}
+        self._authors = {thread.id: author_of(thread.name) for thread in threads}
         self._lineages: dict[int, Sequence[Span]] = {}
         self._ledgers: dict[_PastKey, Ledger] = {}
         self._elsewhere: dict[_PastKey, CancelledElsewhere] = {}

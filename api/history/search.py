@@ -69,11 +69,11 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
     search = await caught_up(call, search, scope)
     if failed:
         search = replace(search, item_ids=await failed_item_ids(call.store, search))
-    results, notices = await call.access.search(search), Notices(call)
+    results = await call.access.search(search)
     threads = {span.thread.id: span.thread for span in call.lineage}
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
         threads |= await call.store.threads.get_many(others)
-    matches, is_question = [], search.is_question
+    matches, is_question, notices = [], search.is_question, Notices(call, threads.values())
     for hit in results.hits:
         if thread := threads.get(hit.found.thread_id):
             use = await _tool_use(call, search, thread, hit.found, for_calls=is_question)
