@@ -91,6 +91,7 @@ class Restorer:
         self._finder = Finder(store, keeps_ids=not self._is_sync)
         self._threads: dict[int, _Incoming] = {}
         self._tombstones: dict[int, float] = {}
+        self._batch_keys = 0
 
     def prepare(self, lines: Iterable[Line]) -> Batch:
         """The work that needs no transaction."""
@@ -144,7 +145,10 @@ class Restorer:
                 window = replace(Window(**fields_for(Window, line)), thread_id=incoming.thread_id)
                 await self._store.ingest.add_window(replace(window, after_item=after_item))
                 incoming.has_grown = True
+            case BatchLine() if self._is_sync and self._batch_keys >= self.restored.items:
+                pass  # each comes with an item, or these rows could grow without meeting a quota
             case BatchLine() if incoming and incoming.thread_id:
+                self._batch_keys += 1
                 ends = ((line.first_item, line.first), (line.last_item, line.last))
                 ids = [await finder.boundary(incoming.line.owner, *end) for end in ends]
                 await self._store.ingest.remember_batch(await self._thread(incoming), line.key, line.digest, *ids)

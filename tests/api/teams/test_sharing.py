@@ -10,8 +10,10 @@ from rethread.api.projects.opener import opener_of
 from rethread.api.projects.rules import accept_rule, add_rule, lift_rule, reword_rule, rules_of, view_rules
 from rethread.api.sync.connection import RevokedError
 from rethread.api.sync.joining import leave
+from rethread.api.sync.messages import Request
 from rethread.api.sync.status import sync_status
 from rethread.server.viewer import corrections, reading
+from rethread.storage.archive.lines import BatchLine, ThreadLine
 from rethread.storage.errors import RethreadError
 from rethread.storage.records import NewItem
 from tests.agents import parse_call
@@ -227,3 +229,10 @@ async def test_a_full_quota_refuses_every_way_in_and_loses_nothing(team):
     await bob.sync()
     assert await team.server.contents("bob") == await bob.contents()
     assert (await quotas.use("bob"))[0] < 2000
+
+
+async def test_keys_of_appends_cannot_be_sent_without_items_that_count_against_the_quota(team):
+    thread = ThreadLine(1, "local", "keys", "fed", "", "", 1, 1)
+    await team.bob.exchange(Request(link=7, mark="a", lines=[thread, *(BatchLine(1, n, n, 0, 0) for n in range(9))]))
+    assert await team.server.store.threads.named("bob", "keys")
+    assert await team.server.store.database.value("SELECT count(*) FROM batches") == 0
