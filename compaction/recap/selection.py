@@ -37,14 +37,12 @@ class Line(Struct, eq=False):
     after_gap: bool = False  # what came just before it was not read
     raised: dict[int, float] = {}  # by place, the weights of passages that count for more than the line gives them
     needs: "dict[int, list[Place]]" = {}  # by place, the passages without which one of these would mislead
+    is_users: bool = False
+    source: str = ""
 
-    @property
-    def is_users(self) -> bool:
-        return self.item.role == "user"
-
-    @property
-    def source(self) -> str:
-        return "calls" if self.separator else "user" if self.is_users else "assistant"
+    def __post_init__(self) -> None:
+        self.is_users = self.item.role == "user"
+        self.source = "calls" if self.separator else "user" if self.is_users else "assistant"
 
 
 Place = tuple[Line, int]
@@ -109,27 +107,29 @@ class _Choice:
         self._user_texts: set[str] = set()
         self._places: dict[Line, list[int]] = {}
         self._texts: dict[Line, str] = {}
+        self._costs: dict[Line, int] = {}
 
     def worth(self, line: Line, place: int) -> float:
         """0 for what is taken, or has been said already."""
         passage, text = line.passages[place], self._texts.get(line, "")
         if text and place in self._places[line]:
             return 0
-        words, new = len(passage.words), len(passage.words - self._words)
-        weight = max(line.weight * passage.weight, line.raised.get(place, 0))
+        words, weight, overhead = len(passage.words), line.weight * passage.weight, _OVERHEAD
+        if line.raised:
+            weight = max(weight, line.raised.get(place, 0))
         if line.separator:
-            new = max(new, min(words, _DEED_WORDS))
+            new, overhead = max(len(passage.words - self._words), min(words, _DEED_WORDS)), _OVERHEAD // 3
         elif line.is_users:
             if words > 1 and passage.text in self._user_texts:
                 return 0
             new = len(passage.words - self._user_words) + _USER_WORDS  # whoever else has used them
-        elif new or words < 3 or place in line.raised:
+        elif (new := len(passage.words - self._words)) or words < 3 or place in line.raised:
             new = max(new - _SMALL_TALK, 0.3)
         else:
             return 0
         if words and not line.separator:
             weight *= _ON_TOPIC ** (len(passage.words & self._topic) / words)
-        cost = passage.size + (0 if text else len(line.label)) + (_OVERHEAD // 3 if line.separator else _OVERHEAD)
+        cost = passage.size + (0 if text else len(line.label)) + overhead
         weight /= 1 + self._spent[line.source] / self._limit  # so that no one voice fills the recap
         return weight * new / cost**_COST_POWER / (1 + len(text) / _LINE_HALF_WORTH)
 
@@ -142,13 +142,15 @@ class _Choice:
         for line, place in together:
             places[line] = sorted({*places.get(line, self._places.get(line, ())), place})
         texts = {line: self._render(line, own) for line, own in places.items()}
-        cost = sum(_cost(line, text) - _cost(line, self._texts.get(line, "")) for line, text in texts.items())
+        costs = {line: _cost(line, text) for line, text in texts.items()}
+        cost = sum(own - self._costs.get(line, 0) for line, own in costs.items())
         if cost > self.room:
             return False
         self.room -= cost
         self._spent[wanted[0].source] += cost
         self._places |= places
         self._texts |= texts
+        self._costs |= costs
         for line, place in together:
             self._words |= line.passages[place].words
             if line.is_users:
@@ -200,4 +202,4 @@ def _joined(passages: Sequence[Passage], places: Sequence[int]) -> str:
 
 
 def _cost(line: Line, text: str) -> int:
-    return byte_length(str(Excerpt(line.item.id, line.label, text, after_gap=line.is_users))) + 1 if text else 0
+    return byte_length(str(Excerpt(line.item.id, line.label, text, after_gap=line.is_users))) + 1
