@@ -117,8 +117,11 @@ def _keep_to_own_rows(tree: exp.Expr) -> None:
     So they are ordered by their owner or thread first. It would drop that from the order if it saw a plain `=`.
     """
     for select in list(tree.find_all(exp.Select)):
-        source, where, order = (select.args.get(part) for part in ("from_", "where", "order"))
-        if not (source and source.name in _DIVIDED_BY and where and order) or order.expressions[0].this.name != "id":
+        source, where = select.args.get("from_"), select.args.get("where")
+        if not (source and source.name in _DIVIDED_BY and where):
+            continue
+        _order_for_first_or_last(select)
+        if not (order := select.args.get("order")) or order.expressions[0].this.name != "id":
             continue
         column, kind = _DIVIDED_BY[source.name]
         for test in list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]:
@@ -127,6 +130,18 @@ def _keep_to_own_rows(tree: exp.Expr) -> None:
                 first.set("this", test.this.copy())
                 order.set("expressions", [first, *order.expressions])
                 _replace_with_any(test, exp.Array(expressions=[exp.cast(test.expression, kind)]))
+
+
+def _order_for_first_or_last(select: exp.Select) -> None:
+    """PostgreSQL would do this itself to `(SELECT max(id) …)`, and then take the primary key."""
+    [wanted, *others], outer = select.expressions, select.parent
+    is_one_value = isinstance(outer, exp.Subquery) and not isinstance(outer.parent, exp.From | exp.Join | exp.In)
+    is_plain = is_one_value and not others and not select.args.get("group")
+    if is_plain and isinstance(wanted, exp.Max | exp.Min) and wanted.this.name == "id" and not wanted.expressions:
+        is_last = isinstance(wanted, exp.Max)
+        select.order_by(exp.Ordered(this=wanted.this.copy(), desc=is_last, nulls_first=is_last), copy=False)
+        select.limit(1, copy=False)
+        wanted.replace(wanted.this)
 
 
 def _adapt_subqueries(tree: exp.Expr) -> None:

@@ -1,7 +1,7 @@
 """Several hosts, each with a folder of its own, and one database."""
 
 import asyncio
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from itertools import cycle
 
 import httpx2
@@ -20,6 +20,7 @@ from rethread.api.sync.news import News
 from rethread.storage.changes import START
 from rethread.storage.errors import BusyError
 from rethread.storage.grants import Consent
+from rethread.storage.quotas import QuotaError
 from rethread.storage.records import Decision, ReadPosition
 from rethread.storage.search.folder import open_index
 from rethread.storage.search.parts import part_folder
@@ -149,6 +150,18 @@ async def test_of_two_hosts_given_one_code_or_refresh_token_only_one_issues_toke
         for _ in range(10):
             issued = await on_both(grants.refresh, issued.refresh_token)
         assert await grants.access_given(two, issued.access_token)
+
+
+async def test_hosts_that_write_at_once_keep_to_one_quota(store, other):
+    async def write(host):
+        with suppress(QuotaError, BusyError):
+            async with (own := host.of_owner("ada")).transaction():
+                await add(host, "ada", "x" * 10_000)
+                await own.quotas.enforce("ada")
+
+    await store.quotas.allow("ada", 35_000)
+    await asyncio.gather(*map(write, [store, other] * 5))
+    assert len(entries(store)) == 3
 
 
 async def test_among_many_writers_a_follower_gets_every_batch_and_an_export_restores(store, other, url, tmp_path):

@@ -2,7 +2,6 @@
 
 from contextlib import closing
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,11 +37,7 @@ def test_one_translation_serves_every_owner():
     assert (ada[1], bob[1]) == (["ada"], ["bob"])
 
 
-@pytest.mark.parametrize("order", ["ASC", "DESC"])
-@pytest.mark.parametrize(("table", "column", "value"), [("changes", "owner", "b"), ("items", "thread_id", 2)])
-async def test_the_first_or_last_of_a_large_owners_rows_is_found_without_reading_others(
-    store, url, table, column, value, order
-):
+async def test_the_first_or_last_of_a_large_owners_rows_is_found_without_reading_others(store, url):
     history = History(store)
     for owner in "abc":
         await history.add("text", owner=owner)
@@ -51,8 +46,17 @@ async def test_the_first_or_last_of_a_large_owners_rows_is_found_without_reading
     with closing(Session(Address(url))) as session:
         session.run("""INSERT INTO changes (owner, kind)
             SELECT owner, 'items' FROM items JOIN threads ON threads.id = thread_id ORDER BY items.id; ANALYZE""")
-        statement, _ = translate(f"SELECT * FROM {table} WHERE {column} = ? AND id > ? ORDER BY id {order} LIMIT 200")
-        assert "Removed by Filter" not in str(session.run(f"EXPLAIN ANALYZE {statement.sql}", [value, 20]))
+        for rows, value in (("changes WHERE owner = ?", "b"), ("items WHERE thread_id = ?", 2)):
+            ids = sorted(one for (one,) in session.rows(f"SELECT id FROM {rows} AND id > 20", value))
+            for sql, expected in {
+                f"SELECT id, kind FROM {rows} AND id > 20 ORDER BY id LIMIT 200": ids[0],
+                f"SELECT id, kind FROM {rows} ORDER BY id DESC LIMIT 200": ids[-1],
+                f"SELECT (SELECT min(id) FROM {rows} AND id > 20)": ids[0],
+                f"SELECT (SELECT max(id) FROM {rows})": ids[-1],
+                f"SELECT (SELECT max(id) FROM {rows} AND id < 0)": None,
+            }.items():
+                assert session.rows(sql, value)[0][0] == expected
+                assert "Removed by Filter" not in str(session.run(f"EXPLAIN ANALYZE {translate(sql)[0].sql}", [value]))
 
 
 async def test_nul_is_kept_wherever_it_is(store):
