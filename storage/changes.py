@@ -146,11 +146,12 @@ class Changes:
             ORDER BY max(CASE kind WHEN 'items' THEN first_id ELSE 0 END) OVER (PARTITION BY owner ORDER BY id), id"""
         return (Change(*row) for row in self._reader.stream(sql, as_json(thread_ids)))
 
-    def count_between(self, start: Position, end: Position) -> int:
-        """About how many items and notes were added."""
+    def count_between(self, start: Position, end: Position, owners: Sequence[str] = ()) -> int:
+        """About how many items and notes were added. Name the `owners` for a count that a caller is told."""
         within, bound = self._within()
         sql = f"SELECT sum({_RECORDS}) FROM changes WHERE {within} AND id > ? AND id <= ? AND kind IN ('items', 'note')"
-        return self._rows(sql, bound, start, end)[0][0] or 0
+        only = [as_json(owners)] if owners else []
+        return self._rows(sql + f" AND owner {IN_LIST}" * len(only), bound, start, end, *only)[0][0] or 0
 
     def added_by_owner(self, start: Position) -> tuple[dict[str, int], Position]:
         """About how many records each owner has gained for a search to find, the latest first, and up to where."""

@@ -7,19 +7,26 @@ DEFAULT_QUOTA = 5 * 10**9
 EVERYONE = NO_OWNER  # whose quota holds for the owners that have none of their own
 
 _ROW_BYTES = 200  # what a row costs beside its texts, with its indexes
+
+
+def _bytes_of(*names: str) -> str:
+    """Of a text, SQLite's `length` counts characters, and only up to the first NUL."""
+    return " + ".join(f"coalesce(length(CAST({name} AS BLOB)), 0)" for name in names)
+
+
 _BYTES_ADDED = {
-    "items": """SELECT sum({row} + size + coalesce(length(tool), 0) + coalesce(length(call_id), 0)
-        + coalesce(length(moved_ids), 0) + coalesce(length(provider_fields), 0))
+    "items": f"""SELECT sum({_ROW_BYTES} + size + {_bytes_of("tool", "call_id", "moved_ids", "provider_fields")})
         FROM items WHERE items.thread_id = changes.thread_id AND items.id BETWEEN first_id AND last_id""",
-    "note": """SELECT CASE base WHEN version THEN size ELSE length(body) END + length(path) + length(renamed_from)
-        + length(moved_ids) FROM notes WHERE notes.id = first_id""",
-    "decision": """SELECT length(target) + length(text) + length(short_name) + coalesce(length(source_words), 0)
-        + coalesce(length(moved_ids), 0) FROM decisions WHERE decisions.id = first_id""",
-    "thread": """SELECT length(name) + length(client) + length(project) + length(remote) + length(branch)
-        + coalesce(length(title), 0) FROM threads WHERE threads.id = changes.thread_id""",
-    "window": "SELECT length(strategy) FROM windows WHERE windows.thread_id = changes.thread_id AND number = first_id",
+    "note": f"""SELECT CASE base WHEN version THEN size ELSE {_bytes_of("body")} END
+        + {_bytes_of("path", "renamed_from", "moved_ids")} FROM notes WHERE notes.id = first_id""",
+    "decision": f"""SELECT {_bytes_of("target", "text", "short_name", "source_words", "moved_ids")}
+        FROM decisions WHERE decisions.id = first_id""",
+    "thread": f"""SELECT {_bytes_of("name", "client", "project", "remote", "branch", "title")}
+        FROM threads WHERE threads.id = changes.thread_id""",
+    "window": f"""SELECT {_bytes_of("strategy")}
+        FROM windows WHERE windows.thread_id = changes.thread_id AND number = first_id""",
 }
-_CASES = " ".join(f"WHEN '{kind}' THEN ({sql.format(row=_ROW_BYTES)})" for kind, sql in _BYTES_ADDED.items())
+_CASES = " ".join(f"WHEN '{kind}' THEN ({sql})" for kind, sql in _BYTES_ADDED.items())
 _SINCE = "FROM changes WHERE changes.owner = quotas.owner AND changes.id > counted_through"
 _COUNT = f"""UPDATE quotas SET used = used + (
         SELECT coalesce(sum({_ROW_BYTES} + coalesce(CASE kind {_CASES} END, 0)), 0) {_SINCE} AND thread_id IS NOT NULL

@@ -1,6 +1,7 @@
 """Listing threads, each with enough of its name for a command to find it."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
@@ -11,7 +12,7 @@ from ...compaction.text import common_start
 from ...storage.errors import RethreadError, StaleError
 from ...storage.items import Selection
 from ...storage.records import Mode, Relation, Thread
-from ...storage.teams.names import author_of
+from ...storage.teams.names import author_of, folder_name
 from ...storage.threads import title_from
 from ..calls.access import Access
 from ..calls.call import Call
@@ -58,7 +59,17 @@ def client_names() -> list[str]:
 
 async def count_threads(access: Access) -> list[tuple[str, str, int]]:
     """By project and client."""
-    return await access.store.threads.counts(access.owner)
+    folders, counts = await _own_folders(access), Counter[tuple[str, str]]()
+    for project, client, count in await access.store.threads.counts(access.owner):
+        counts[folders.get(project, project), client] += count
+    return [(*both, count) for both, count in counts.items()]
+
+
+async def _own_folders(access: Access) -> dict[str, str]:
+    """A teammate's project is a remote or a name. For each, the folder in which the user last worked on it."""
+    own = await access.own_store.threads.projects(access.owner) if access.reach.teams else []
+    folders = {name: folder for folder, remote in reversed(own) for name in (folder_name(folder), remote) if name}
+    return folders | {folder: folder for folder, _ in own}
 
 
 async def threads_starting_with(access: Access, prefix: str) -> list[Thread]:
@@ -71,13 +82,14 @@ async def view_threads(access: Access, threads: Sequence[Thread]) -> list[Thread
     names = [name for name in names if "/" not in name]
     parents = {thread.id: thread.parent_id or 0 for thread in threads if thread.relation == "continued"}
     earlier = await access.store.threads.get_many(parents.values()) if parents else {}
+    folders = await _own_folders(access) if any(author_of(thread.name) for thread in threads) else {}
     return [
         ThreadView(
             name=thread.name,
             short_name=_short_name(thread.name, names),
             title=thread.title or UNTITLED,
             client=thread.client or thread.mode,
-            project=thread.project,
+            project=folders.get(thread.project, thread.project),
             relation=thread.relation,
             windows=thread.window,
             size=thread.size,

@@ -26,6 +26,7 @@ from .teammates import has_team_news, team_news
 
 _SECONDS_BETWEEN_CHECKS = 1  # that the machine is still there
 _MOST_FORGETTING_BYTES = 200_000_000  # of an owner's requests, which no quota counts or refuses
+_LONGEST_LABEL = 500
 _FURTHEST_AHEAD_SECONDS = 20 * 365 * 86400
 
 
@@ -145,4 +146,9 @@ def _as_owners(lines: list[Line], owner: str) -> list[Line]:
     times = (getattr(line, name, None) or 0 for line in lines for name in ("logical_time", "renamed_at", "branched_at"))
     if max(times, default=0) > time.time() + _FURTHEST_AHEAD_SECONDS:
         raise DamagedError("its time is too far in the future")
-    return [replace(line, owner=owner) if isinstance(line, ThreadLine) else line for line in lines]
+    return [replace(_with_short_labels(line), owner=owner) if isinstance(line, ThreadLine) else line for line in lines]
+
+
+def _with_short_labels(line: ThreadLine) -> ThreadLine:
+    """These can change with no entry in the log, from which a quota is counted."""
+    return replace(line, **{name: getattr(line, name)[:_LONGEST_LABEL] for name in ("client", "remote", "branch")})

@@ -23,7 +23,7 @@ class TeamPlace(Struct, frozen=True):
     """How far a machine has its teams' copies."""
 
     positions: dict[str, Key] = {}  # in each team's log
-    stamp: Key = 0  # changes when any copy goes out of the member's reach
+    stamp: Key = 0  # changes when any copy goes out of the member's reach. No server gives 0
 
 
 class TeamNews(Struct, frozen=True):
@@ -37,7 +37,8 @@ async def team_news(service: Service, member: str, place: TeamPlace) -> TeamNews
     """The server's side: a batch from one team."""
     rows = service.store.teams
     if not (teams := await rows.of(member)):
-        return TeamNews(kept=[] if place.stamp else None)
+        stamp = await _stamp(service.store, teams)
+        return TeamNews(TeamPlace(stamp=stamp), kept=None if stamp == place.stamp else [])
     is_level = await catch_up(service, teams, _SECONDS_OF_COPYING, apart_from=member)
     positions, lines = {team: place.positions.get(team, START) for team in teams}, []
     behind = [(team, end) for team, _, end in await rows.standing(teams) if positions[team] < end]
@@ -62,7 +63,7 @@ async def has_team_news(service: Service, member: str, place: TeamPlace) -> bool
 
 async def _stamp(store: Store, teams: tuple[str, ...]) -> int:
     generations = [(team, generation) for team, generation, _ in await store.teams.standing(teams)]
-    return record_key(*generations) if teams else 0
+    return record_key(*generations)
 
 
 async def take_news(store: Store, news: TeamNews) -> int:

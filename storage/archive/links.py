@@ -13,6 +13,7 @@ from ..records import LARGEST_ID
 State = TypeVar("State")
 
 END = Position(LARGEST_ID)
+MOST_LINKS = 1_000  # of an owner, since no quota counts them
 # An owner's changes between two positions, less those that came by the link on which they would go.
 UNSENT = "changes WHERE owner = ? AND id > ? AND id <= ? AND coalesce(link, 0) != ? AND thread_id IS NOT NULL"
 
@@ -26,8 +27,18 @@ class Links:
         return msgspec.json.decode(row[0] if row else "{}", type=kind)
 
     async def save(self, owner: str, key: int, state: object) -> None:
-        sql = "INSERT INTO sync_links VALUES (?, ?, ?) ON CONFLICT (owner, key) DO UPDATE SET state = excluded.state"
-        await self._db.write(sql, owner, key, msgspec.json.encode(state).decode())
+        """A new link may push out the one before it. Keys are random, so two cannot keep ousting each other.
+
+        That one's machine finds its place lost, and sends all again.
+        """
+        row = (msgspec.json.encode(state).decode(), owner, key)
+        async with self._db.transaction():
+            if not await self._db.write(
+                "UPDATE sync_links SET state = ? WHERE owner = ? AND key = ? RETURNING key", *row
+            ):
+                kept = f"SELECT key FROM sync_links WHERE owner = ?1 ORDER BY key < ?2, key LIMIT {MOST_LINKS - 1}"
+                await self._db.write(f"DELETE FROM sync_links WHERE owner = ?1 AND key NOT IN ({kept})", owner, key)
+                await self._db.write("INSERT INTO sync_links (state, owner, key) VALUES (?, ?, ?)", *row)
 
     async def owners(self) -> set[str]:
         """Those whose machines sync with this store."""

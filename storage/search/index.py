@@ -157,11 +157,11 @@ class SearchIndex:
             return part.upkeep.catch_up(changes, seconds, stop)[1]
 
     def _search(self, search: Search, part: Part, changes: Changes, stop: threading.Event) -> Results:
-        fault = ""
+        fault, owners = "", (search.owner, *search.teams)
         try:
-            snapshot, pending = part.upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop)
+            snapshot, pending = part.upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop, owners)
         except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
-            snapshot, pending = part.upkeep.catch_up(changes, -math.inf, stop)
+            snapshot, pending = part.upkeep.catch_up(changes, -math.inf, stop, owners)
             if not snapshot:
                 raise
             fault = str(error)

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -24,8 +24,10 @@ class Upkeep:
         self._snapshot: Snapshot | None = None
         self._rebuilds = 0
 
-    def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
-        """The index after at most about that long, and how many of the records now stored it lacks."""
+    def catch_up(
+        self, changes: Changes, seconds: float, stop: threading.Event, owners: Sequence[str] = ()
+    ) -> tuple[Snapshot | None, int]:
+        """The index after at most about that long, and how many records it lacks: those owners', or else anyone's."""
         deadline = time.monotonic() + seconds
         generation, goal = head(changes)
         while True:
@@ -34,7 +36,7 @@ class Upkeep:
             if snapshot and position >= goal:
                 return snapshot, 0
             if stop.is_set() or time.monotonic() > deadline:
-                return snapshot, changes.count_between(position, goal)
+                return snapshot, changes.count_between(position, goal, owners)
             with self._writer(changes) as writer:
                 if writer:
                     _write(writer, goal, deadline, stop)

@@ -67,7 +67,8 @@ class Vectors:
         """With all that the log has yet to bring, of which only some will be dialogue."""
         where, values = _within(search)
         [count] = self._db.execute(f"SELECT count(*) FROM records WHERE vectors IS NULL AND {where}", values).fetchone()
-        return count + self._changes.count_between(self._position() or START, head(self._changes)[1])
+        owners = (search.owner, *search.teams) if search else ()
+        return count + self._changes.count_between(self._position() or START, head(self._changes)[1], owners)
 
     def text(self, key: int, digest: bytes) -> str | None:
         """None if the store no longer has what that row was made for."""

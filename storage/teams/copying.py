@@ -44,18 +44,30 @@ async def copy_batch(store: Store, share: Share) -> None:
         if first is None or first > start:
             break
         start = Position(first - 1)  # a thread that came into the project late is copied from its beginning
-    threads = [line for line in outgoing.lines if isinstance(line, ThreadLine)]
+    lines = await _without_proposals(store, share.author, outbox, outgoing.lines)
+    threads = [line for line in lines if isinstance(line, ThreadLine)]
     for line in threads:
         line.title = await _title(store, copier, line.id)
     restorer = Restorer(store, synced_past=store.tombstones.none())
-    batch = await asyncio.to_thread(restorer.prepare, copier.copies(outgoing.lines))
+    batch = await asyncio.to_thread(restorer.prepare, copier.copies(lines))
     async with store.transaction():
-        if await store.teams.drop_stale(share.team, share) or await store.teams.losses(share.author) != losses:
+        # Of all the author's shares, since a thread that has changed project would be taken for its old copy.
+        if await store.teams.drop_stale(share.team, share.author) or await store.teams.losses(share.author) != losses:
             return
         if await store.teams.advance(share, outgoing.end):
             await restorer.apply(batch)
             for line in threads:
                 await store.teams.add_copy(share, attributed(share.author, line.name), line.id, losses.get(line.id, 0))
+
+
+async def _without_proposals(store: Store, author: str, outbox: Outbox, lines: list[Line]) -> list[Line]:
+    """A proposed rule's words wait until it is accepted. They stay in their own thread, to be forgotten with it."""
+    events = [line for line in lines if isinstance(line, DecisionLine) and line.scope == "project"]
+    accepted = [one.target for one in events if one.kind == "update_constraint" and not (one.proposed or one.text)]
+    wordings: list[Line] = []
+    for position in await store.teams.wordings(author, accepted) if accepted else ():
+        wordings += (await asyncio.to_thread(outbox.batch_after, Position(position - 1), position)).lines
+    return wordings + [line for line in lines if not (isinstance(line, DecisionLine) and line.proposed and line.text)]
 
 
 async def _title(store: Store, copier: "_Copier", thread_id: int) -> str | None:

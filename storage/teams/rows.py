@@ -88,6 +88,13 @@ class Teams:
             AND NOT EXISTS (SELECT 1 FROM team_copies WHERE share_id = ? AND original_id = threads.id)"""
         return await self._db.value(sql, as_json(thread_ids), share.id)
 
+    async def wordings(self, author: str, rule_ids: Iterable[str]) -> list[Position]:
+        """The changes by which those rules were proposed."""
+        sql = f"""SELECT changes.id FROM decisions CROSS JOIN changes ON changes.thread_id = decisions.thread_id
+            WHERE target {IN_LIST} AND scope = 'project' AND proposed AND text != ''
+            AND +owner = ? AND changes.kind = 'decision' AND first_id = decisions.id ORDER BY 1"""
+        return [position for (position,) in await self._db.rows(sql, as_json(rule_ids), author)]
+
     async def add_copy(self, share: Share, name: str, original_id: int, losses: int) -> None:
         sql = """INSERT INTO team_copies SELECT id, ?, ?, ? FROM threads WHERE owner = ? AND name = ?
             ON CONFLICT DO NOTHING"""
@@ -107,12 +114,15 @@ class Teams:
         sql = "SELECT DISTINCT owner FROM threads WHERE substr(owner, 1, ?) = ? AND owner != ?"
         return [team for (team,) in await self._db.rows(sql, len(TEAM), TEAM, RECEIVED)]
 
-    async def drop_stale(self, team: str, share: Share | None = None) -> bool:
+    async def drop_stale(self, team: str, author: str | None = None) -> bool:
         """Delete the copies that no longer stand. What is left of their originals is then copied anew."""
-        of_share = f"id IN (SELECT thread_id FROM team_copies WHERE share_id = {share.id:d})" if share else "TRUE"
-        owned = f"{'+' * bool(share)}owner = ?"
+        chosen = "owner = ?"
+        if author:
+            chosen = f"""+owner = ? AND id IN (
+                SELECT thread_id FROM shares JOIN team_copies ON share_id = shares.id WHERE author = {literal(author)}
+            )"""
         async with self._db.transaction():
-            sql = f"SELECT id FROM threads WHERE {owned} AND {of_share} AND NOT EXISTS ({_STANDS})"
+            sql = f"SELECT id FROM threads WHERE {chosen} AND NOT EXISTS ({_STANDS})"
             if ids := [thread_id for (thread_id,) in await self._db.rows(sql, team)]:
                 shares = f"SELECT share_id FROM team_copies WHERE thread_id {IN_LIST}"
                 await self._db.write(f"UPDATE shares SET position = 0 WHERE id IN ({shares})", as_json(ids))

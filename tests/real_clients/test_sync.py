@@ -4,24 +4,55 @@ import time
 
 from tests.agents import COMMAND
 from tests.api.data.test_order import clone
+from tests.transcripts import ClaudeSession
 
 from .drivers.claude_code import ClaudeCode
 from .drivers.codex import Codex
 from .scenario import CANCELLED, CANCELLING, FACT, REQUESTS, hint_in
 
 
-def test_a_task_begun_in_claude_code_goes_on_in_codex_on_another_machine(start, tmp_path):
-    claude = start(ClaudeCode)
-    desk = claude.sandbox
-    laptop, server = (desk.another_machine(tmp_path / name) for name in ("laptop", "server"))
-    token = server.rethread("token", "create", "--owner", "ada").split()[0]
+def another_machine_and_server(desk, folder, *owners):
+    """The desk and the other machine each have a clone of one project, and sync as those owners of one team."""
+    laptop, server = (desk.another_machine(folder / name) for name in ("laptop", "server"))
+    tokens = [server.rethread("token", "create", "--owner", owner, "--team", "acme").split()[0] for owner in owners]
     serving = server.start(
         *COMMAND, "serve", "--http", "--port", 0, env={"RETHREAD_HOME": str(server.store)}, stderr=subprocess.PIPE
     )
     url = next(found[1] for line in serving.stderr if (found := re.search(r"Serving (\S+)", line)))
-    for machine, remote in ((desk, "git@example.com:ada/shop.git"), (laptop, "https://example.com/ada/shop")):
+    remotes = ("git@example.com:ada/shop.git", "https://example.com/ada/shop")
+    for machine, remote, token in zip((desk, laptop), remotes, tokens, strict=True):
         clone(machine.project, remote)
         machine.run(*COMMAND, "sync", url, "--yes", env={"RETHREAD_HOME": str(machine.store), "RETHREAD_TOKEN": token})
+    return laptop, server
+
+
+def test_claude_code_finds_a_teammates_words_and_is_never_told_them_as_the_users(start, tmp_path):
+    claude = start(ClaudeCode)
+    adas, _ = another_machine_and_server(claude.sandbox, tmp_path, "bob", "ada")
+    ClaudeSession(adas.home, cwd=str(adas.project)).user(f"Always quote the ticket {FACT}.")
+    adas.rethread("import")
+    adas.rethread("rules", "add", "Never deploy on a Friday.")
+    adas.rethread("share", "--yes")
+    claude.sandbox.rethread("sync")
+
+    claude.set_up()
+    opened, searched, refused = claude.say(
+        "Which ticket is it?",
+        claude.tool("search_history", query="ticket", scope="project"),
+        claude.tool(
+            "record_decision", kind="update_constraint", target="ticket", source=f"Always quote the ticket {FACT}."
+        ),
+        "Ada named it.",
+    )
+    assert not re.search(f"Friday|{FACT}", opened.text)
+    assert re.search(rf"teammate ada, .*\s+\[shared by ada\]\s+Always quote the ticket {FACT}", searched.text)
+    assert "Error: " in str(refused.body["messages"][-1])
+
+
+def test_a_task_begun_in_claude_code_goes_on_in_codex_on_another_machine(start, tmp_path):
+    claude = start(ClaudeCode)
+    desk = claude.sandbox
+    laptop, server = another_machine_and_server(desk, tmp_path, "ada", "ada")
 
     claude.set_up()
     (desk.project / "deploy.log").write_text(f"release ticket {FACT}\n", encoding="utf-8")

@@ -173,6 +173,9 @@ def _settle_types(tree: exp.Expr) -> None:
     for test in tree.find_all(exp.Is):
         if isinstance(test.this, exp.Placeholder):
             test.set("this", exp.cast(test.this, "TEXT"))
+    for length in list(tree.find_all(exp.Length)):
+        if isinstance(length.this, exp.Cast):  # to a BLOB, so as to count bytes
+            length.replace(exp.Anonymous(this="OCTET_LENGTH", expressions=[length.this.this]))
     for part in tree.find_all(exp.Substring):
         for name in ("start", "length"):
             if bound := part.args.get(name):

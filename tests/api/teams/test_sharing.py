@@ -7,15 +7,18 @@ from rethread.api.calls.call import Call
 from rethread.api.data.exporting import plan_export
 from rethread.api.data.targets import Target
 from rethread.api.projects.opener import opener_of
-from rethread.api.projects.rules import accept_rule, add_rule, lift_rule, reword_rule, rules_of, view_rules
+from rethread.api.projects.rules import accept_rule, add_rule, lift_rule, record, reword_rule, rules_of, view_rules
 from rethread.api.sync.connection import RevokedError
 from rethread.api.sync.joining import leave
+from rethread.api.sync.machine import Link
 from rethread.api.sync.messages import Request
 from rethread.api.sync.status import sync_status
 from rethread.server.viewer import corrections, reading
-from rethread.storage.archive.lines import BatchLine, ThreadLine
+from rethread.storage.archive import links
+from rethread.storage.archive.lines import BatchLine, DecisionLine, ItemLine, Reference, ThreadLine
 from rethread.storage.errors import RethreadError
 from rethread.storage.records import NewItem
+from rethread.storage.search import index
 from tests.agents import parse_call
 from tests.api.sync.machines import sent_by, sync_all
 
@@ -86,6 +89,34 @@ async def test_a_rule_holds_once_accepted_and_a_rewording_needs_accepting_again(
     await in_force()
     await lift_rule(bob.project(), "Skip the tests")
     assert await view_rules(bob.project(), "proposed") == []
+
+
+async def test_a_proposed_rules_words_leave_only_once_it_is_accepted_and_go_with_their_thread(team):
+    ada, bob = team.ada, team.bob
+    cart = await ada.store.threads.named("local", "cart")
+    wanted, unwanted = [
+        await record(ada.project(), cart, "update_constraint", None, text=text, proposed=True)
+        for text in ("Never feed the okapi", "Always feed the tapir")
+    ]
+    await lift_rule(ada.project(), unwanted.id)
+    await sync_all(ada, bob)
+    assert not bob.files_hold("okapi")
+    await accept_rule(ada.project(), wanted.id)
+    await sync_all(ada, bob)
+    assert [view.text for view in await view_rules(bob.project())] == [wanted.text]
+    assert not bob.files_hold("tapir")
+    await ada.forget(thread="cart")
+    await sync_all(ada, bob)
+    assert not bob.files_hold("okapi")
+
+
+async def test_teammates_threads_are_listed_and_counted_under_the_users_own_folder(team):
+    bob = team.bob
+    await bob.write("mine", bob.shop, "Hello")
+    await bob.sync()
+    call = Call(Access(bob.service))
+    assert await reading.counts(call) == [{"project": bob.shop, "client": "fed", "threads": 2}]
+    assert [thread["project"] for thread in (await reading.threads(call))["threads"]] == [bob.shop] * 2
 
 
 async def test_notes_of_one_path_stay_apart_and_a_teammates_are_read_only(team):
@@ -166,6 +197,15 @@ async def test_a_machine_that_is_revoked_or_leaves_drops_the_copies(team):
     assert await finds(team.bob.here)
 
 
+async def test_a_former_members_machine_drops_the_copies_even_if_it_lost_its_place(team):
+    bob = team.bob
+    await bob.sync()
+    await bob.wish("leave")
+    await bob.store.links.save("local", 0, Link())  # as when the server is restored from a backup
+    await bob.sync()
+    assert not bob.files_hold("zebrafish")
+
+
 async def test_a_project_with_no_remote_is_matched_by_name(team):
     ada, bob = team.ada, team.bob
     await ada.write("soil", folder := ada.clone("garden"), "Plant tomatoes")
@@ -186,6 +226,24 @@ async def test_a_thread_that_joins_the_project_late_is_shared_whole(team):
     thread.project = thread.remote = "example.com/acme/shop"
     await team.server.store.threads.save(thread)
     assert await finds(team.bob.there, "kumquats")
+
+
+async def test_a_thread_that_moves_between_shared_projects_stays_in_reach(team):
+    ada, threads = team.ada, team.server.store.threads
+    await ada.write("soil", garden := ada.clone("garden"), "Plant tomatoes")
+    await ada.sync()
+    await ada.wish("share", garden)
+    thread = await threads.named("ada", "soil")
+    thread.project = thread.remote = "example.com/acme/shop"
+    await threads.save(thread)
+    assert await finds(team.bob.there, "tomatoes")
+
+
+async def test_only_what_a_caller_could_find_is_counted_as_not_indexed(team, monkeypatch):
+    monkeypatch.setattr(index, "_CATCH_UP_SECONDS", -1)
+    await team.eve.there("append_history", thread="own", messages=[{"role": "user", "content": "Hello"}])
+    for member, count in ((team.eve, "1 item"), (team.bob, "2 items")):
+        assert f" {count} not indexed" in await member.there("search_history", query="zebrafish", scope="all")
 
 
 @pytest.mark.parametrize("order", [{}, {"exact": True}, {"recent_first": True}])
@@ -236,3 +294,27 @@ async def test_keys_of_appends_cannot_be_sent_without_items_that_count_against_t
     await team.bob.exchange(Request(link=7, mark="a", lines=[thread, *(BatchLine(1, n, n, 0, 0) for n in range(9))]))
     assert await team.server.store.threads.named("bob", "keys")
     assert await team.server.store.database.value("SELECT count(*) FROM batches") == 0
+
+
+async def test_no_text_is_kept_without_counting_against_the_quota(team):
+    store, long = team.server.store, "\0" + "x" * 50_000
+    thread = ThreadLine(1, "local", "big", "fed", "", "", 1, 1)
+    await team.bob.exchange(Request(link=7, mark="a", lines=[thread]))
+    thread.branch = long
+    item = ItemLine(id=1, thread_id=1, window=1, role="user", kind="message", at=1, key=1, text="Hi")
+    thread.last = Reference(1, thread.key, item.key, item.at)
+    lines = [thread, item, DecisionLine(0, 1, "add_goal", "goal", long, 1, logical_time=1)]
+    await team.bob.exchange(Request(link=8, mark="a", lines=lines))
+    assert len((await store.threads.named("bob", "big")).branch) == 500
+    assert 50_000 < (await store.quotas.use("bob"))[0] < 52_000
+
+
+async def test_an_owners_links_are_bounded_and_a_machine_that_was_pushed_out_recovers(team, monkeypatch):
+    ada = team.ada
+    monkeypatch.setattr(links, "MOST_LINKS", 1)
+    for key in range(1, 6):
+        await ada.exchange(Request(link=key))
+    assert await team.server.store.database.value("SELECT count(*) FROM sync_links WHERE owner = 'ada'") == 1
+    await ada.write("cart", ada.shop, "One more")
+    await ada.sync()
+    assert await team.server.contents("ada") == await ada.contents()
