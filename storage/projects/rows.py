@@ -76,8 +76,8 @@ class Projects:
         """The projects that have ever had a note."""
         projects = []
         for threads in filter(None, ("threads", self._copies)):
-            sql = f"""SELECT DISTINCT (SELECT project FROM {threads} WHERE threads.id = thread_id AND owner = ?)
-                FROM notes WHERE scope = 'project'"""
+            sql = f"""SELECT DISTINCT project FROM notes CROSS JOIN {threads} ON threads.id = thread_id
+                WHERE scope = 'project' AND owner = ?"""
             projects += [project for (project,) in await self._db.rows(sql, owner) if project]
         return list(dict.fromkeys(projects))
 
