@@ -174,7 +174,7 @@ def _since(facts: HintFacts, entry: Entry) -> str:
     """A goal that stands may hold work that was called off after it."""
     if entry.status != "active":
         return ""
-    notice = notice_of([event for event in facts.ledger.called_off_in(entry.name) if event.id > entry.latest.id])
+    notice = notice_of([event for event in facts.ledger.called_off_in(entry.name) if event.order > entry.latest.order])
     return f" {notice}" if notice else facts.conversation.elsewhere.mark(entry.name, entry.latest.at)
 
 

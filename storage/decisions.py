@@ -1,6 +1,7 @@
 """The ledger's events. `compaction.ledger` says what they add up to."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
 
@@ -9,6 +10,12 @@ from .database import IN_LIST, Database, as_json
 from .records import Decision, Span, columns, decision_to_show, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
+
+
+class Stamp(NamedTuple):
+    latest: int  # the id of the thread's newest event
+    has_rewinds: bool
+    footing: tuple[object, ...]  # changes whenever its earlier events may read differently
 
 
 class Decisions:
@@ -58,7 +65,7 @@ class Decisions:
     async def unpinned(self, thread_ids: Iterable[int]) -> set[int]:
         """The ids of these threads' messages that the user has taken out of hints."""
         sql = f"""SELECT source_item, kind FROM decisions WHERE scope = 'pin' AND thread_id {IN_LIST}
-            ORDER BY logical_time"""
+            ORDER BY logical_time, at"""
         latest = dict(await self._db.few_rows(sql, as_json(thread_ids)))
         return {item_id for item_id, kind in latest.items() if kind == "drop_constraint"}
 
@@ -75,15 +82,14 @@ class Decisions:
         )
         return [thread_id for (thread_id,) in rows]
 
-    async def stamp(self, thread_id: int) -> tuple[int, tuple[object, ...]]:
-        """The id of a thread's latest event, and what changes whenever its earlier ones may read differently."""
-        latest, *footing = await self._db.look_up(
+    async def stamp(self, thread_id: int) -> Stamp:
+        latest, generation, *rewound = await self._db.look_up(
             """SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1), (SELECT generation FROM state),
             count(*), sum(id), sum(1.0 * id * id) FROM items INDEXED BY items_rewound
             WHERE thread_id = ?1 AND rewound""",
             thread_id,
         )
-        return latest, tuple(footing)
+        return Stamp(latest, rewound[0] > 0, (generation, *rewound))
 
     async def of(self, past: Sequence[Span], *, after: int = 0) -> list[Decision]:
         """Events in order, less those that rest on a message which was rewound or left behind.
@@ -99,7 +105,7 @@ class Decisions:
                 EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
                 (SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1)
                 FROM decisions WHERE thread_id = ?1 AND scope = 'thread' AND id > ?4 AND logical_time <= ?2
-                ORDER BY id""",
+                ORDER BY logical_time, at, id""",
                 span.thread.id,
                 span.until,
                 span.last_item,

@@ -257,6 +257,11 @@ class Decision(Struct, frozen=True):
     proposed: bool = False  # a project's rule that waits for the user to accept it
     moved_ids: str | None = None
 
+    @property
+    def order(self) -> tuple[float, float, int]:
+        """The same in every store, whichever event reached it first."""
+        return self.logical_time, self.at, self.id
+
 
 def ids_here(record: Item | Note | Decision) -> dict[int, int]:
     """For each `#id` that was written in another store, the id that the item has in this one, or else 0."""

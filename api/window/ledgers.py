@@ -15,6 +15,7 @@ class _Kept(Struct):
     ledger: Ledger
     stamp: list[object]  # of all that it rests on, but for newer events of its own thread
     latest: int  # the last of those that it has seen
+    replayed_to: tuple[float, ...] = ()  # their order ends here
 
 
 class Ledgers:
@@ -27,17 +28,14 @@ class Ledgers:
             return Ledger()
         decisions = store.decisions
         since, line = await self._line(store, past)
-        latest, footing = await decisions.stamp(past[0].thread.id)
-        stamp = [footing, *[await decisions.stamp(span.thread.id) for span in (*past[1:], *line)]]
+        own, *others = stamps = [await decisions.stamp(span.thread.id) for span in (*past, *line)]
+        stamp, as_recorded = [own.footing, *others], not any(one.has_rewinds for one in stamps)
         key = tuple((span.thread.id, span.last_item, span.until) for span in (*past, *line))
         # Taken out while it is brought up to date, so that two calls never apply the same event.
         kept = self._kept.pop(key, None)
-        if kept is None or kept.stamp != stamp:
-            kept = _Kept(await self._inherited(store, past, since, line), stamp, latest=0)
-        if kept.latest < latest:
-            events = await decisions.of(past[:1], after=kept.latest)
-            kept.ledger.replay(event for event in events if event.id <= latest)
-            kept.latest = latest
+        if kept is None or kept.stamp != stamp or not await _catch_up(kept, store, past[0], own.latest):
+            kept = _Kept(await self._inherited(store, past, since, line, as_recorded), stamp, latest=0)
+            await _catch_up(kept, store, past[0], own.latest)
         self._kept[key] = kept
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -57,15 +55,28 @@ class Ledgers:
         threads = await store.threads.get_many({*others} - {span.thread.id for span in line})
         return since, [*line, *(Span(thread, until=until) for thread in threads.values())]
 
-    async def _inherited(self, store: Store, past: Sequence[Span], since: int, line: Sequence[Span]) -> Ledger:
+    async def _inherited(
+        self, store: Store, past: Sequence[Span], since: int, line: Sequence[Span], as_recorded: bool
+    ) -> Ledger:
         """What the thread starts with. Work that a later thread of its line called off stays so."""
         decisions = store.decisions
         before = await decisions.of(past[since:])
-        ledger, seen = Ledger(before), {event.id for event in before}
-        everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: (event.logical_time, event.id))
+        ledger, seen = Ledger(before, as_recorded=as_recorded), {event.id for event in before}
+        everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: event.order)
         if any(event.id not in seen for event in everything):
             for entry in reversed(Ledger(everything).entries("cancelled", "deferred")):
                 if entry.latest.id not in seen:
                     ledger.adopt(entry)
         ledger.replay(await decisions.of(past[1:since]))
         return ledger
+
+
+async def _catch_up(kept: _Kept, store: Store, span: Span, latest: int) -> bool:
+    """It cannot if sync brought an event that belongs before one already replayed."""
+    if kept.latest < latest:
+        events = [event for event in await store.decisions.of([span], after=kept.latest) if event.id <= latest]
+        if events and events[0].order < kept.replayed_to:
+            return False
+        kept.ledger.replay(events)
+        kept.latest, kept.replayed_to = latest, events[-1].order if events else kept.replayed_to
+    return True

@@ -91,7 +91,9 @@ def _is_in_view(ledger: Ledger, entry: Entry, citation: Citation) -> bool:
     rivals = (event for event in events if event and event.id != entry.latest.id)
     if entry.latest.source_item:  # one message can cancel several goals
         rivals = (event for event in rivals if event.source_item != entry.latest.source_item)
-    return message_behind(entry.latest) >= citation.in_view_from and all(event.id < entry.latest.id for event in rivals)
+    return message_behind(entry.latest) >= citation.in_view_from and all(
+        event.order < entry.latest.order for event in rivals
+    )
 
 
 def _advice(decision: Decision) -> str:

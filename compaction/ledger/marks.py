@@ -51,7 +51,8 @@ class Marks:
                 continue
             if name in cited or self._is_shown(entry, event, text, _closeness(entry, item, is_older)):
                 found.append(replace(event, target=name))
-        return sorted(found, key=lambda event: (_GRAVEST_FIRST.index(event.kind), -event.id))
+        found.sort(key=lambda event: event.order, reverse=True)
+        return sorted(found, key=lambda event: _GRAVEST_FIRST.index(event.kind))
 
     def _cited_with(self, item: Item, words: frozenset[str]) -> set[str]:
         """The goals that cite this message, or whose request it answers."""
@@ -72,7 +73,7 @@ class Marks:
         if not mentions(text, event.short_name if is_unique else entry.name, closeness):
             return False
         for other in self._goals.within(all_words(text)):
-            is_apart = words < stems(other.name) and (len(words) == 1 or other.events[0].id > event.id)
+            is_apart = words < stems(other.name) and (len(words) == 1 or other.events[0].order > event.order)
             if is_apart and other.status in ("active", "done") and mentions(text, other.name):
                 return False
         return True

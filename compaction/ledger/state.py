@@ -60,7 +60,12 @@ def reference(decision: Decision) -> str:
 class Ledger:
     """Replays what was recorded. What may be recorded is for `authority` to say."""
 
-    def __init__(self, decisions: Iterable[Decision] = ()) -> None:
+    def __init__(self, decisions: Iterable[Decision] = (), *, as_recorded: bool = False) -> None:
+        """With `as_recorded`, no rewind has taken events away, so a cited message is as late as it was found to be.
+
+        Its id cannot show that again: two machines that both add turns to a thread each number their own first.
+        """
+        self._as_recorded = as_recorded
         self._entries: dict[tuple[bool, str], Entry] = {}  # by whether it is a constraint, and its name
         self._goals, self._constraints = Entries(), Entries()
         self._marks = Marks(self._goals)
@@ -76,12 +81,13 @@ class Ledger:
                 is_first = decision.target not in self._replayed and decision.target not in recorded
                 self._replayed.add(decision.target)
                 applies_to, status = _TRANSITIONS[decision.kind]
+                is_checked = self._as_recorded and bool(decision.source_item)
                 if is_first and None not in applies_to:  # the events before it were forgotten
-                    if decision.kind != "drop_constraint":
+                    if decision.kind != "drop_constraint" and not is_checked:
                         self._check_order(replace(decision, kind="add_goal"), None)
                     self._enter(Entry(decision.target, status), decision)
                 else:
-                    self.apply(decision)
+                    self.apply(decision, is_checked=is_checked)
 
     def entries(self, *statuses: Status) -> list[Entry]:
         """Latest change first."""
@@ -93,17 +99,18 @@ class Ledger:
     def entry_for(self, decision: Decision) -> Entry | None:
         return self._entries_like(decision).entry_for(decision)
 
-    def outcome(self, decision: Decision) -> Entry:
+    def outcome(self, decision: Decision, *, is_checked: bool = False) -> Entry:
         """The entry as this event would leave it, with the events before it, or a refusal. Nothing changes."""
         entry = self.entry_for(decision)
         applies_to, status = _TRANSITIONS[decision.kind]
         if (entry and entry.status) not in applies_to:
             self._refuse_impossible(decision, entry)
-        self._check_order(decision, entry)
+        if not is_checked:
+            self._check_order(decision, entry)
         return replace(entry, status=status) if entry else Entry(decision.target, status)
 
-    def apply(self, decision: Decision) -> None:
-        self._enter(self.outcome(decision), decision)
+    def apply(self, decision: Decision, *, is_checked: bool = False) -> None:
+        self._enter(self.outcome(decision, is_checked=is_checked), decision)
 
     def adopt(self, entry: Entry) -> None:
         """Take a goal's standing from another ledger."""
@@ -203,7 +210,7 @@ def describe(entry: Entry) -> tuple[str, str]:
     label = f"{_LABELS[entry.status]} ({reference(latest)})"
     detail = entry.description if entry.status in ("active", "binding") else "" if entry.is_constraint else latest.text
     if entry.status == "active" and (changes := [event for kind in _CHANGES if (event := entry.last(kind))]):
-        changes.sort(key=lambda event: event.id, reverse=True)
+        changes.sort(key=lambda event: event.order, reverse=True)
         label = "goal stands, " + "; ".join(f"{_CHANGES[event.kind][0]} ({reference(event)})" for event in changes)
         texts = [f"{_CHANGES[event.kind][1]}: {event.text}" for event in changes if event.text]
         detail = "; ".join(filter(None, [*texts, "before that: " * entry.is_description_outdated + detail]))

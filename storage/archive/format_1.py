@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec.structs import replace
 
+from ..changes import TICK
 from ..database.format_1 import ItemKeys
 from ..records import CITED_ID, LARGEST_ID, thread_key
 from .lines import (
@@ -46,6 +47,7 @@ class _Upgrader:
         self._rewound: set[int] = set()
         self._note_times: dict[tuple[int, str], float] = {}
         self._decision_times: Counter[tuple[int, float]] = Counter()
+        self._latest_decided: dict[int, float] = {}
 
     def upgrade(self, line: Line) -> Line:
         match line:
@@ -63,8 +65,12 @@ class _Upgrader:
                 line = replace(line, action="append" if line.append else "write", cites=self._citations(line.text))
                 return replace(line, logical_time=line.at, replaces=replaces)
             case DecisionLine():
-                line = replace(line, logical_time=line.at, twins=self._decision_times[line.thread_id, line.at])
-                self._decision_times[line.thread_id, line.at] += 1
+                latest = self._latest_decided[line.thread_id] = max(
+                    line.at, self._latest_decided.get(line.thread_id, 0)
+                )
+                place = line.at if line.at == latest else latest + line.id * TICK
+                line = replace(line, logical_time=place, twins=self._decision_times[line.thread_id, place])
+                self._decision_times[line.thread_id, place] += 1
                 after, source = self._up_to(line.thread_id, line.after_item), self._exactly(line.source_item or 0)
                 return replace(line, after=after, source=source, cites=self._citations(line.text))
             case BatchLine():

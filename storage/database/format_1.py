@@ -9,7 +9,7 @@ import msgspec
 
 from ..bodies import Body, unpack
 from ..calls.effects import action_kind
-from ..changes import LOG_ITEMS, runs_of
+from ..changes import LOG_ITEMS, TICK, runs_of
 from ..records import record_key, thread_key
 from ..remotes import remote_of
 
@@ -46,7 +46,10 @@ _MOVE_THE_REST = (
         SELECT at FROM old_notes WHERE thread_id = note.thread_id AND path = note.path AND version = note.version - 1
     ), 0), '', FALSE, version, body FROM old_notes AS note ORDER BY id""",
     "DROP INDEX items_by_time",
-    "INSERT INTO decisions SELECT *, at, 'thread', FALSE, NULL FROM old_decisions ORDER BY id",
+    # One that was recorded after the clock was set back keeps its place.
+    f"""INSERT INTO decisions SELECT *, CASE max(at) OVER so_far WHEN at THEN at
+    ELSE max(at) OVER so_far + id * {TICK} END, 'thread', FALSE, NULL FROM old_decisions
+    WINDOW so_far AS (PARTITION BY thread_id ORDER BY id) ORDER BY id""",
     "INSERT INTO batches SELECT * FROM old_batches",
     "INSERT INTO read_positions SELECT * FROM old_bookmarks",
     "INSERT INTO tokens SELECT * FROM old_tokens",

@@ -247,3 +247,16 @@ async def test_no_write_of_a_released_server_is_acknowledged_and_lost(database, 
         exported = rethread("export", "-t", "live", "-f", "jsonl").stdout.splitlines()
         assert sorted(filter(None, (json.loads(line).get("text") for line in exported))) == sorted(acknowledged)
         assert "note word1x" in rethread("search", "word1x", "-t", "live").stdout
+
+
+async def test_decisions_keep_their_order_though_the_clock_was_set_back_between_them(database, tmp_path):
+    query(database, "UPDATE decisions SET at = 1000 - id")
+    lines = [json.loads(line) for line in (OLD / "export.jsonl").read_text(encoding="utf-8").splitlines()]
+    lines = [line | {"at": 1000 - line["id"]} if line["type"] == "decision" else line for line in lines]
+    (old := tmp_path / "old.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+    await bring(old, tmp_path / "restored")
+    await bring(old, database.parent)
+    for file in (database, tmp_path / "restored" / "rethread.db"):
+        in_order = query(file, "SELECT id FROM decisions ORDER BY thread_id, logical_time, at")
+        assert in_order == query(file, "SELECT id FROM decisions ORDER BY thread_id, id")
+        assert len(in_order) == sum(line["type"] == "decision" for line in lines)

@@ -4,9 +4,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import zstandard
 
+from rethread.api.calls.access import Access
 from rethread.api.calls.request import Request as Caller
 from rethread.api.data.forgetting import forget
 from rethread.api.data.targets import choose
+from rethread.api.projects.project import Project
 from rethread.api.service import open_service
 from rethread.api.sync.joining import join
 from rethread.api.sync.machine import sync_once
@@ -14,14 +16,19 @@ from rethread.api.sync.membership import Membership
 from rethread.api.sync.messages import Reply, Request, decode, encode
 from rethread.api.sync.serving import answer
 from rethread.api.tools.running import run_tool
+from rethread.api.window.ledgers import Ledgers
 from rethread.clients.base import Caller as Client
+from rethread.compaction.ledger.rules import rules_from
 from rethread.storage.records import Span
+
+PROJECT = "/no/such/shop"
 
 
 class Machine:
     def __init__(self, folder):
         self.folder, self._stack = folder, AsyncExitStack()
         self.requests = []  # as they were sent
+        self._ledgers = Ledgers()
 
     async def start(self):
         self.service = await self._stack.enter_async_context(open_service(self.folder))
@@ -57,6 +64,21 @@ class Machine:
 
     async def contents(self, owner="local"):
         return await contents(self.store, owner)
+
+    @property
+    def project(self):
+        return Project(Access(self.service), PROJECT)
+
+    async def in_force(self, owner="local"):
+        """Each thread's ledger, and the project's rules and notes."""
+        store, ledgers = self.store, {}
+        for thread in (one for one in await store.threads.all() if one.owner == owner):
+            entries = (await self._ledgers.of(store, await store.threads.lineage(thread))).entries()
+            ledgers[thread.key] = [(entry.name, entry.status, entry.description) for entry in entries]
+        rules = rules_from(await store.projects.rule_events(owner, PROJECT))
+        log = await store.projects.note_log(owner, PROJECT)
+        notes = {path: await store.projects.text(log.parts(path)) for path in log.paths()}
+        return ledgers, [(rule.id, rule.status, rule.text) for rule in rules], notes
 
 
 async def contents(store, owner="local"):

@@ -5,6 +5,7 @@ import pytest
 from rethread.api import Rethread
 from rethread.api.calls.access import Access
 from rethread.api.calls.opening import open_call
+from rethread.api.history.decisions import decide_in_person
 from rethread.api.history.notes import delete_note, rename_note
 from rethread.api.history.threads import rename_thread
 from rethread.api.projects.notes import open_project_note, write_project_note
@@ -130,3 +131,25 @@ async def test_another_repository_at_the_same_path_gets_none_of_its_rules(everyo
     await laptop.sync()
     for folder, count in ((workspace, 0), (clone(home / "shop", "git@example.com:ada/shop"), 1)):
         assert len(await rules_of(Project(Access(laptop.service), str(folder)), "binding")) == count
+
+
+@pytest.mark.parametrize("cites_turns", [False, True])
+async def test_of_two_decisions_made_apart_the_later_holds_everywhere(everyone, cites_turns):
+    _, desk, laptop = everyone
+
+    async def decide(machine, kind, words):
+        if cites_turns:
+            await machine.call("record_decision", kind=kind, target="redis cache", source=await machine.say(words))
+        else:
+            await decide_in_person(await open_call(Access(machine.service), "shop"), kind, "redis cache")
+
+    await desk.say("Hello")
+    await decide(desk, "add_goal", "Add a redis cache")
+    await decide(desk, "defer_goal", "Leave the redis cache for later")
+    await sync_all(desk, laptop)
+    await decide(desk, "cancel_goal", "Cancel the redis cache")
+    await decide(laptop, "restore_goal", "Bring back the redis cache")
+    assert await desk.in_force() != await laptop.in_force()
+    await sync_all(desk, laptop)
+    for machine in (desk, laptop):
+        assert [*(await machine.in_force())[0].values()] == [[("redis cache", "active", "")]]

@@ -8,6 +8,9 @@ from contextlib import ExitStack, suppress
 from functools import partial, partialmethod
 from unittest.mock import patch
 
+from rethread.api import RethreadError
+from rethread.api.projects.notes import write_project_note
+from rethread.api.projects.rules import add_rule, lift_rule, reword_rule, rules_of
 from rethread.api.sync.attempts import OfflineError
 from rethread.api.sync.machine import sync_once
 from rethread.api.sync.messages import encode
@@ -52,11 +55,22 @@ class Trial:
             for machine, body in self.late:
                 await machine.deliver(body)
             await sync_all(*machines)
-            return self.problems([await server.contents("ada"), *[await one.contents() for one in machines]])
+            return await self.check(server, machines)
+
+    async def check(self, server, machines):
+        stores = [(server, "ada"), *((machine, "local") for machine in machines)]
+        problems = self.problems([await one.contents(owner) for one, owner in stores])
+        first, *others = [await one.in_force(owner) for one, owner in stores]
+        return problems | ({"in force": [first, *others]} if any(one != first for one in others) else {})
 
     async def step(self, machines):
         machine, chance, thread = self.machine, self.random.random(), self.random.choice(THREADS)
         word = f"word{len(self.words)}x"
+        if self.random.random() < 0.3:
+            with suppress(RethreadError):  # it does not apply to what is in force here
+                await self.decide(thread)
+            await machine.in_force()  # so that later events meet a ledger that is already replayed
+            return
         if chance < 0.45:
             await self.sync_badly()
             return
@@ -74,6 +88,23 @@ class Trial:
         for request, thread_key in self.forgetting.items():
             if thread_key == key and request not in await machine.store.links.forget_keys("local"):
                 self.at_risk.add(word)
+
+    async def decide(self, thread):
+        """On few names, so that the machines contradict each other."""
+        machine, choice, number = self.machine, self.random.choice, self.random.randrange(1000)
+        rules = await rules_of(project := machine.project, "binding")
+        match choice(["goal", "goal", "goal", "rule", "note"]):
+            case "goal":
+                kind = choice(["add_goal", "cancel_goal", "restore_goal", "defer_goal", "complete_goal"])
+                await machine.call("record_decision", thread, kind=kind, target="cache", source=f"Cache {number}")
+            case "note":
+                await write_project_note(project, "setup.md", f"Step {number}", append=choice([True, False]))
+            case _ if rules and number % 3 == 1:
+                await lift_rule(project, rules[0].id)
+            case _ if rules and number % 3 == 2:
+                await reword_rule(project, rules[0].id, f"Keep branch {number}")
+            case _:
+                await add_rule(project, f"Keep branch {number}")
 
     async def forget(self, machines, name):
         machine = self.machine
