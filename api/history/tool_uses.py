@@ -13,6 +13,7 @@ from ...storage.items import Selection
 from ...storage.records import LARGEST_ID, Item, Span, Thread
 from ...storage.search.query import Search
 from ...storage.store import Store
+from ..calls.access import Access
 
 _ITEMS_AT_ONCE = 500
 _ITEMS_AHEAD = 200  # among which is the call of the first result that is wanted
@@ -54,9 +55,9 @@ async def tool_uses(store: Store, covered: Search, mentioning: str = "") -> Asyn
                     yield use
 
 
-async def latest_part(store: Store, covered: Search, items: int) -> Search:
+async def latest_part(access: Access, covered: Search, items: int) -> Search:
     """Narrowed to so many items, if it covers more: the last ones of the threads that were last active."""
-    ids: list[int] = []
+    store, ids = access.store, list[int]()
     for span in sorted(await _spans(store, covered), key=lambda span: -span.thread.updated_at):
         ids += await store.items.select_ids([span], Selection(), limit=items + 1 - len(ids), newest_first=True)
         if len(ids) > items:

@@ -184,7 +184,7 @@ async def recap(in_thread: Call, window: Positive | None = None) -> object:
 
 async def files(call: Call, items: Positive, project: str | None = None) -> object:
     """Among so many of the latest `items`."""
-    covered = await latest_part(call.store, await _covered(call, project), items)
+    covered = await latest_part(call.access, await _covered(call, project), items)
     return {"files": await changed_files(call, covered), "is_partial": bool(covered.item_ids)}
 
 
@@ -193,7 +193,7 @@ async def activity(
 ) -> object:
     """All changes to a file, or else the failures among so many of the latest `items`. Latest first."""
     covered = await _covered(call, project)
-    covered = covered if file else await latest_part(call.store, covered, items)
+    covered = covered if file else await latest_part(call.access, covered, items)
     heading, found = await find_activity(call, covered, project or call.project, file, failed=file is None)
     entries = await entries_of(call, found[::-1][:limit])
     return {

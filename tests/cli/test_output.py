@@ -73,7 +73,7 @@ async def test_a_reader_that_leaves_early_causes_no_complaint():
         ("hin", ["hint"]),
         ("hint ", ["till", "cart"]),
         ("search -t po", ["post"]),
-        ("notes re", ["read"]),
+        ("notes re", ["read", "rename", "restore"]),
         ("notes read ", ["keys.md", "plan.md"]),
         ("notes edit -t cart ", ["plan.md"]),
     ],

@@ -109,11 +109,11 @@ async def test_a_program_and_its_output_are_stored(thread):
 )
 async def test_an_apis_own_compaction_begins_a_window_and_goes_back_unchanged(thread, compaction, stored):
     for _ in range(2):
-        appended = await thread.append([{"role": "user", "content": "word " * 900}, compaction], key="k")
+        appended = await thread.append([{"role": "user", "content": "word " * 9000}, compaction], key="k")
         assert appended.messages[1] == compaction
     assert stored in await history(thread)
     assert "sealed" not in await history(thread)
-    assert 0 < (await thread.budget()).used < 20
+    assert 0 < (await thread.budget()).used < 1100  # the compaction and one hint
     assert "Window 2:" in await thread.call_tool("context_status")
 
 
