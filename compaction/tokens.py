@@ -64,6 +64,11 @@ def estimate_tokens(text: str) -> int:
     return _with_images(text, _quarter_of_bytes)
 
 
+def images_as_words(text: str) -> str:
+    """For a quotation, which holds no image and must not be counted as if it did."""
+    return _IMAGE.sub(lambda placeholder: f"({placeholder[0][1:-1]})", text)
+
+
 def has_vocabulary(folder: Path) -> bool:
     path = folder / VOCABULARY_FILE
     try:

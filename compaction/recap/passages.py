@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from ...storage.search.text.words import fold, is_unspaced
 from ..text import ELLIPSIS, byte_length, inert
+from ..tokens import images_as_words
 
 Form = Literal["prose", "data", "code"]  # data is a table's row, or the start of code with the words that lead to it
 
@@ -84,7 +85,7 @@ _remembered_words = lru_cache(maxsize=4096)(words_in)  # every recap tells of mo
 
 def passages_in(text: str, *, is_typed: bool) -> list[Passage]:
     """What the user typed keeps its backticks. The assistant's only cost bytes."""
-    pieces, found = list(_pieces(_both_ends(text))), []
+    pieces, found = list(_pieces(images_as_words(_both_ends(text)))), []
     for place, (piece, form) in enumerate(pieces, start=1):
         weight = _FORM_WEIGHTS[form] * max(place**-_LATER_PLACE, _LAST_PLACE * (place == len(pieces)))
         if form != "code":

@@ -5,6 +5,7 @@ import pytest
 
 from rethread.compaction.recap.passages import passages_in
 from rethread.compaction.text import byte_length
+from rethread.compaction.tokens import estimate_tokens
 
 from .reading import assistant, call, conversation, recap, shell, user
 
@@ -147,3 +148,9 @@ def test_an_early_migration_and_comment_outlast_any_number_of_routine_requests()
     done = shell("alembic upgrade head"), shell("gh issue comment 41 --body Migrated")
     lines = recap(user("Move to cents."), *done, *routine(200))
     assert lines[1:3] == ["did: alembic upgrade head → ok", "did: gh issue comment 41 --body Migrated → ok"]
+
+
+def test_a_quoted_image_costs_only_its_words():
+    [quoted] = passages_in("Why is this chart empty [image: image/png, 48 KB]", is_typed=True)
+    assert quoted.text == "Why is this chart empty (image: image/png, 48 KB)"
+    assert estimate_tokens(quoted.text) == 13
