@@ -28,7 +28,7 @@ class NewToken(Struct, frozen=True):
             "It can read all the history captured on this machine, and write nothing."
             if self.token.owner == LOCAL_OWNER
             else "It reaches only that owner's threads, and what their teams share. "
-            "Over HTTP, new history arrives only by append_history."
+            "To sync a machine, give it to `rethread sync URL` there."
         )
         server = {"type": "http", "url": url, "headers": {"Authorization": f"Bearer {self.secret}"}}
         return (

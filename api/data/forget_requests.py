@@ -49,6 +49,7 @@ class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
     note: Key | None = None
     cuts: list[_Cut] = []  # for a secret that was split over appends. Then `items` are those that quote it
     scope: Key | None = None  # of a project, or of all, whose other threads lose what is dated up to `at`
+    remotes: list[Key] = []  # of that project, since its folder's path may hold another repository elsewhere
     before: float | None = None
     at: float
     tombstones: dict[Key, float] = {}  # for a machine that has the transcript, and has not read it
@@ -82,7 +83,7 @@ async def request_clearing(store: Store, threads: Sequence[Thread], removal: Rem
     request, ids = _naming(threads), {thread.id for thread in threads}
     for note, part in await store.forgetting.note_parts(ids):
         if (left := removal.cut_notes.get(note)) is not None:
-            kept, marker = length_kept(part, left), _MARKER_AT_END.search(left)
+            kept, marker = length_kept(redact(part)[0], left), _MARKER_AT_END.search(left)  # as the part left
             request.cuts.append(_Cut(note.logical_time, note.at, kept, marker[0] if marker and left[kept:] else ""))
     quoting = (await store.items.get_many(removal.quoting_items)).values()
     request.items = [item.key or 0 for item in quoting if item.thread_id in ids]
@@ -115,6 +116,7 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
     else:
         request.before = None if target.before == math.inf else target.before
         request.scope = None if target.thread else scope_key(LOCAL_OWNER, target.project)
+        request.remotes = sorted({record_key(thread.remote) for thread in threads if target.project is not None})
         until = min(request.at, request.before or math.inf)
         for key in (history_key(LOCAL_OWNER, thread.name) for thread in threads):
             request.tombstones[key] = max(until, request.tombstones.get(key, 0))
@@ -140,17 +142,25 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
         if note.scope == "project":
             return Target(owner=owner, project=thread.project, note=note.path)
         return Target(thread=thread, note=note.path)
-    travels = (await travelling(store)).get(owner, lambda _: True)
-    in_scope = [
-        thread
-        for thread in threads
-        if request.scope in (scope_key(LOCAL_OWNER, thread.project), scope_key(LOCAL_OWNER, None)) and travels(thread)
-    ]
+    in_scope, _ = await _in_scope(store, owner, request)
     ids = frozenset(thread.id for thread in (*named, *in_scope))
     if request.before is not None:
         return Target(thread_ids=ids, before=request.before)
     whole = await threads_in(store, Target(thread_ids=frozenset(thread.id for thread in named)))
     return Target(thread_ids=ids, before=request.at, whole=frozenset(whole))
+
+
+async def _in_scope(store: Store, owner: str, request: ForgetRequest) -> tuple[list[Thread], bool]:
+    """The threads that its scope takes here, and whether it spares any that lie in it."""
+    travels, is_all = (
+        (await travelling(store)).get(owner, lambda _: True),
+        request.scope == scope_key(LOCAL_OWNER, None),
+    )
+    own = (thread for thread in await store.threads.all() if thread.owner == owner)
+    within = [thread for thread in own if is_all or request.scope == scope_key(LOCAL_OWNER, thread.project)]
+    same = (thread for thread in within if is_all or not thread.remote or record_key(thread.remote) in request.remotes)
+    taken = list(filter(travels, same))
+    return taken, len(taken) < len(within)
 
 
 async def _cut_notes(store: Store, threads: list[Thread], cuts: list[_Cut]) -> dict[Note, str]:
@@ -163,9 +173,10 @@ async def _cut_notes(store: Store, threads: list[Thread], cuts: list[_Cut]) -> d
     }
 
 
-def tombstones_of(request: ForgetRequest) -> dict[int, float]:
-    """None is later than now, whatever the other machine's clock said."""
-    scope = {} if request.scope is None else {request.scope: min(request.at, request.before or math.inf)}
+async def tombstones_of(store: Store, request: ForgetRequest) -> dict[int, float]:
+    """For a machine. None is later than now, whatever the other machine's clock said."""
+    _, spares_some = await _in_scope(store, LOCAL_OWNER, request)  # whose unread turns a scope's would keep out
+    scope = {} if request.scope is None or spares_some else {request.scope: min(request.at, request.before or math.inf)}
     return {key: min(until, time.time()) for key, until in (request.tombstones | scope).items()}
 
 

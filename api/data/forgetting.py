@@ -55,7 +55,7 @@ async def carry_out(
                 await catch_up(service, await chosen())
             async with _removing(store, chosen, Quotes()) as removal:
                 if owner == LOCAL_OWNER:  # a server reads no transcript, and needs none of a machine's hashes
-                    for key, until in tombstones_of(wanted).items():
+                    for key, until in (await tombstones_of(store, wanted)).items():
                         removal.tombstones[key] = max(until, removal.tombstones.get(key, until))
                 removal.owner = removal.synced_for = owner
                 await save_request(store, owner, request)

@@ -26,6 +26,7 @@ _SECONDS_TO_CONNECT = 10
 _SECONDS_TO_ANSWER = 120
 _SECONDS_TO_FORGET = 1800  # the server rewrites its store before it answers
 
+_UNTRUSTED = "has a certificate that this machine does not trust. If you signed it yourself, name it in SSL_CERT_FILE."
 _REFUSALS = {
     400: "found a batch damaged, and stored none of it. Try again; if it recurs, run `rethread doctor`.",
     401: "refused the token: it is wrong or revoked. Make one there with `rethread token create`, and join again.",
@@ -87,6 +88,8 @@ class HttpServer:
             response = await self._client.post(f"{self._url}/{path}", content=body, timeout=timeout)
         except httpx2.HTTPError as error:
             reason = str(error) if isinstance(error, httpx2.ConnectError) else type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in reason:
+                raise RethreadError(f"{server} {_UNTRUSTED} ({reason})") from None
             raise OfflineError(f"{server} cannot be reached ({reason}). Nothing is lost; try again later.") from None
         if 300 <= (status := response.status_code) < 400:
             raise RethreadError(f"{server} redirects, and the token follows no redirect. Give the final address.")

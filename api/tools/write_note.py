@@ -3,8 +3,7 @@
 from ...storage.errors import RethreadError
 from ...storage.records import Scope
 from ..calls.call import Call
-from ..data.forget_requests import request_clearing
-from ..data.split_secrets import redact_split_secret
+from ..data.split_secrets import clear_split_secret
 from ..history.notes import check_version, clean_note, delete_note, rename_note, save_note
 from ..names import check_path
 from ..projects.notes import delete_project_note, rename_project_note, write_project_note
@@ -46,12 +45,10 @@ async def _save(call: Call, path: str, text: str, append: bool, seen: int | None
     async with call.writing() as thread:
         if seen is not None and not append and (current := await call.store.notes.find(call.lineage, path)):
             check_version(path, current.version, seen)
-        text, completed, removal = await redact_split_secret(call, path, text) if append else (text, 0, None)
-        if removal:
-            await request_clearing(call.store, [span.thread for span in call.lineage], removal)
-            await call.store.forgetting.remove(removal)
+        text, completed, has_cut = await clear_split_secret(call, path, text) if append else (text, 0, False)
+        if append:  # its title may have changed
             thread = await call.store.threads.get(thread.id) or thread
         note = await save_note(call, thread, path, text, append=append)
-    if removal:
+    if has_cut:
         await call.access.finish_wipe()
     return note_saved(note, redactions + completed + redactions_in_path)

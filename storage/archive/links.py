@@ -45,11 +45,19 @@ class Links:
         return {owner for (owner,) in await self._db.rows("SELECT DISTINCT owner FROM sync_links WHERE key != 0")}
 
     async def drop(self, owner: str) -> None:
-        """Leave a server. Its forget requests stay known, but are passed to no other."""
+        """Leave a server. Its forget requests stay known, but are passed to no other.
+
+        The next server may not have heard of them, so this store must itself keep out what they removed.
+        """
         async with self._db.transaction():
             await self._db.write("DELETE FROM sync_links WHERE owner = ?", owner)
             await self._db.write("DELETE FROM shared_threads")
             await self._db.write("UPDATE forget_requests SET request = NULL WHERE owner = ?", owner)
+            await self._db.write(
+                """INSERT INTO tombstones SELECT key, until, change_id, '' FROM tombstones WHERE synced_for = ?
+                ON CONFLICT (key, synced_for) DO UPDATE SET until = max(tombstones.until, excluded.until)""",
+                owner,
+            )
 
     @asynccontextmanager
     async def receiving(self, owner: str, key: int) -> AsyncIterator[None]:

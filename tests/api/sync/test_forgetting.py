@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -6,8 +7,9 @@ from rethread.api.data.preview import preview
 from rethread.api.data.preview_wording import describe
 from rethread.api.data.quotes import Quotes
 from rethread.api.data.targets import choose
+from rethread.api.sync.joining import leave
 from tests.api.data.test_exporting import bring, export
-from tests.api.data.test_order import clock_moved
+from tests.api.data.test_order import clock_moved, clone
 from tests.postgres import sqlite_file
 from tests.transcripts import ClaudeSession
 
@@ -140,3 +142,53 @@ async def test_the_first_piece_of_a_secret_is_cleared_everywhere_once_an_append_
     await sync_all(desk, laptop)
     assert [await holds_word(machine) for machine in everyone] == [[], [], []]
     assert await desk.contents() == await laptop.contents() == await server.contents("ada")
+
+
+@pytest.mark.parametrize("syncs_between", [False, True])
+async def test_a_store_that_keeps_secrets_leaves_no_piece_of_a_split_one_elsewhere(everyone, syncs_between):
+    server, desk, laptop = everyone
+    (desk.folder / "config.toml").write_text("[privacy]\nredact = false\n", encoding="utf-8")
+    await desk.stop()
+    await desk.start()
+    whole, rest = "ghp_" + "k3v9" * 3 + "m2pl5tn8rb4hd6fc1gs0yu7a", "m2pl5tn8rb4hd6fc1gs0yu7ae3"
+    parts = [f"Once {whole} and now ghp_{WORD}7x", f"{rest} for now", *[", and more"] * 4]
+    for part in parts:
+        await desk.call("write_note", path="keys.md", text=part, append=True)
+        if syncs_between:
+            await sync_all(desk, laptop)
+    await sync_all(desk, laptop)
+    assert rest not in sent_by(desk)
+    assert syncs_between or WORD not in sent_by(desk)
+    assert [await holds_word(machine) for machine in (server, laptop)] == [[], []]
+    assert (await desk.call("read_note", path="keys.md")).endswith("".join(parts))
+    shown = re.sub(r"\[redacted: .*?\]", "X", await laptop.call("read_note", path="keys.md"))
+    assert shown.endswith("Once X and now X for now" + ", and more" * 4)
+
+
+async def test_forgetting_a_project_spares_another_repository_at_the_same_path(everyone, home):
+    server, desk, laptop = everyone
+    for machine, name in ((desk, "shop"), (laptop, "blog")):
+        workspace = clone(home / "workspace", f"git@example.com:ada/{name}")
+        (session := ClaudeSession(home, cwd=str(workspace))).user(f"Work on the {name}")
+        await bring(session.path, machine.folder)
+        await machine.sync()
+    session.user("Not read yet")
+    session.path.rename(away := home / "away")  # the desk has no such transcript
+    await desk.forget(folder=workspace)
+    away.rename(session.path)
+    await sync_all(desk, laptop)
+    await bring(session.path, laptop.folder)
+    await laptop.sync()
+    [thread] = (await server.contents("ada")).values()
+    assert thread["items"] == [("Not read yet", False), ("Work on the blog", False)]
+
+
+async def test_what_the_server_was_never_told_to_forget_stays_out_of_a_machine_that_joins_again(everyone):
+    server, desk, _ = everyone
+    await desk.say(WORD)
+    await desk.sync()
+    await desk.forget(thread="shop")
+    await leave(desk.service)
+    await desk.join(server)
+    await desk.sync()
+    assert await desk.contents() == {}
