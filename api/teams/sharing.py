@@ -50,7 +50,7 @@ async def grant(service: Service, owner: str, wish: Wish) -> Overview:
     if wish.action != "list":
         async with service.store.transaction():
             if team not in (teams := await rows.of(owner)):
-                raise WishError(f"{owner} is in no team of that name. `rethread team add` on the server adds a member.")
+                raise WishError(f"{owner} is in no team of that name. `rethread team` on the server lists the members.")
             own = [one for one in await rows.shares(teams) if (one.author, one.project) == (owner, wish.project)]
             if wish.action == "leave":
                 await rows.remove_member(team, owner)

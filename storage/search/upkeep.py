@@ -30,6 +30,8 @@ class Upkeep:
         """The index after at most about that long, and how many records it lacks: those owners', or else anyone's."""
         deadline = time.monotonic() + seconds
         generation, goal = head(changes)
+        if goal == START and changes.only_owner:  # the part of an owner with no threads would be cleared away in use
+            return None, 0
         while True:
             snapshot = self._sound_snapshot(changes, generation)
             position = snapshot.marker.position if snapshot else START

@@ -1,10 +1,13 @@
 """The commands of a small team, against a real `rethread serve --http`."""
 
+import asyncio
 import os
 
+from rethread.storage.records import NewItem
 from tests.agents import connect, rethread
-from tests.hosting import hosted, remote
+from tests.hosting import hosted, remote, web
 from tests.postgres import url_for
+from tests.signing_in import PUBLIC, Steps
 from tests.transcripts import ClaudeSession
 
 from .test_sync import at, eventually
@@ -28,10 +31,10 @@ async def test_a_team_shares_reads_and_stops(home, tmp_path):
         assert "acme (bob, whoever is added later)" in declined.stdout
         assert "your 1 thread and" in declined.stdout
         assert "Nothing is shared" in rethread("share", "--list", env=bob).stdout
-        async with remote(server.url, tokens[1]) as web, connect(folder=tmp_path / "machine1") as local:
+        async with remote(server.url, tokens[1]) as online, connect(folder=tmp_path / "machine1") as local:
             rethread("share", env=ada, cwd=shop, input="y\n")
             assert rethread("share", "--list", env=bob).stdout == "acme: ada, bob\n  ada shares shop\n"
-            assert "teammate ada" in await web.search_history(query="zebrafish", scope="all")
+            assert "teammate ada" in await online.search_history(query="zebrafish", scope="all")
             await eventually(lambda: local.search_history(query="zebrafish", scope="all"), "teammate ada")
         assert "teammate ada" in rethread("search", "zebrafish", env=bob, cwd=shop).stdout
         offer = rethread("rules", env=bob, cwd=shop).stdout.splitlines()[-1]
@@ -40,9 +43,42 @@ async def test_a_team_shares_reads_and_stops(home, tmp_path):
 
         assert "1.0 kB" in rethread("quota", "1kB", "--owner", "ada", env=admin).stdout
         rethread("share", "--stop", env=ada, cwd=shop)
-        async with remote(server.url, tokens[1]) as web:
-            assert "No match" in await web.search_history(query="zebrafish", scope="all")
+        async with remote(server.url, tokens[1]) as online:
+            assert "No match" in await online.search_history(query="zebrafish", scope="all")
         rethread("sync", env=bob)
         assert "zebrafish" not in rethread("threads", "--all", env=bob).stdout
         rethread("team", "remove", "acme", "bob", env=admin)
         assert "You are in no team" in rethread("share", "--leave", env=bob, check=False).stderr
+
+
+async def test_a_member_who_signed_in_with_oauth_reads_through_two_processes_until_removed(store):
+    token = rethread("token", "create", "--owner", "bob", "--team", "acme").stdout.split()[0]
+    rethread("team", "add", "acme", "ada")
+
+    async def ada_says(text):
+        own = store.of_owner("ada")
+        async with own.transaction():
+            thread = await own.threads.ensure("ada", "cart", mode="fed", client="", project="shop")
+            await own.ingest.append(thread, own.packer.prepare([NewItem("user", "message", text)]))
+
+    with hosted("--public-url", PUBLIC) as first, hosted("--public-url", PUBLIC) as second:
+        async with web() as http:
+            await (steps := Steps(http, first.url, second.url)).register()
+            access = (await steps.connect(token))["access_token"]
+        async with remote(first.url, access) as one, remote(second.url, access) as other:
+
+            async def found():
+                replies = await asyncio.gather(
+                    *(bob.search_history(query="zebrafish", scope="all") for bob in (one, other))
+                )
+                return [reply.count("teammate ada") for reply in replies]
+
+            await ada_says("Use zebrafish ids")
+            assert await found() == [0, 0]
+            rethread("share", "shop", "--owner", "ada", "--yes")
+            await ada_says("Every zebrafish has eight digits")  # which both will try to copy
+            assert await found() == [2, 2]
+            rethread("forget", "1", "--yes")
+            assert await found() == [1, 1]
+            rethread("team", "remove", "acme", "bob")
+            assert await found() == [0, 0]

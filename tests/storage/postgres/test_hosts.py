@@ -257,3 +257,8 @@ async def test_each_request_of_a_client_may_reach_another_server(store, url, tmp
                 await agent.write_note(path="plan.md", text=word)
             await store.tokens.revoke(token)
             assert [(await http.post(first.url)).status_code for _ in range(2)] == [401, 401]
+
+
+async def test_an_owner_with_nothing_to_find_gets_no_index_for_a_clearing_to_delete(store):
+    assert not (await History(store).search("heron", owner="newcomer")).hits
+    assert not part_folder(store.folder, "newcomer").exists()
