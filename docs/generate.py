@@ -46,6 +46,8 @@ exclude = ["~/work/confidential"]
 |---|---|
 | `RETHREAD_HOME` | The data folder |
 | `RETHREAD_THREAD` | The thread of calls that name none, over stdio |
+| `RETHREAD_DATABASE_URL` | A [PostgreSQL](postgres.md) database to use as the store |
+| `RETHREAD_TOKEN` | The token with which `rethread sync URL` [joins a server](sync.md) |
 | `RETHREAD_TABLE_KEY` | Any setting below, such as `{example}`. A list is separated as `PATH` is |
 """
 
