@@ -11,8 +11,9 @@ from ...clients import client_named
 from ...compaction.text import inert
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import summaries_key
-from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread
+from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread, record_key
 from ...storage.store import Store
+from ...storage.threads import title_from
 from .quotes import CLEAR, Quotes
 
 _CITED_THREAD = re.compile(r'thread[= ]\\?"([^"\\\n]+)|^(?:thread|continue_from): (.+)', re.MULTILINE)
@@ -107,6 +108,9 @@ class Traces:
         for thread in map(self._threads.__getitem__, self.since):
             request = await self._rows.first_request(thread.id)
             is_from_start = request.id in items if request else self.is_scope or bool(self._note_texts)
+            if request and is_from_start:  # unless a decision had given it a title by then
+                earlier = (one for one in await self._rows.decisions([thread.id]) if one.after_item < request.id)
+                is_from_start = thread.title not in (title_from(one.target) for one in earlier)
             if thread.id in gone or (is_from_start and thread.renamed_at is None):
                 titles.add(thread.title)
         for thread in map(self._threads.__getitem__, family):
@@ -175,7 +179,7 @@ class Traces:
         taken = {decision.id for decision in (*self.removal.decisions, *self.removal.cut_decisions)}
         compares = not self.is_scope and not self._note_texts
         names: dict[str, str] = {}
-        decisions = await self._rows.decisions(family)
+        decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
         sources = sorted(ids.intersection(decision.source_item for decision in decisions))
         rewound = {item.id async for item in self._rows.each_item(sources) if item.rewound}
         for decision in (decision for decision in decisions if decision.id not in taken):
@@ -187,7 +191,9 @@ class Traces:
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
                 cut = without_words(cut)
             if compares and decision.scope == "thread" and self.quotes.overlap(decision.target):
-                cut = replace(cut, target=names.setdefault(decision.target, f"forgotten {decision.id}"), short_name="")
+                # Not by its id, since every machine must arrive at the same name.
+                name = f"forgotten {record_key(decision.logical_time, decision.at, len(names)) % 10**6}"
+                cut = replace(cut, target=names.setdefault(decision.target, name), short_name="")
             if cut != decision:
                 self.removal.cut_decisions.append(cut)
 

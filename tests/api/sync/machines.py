@@ -90,7 +90,13 @@ async def contents(store, owner="local"):
         notes = await store.forgetting.note_parts([thread.id])
         found[thread.key] = {
             "items": sorted((item.text, bool(item.rewound)) for item in items),
-            "notes": sorted([(note.path, note.version, await store.notes.text(note)) for note, _ in notes]),
+            # A project's note is numbered as it is read.
+            "notes": sorted(
+                [
+                    (note.path, note.version * (note.scope == "thread"), await store.notes.text(note))
+                    for note, _ in notes
+                ]
+            ),
             "current": sorted((note.path, note.version) for note in await store.notes.current([Span(thread)])),
             "decisions": sorted((one.kind, one.target) for one in await store.forgetting.decisions([thread.id])),
         }

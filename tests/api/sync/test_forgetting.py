@@ -192,3 +192,17 @@ async def test_what_the_server_was_never_told_to_forget_stays_out_of_a_machine_t
     await desk.join(server)
     await desk.sync()
     assert await desk.contents() == {}
+
+
+async def test_a_forgotten_goal_has_one_name_everywhere_and_a_goal_that_only_gave_the_title_keeps_its_own(everyone):
+    _, desk, laptop = everyone
+    await laptop.call("record_decision", "other", kind="add_goal", target="take an id")
+    await desk.call("record_decision", kind="add_goal", target="paint the fence")
+    request = await desk.say(WORD)
+    await desk.call("record_decision", kind="add_goal", target=f"fly to {WORD}")
+    await sync_all(desk, laptop)
+    await desk.forget(items=(request,))
+    await sync_all(desk, laptop)
+    assert await desk.in_force() == await laptop.in_force()
+    assert "paint the fence" in str(await desk.in_force())
+    assert WORD not in str(await desk.in_force())
