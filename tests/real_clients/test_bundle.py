@@ -1,4 +1,5 @@
 import json
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -16,4 +17,6 @@ def test_the_official_tool_accepts_and_packs_the_desktop_bundle(tmp_path):
         names, manifest = set(bundle.namelist()), json.loads(bundle.read("manifest.json"))
     assert {manifest["server"]["entry_point"], "pyproject.toml", "README.md", "LICENSE"} <= names
     assert "storage/database/schema.sql" in names
+    build = tomllib.loads((REPOSITORY / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
+    assert {f"{folder}/__init__.py" for folder in build["package-dir"].values()} <= names  # or it does not build
     assert not any(name.startswith(("tests/", ".git/", ".venv/")) or name.endswith(".pyc") for name in names)
