@@ -1,12 +1,12 @@
 """Which server this machine has joined, and what the user lets it send. A hook imports this, so it stays light."""
 
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from ...storage.database.detached import start_detached
 from ...storage.errors import RethreadError
 from ...storage.records import LOCAL_OWNER, Thread
 from ..projects.folders import is_excluded
@@ -73,11 +73,7 @@ class Choice:
 
 
 def sync_elsewhere(folder: Path) -> None:
-    """Start a sync that nobody waits for. It has none of our pipes, or a client would wait for it as for a hook."""
+    """Start a sync that nobody waits for."""
     if has_joined(folder):
-        from subprocess import DEVNULL, Popen
-
-        command = [sys.executable, "-P", "-m", str(__package__), str(folder)]
-        flags = 0x8 if sys.platform == "win32" else 0  # DETACHED_PROCESS
         with suppress(OSError):
-            Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True, creationflags=flags)
+            start_detached(str(__package__), folder)

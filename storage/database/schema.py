@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import BusyError, RethreadError
+from .detached import start_detached
 
 FORMAT = 2
 READ_FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
@@ -57,7 +58,7 @@ def create_or_upgrade(path: Path, busy_timeout: float) -> None:
             if seconds < busy_timeout or busy_timeout >= _PATIENT_SECONDS:
                 _bring_up_to_date(path, busy_timeout, shows_progress=seconds > 1)
                 return
-            _upgrade_elsewhere(path)
+            start_detached(str(__package__), path)
     except Timeout:
         pass
     raise BusyError(f"The store {path} is being upgraded to a new format. Try again shortly.")
@@ -91,11 +92,3 @@ def _bring_up_to_date(path: Path, busy_timeout: float, *, shows_progress: bool) 
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT}")
         connection.execute("COMMIT")
-
-
-def _upgrade_elsewhere(path: Path) -> None:
-    """With none of our pipes, or a client would wait for it as for the hook."""
-    from subprocess import DEVNULL, Popen
-
-    command = [sys.executable, "-P", "-m", str(__package__), str(path)]
-    Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
