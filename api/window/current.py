@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from ...clients.messages.reading import Message
 from ...clients.messages.shapes import stored_messages
 from ...clients.messages.steps import steps_of
+from ...compaction.ledger.state import flag_summary
+from ...compaction.recap.conversation import RECAP_MARK
 from ...storage.items import Selection
 from ...storage.records import CLEARED, LARGEST_ID, Compaction, Item, Span, Thread, Window
 from ..calls.call import Call
@@ -82,7 +84,8 @@ async def items_since(call: Call, thread: Thread, start: Window | None) -> list[
 async def _read_window(call: Call, thread: Thread) -> tuple[NextWindow | None, list[Item]]:
     """What the window opened with, and the items that came since."""
     start = await call.store.threads.opening_in_force(thread)
-    opening, items = await read_opening(call, start, await items_since(call, thread, start))
+    everything = await items_since(call, thread, start)
+    opening, items = await read_opening(call, start, everything)
     if opening and opening.compacted:
         _may_send(call, opening.compacted.made_by)
     if opening or not start or start.strategy == CLEARED:
@@ -97,6 +100,10 @@ async def _read_window(call: Call, thread: Thread) -> tuple[NextWindow | None, l
     room = await room_for(call, await budget_of(call, thread), count, before=before)
     facts = await hint_facts(call)
     opening = await plan_window(call, facts, room, None, count)
+    for item in everything[: len(everything) - len(items)]:
+        if item.kind == "summary" and not item.text.startswith(RECAP_MARK):  # the new hint has a recap of its own
+            opening.summary = summary_message(flag_summary(item.text, facts.ledger))
+            opening.tokens += count(opening.summary)
     if foreign:  # of another model's compaction, only a summary in plain text is of use
         readable = [replace(item, provider_fields=None) for item in foreign if item.kind != "context"]
         items = readable + items[len(foreign) :]

@@ -54,8 +54,9 @@ class Writer(Struct, frozen=True, kw_only=True):
             given = self._as_given(step) if is_open or step.is_complete else None
             if given and ends_on_record and step.side == "model":
                 messages.append(text_message("user", self.after_records, self.dialect))
-            written = given or list(self._as_text(step))
-            ends_on_record = not given and bool(step.results) if written else ends_on_record
+            told = _to_tell(step, is_open=is_open)
+            written = given or list(self._as_text(step, told))
+            ends_on_record = not given and any(item.kind == "result" for item in told) if written else ends_on_record
             messages += written
         if ends_on_record and is_open:
             messages.append(text_message("user", self.after_records, self.dialect))
@@ -76,20 +77,20 @@ class Writer(Struct, frozen=True, kw_only=True):
             messages.append(message)
         return messages
 
-    def _as_text(self, step: Step) -> Iterator[Message]:
+    def _as_text(self, step: Step, told: Sequence[Item]) -> Iterator[Message]:
         """A call and its output are told by the assistant, so that a tool never speaks as the user."""
         unredacted = {item.id: new for stored in step.messages for item, new in self._read_again(stored)}
         calls = {step.results[item.id].id: item for item in step.items if item.id in step.results}
-        for item in step.items:
-            if item.kind in ("call", "thinking") or (item.kind == "result" and item.id not in calls):
-                continue
+        for item in told:
             text = self.cuts.apply(unredacted.get(item.id, item).text, item)
-            if call := calls.get(item.id):
-                given = unredacted.get(call.id, call).arguments
-                arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
+            if item.kind in ("call", "result"):
+                what = f"{item.kind} #{item.id}" + f" of {item.tool}" * bool(item.tool)
+                if call := calls.get(item.id):
+                    given = unredacted.get(call.id, call).arguments
+                    arguments = given if isinstance(given, str) else msgspec.json.encode(given).decode()
+                    what = f"call #{call.id}: {call.tool}({arguments})"
                 outcome = "failed" if item.failed else "returned"
-                heading = f"[Record of call #{call.id}: {call.tool}({arguments}). The tool {outcome}:]"
-                yield text_message("assistant", f"{heading}\n{text}", self.dialect)
+                yield text_message("assistant", f"[Record of {what}. The tool {outcome}:]\n{text}", self.dialect)
             elif text.strip():
                 yield text_message(item.role if item.kind == "message" else "user", text, self.dialect)
 
@@ -99,3 +100,16 @@ class Writer(Struct, frozen=True, kw_only=True):
     def _read_again(self, stored: StoredMessage) -> Iterable[tuple[Item, NewItem]]:
         read = read_message(original) if (original := self._original(stored)) else []
         return zip(stored.items, read, strict=True) if len(read) == len(stored.items) else ()
+
+
+def _to_tell(step: Step, *, is_open: bool) -> list[Item]:
+    """An open window has lost nothing yet, so there a result needs no call, nor a call that the API ran a result."""
+    answers = {result.id for result in step.results.values()}
+    last_other = max((item.id for item in step.items if item.kind != "call"), default=0)
+
+    def is_told(item: Item) -> bool:
+        if item.kind == "call":  # the model went on from it, so it awaits no result
+            return is_open and item.call_id is None and item.id not in step.results and item.id < last_other
+        return item.kind != "thinking" and (item.kind != "result" or is_open or item.id in answers)
+
+    return list(filter(is_told, step.items))

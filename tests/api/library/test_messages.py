@@ -190,6 +190,19 @@ async def test_a_restored_thread_has_a_valid_window(thread, tmp_path):
     ]
 
 
+async def test_a_window_that_loses_its_shapes_keeps_its_summary_and_every_tools_output(thread):
+    await thread.append([user("Look.")])
+    await thread.compact(summary="The lock is on invoices.")
+    ran = {"type": "mcp_call", "id": "m", "name": "jobs", "arguments": "{}", "output": "job 8817"}
+    await thread.append([user("Again."), {"role": "tool", "content": "job 8818 waits"}, user("And?"), ran, REPLY])
+    aside = await thread.append([user("An aside.")])
+    rethread("forget", aside.first_id, "--yes")
+    _, summary, _, result, _, call, _ = await after_restart()
+    assert summary["content"].endswith("The lock is on invoices.")
+    assert (call["role"], "job 8817" in call["content"]) == ("assistant", True)
+    assert result == {"role": "assistant", "content": "[Record of result #5. The tool returned:]\njob 8818 waits"}
+
+
 async def test_a_synced_machine_has_the_same_window(tmp_path):
     async with joined_machines(tmp_path, 2) as (_, here, there):
         await there.say("So that the ids differ.", thread="other")
