@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import Removal
-from ...storage.records import Item, Thread
+from ...storage.records import Item, Note, Thread
 from ...storage.remotes import remote_of
 from ...storage.search.index import MAX_QUERY_CHARACTERS
 from ...storage.search.query import Search
@@ -41,7 +41,7 @@ class Preview(Struct, frozen=True):
     items: list[Item]  # those named by id
     # The rest stay.
     similar_items: list[Item]
-    similar_notes: list[tuple[str, str]]  # each one's path, and its thread's name
+    similar_notes: list[tuple[Note, Thread]]
     children: list[Thread]
     nearby_projects: list[NearbyProject]
     reaches_other_machines: bool
@@ -105,13 +105,14 @@ def _nearby_projects(target: Target, threads: Sequence[Thread], gone: Container[
 
 async def _similar(
     service: Service, target: Target, stored: Sequence[Thread], items: Sequence[Item], removal: Removal, quotes: Quotes
-) -> tuple[list[Item], list[tuple[str, str]]]:
+) -> tuple[list[Item], list[tuple[Note, Thread]]]:
     """Other people's words are not ours to cut, but whoever forgets a secret wants to know who repeated it."""
     store, going = service.store, {*removal.items, *removal.quoting_items}
     threads = {thread.id: thread for thread in stored}
     sources = [(item.thread_id, item.head(MAX_QUERY_CHARACTERS)) for item in items[:MOST_LISTED]]
-    if target.note is not None:
-        sources += [(note.thread_id, await store.notes.text(note)) for note in removal.notes[-MOST_LISTED:]]
+    # Whoever rewrote a shared note may have kept the lines of a thread that goes.
+    versions = [note for note in removal.notes if target.note is not None or note.scope == "project"]
+    sources += [(note.thread_id, await store.notes.text(note)) for note in versions[-MOST_LISTED:]]
     searches = [
         Search(text=text[:MAX_QUERY_CHARACTERS], owner=threads[thread_id].owner, limit=_HITS_COMPARED)
         for thread_id, text in sources
@@ -125,8 +126,9 @@ async def _similar(
                 found[item.id] = item
     # Notes are read, not searched: an old version can hold the words, and a cut one may be about to lose them.
     owners, taken = {search.owner for search in searches}, set(removal.notes)
-    notes: dict[object, tuple[str, str]] = {}
+    notes: dict[object, tuple[Note, Thread]] = {}
     for note, part in await store.forgetting.note_parts(one.id for one in threads.values() if one.owner in owners):
         if note not in taken and quotes.overlap(removal.cut_notes.get(note, part)) >= least:
-            notes[note.thread_id, note.path] = (note.path, threads[note.thread_id].name)
+            thread = threads[note.thread_id]
+            notes[thread.project if note.scope == "project" else thread.id, note.path] = (note, thread)
     return list(found.values()), list(notes.values())

@@ -22,7 +22,10 @@ def describe(preview: Preview, *, with_text: bool) -> str:
         for thread in (*removal.threads, *preview.children)
     }
     going = [*(items[item.id] for item in preview.items), *(threads[thread.id] for thread in removal.threads)]
-    similar = [f'note {path} of thread "{thread}"' for path, thread in preview.similar_notes]
+    similar = [
+        f"note {note.path} of " + (f'project "{one.project}"' if note.scope == "project" else f'thread "{one.name}"')
+        for note, one in preview.similar_notes
+    ]
     similar += [items[item.id] for item in preview.similar_items]
     sections = {
         "With it go:": _traces(preview),

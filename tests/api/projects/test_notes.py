@@ -133,6 +133,16 @@ async def test_forgetting_a_thread_takes_its_lines_and_keeps_what_it_renamed_or_
         assert "stale" in left
 
 
+async def test_forgetting_a_thread_names_the_shared_note_whose_rewrite_kept_its_lines(shop):
+    async with connect() as agent:
+        line = "the walrus service listens on port 8080 in staging"
+        await agent.given(thread="one").write_note(text=line, **SHARED)
+        await agent.given(thread="other").write_note(text=f"# Ports\n{line}", version=1, **SHARED)
+    assert f'note ports.md of project "{shop}"' in rethread("forget", "--thread", "one", "--yes").stdout
+    rethread("forget", "--project", str(shop), "--note", "ports.md", "--yes")
+    assert "walrus" not in rethread("export").stdout
+
+
 @pytest.mark.parametrize("scope", ["thread", "project"])
 async def test_a_deleted_note_keeps_its_versions_and_a_rename_needs_a_free_path(shop, scope):
     async with connect(thread="one") as plain:
