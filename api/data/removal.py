@@ -66,12 +66,19 @@ class _Plan:
 
     async def take_note(self, thread: Thread, path: str) -> None:
         parts = {note: part for note, part in await self._rows.note_parts([thread.id]) if note.scope == "thread"}
-        self._take_versions(NoteLog(parts).history(path), parts)
+        self._take_versions((log := NoteLog(parts)).history(path), parts)
+        self._take_former_path(log, path)
         self.removal.tombstones[note_key(thread.owner, thread.name, path)] = self._now
 
     async def take_project_note(self, owner: str, project: str, path: str) -> None:
-        versions = (await self._store.projects.note_log(owner, project)).history(path)
+        log = await self._store.projects.note_log(owner, project)
+        versions = log.history(path)
         self._take_versions(versions, {note: await self._store.notes.text(note) for note in versions})
+        self._take_former_path(log, path)
+
+    def _take_former_path(self, log: NoteLog, path: str) -> None:
+        """What was renamed from that path records it."""
+        self.removal.renamings += [note for note in log.in_order() if note.renamed_from == path != note.path]
 
     def _take_versions(self, versions: list[Note], parts: dict[Note, str]) -> None:
         """A path that the note was renamed from may hold a new note by now, whose numbering must stay whole."""

@@ -104,7 +104,8 @@ class Traces:
 
     async def _take_titles(self, gone: set[int], family: set[int]) -> None:
         """A title is made from a thread's first request or note, and handed down to the threads that carry it on."""
-        items, titles = {*self.removal.items, *self.removal.quoting_items}, set()
+        items = {*self.removal.items, *self.removal.quoting_items}
+        titles: set[str | None] = {note.path for note in self.removal.notes if note.scope == "project"}
         for thread in map(self._threads.__getitem__, self.since):
             request = await self._rows.first_request(thread.id)
             is_from_start = request.id in items if request else self.is_scope or bool(self._note_texts)

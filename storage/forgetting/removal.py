@@ -28,6 +28,7 @@ class Removal(Struct, kw_only=True):
     quoting_items: list[int] = []  # copies, hints, summaries and Rethread's own calls and replies
     notes: list[Note] = []  # versions, of notes that go whole
     cut_notes: dict[Note, str] = {}  # what is left of a version's own part, in a note that stays
+    renamings: list[Note] = []  # versions that stay, without the former path of a note that goes
     decisions: list[Decision] = []
     cut_decisions: list[Decision] = []
     titled: list[Thread] = []  # those whose title goes
@@ -124,6 +125,8 @@ class Forgetting:
             as_json(items),
         )
         await write(f"DELETE FROM notes WHERE id {IN_LIST}", as_json(note.id for note in removal.notes))
+        renamings = as_json(note.id for note in removal.renamings)
+        await write(f"UPDATE notes SET renamed_from = '' WHERE id {IN_LIST}", renamings)
         await write(f"DELETE FROM decisions WHERE id {IN_LIST}", as_json(one.id for one in removal.decisions))
         await self._cut_notes(removal.cut_notes)
         await self._db.write_many(
@@ -175,7 +178,7 @@ class Forgetting:
 
     async def _count_losses(self, removal: Removal) -> None:
         """That ends a team's copies of these threads, and has their owners' use of the server counted anew."""
-        written = (*removal.notes, *removal.cut_notes, *removal.decisions, *removal.cut_decisions)
+        written = (*removal.notes, *removal.cut_notes, *removal.renamings, *removal.decisions, *removal.cut_decisions)
         ids = [*(one.thread_id for one in written), *(one.id for one in (*removal.threads, *removal.titled))]
         losing = f"threads WHERE id {IN_LIST} OR id IN (SELECT thread_id FROM items WHERE id {IN_LIST})"
         for sql in (

@@ -174,3 +174,15 @@ async def test_deleting_an_inherited_note_hides_it_here_and_not_in_its_own_threa
         assert "walrus" in await earlier.read_note(path="a.md")
         rethread("notes", "restore", "a.md", "-t", "later")
         assert body(await later.read_note(path="a.md")) == "walrus"
+
+
+@pytest.mark.parametrize("scope", ["project", "thread"])
+async def test_forgetting_a_note_by_its_former_name_takes_that_name_too(shop, home, scope):
+    async with connect(thread="one") as agent:
+        await agent.write_note(path="okapi.md", text="walrus", scope=scope)
+        await agent.write_note(path="okapi.md", rename_to="zoo.md", scope=scope)
+        await agent.write_note(path="zoo.md", text="pelican", append=True, scope=scope)
+        rethread("forget", f"--{scope}", shop if scope == "project" else "one", "--note", "okapi.md", "--yes")
+        assert body(await agent.read_note(path="zoo.md", scope=scope)).strip() == "pelican"
+    assert not re.search("okapi|walrus", rethread("export").stdout)
+    assert not [file for file in (home / "store").rglob("*") if file.is_file() and b"okapi" in file.read_bytes()]
