@@ -99,13 +99,21 @@ class Conversation:
         """Ask before each model call, when every tool call has its result. `unstored` will be sent too."""
         return self._budget.should_compact or estimate(unstored) > (self._budget.remaining or 0)
 
+    def can_reserve(self, unstored: Sequence[Message]) -> bool:
+        """Whether a compaction can leave room for these. If not, store them first, and it cuts them."""
+        return estimate(unstored) <= self._most_reserved
+
+    @property
+    def _most_reserved(self) -> int:
+        return (self._budget.context_window or 0) // 2
+
     async def compact(self, beside: Sequence[object] = ()) -> list[Message]:
         """The next window, which ends with the latest steps so that the run can go on.
 
         `beside` is what else the request holds: instructions, tools and unstored messages. It commits at once, so if
         the model call fails and the framework forgets the new window, the next `load` still has it.
         """
-        reserved = min(estimate(beside), (self._budget.context_window or 0) // 2)
+        reserved = min(estimate(beside), self._most_reserved)
         window = await self.thread.compact(self.strategy, keep="tail", reserved_tokens=reserved)
         if window.remark:
             logger.warning("%s", window.remark)

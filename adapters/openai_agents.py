@@ -63,6 +63,7 @@ class RethreadSession:
         # An agent that was called as a tool adds its requests to the same list.
         is_ours = ends_turn and request is not self._last_request and not self._filter.saw_other_run
         self._last_request = request
+        items = self._filter.without_stored_input(items)
         await self._conversation.run(self._conversation.add(items, request.input_tokens if request and is_ours else 0))
         if ends_turn:
             self._filter.end_turn()
@@ -117,12 +118,18 @@ class _WindowFilter:
     def start_afresh(self, *, is_loaded: bool) -> None:
         self._opening: list[Message] = []
         self._replaced: Counter[Hashable] = Counter()
+        self._stored_input: set[Hashable] = set()
         self._is_loaded, self._is_first_call = is_loaded, True
         self.end_turn()
 
     def end_turn(self) -> None:
         self._agent: Agent[Any] | None = None  # whose turn is under way
         self.saw_other_run = False
+
+    def without_stored_input(self, items: list[Message]) -> list[Message]:
+        """Of what the runner stores next after this filter has stored its input."""
+        stored, self._stored_input = self._stored_input, set()
+        return [item for item in items if _identity(item) not in stored]
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         if self._agent and id(data.agent) not in map(id, [self._agent, *_handoff_targets(self._agent)]):
@@ -134,6 +141,9 @@ class _WindowFilter:
         history: list[Any] = data.model_data.input
         # A streamed run stores its input only after the first call of this filter.
         unstored = conversation.unstored(history) if self._is_first_call else []
+        if conversation.is_full(unstored) and not conversation.can_reserve(unstored):
+            await conversation.run(conversation.add(unstored))
+            self._stored_input, unstored = set(map(_identity, unstored)), []
         stored = history[: len(history) - len(unstored)]
         if stored and conversation.is_full(unstored):
             functions = (tool for tool in data.agent.tools if isinstance(tool, FunctionTool))

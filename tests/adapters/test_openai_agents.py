@@ -14,6 +14,7 @@ from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
 from rethread.api import BlockingRethread, Provider
 from tests.adapters.drivers.openai_agents import REQUEST_TYPE
 from tests.adapters.scenario import CONTEXT_WINDOW, assert_valid, read_log
+from tests.agents import rethread as run_command
 from tests.api.library.test_messages import SECRET
 from tests.providers import OpenAICompaction, client_of
 
@@ -170,3 +171,18 @@ def test_one_agent_serves_customers_on_several_event_loops_and_each_finds_only_t
     with ThreadPoolExecutor(4) as pool:
         answers = list(pool.map(serve, owners))
     assert [[owner for owner in owners if owner in answer] for answer in answers] == [[owner] for owner in owners]
+
+
+@pytest.mark.parametrize("earlier", [0, 1])
+async def test_a_streamed_runs_input_that_is_larger_than_the_window_is_cut_and_stored_once(session, earlier):
+    model, prompt = ScriptedModel([*[DONE] * earlier, *reads(1), DONE]), "Also this. " * CONTEXT_WINDOW
+    agent, config = Agent("a", model=model, tools=[READ_LOG]), session.run_config(RunConfig(tracing_disabled=True))
+    for _ in range(earlier):
+        await run(agent, "Go.", session)
+    async for _ in Runner.run_streamed(agent, prompt, session=session, run_config=config).stream_events():
+        pass
+    for sent in (json.dumps(call.input) for call in model.calls[earlier:]):
+        assert "Also this." in sent
+        assert len(sent) < 3 * CONTEXT_WINDOW
+    assert (await session.get_items())[:-1] == model.last_call.input
+    assert run_command("export").stdout.count(prompt.strip()) == 1
