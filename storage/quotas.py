@@ -7,6 +7,7 @@ DEFAULT_QUOTA = 5 * 10**9
 EVERYONE = NO_OWNER  # whose quota holds for the owners that have none of their own
 
 _ROW_BYTES = 200  # what a row costs beside its texts, with its indexes
+_TOMBSTONE_BYTES = 40  # an item leaves at most four, so forgetting it frees more than it takes
 
 
 def _bytes_of(*names: str) -> str:
@@ -28,7 +29,12 @@ _BYTES_ADDED = {
 }
 _CASES = " ".join(f"WHEN '{kind}' THEN ({sql})" for kind, sql in _BYTES_ADDED.items())
 _SINCE = "FROM changes WHERE changes.owner = quotas.owner AND changes.id > counted_through"
-_COUNT = f"""UPDATE quotas SET used = used + (
+# Every removal has its owner counted anew, from the start of the log.
+_TOMBSTONES = f"""CASE counted_through WHEN 0 THEN (
+        SELECT {_TOMBSTONE_BYTES} * count(*) FROM tombstones
+        WHERE change_id IN (SELECT changes.id {_SINCE} AND kind = 'forgetting')
+    ) ELSE 0 END"""
+_COUNT = f"""UPDATE quotas SET used = used + {_TOMBSTONES} + (
         SELECT coalesce(sum({_ROW_BYTES} + coalesce(CASE kind {_CASES} END, 0)), 0) {_SINCE} AND thread_id IS NOT NULL
     ), counted_through = coalesce((SELECT max(id) {_SINCE}), counted_through)
     WHERE owner = ? RETURNING used,

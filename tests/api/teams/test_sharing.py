@@ -289,6 +289,21 @@ async def test_a_full_quota_refuses_every_way_in_and_loses_nothing(team):
     assert (await quotas.use("bob"))[0] < 2000
 
 
+async def test_writing_and_forgetting_again_and_again_fills_a_quota_and_forgetting_still_works(team):
+    bob, quotas, uses = team.bob, team.server.store.quotas, []
+    for name in ("one", "two", "three"):
+        await bob.write(name, bob.shop, *(f"{name} {number}" for number in range(20)))
+        await bob.sync()
+        await quotas.allow("bob", 1)
+        await bob.forget(thread=name)
+        await bob.sync()
+        await quotas.allow("bob", None)
+        uses.append((await quotas.use("bob"))[0])
+    assert uses[2] - uses[1] == uses[1] - uses[0] >= 20 * 40
+    assert not await team.server.store.threads.ids("bob")
+    assert (await quotas.use("cy"))[0] == 0
+
+
 async def test_keys_of_appends_cannot_be_sent_without_items_that_count_against_the_quota(team):
     thread = ThreadLine(1, "local", "keys", "fed", "", "", 1, 1)
     await team.bob.exchange(Request(link=7, mark="a", lines=[thread, *(BatchLine(1, n, n, 0, 0) for n in range(9))]))
