@@ -44,6 +44,7 @@ class HintFacts(Struct, kw_only=True):
     rules: list[Rule] = []  # the project's
     began_at: float = 0  # the conversation; a rule that was lifted since may still stand in its summary
     project_notes: list[str] = []  # paths
+    given_at: float | None = None  # if not now
     warning: str = ""
     unread: list[tuple[str, str]] = []  # the transcript's last messages, labelled, while capture has yet to reach them
 
@@ -207,7 +208,8 @@ def checkpoint_section(facts: HintFacts, room: int) -> str:
     if moved := moved_ids_notice(note, _MOVED_IDS_SHOWN):
         notice += f" [{moved}]"
     notice += " [edited on two machines at once; read_note says more]" * note.was_edited_twice
-    label = f"Checkpoint {inert(note.path)} ({age(note.at)}, window {note.window}{_what_followed(facts, note)}"
+    written = age(note.at, facts.given_at)
+    label = f"Checkpoint {inert(note.path)} ({written}, window {note.window}{_what_followed(facts, note)}"
     if byte_length(f'{label}){notice}: "{text}"\n') > room:
         label += "; read_note has it whole"
     label += f"){notice}: "

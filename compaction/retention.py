@@ -20,6 +20,7 @@ _SHORTEST_RESTATED = 500  # bytes: two short rules can differ in one word, and b
 _FEWEST_OF_A_COUNTER = 6  # prompts: the time comes with new numbers each turn, and rules for two ports both hold
 
 _Address = tuple[int, str]  # how a result finds its call: by id (0), by tool (1) or by place (2)
+_ANY_CALL = (2, "any")
 
 
 class Cut(Struct, frozen=True, array_like=True):
@@ -118,7 +119,9 @@ def pair_results(items: Sequence[Item]) -> dict[int, Item]:
     """
     groups: list[tuple[_Address, list[Item], list[Item]]] = []
     answers: dict[_Address, list[Item]] = {}  # to the latest calls at each address
-    for _, run in groupby(items, key=lambda item: item.role):
+    for role, run in groupby(items, key=lambda item: item.role):
+        if role == "user":  # a place tells nothing once the user has spoken
+            answers.pop(_ANY_CALL, None)
         calls: dict[_Address, list[Item]] = {}
         for item in run:
             if item.kind == "call":
@@ -138,7 +141,7 @@ def pair_results(items: Sequence[Item]) -> dict[int, Item]:
 
 def _addresses(item: Item) -> list[_Address]:
     """The surest first."""
-    return [(rank, name) for rank, name in enumerate((item.call_id, item.tool, "any")) if name]
+    return [*((rank, name) for rank, name in enumerate((item.call_id, item.tool)) if name), _ANY_CALL]
 
 
 def _keep(item: Item, limit: int, ledger: Ledger, count: Count, call: Item | None = None) -> Kept:

@@ -59,8 +59,8 @@ def both_ends(text: str, characters: int) -> str:
     return inert(text if len(text) <= 2 * characters else text[:characters] + ELLIPSIS + text[-characters:])
 
 
-def age(at: float) -> str:
-    seconds = time.time() - at
+def age(at: float, now: float | None = None) -> str:
+    seconds = (now or time.time()) - at
     return next((f"{int(seconds // unit)} {name} ago" for unit, name in _AGES if seconds >= unit), "just now")
 
 

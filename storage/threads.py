@@ -248,6 +248,15 @@ class Threads:
         )
         return row and Window(*row)
 
+    async def before_window(self, thread: Thread, window: Window) -> Span:
+        """The thread as it stood when that window opened. Logical time may have been ahead of the clock."""
+        written = "SELECT coalesce(max(logical_time), 0) FROM {} WHERE thread_id = ? AND at <= ?"
+        times = [
+            await self._db.value(written.format(table), thread.id, window.started_at)
+            for table in ("notes", "decisions")
+        ]
+        return Span(thread, window.after_item, max(window.started_at, *times))
+
     async def windows(self, thread: Thread) -> list[Window]:
         """The windows that a compaction opened, oldest first."""
         sql = f"SELECT {columns(Window)} FROM windows WHERE thread_id = ? ORDER BY number"

@@ -97,8 +97,10 @@ async def _read_window(call: Call, thread: Thread) -> tuple[NextWindow | None, l
         instructions = await current_instructions_of(call, count, before)  # the provider's summary stands for the rest
         return NextWindow(number=start.number, strategy="reset", instructions=instructions, hint=""), items
     # A restore or a forgetting took the record of the opening, so a new hint stands in for it.
+    # It is made as of the window's start, since one that changed would defeat the provider's prompt cache.
     room = await room_for(call, await budget_of(call, thread), count, before=before)
-    facts = await hint_facts(call)
+    past = [await call.store.threads.before_window(thread, start), *call.lineage[1:]]
+    facts = replace(await hint_facts(replace(call, lineage=past)), given_at=start.started_at)
     opening = await plan_window(call, facts, room, None, count)
     for item in everything[: len(everything) - len(items)]:
         if item.kind == "summary" and not item.text.startswith(RECAP_MARK):  # the new hint has a recap of its own

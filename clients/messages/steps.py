@@ -31,7 +31,7 @@ class Step(Struct):
         """Whether no call lacks its result, no result its call, and no reasoning what it led to."""
         answers = {result.id for result in self.results.values()}
         return self.items[-1].kind != "thinking" and all(
-            item.id in self.results or (item.call_id is None and _is_typed_item(message))  # the API ran it itself
+            item.id in self.results or _is_hosted(item, message)
             if item.kind == "call"
             else item.kind != "result" or item.id in answers
             for message in self.messages
@@ -41,8 +41,9 @@ class Step(Struct):
 
 def steps_of(items: Sequence[Item]) -> list[Step]:
     steps: list[Step] = []
-    results, answered_by = pair_results(items), 0
-    for message in stored_messages(items):
+    messages, answered_by = list(stored_messages(items)), 0
+    results = pair_results([item for message in messages for item in message.items if not _is_hosted(item, message)])
+    for message in messages:
         if not steps or (message.items[0].id > answered_by and not _continues(steps[-1], message)):
             steps.append(Step([], {}))
         own = {item.id: results[item.id] for item in message.items if item.id in results}
@@ -60,6 +61,11 @@ def conversation_in(items: Sequence[Item]) -> list[Item]:
         for item in message.items
         if item.role not in ("system", "developer") or (_is_typed_item(message) and not _compacts(message))
     ]
+
+
+def _is_hosted(item: Item, message: StoredMessage) -> bool:
+    """A call that the API ran itself, and that no result follows."""
+    return item.kind == "call" and item.call_id is None and _is_typed_item(message)
 
 
 def _compacts(message: StoredMessage) -> bool:

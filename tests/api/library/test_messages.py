@@ -5,6 +5,7 @@ import random
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
@@ -201,6 +202,33 @@ async def test_a_window_that_loses_its_shapes_keeps_its_summary_and_every_tools_
     assert summary["content"].endswith("The lock is on invoices.")
     assert (call["role"], "job 8817" in call["content"]) == ("assistant", True)
     assert result == {"role": "assistant", "content": "[Record of result #5. The tool returned:]\njob 8818 waits"}
+
+
+async def test_the_hint_that_stands_in_for_a_lost_opening_stays_the_same(thread, monkeypatch):
+    await thread.append([user("Look at the invoices.")])
+    await thread.compact(note="The lock is on invoices.")
+    aside = await thread.append([user("An aside.")])
+    rethread("forget", aside.first_id, "--yes")
+    [hint] = await thread.messages()
+    assert all(words in hint["content"] for words in ("Look at the invoices.", "The lock is on invoices."))
+    await thread.append([user("Never touch the ledger."), REPLY])
+    await thread.call_tool("write_note", {"path": "checkpoint.md", "text": "The lock is gone."})
+    assert "Error" not in await thread.call_tool("record_decision", {"kind": "add_goal", "target": "refunds"})
+    later = time.time() + 7200
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert (await thread.messages())[0] == (await after_restart())[0] == hint
+
+
+async def test_a_result_with_no_id_is_not_taken_for_that_of_a_call_that_the_api_ran(thread):
+    ran = {"type": "mcp_call", "id": "m", "name": "jobs", "arguments": "{}", "output": "job 8817"}
+    result = {"role": "tool", "content": "job 8818 waits"}
+    await thread.append([user("Look."), ran, result])
+    kept = (await thread.compact("summary", keep="tail")).messages
+    assert result not in kept
+    aside = await thread.append([user("Again."), ran, user("And?"), result, REPLY, user("An aside.")])
+    rethread("forget", aside.last_id, "--yes")
+    call, _, record, _ = (message["content"] for message in (await after_restart())[-4:])
+    assert ("8818" in call, record.startswith("[Record of result"), "8818" in record) == (False, True, True)
 
 
 async def test_a_synced_machine_has_the_same_window(tmp_path):
