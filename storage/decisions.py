@@ -30,6 +30,12 @@ class Decisions:
             decision = replace(decision, logical_time=decision.logical_time or await self._log.now())
             return replace(decision, id=await self._db.value(f"{insert} RETURNING id", *astuple(decision)[1:]))
 
+    async def thread_names(self, ids: Iterable[int]) -> dict[int, str]:
+        """For each of these decisions, the name of its thread."""
+        sql = f"""SELECT decisions.id, name FROM decisions CROSS JOIN {self._threads} ON threads.id = thread_id
+            WHERE decisions.id {IN_LIST}"""
+        return dict(await self._db.rows(sql, as_json(ids)))
+
     async def count_recorded_at(self, thread_id: int, logical_time: float, at: float) -> int:
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ?"
         return await self._db.value(sql, thread_id, logical_time, at)

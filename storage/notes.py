@@ -122,11 +122,11 @@ class Notes:
         when = {"at": time.time(), "logical_time": await self._log.now(), "after_item": thread.last_item}
         return Note(0, thread.id, path, window=thread.window, thread_size=thread.size, **when)
 
-    async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool) -> Note:
+    async def write(self, past: Sequence[Span], path: str, text: str, *, append: bool, by_user: bool = False) -> Note:
         """Add a version to the first thread of `past`. Appending to an ancestor's note copies it."""
         thread = past[0].thread
         async with self._db.transaction():
-            note = await self.next_version(thread, path)
+            note = replace(await self.next_version(thread, path), by_user=by_user)
             previous = await self.find(past if append else past[:1], path)
             if previous and previous.thread_id != thread.id:
                 note, text, previous = note.with_ids_here(previous.ids_here), await self.text(previous) + text, None

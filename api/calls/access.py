@@ -36,6 +36,7 @@ class Access:
         """The reach is centred on the `calling` thread, so one that a model could have named must pass `admit`."""
         self._service, self._calling = service, calling
         self.request = request or Request()
+        self.is_in_person = request is None  # by the command or the viewer
         self.owner = self.request.owner
         self.settings, self.tokens = service.settings, service.tokens
         self.follower, self.rewrites = service.follower, service.rewrites

@@ -65,7 +65,8 @@ async def decide(
         if needs_consent(ledger, decision):
             check_consent(ledger, decision, await _citation(call, past, decision, entry))
         entry = replace(entry, events=[*entry.events, await call.store.decisions.add(decision)])
-        thread.updated_at = max(thread.updated_at, decision.at)
+        if not by_user:  # a correction is no sign that the conversation goes on
+            thread.updated_at = max(thread.updated_at, decision.at)
         if thread.mode != "followed":
             thread.title = thread.title or title_from(entry.name)
         await call.store.threads.save(thread)

@@ -63,8 +63,9 @@ def clean_note(call: Call, path: str, text: str) -> tuple[str, int]:
 
 async def save_note(call: Call, thread: Thread, path: str, text: str, *, append: bool = False) -> Note:
     """Write cleaned text, inside `call.writing()`."""
-    note = await call.store.notes.write(call.lineage, path, text, append=append)
-    thread.updated_at = max(thread.updated_at, note.at)
+    note = await call.store.notes.write(call.lineage, path, text, append=append, by_user=call.access.is_in_person)
+    if not note.by_user:
+        thread.updated_at = max(thread.updated_at, note.at)
     if thread.title is None and (thread.mode != "followed" or not thread.last_item):
         thread.title = title_from(text) or path
         await call.store.threads.save(thread)
@@ -110,7 +111,7 @@ async def restore_note(call: Call, path: str, *, seen: int | None = None) -> Not
 
 async def _add_version(call: Call, path: str, action: NoteAction, copied: Note | None = None) -> Note:
     notes, own = call.store.notes, call.lineage[:1]
-    note = replace(await notes.next_version(own[0].thread, path), action=action)
+    note = replace(await notes.next_version(own[0].thread, path), action=action, by_user=call.access.is_in_person)
     if copied:
         note = replace(note, renamed_from=copied.path if action == "rename" else "").with_ids_here(copied.ids_here)
     return await notes.add(note, await notes.text(copied) if copied else "", await notes.find(own, path), append=False)

@@ -81,18 +81,20 @@ def _is_excerpt_of(item: Item, label: str, words: str) -> bool:
 
 
 async def _linked(call: Call, line: str, items: dict[int, Item], project: str, given_at: float) -> LinkedLine:
-    def source(text: str) -> Part:
+    async def source(text: str) -> Part:
         if text.startswith("#"):
             return Part(text, item=int(text[1:]) if int(text[1:]) in items else None)
-        is_known = call.name and (items or given_at == math.inf)
-        return Part(text, thread=call.name, decision=int(text.split()[1]) if is_known else None)
+        decision = int(text.split()[1])
+        thread = call.name or (await call.store.decisions.thread_names([decision])).get(decision)  # as in an opener
+        return Part(text, thread=thread, decision=decision if thread and (items or given_at == math.inf) else None)
 
     if found := _EXCERPT.fullmatch(line):
-        cited = source(f"#{found[1]}")
+        cited = await source(f"#{found[1]}")
         parts = [cited, Part(found[2]), Part(found[3], is_quoted=True)]
         return LinkedLine("excerpt", parts, cited.item, is_users=_SPEAKERS.get(found[2]) == "user")
     if found := _ENTRY.fullmatch(line):
-        parts = [source(text) if place % 2 else Part(text) for place, text in enumerate(_SOURCE.split(found[1]))]
+        pieces = enumerate(_SOURCE.split(found[1]))
+        parts = [await source(text) if place % 2 else Part(text) for place, text in pieces]
         return LinkedLine("entry", [*parts, Part(found[2], is_quoted=True)])
     if line.startswith(_PROJECT_NOTES):
         paths = await project_note_paths(Project(call.access, project))

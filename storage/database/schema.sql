@@ -282,7 +282,7 @@ CREATE TRIGGER note_written AFTER INSERT ON notes BEGIN
     UPDATE notes SET replaced_at = new.logical_time
     WHERE thread_id = new.thread_id AND scope = 'thread' AND path = new.path AND version = new.version - 1
     AND new.scope = 'thread';
-    UPDATE threads SET updated_at = max(updated_at, new.at) WHERE id = new.thread_id;
+    UPDATE threads SET updated_at = max(updated_at, new.at) WHERE id = new.thread_id AND NOT new.by_user;
     INSERT INTO owners SELECT owner, new.logical_time, '' FROM threads WHERE id = new.thread_id
     ON CONFLICT (name) DO UPDATE SET logical_time = max(owners.logical_time, excluded.logical_time);
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
