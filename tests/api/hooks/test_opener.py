@@ -62,6 +62,7 @@ async def test_the_latest_thread_on_this_branch_comes_first_and_the_call_recaps_
     assert opener.index("Two are renamed.") < opener.index("Fence 9") < opener.index("Fence 8")
     assert "payroll" not in opener
     assert rethread("opener").stdout.strip() == opener
+    assert rethread("opener", "--project", shop, cwd=shop.parent).stdout.strip() == opener
 
 
 async def test_a_worktree_has_a_branch_of_its_own(shop, monkeypatch):
