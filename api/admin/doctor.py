@@ -191,6 +191,9 @@ async def _sync(service: Service) -> Finding:
         return Finding("sync", "broken", str(error))
     if status.attempt.fault and not status.attempt.is_offline:
         return Finding("sync", "broken", status.progress)
+    if status.outgrown_shares:
+        text = "The git remote of a shared project has changed, so its new threads are not shared."
+        return Finding("sync", "note", text, "`rethread sync --status` says how to share them.")
     if status.is_behind:
         return Finding("sync", "note", status.progress, "Run `rethread sync`.")
     if status.edited_twice:

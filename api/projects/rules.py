@@ -113,17 +113,25 @@ async def _change(
         if rule.status not in allowed or seen not in (None, len(rule.events)) or text == rule.text:
             raise StaleError(f"Nothing changed, because rule {rule.id} is {rule.status} by now: {rule.text!r}")
         if rule.is_offer:
-            rule = await _take_offer(project, thread, rule, is_accepted=kind == "update_constraint")
+            rule = await _take_offer(project, thread, rule)
+        if rule.author and kind == "update_constraint":
+            await _swap_wordings(project, thread, rule, is_taken_back=proposed)
         return await record(project, thread, kind, rule, text=text, by_user=True, proposed=proposed)
 
 
-async def _take_offer(project: Project, thread: Thread, offer: Rule, *, is_accepted: bool) -> Rule:
-    """Store it as a proposal of the user's own. Accepting a new wording lifts the one that was accepted before."""
-    for earlier in await rules_of(project, "binding") if is_accepted else ():
-        if earlier.name == offer.name:
-            await record(project, thread, "drop_constraint", earlier, by_user=True)
+async def _take_offer(project: Project, thread: Thread, offer: Rule) -> Rule:
+    """Store it as a proposal of the user's own."""
     unstored, words = replace(offer, events=[]), {"text": rule_text(project, offer.text), "short_name": offer.name}
     return await record(project, thread, "update_constraint", unstored, by_user=True, proposed=True, **words)
+
+
+async def _swap_wordings(project: Project, thread: Thread, rule: Rule, *, is_taken_back: bool) -> None:
+    """Accepting a teammate's new wording lifts the one that was accepted before, and taking that back restores it."""
+    for earlier in await rules_of(project):
+        if is_taken_back and (earlier.status, earlier.latest.short_name) == ("lifted", rule.id):
+            await record(project, thread, "update_constraint", earlier, by_user=True)
+        elif (rule.status, earlier.status, earlier.name) == ("proposed", "binding", rule.name):
+            await record(project, thread, "drop_constraint", earlier, by_user=True, short_name=rule.id)
 
 
 def rule_text(project: Project, text: str) -> str:

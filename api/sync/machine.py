@@ -44,6 +44,7 @@ class Link(Struct):
     forget_keys: list[int] = []  # of the requests that the server is known to have
     withheld: dict[int, Position] = {}  # for each thread that may not leave, the position before its first change
     team_place: TeamPlace = TeamPlace()
+    shared: list[str] = []  # the projects that the owner shares with a team
 
 
 class Report(Struct):
@@ -209,6 +210,7 @@ class _Sync:
         if not reply.refusal:
             link.sent, link.offer = outgoing.end, None
         link.received, link.team_place, link.forget_keys = reply.position, reply.team.place, sorted(keys)
+        link.shared = reply.team.shared
         if link == await read_link(store):
             return True
         restorer = Restorer(store, self._choice.excludes, synced_past=store.tombstones.of(None))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from ...compaction.text import age
 from ...storage.records import LOCAL_OWNER
 from ..service import Service
+from ..teams.remotes import outgrown_shares
 from ..wording import listed, plural
 from .attempts import Attempt, last_attempt
 from .joining import projects_to_send
@@ -21,6 +22,7 @@ class Status(Struct, frozen=True):
     unsent_forgettings: int
     projects_kept_here: list[str] | None  # None if all are sent
     edited_twice: list[tuple[str, str]]  # each note's path, and its thread's name
+    outgrown_shares: str  # what to do about shared projects whose remote has changed
 
     @property
     def is_behind(self) -> bool:
@@ -50,4 +52,5 @@ async def sync_status(service: Service) -> Status:
         len(await store.links.forget_keys(LOCAL_OWNER) - set(link.forget_keys)),
         None if chosen is None else [one.name for one in await projects_to_send(service) if one.name not in chosen],
         await store.notes.edited_twice(LOCAL_OWNER),
+        await outgrown_shares(store, LOCAL_OWNER, link.shared),
     )

@@ -31,6 +31,7 @@ class TeamNews(Struct, frozen=True):
     kept: list[Key] | None = None  # if the stamp changed, the keys of all the threads that the machine may hold
     lines: list[Line] = []
     has_more: bool = False
+    shared: list[str] = []  # the member's own projects
 
 
 async def team_news(service: Service, member: str, place: TeamPlace) -> TeamNews:
@@ -50,7 +51,8 @@ async def team_news(service: Service, member: str, place: TeamPlace) -> TeamNews
         positions[team], lines, is_level = outgoing.end, outgoing.lines, is_level and not outgoing.has_more
     stamp = await _stamp(service.store, teams)
     kept = None if stamp == place.stamp else await rows.keys_readable(member, teams)
-    return TeamNews(TeamPlace(positions, stamp), kept, lines, has_more=not is_level or len(behind) > 1)
+    shared = [share.project for share in await rows.shares(teams) if share.author == member]
+    return TeamNews(TeamPlace(positions, stamp), kept, lines, has_more=not is_level or len(behind) > 1, shared=shared)
 
 
 async def has_team_news(service: Service, member: str, place: TeamPlace) -> bool:

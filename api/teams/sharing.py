@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -91,6 +92,12 @@ async def add_member(service: Service, team: str, owner: str) -> None:
             if member != owner and author_called(member) == author_called(owner):
                 raise RethreadError(f"{owner} would be shown under the same name as {member}, so was not added.")
         await service.store.teams.add_member(TEAM + team, owner)
+
+
+async def strangers_among(service: Service, owners: Sequence[str]) -> list[str]:
+    """Those that the server has not met. They may be mistyped, or yet to sign in."""
+    known = await service.store.quotas.owners()
+    return [one for one in owners if one not in known and not await service.store.threads.ids(one)]
 
 
 async def _projects(service: Service, owner: str) -> dict[str, int]:

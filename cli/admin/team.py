@@ -38,12 +38,17 @@ async def list_command() -> None:
 async def add(name: str, owners: tuple[str, ...]) -> None:
     """Add owners to a team, which is made if it is new. They can read all that it shares already."""
     from ...api.service import open_service
-    from ...api.teams.sharing import add_member, list_teams
+    from ...api.teams.sharing import add_member, list_teams, strangers_among
 
     async with open_service() as service:
         for owner in owners:
             await add_member(service, name, owner)
         echo_teams([one for one in await list_teams(service) if one.name == name])
+        for owner in await strangers_among(service, owners):
+            remark(
+                f"{owner} has no token and no history here, and whoever gets that name will be a member. "
+                f"If it is mistyped: rethread team remove {name} {owner}"
+            )
 
 
 @team.command()

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..admin.team import STILL_HELD, echo_teams
-from ..output import visible
+from ..output import remark, visible
 from ..running import run_async
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ async def share(
     from ...api.sync.machine import sync_once
     from ...api.sync.membership import has_joined, sync_elsewhere
     from ...api.teams.asking import ask, project_meant, team_meant
+    from ...api.teams.remotes import outgrown_shares
     from ...api.teams.sharing import Wish
 
     if only_lists + stop + leave > 1:
@@ -40,16 +41,16 @@ async def share(
         if not (only_lists or stop or leave) and owner is None and has_joined(service.folder):
             await sync_once(service)
         overview = await ask(service, owner, Wish())
+        teams = {one.project: team for team in overview.teams for one in team.shared if one.author == overview.owner}
         if only_lists:
             echo_teams(overview.teams)
+            remark(await outgrown_shares(service.store, owner, teams))
         elif stop:
-            teams = {
-                one.project: team for team in overview.teams for one in team.shared if one.author == overview.owner
-            }
             if not teams:
                 raise click.ClickException("You share nothing.")
             chosen = project_meant(list(teams), project)
             await ask(service, owner, Wish("unshare", teams[chosen].name, chosen))
+            sync_elsewhere(service.folder)
             click.echo(visible(f"{chosen} is no longer shared with {teams[chosen].name}. {STILL_HELD}"))
         elif leave:
             team = team_meant(overview, team_name)
@@ -62,6 +63,7 @@ async def share(
             click.echo(visible(_preview(overview, team, chosen)))
             _confirm(yes, "Share it?")
             await ask(service, owner, Wish("share", team.name, chosen))
+            sync_elsewhere(service.folder)
             click.echo("Shared. `rethread share --stop` ends it.")
 
 

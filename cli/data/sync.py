@@ -107,7 +107,7 @@ async def _show_status(service: "Service") -> None:
     kept = [name or _NO_PROJECT for name in status.projects_kept_here or ()]
     projects = "Every project is sent, unless it is excluded." if status.projects_kept_here is None else ""
     projects = f"These stay on this machine, until `rethread sync --choose`:{listed(kept)}" if kept else projects
-    for line in filter(None, (status.progress, projects, status.notes_to_check)):
+    for line in filter(None, (status.progress, projects, status.outgrown_shares, status.notes_to_check)):
         click.echo(visible(line))
 
 

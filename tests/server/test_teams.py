@@ -41,6 +41,17 @@ async def test_a_team_shares_reads_and_stops(home, tmp_path):
         assert "proposed, from ada" in offer
         assert "is in force" in rethread("rules", "accept", offer.split()[0], env=bob, cwd=shop).stdout
 
+        (shop / ".git").mkdir()
+        (shop / ".git" / "config").write_text('[remote "origin"]\nurl = https://example.com/acme/shop.git\n')
+        ClaudeSession(home, "later", cwd=str(shop)).user("Go on")
+        rethread("import", env=ada)
+        rethread("sync", env=ada)
+        for command in (["share", "--list"], ["sync", "--status"], ["doctor"]):
+            done = rethread(*command, env=ada, check=False)
+            assert "its new threads are not shared" in done.stdout + done.stderr
+        remarks = rethread("team", "add", "acme", "bob", "bbo", env=admin).stderr
+        assert ("bbo has no token" in remarks, "bob" in remarks) == (True, False)
+
         assert "1.0 kB" in rethread("quota", "1kB", "--owner", "ada", env=admin).stdout
         rethread("share", "--stop", env=ada, cwd=shop)
         async with remote(server.url, tokens[1]) as online:
