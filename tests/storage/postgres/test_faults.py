@@ -91,10 +91,12 @@ async def test_a_write_that_loses_its_connection_saves_nothing_even_if_it_goes_o
 
 
 async def test_a_crash_under_load_loses_and_doubles_nothing(postgres, store):
-    acknowledged, refusals = [], []
+    acknowledged, refusals, is_down = [], [], asyncio.Event()
 
     async def write(owner):
         for number in range(25):
+            if number == 20:  # so that the writers cannot finish before the crash
+                await is_down.wait()
             while True:
                 try:
                     acknowledged.extend(await add(store, owner, f"{owner} {number}"))
@@ -107,11 +109,14 @@ async def test_a_crash_under_load_loses_and_doubles_nothing(postgres, store):
     while len(acknowledged) < 20:
         await asyncio.sleep(0.001)
     await asyncio.to_thread(postgres.stop)
+    is_down.set()
+    async with asyncio.timeout(60):
+        while not refusals:
+            await asyncio.sleep(0.01)
     await asyncio.to_thread(postgres.start)
     await writing
     assert await store.database.rows("SELECT id FROM items ORDER BY id") == [(one,) for one in sorted(acknowledged)]
     assert len(acknowledged) == 100
-    assert refusals
     assert not any(PASSWORD in refusal for refusal in refusals)
     assert len(await History(store).ids("a", owner="a", exact=True, limit=50)) == 25
 
