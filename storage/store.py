@@ -12,18 +12,18 @@ from .database import NO_OWNER, Database, open_database
 from .decisions import Decisions
 from .forgetting.removal import Forgetting
 from .forgetting.tombstones import Tombstones
-from .grants import Grants
 from .ingest import Ingest
 from .items import Items
 from .notes import Notes
+from .owners.grants import Grants
+from .owners.quotas import Quotas
+from .owners.tokens import Tokens
 from .packing import Packer
 from .projects.rows import Projects
-from .quotas import Quotas
 from .reach import Reach
 from .read_positions import ReadPositions
 from .teams.rows import Teams
 from .threads import Threads
-from .tokens import Tokens
 
 Opener = Callable[..., AbstractAsyncContextManager["Store"]]
 

@@ -9,8 +9,8 @@ import time
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
-from ...storage.grants import AccessGiven, Consent, Grant
-from ...storage.tokens import digest, new_secret
+from ...storage.owners.grants import AccessGiven, Consent, Grant
+from ...storage.owners.tokens import digest, new_secret
 from ..service import Service
 
 CODE_SECONDS = 5 * 60

@@ -4,7 +4,7 @@ from msgspec import Struct
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from ...storage.errors import RethreadError
-from ...storage.quotas import EVERYONE
+from ...storage.owners.quotas import EVERYONE
 from ...storage.records import LOCAL_OWNER
 from ..names import check_owner
 from ..service import Service

@@ -5,8 +5,8 @@ import json
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
+from ...storage.owners.tokens import Token
 from ...storage.records import LOCAL_OWNER
-from ...storage.tokens import Token
 from ..names import check_owner
 from ..service import Service
 from ..teams.sharing import add_member

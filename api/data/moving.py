@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...storage import moving
+from ...storage.archive import moving
 from ...storage.database import DATABASE_FILE
 from ...storage.errors import RethreadError
 from ..drafts import replacing

@@ -13,7 +13,7 @@ from ...storage.archive.outgoing import Outbox
 from ...storage.archive.restoring import Restorer
 from ...storage.changes import START, Position
 from ...storage.errors import RethreadError
-from ...storage.quotas import QuotaError
+from ...storage.owners.quotas import QuotaError
 from ...storage.records import LOCAL_OWNER
 from ..data.forget_requests import stored_requests
 from ..data.forgetting import carry_out

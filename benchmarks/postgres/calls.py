@@ -24,7 +24,7 @@ from rethread.storage.database.postgres.sessions import Session
 from rethread.storage.store import open_store
 from tests.postgres import running_postgres
 
-from ..http_load import READS, WORDS, Arguments, User, request, serving, work
+from ..speed.http_load import READS, WORDS, Arguments, User, request, serving, work
 
 CALLS: dict[str, Arguments] = {
     **READS,

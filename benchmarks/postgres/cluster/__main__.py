@@ -25,7 +25,7 @@ from rethread.storage.search.parts import MOST_OPEN
 from rethread.storage.store import open_store
 from tests.postgres import Postgres, running_postgres
 
-from ...http_load import Served, User
+from ...speed.http_load import Served, User
 from .costs import AFTER_A_WRITE, Contender, call_costs, waiting_costs
 from .faults import CLIENTS, audit, run_load
 from .filling import LARGE_OWNER, LAST_THREAD, NEEDLE, Layout, differences_from_written, repeated, write

@@ -14,7 +14,7 @@ from msgspec import Struct
 from rethread.api.sync import messages
 from tests.postgres import Postgres
 
-from ...http_load import Served, User
+from ...speed.http_load import Served, User
 from ..calls import CALLS
 from .filling import LAST_THREAD
 from .hosts import Connection

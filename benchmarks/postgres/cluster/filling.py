@@ -23,7 +23,7 @@ from rethread.storage.database.postgres.schema import definitions
 from rethread.storage.records import thread_key
 from tests.postgres import Postgres
 
-from ...http_load import WORDS
+from ...speed.http_load import WORDS
 
 BATCH = 10  # items
 THREADS = 10

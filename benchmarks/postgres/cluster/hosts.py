@@ -14,7 +14,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from ...http_load import Served, User, request, serving
+from ...speed.http_load import Served, User, request, serving
 
 NGINX = shutil.which("nginx", path=f"{os.environ.get('PATH')}{os.pathsep}/usr/sbin")
 NGINX_SETTINGS = Path(__file__).parents[3] / "examples" / "cluster" / "nginx.conf"

@@ -19,8 +19,8 @@ from rethread.api.service import open_service
 from rethread.api.sync.news import News
 from rethread.storage.changes import START
 from rethread.storage.errors import BusyError
-from rethread.storage.grants import Consent
-from rethread.storage.quotas import QuotaError
+from rethread.storage.owners.grants import Consent
+from rethread.storage.owners.quotas import QuotaError
 from rethread.storage.records import Decision, ReadPosition
 from rethread.storage.search.folder import open_index
 from rethread.storage.search.parts import part_folder

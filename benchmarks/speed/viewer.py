@@ -1,6 +1,6 @@
 """Time opening and scrolling a short thread and long ones in the viewer, and how soon a new item shows.
 
-python -m benchmarks.viewer [--items N] [--rounds N] [--chromium PROGRAM]
+python -m benchmarks.speed.viewer [--items N] [--rounds N] [--chromium PROGRAM]
 """
 
 import argparse

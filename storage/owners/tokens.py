@@ -6,8 +6,8 @@ import time
 
 from msgspec import Struct
 
-from .database import Database
-from .records import columns
+from ..database import Database
+from ..records import columns
 
 
 class Token(Struct, frozen=True):

@@ -1,6 +1,6 @@
 """50 HTTP clients at once, against `rethread serve --http` and a bare `mcp` server with one no-op tool.
 
-python -m benchmarks.http_load [--seconds N]
+python -m benchmarks.speed.http_load [--seconds N]
 
 Both servers are started here, on loopback, with their default settings. The timed clients write HTTP by hand, since
 the SDK's own client costs more than a server does and would be all that was measured.

@@ -1,7 +1,7 @@
 """How much of a server each owner uses, and may. Use is counted from the log, so a check reads only what is new."""
 
-from .database import NO_OWNER, Database
-from .errors import RethreadError
+from ..database import NO_OWNER, Database
+from ..errors import RethreadError
 
 DEFAULT_QUOTA = 5 * 10**9
 EVERYONE = NO_OWNER  # whose quota holds for the owners that have none of their own

@@ -1,4 +1,4 @@
-"""Time a conversation's first prompt, with the opener and without: python -m benchmarks.opener DATA"""
+"""Time a conversation's first prompt, with the opener and without: python -m benchmarks.speed.opener DATA"""
 
 import argparse
 import asyncio

@@ -4,12 +4,12 @@ import asyncio
 import shutil
 from pathlib import Path
 
-from .database import DATABASE_FILE
-from .database.copies import writing_copy
-from .read_positions import host_prefix
-from .search.parts import OWNERS_FOLDER
-from .semantic import VECTORS_FILE
-from .store import Store, open_store
+from ..database import DATABASE_FILE
+from ..database.copies import writing_copy
+from ..read_positions import host_prefix
+from ..search.parts import OWNERS_FOLDER
+from ..semantic import VECTORS_FILE
+from ..store import Store, open_store
 
 
 async def move_in(shared: Store) -> None:

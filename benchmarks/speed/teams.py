@@ -1,6 +1,6 @@
 """Searching a project that 20 members share, against the same threads as one owner's. Between searches, one writes.
 
-python -m benchmarks.teams [--threads N] [--postgres]
+python -m benchmarks.speed.teams [--threads N] [--postgres]
 """
 
 import argparse

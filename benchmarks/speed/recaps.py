@@ -1,6 +1,6 @@
 """The time of a hint and of a recap over stdio as a thread grows, beside a bare `mcp` server's no-op call.
 
-    python -m benchmarks.recaps TRANSCRIPTS
+    python -m benchmarks.speed.recaps TRANSCRIPTS
 
 The thread is real Claude Code conversations, one after another and over again. A turn is added before each timed call.
 The first call is timed apart, since it reads the latest items and later calls remember them.
@@ -19,8 +19,8 @@ import click
 from rethread.clients import client_named
 from rethread.storage.records import NewItem
 
+from ..corpus import transcripts
 from .calls import BARE, RETHREAD, Row, call, connected, milliseconds, print_table
-from .corpus import transcripts
 
 SIZES = (1000, 10_000, 100_000)
 

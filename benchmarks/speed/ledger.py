@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from rethread.api.window.ledgers import Ledgers
 from rethread.storage.records import LOCAL_OWNER, Decision, Span
 
-from .replay import scratch_service
+from ..replay import scratch_service
 
 _LINES = 300
 

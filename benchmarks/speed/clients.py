@@ -1,4 +1,4 @@
-"""What Rethread costs in the real clients, in time and in tokens: . .ci/clients && python -m benchmarks.clients
+"""What Rethread costs in the real clients, in time and in tokens: . .ci/clients && python -m benchmarks.speed.clients
 
 The model is scripted and answers at once, so the times leave out what a real summary takes.
 """

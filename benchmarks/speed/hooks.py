@@ -1,4 +1,4 @@
-"""Time the hook command on one huge transcript, against a bare interpreter: python -m benchmarks.hooks DATA
+"""Time the hook command on one huge transcript, against a bare interpreter: python -m benchmarks.speed.hooks DATA
 
 An editable install slows the bare interpreter, which flatters the ratio. Pass --python to time an installed wheel.
 """
@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .corpus import grow
+from ..corpus import grow
 
 
 def main() -> None:

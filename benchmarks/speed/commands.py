@@ -1,6 +1,6 @@
 """Time each command against `python -c pass`.
 
-    python -m benchmarks.commands [--python PYTHON]
+    python -m benchmarks.speed.commands [--python PYTHON]
 
 An editable install slows `python -c pass` itself, which flatters the ratios. For the figures that users get,
 give `--python` an environment that has Rethread installed from a wheel.

@@ -17,7 +17,7 @@ from rethread.api.window.hint import current_hint
 from rethread.clients import client_named
 from rethread.storage.records import LOCAL_OWNER, Decision
 
-from .replay import scratch_service
+from ..replay import scratch_service
 
 _RUNS = 50
 

@@ -1,6 +1,6 @@
 """Sync, through a real `rethread serve --http` on loopback.
 
-    python -m benchmarks.sync TRANSCRIPTS [--size-mb 1000] [--kills 200] [--only first|latency|faults|signals]
+    python -m benchmarks.speed.sync TRANSCRIPTS [--size-mb 1000] [--kills 200] [--only first|latency|faults|signals]
 
 TRANSCRIPTS is a folder of real Claude Code transcripts, which are grown to the size.
 """

@@ -1,6 +1,6 @@
 """Start-up, memory and the time of each tool over stdio, beside a bare `mcp` server with one no-op tool.
 
-python -m benchmarks.calls TRANSCRIPTS
+python -m benchmarks.speed.calls TRANSCRIPTS
 """
 
 import argparse
@@ -23,7 +23,7 @@ from typing import Any
 import psutil
 from mcp import Client, StdioServerParameters
 
-from .corpus import grow, transcripts
+from ..corpus import grow, transcripts
 
 BARE_SERVER = """
 from mcp.server import MCPServer

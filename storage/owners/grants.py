@@ -4,8 +4,8 @@ import time
 
 from msgspec import Struct, structs
 
-from .database import Database
-from .records import columns
+from ..database import Database
+from ..records import columns
 from .tokens import digest
 
 

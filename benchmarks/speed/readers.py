@@ -1,4 +1,4 @@
-"""Print each reader's import speed, and the memory that a large export takes: python -m benchmarks.readers DATA
+"""Print each reader's import speed, and the memory that a large export takes: python -m benchmarks.speed.readers DATA
 
 The real Claude Code transcripts are grown, and their conversations are written again in each other format. Every
 figure is a whole `rethread import` into an empty store, with start-up, redaction and indexing. Most bytes of a
@@ -28,8 +28,8 @@ from tests.clients.opencode import samples as opencode_samples
 from tests.clients.pi import samples as pi_samples
 from tests.transcripts import ClaudeSession, CodexRollout
 
-from .corpus import grow
-from .search.programs import rethread, size_of
+from ..corpus import grow
+from ..search.programs import rethread, size_of
 
 Step = tuple[Any, ...]  # a writer's method, and its arguments
 Writer = Callable[[Path], Any]

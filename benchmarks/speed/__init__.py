@@ -1,0 +1,1 @@
+"""How long things take, through each interface that users call."""
