@@ -10,6 +10,7 @@ from .database import IN_LIST, Database, as_json
 from .records import Decision, Span, columns, decision_to_show, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
+_FEW_THREADS = 10
 
 
 class Stamp(NamedTuple):
@@ -44,22 +45,24 @@ class Decisions:
         self, owner: str, thread_ids: Iterable[int] | None, since: float | None, until: float | None, limit: int
     ) -> list[Decision]:
         """Newest first, whether or not they are still in force."""
-        rows = await self._db.rows(
+        ids = None if thread_ids is None else list(thread_ids)
+        read = self._db.few_rows if ids is not None and len(ids) <= _FEW_THREADS else self._db.rows
+        rows = await read(
             f"""SELECT {columns(Decision)} FROM decisions
-            WHERE EXISTS (SELECT 1 FROM {self._threads} WHERE threads.id = thread_id AND owner = ?1)
-            AND (?2 IS NULL OR thread_id IN (SELECT value FROM json_each(?2)))
-            AND scope = 'thread' AND at BETWEEN coalesce(?3, at) AND coalesce(?4, at) ORDER BY id DESC LIMIT ?5""",
+            WHERE EXISTS (SELECT 1 FROM {self._threads} WHERE threads.id = thread_id AND owner = ?)
+            AND scope = 'thread' AND at BETWEEN coalesce(?, at) AND coalesce(?, at)
+            {"" if ids is None else f"AND thread_id {IN_LIST}"} ORDER BY id DESC LIMIT ?""",
             owner,
-            None if thread_ids is None else as_json(thread_ids),
             since,
             until,
+            *([] if ids is None else [as_json(ids)]),
             limit,
         )
         return list(map(decision_to_show, rows))
 
     async def threads_calling_off(self) -> dict[int, int]:
         """Each thread that called work off, or was continued by one that did, and the latest such thread."""
-        rows = await self._db.rows(
+        rows = await self._db.few_rows(
             f"""WITH RECURSIVE covered (id, holder) AS (
                 SELECT DISTINCT thread_id, thread_id FROM decisions CROSS JOIN {self._threads} ON threads.id = thread_id
                 WHERE kind IN ('cancel_goal', 'defer_goal', 'replace_solution')

@@ -15,6 +15,7 @@ from .records import Note, Span, Thread, columns
 MAX_NOTE_BYTES = 1_000_000
 
 _SELECT = f"SELECT {columns(Note)} FROM notes WHERE scope = 'thread'"
+_SHORT_NOTE_BYTES = 10_000
 _VERSIONS_IN_A_TAIL = 100
 
 
@@ -65,7 +66,7 @@ class Notes:
         """What `find` would give for each path, newest first: the notes that stand, or else the `deleted` ones."""
         notes: dict[str, Note] = {}
         for span in reversed(past):
-            rows = await self._db.rows(
+            rows = await self._db.few_rows(
                 f"{_SELECT} AND thread_id = ?1 AND replaced_at IS NULL AND logical_time <= ?2 UNION ALL "
                 f"{_SELECT} AND thread_id = ?1 AND replaced_at > ?2 AND logical_time <= ?2",
                 span.thread.id,
@@ -101,7 +102,8 @@ class Notes:
 
     async def text(self, note: Note) -> str:
         """Of a project's note, only what this version added."""
-        rows = await self._db.rows(SELECT_BODIES, note.thread_id, note.scope, note.path, note.base, note.version)
+        read = self._db.few_rows if note.size <= _SHORT_NOTE_BYTES else self._db.rows
+        rows = await read(SELECT_BODIES, note.thread_id, note.scope, note.path, note.base, note.version)
         return "".join(unpack(body) for (body,) in rows)
 
     async def tail(self, note: Note, characters: int) -> str:

@@ -205,7 +205,7 @@ class Threads:
 
     async def continuing(self, ids: Iterable[int]) -> list[int]:
         """The threads that continue these, at any remove."""
-        rows = await self._db.rows(
+        rows = await self._db.few_rows(
             f"""WITH RECURSIVE later (id) AS (
                 SELECT id FROM threads WHERE relation = 'continued' AND parent_id {IN_LIST}
                 UNION SELECT threads.id FROM threads JOIN later ON parent_id = later.id WHERE relation = 'continued'

@@ -135,6 +135,7 @@ CREATE TABLE decisions (
 CREATE INDEX decisions_by_thread ON decisions (thread_id);
 CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'project';
 CREATE INDEX decisions_cancelling ON decisions (at) WHERE kind = 'cancel_goal';
+CREATE INDEX decisions_calling_off ON decisions (thread_id) WHERE kind IN ('cancel_goal', 'defer_goal', 'replace_solution');
 CREATE INDEX decisions_by_target ON decisions (target);
 CREATE INDEX decisions_on_pins ON decisions (thread_id) WHERE scope = 'pin';
 

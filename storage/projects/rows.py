@@ -78,7 +78,7 @@ class Projects:
         for threads in filter(None, ("threads", self._copies)):
             sql = f"""SELECT DISTINCT project FROM notes CROSS JOIN {threads} ON threads.id = thread_id
                 WHERE scope = 'project' AND owner = ?"""
-            projects += [project for (project,) in await self._db.rows(sql, owner) if project]
+            projects += [project for (project,) in await self._db.few_rows(sql, owner) if project]
         return list(dict.fromkeys(projects))
 
     async def superseded(self, owner: str) -> list[int]:
