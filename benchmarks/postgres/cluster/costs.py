@@ -10,6 +10,7 @@ from statistics import median
 
 import psutil
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rethread.api.sync import messages
 from tests.postgres import Postgres
@@ -102,15 +103,17 @@ async def waiting_costs(
     """
     [(head,)] = postgres.run("SELECT max(id) FROM changes", url)
     postgres.run(f"""INSERT INTO sync_links SELECT DISTINCT owner, 1, '{{"sent": {head}}}' FROM threads""", url)
-    asked, name = messages.encode(messages.Request(link=1, received=str(head))), url.rpartition("/")[2]
+    name = url.rpartition("/")[2]
 
     async def machine(token: str) -> tuple[bool, float]:
+        asked = messages.Request(link=1, received=str(head))
         with closing(Connection(server.port)) as connection:
             for path in ("/sync", "/sync/wait"):
-                status, body = await connection.post(token, path, asked)
+                status, body = await connection.post(token, path, messages.encode(asked))
                 assert status == 200, body
                 reply = messages.decode(body, messages.Reply)
                 assert not reply.is_lost
+                asked = replace(asked, team_place=reply.team.place) if reply.team else asked
             return reply.has_more, time.monotonic()
 
     server_before, database_before = server.cpu_seconds(), cpu_seconds(database_processes(postgres, name))
@@ -120,7 +123,8 @@ async def waiting_costs(
         await _timed(connection, User(next(iter(tokens.values())), LAST_THREAD), "append_history")
     written_at = time.monotonic()
     (has_news, woken_at), *others = await machines
-    assert has_news and not any(has_news for has_news, _ in others), "The wrong machines were told of news."
+    assert has_news, "The machine was not told of its news."
+    assert not (told := sum(has_news for has_news, _ in others)), f"{told} machines were told of news that they lack."
     database = spent(database_before, cpu_seconds(database_processes(postgres, name)))
     each = 1000 / len(tokens) / messages.LONGEST_WAIT_SECONDS
     return (server.cpu_seconds() - server_before) * each, database * each, woken_at - written_at
