@@ -141,7 +141,8 @@ def _request(ctx: Context, caller: Caller) -> Request:
         name = os.environ.get("RETHREAD_THREAD", "").strip() or None
         return Request(client=client, on_progress=report, default_name=name)
     # Over HTTP, where the guard has found the token.
-    return Request(client=client, on_progress=report, remote=True, owner=ctx.request.user.access_token.subject)
+    user = ctx.request.user
+    return Request(client=client, on_progress=report, remote=True, owner=user.owner, may_have_team=user.may_have_team)
 
 
 async def _access(ctx: Context) -> Access:

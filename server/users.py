@@ -22,10 +22,13 @@ class User(AuthenticatedUser):
         self.allowance = allowance
         self.is_live = is_live
         self.has_own_token = False  # and not one that a client got by signing in
+        self.may_have_team = True
 
 
 async def bearer_user(service: Service, secret: str) -> User | None:
     token = await live_token(service, secret)
-    if user := token and User(token.owner, str(token.id), token.id, partial(is_live, service, token.id)):
-        user.has_own_token = True
+    if not token:
+        return None
+    user = User(token.owner, str(token.id), token.id, partial(is_live, service, token.id))
+    user.has_own_token, user.may_have_team = True, bool(token.has_team)
     return user

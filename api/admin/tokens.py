@@ -5,7 +5,7 @@ import json
 from msgspec import Struct
 
 from ...storage.errors import RethreadError
-from ...storage.owners.tokens import Token
+from ...storage.owners.tokens import LiveToken, Token
 from ...storage.records import LOCAL_OWNER
 from ..names import check_owner
 from ..service import Service
@@ -57,7 +57,7 @@ async def list_tokens(service: Service) -> list[Token]:
     return await service.store.tokens.all()
 
 
-async def live_token(service: Service, secret: str) -> Token | None:
+async def live_token(service: Service, secret: str) -> LiveToken | None:
     return await service.store.tokens.live(secret)
 
 

@@ -14,6 +14,7 @@ class Request(Struct, frozen=True, kw_only=True):
     client: Client = UNKNOWN_CLIENT
     remote: bool = False  # a remote caller never makes us read a local file
     teams: tuple[str, ...] = ()  # on a server, the owner's
+    may_have_team: bool = True  # false if the check of the token found none
     is_team_behind: bool = False  # some of what they share is yet to be copied
     default_name: str | None = None  # the thread to use when the call names none
     is_confined: bool = False  # to that thread, its ancestors and its subagents

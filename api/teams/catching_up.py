@@ -11,7 +11,7 @@ from ..service import Service
 
 async def with_teams(service: Service, request: Request, *, reads_them: bool = True) -> Request:
     """A request to a server, whose reach now takes in what the owner's teams share."""
-    if not (teams := await service.store.teams.of(request.owner)):
+    if not request.may_have_team or not (teams := await service.store.teams.of(request.owner)):
         return request
     is_level = not reads_them or await catch_up(service, teams, request.catch_up_seconds, apart_from=request.owner)
     return replace(request, teams=teams, is_team_behind=not is_level)

@@ -18,6 +18,10 @@ class Token(Struct, frozen=True):
     revoked_at: float | None
 
 
+class LiveToken(Token, frozen=True):
+    has_team: bool  # its owner. Knowing that spares most calls a round trip to the database
+
+
 _SELECT = f"SELECT {columns(Token)} FROM tokens"
 
 
@@ -53,10 +57,12 @@ class Tokens:
             )
             await self._db.write("DELETE FROM grants WHERE token_id = ?", token.id)
 
-    async def live(self, secret: str) -> Token | None:
+    async def live(self, secret: str) -> LiveToken | None:
         """Asked on every request and never cached, so that a revocation holds at once."""
-        row = await self._db.look_up(f"{_SELECT} WHERE digest = ? AND revoked_at IS NULL", digest(secret))
-        return row and Token(*row)
+        sql = f"""SELECT {columns(Token)}, EXISTS (SELECT 1 FROM team_members WHERE member = tokens.owner)
+            FROM tokens WHERE digest = ? AND revoked_at IS NULL"""
+        row = await self._db.look_up(sql, digest(secret))
+        return row and LiveToken(*row)
 
     async def is_live(self, token_id: int) -> bool:
         return bool(await self._db.look_up("SELECT 1 FROM tokens WHERE id = ? AND revoked_at IS NULL", token_id))
