@@ -52,5 +52,5 @@ async def sync_status(service: Service) -> Status:
         len(await store.links.forget_keys(LOCAL_OWNER) - set(link.forget_keys)),
         None if chosen is None else [one.name for one in await projects_to_send(service) if one.name not in chosen],
         await store.notes.edited_twice(LOCAL_OWNER),
-        await outgrown_shares(store, LOCAL_OWNER, link.shared),
+        await outgrown_shares(service, LOCAL_OWNER, link.shared),
     )

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from ...storage.reach import Reach
 from ...storage.records import LOCAL_OWNER
-from ...storage.store import Store
+from ..service import Service
 from ..sync.membership import project_name
 from ..wording import listed
 
 
-async def outgrown_shares(store: Store, owner: str | None, shared: Collection[str]) -> str:
+async def outgrown_shares(service: Service, owner: str | None, shared: Collection[str]) -> str:
     """Says which shared folders' new threads are not shared, if any. A chat does not know a folder's remote."""
-    threads = await store.within(Reach(owner=owner or LOCAL_OWNER)).threads.all() if shared else []
+    threads = await service.store.within(Reach(owner=owner or LOCAL_OWNER)).threads.all() if shared else []
     folders = {thread.project for thread in threads if project_name(thread) in shared}
     in_order = sorted(
         (one for one in threads if one.last_item and one.mode != "chat"), key=lambda thread: thread.created_at

@@ -44,7 +44,7 @@ async def share(
         teams = {one.project: team for team in overview.teams for one in team.shared if one.author == overview.owner}
         if only_lists:
             echo_teams(overview.teams)
-            remark(await outgrown_shares(service.store, owner, teams))
+            remark(await outgrown_shares(service, owner, teams))
         elif stop:
             if not teams:
                 raise click.ClickException("You share nothing.")

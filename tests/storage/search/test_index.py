@@ -40,6 +40,13 @@ def miscount(path):
     path.write_text(path.read_text(encoding="utf-8").replace('"max_doc": 3', '"max_doc": 2'), encoding="utf-8")
 
 
+def cut_short(path, size):
+    """Not in place: one of tantivy's own threads may still be reading the mapped file, and would die of SIGBUS."""
+    start = path.read_bytes()[:size]
+    path.unlink()
+    path.write_bytes(start)
+
+
 async def wait_until(condition):
     async with asyncio.timeout(60):
         while not await condition():
@@ -55,8 +62,8 @@ async def wait_until(condition):
         ("meta.json", flip_a_byte),
         ("meta.json", miscount),
         ("*.term", os.remove),
-        ("*.idx", lambda path: os.truncate(path, 0)),
-        ("*.pos", lambda path: os.truncate(path, 20)),
+        ("*.idx", lambda path: cut_short(path, 0)),
+        ("*.pos", lambda path: cut_short(path, 20)),
         ("*.idx", flip_a_byte),
         ("*.fast", flip_a_byte),
     ],
