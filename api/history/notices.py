@@ -75,7 +75,10 @@ class Notices:
     async def _cancelled_elsewhere(self, thread_id: int) -> CancelledElsewhere:
         past, conversations = await self._lineage(thread_id), self._call.access.conversations
         if (key := _key_of(past)) not in self._elsewhere:
-            self._elsewhere[key] = await conversations.cancelled_elsewhere(past) if past else CancelledElsewhere()
+            ledger = await self.ledger_of(thread_id)
+            self._elsewhere[key] = (
+                await conversations.cancelled_elsewhere(past, ledger) if past else CancelledElsewhere()
+            )
         return self._elsewhere[key]
 
     async def _edited_twice(self, note: Note) -> str:

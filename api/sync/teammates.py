@@ -1,6 +1,7 @@
 """Teammates' threads on their way to a member's machine. They travel apart from the owner's own, and one way only."""
 
 import asyncio
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,7 +39,7 @@ async def team_news(service: Service, member: str, place: TeamPlace) -> TeamNews
     """The server's side: a batch from one team."""
     rows = service.store.teams
     if not (teams := await rows.of(member)):
-        stamp = await _stamp(service.store, teams)
+        stamp = _stamp([])
         return TeamNews(TeamPlace(stamp=stamp), kept=None if stamp == place.stamp else [])
     is_level = await catch_up(service, teams, _SECONDS_OF_COPYING, apart_from=member)
     positions, lines = {team: place.positions.get(team, START) for team in teams}, []
@@ -49,7 +50,7 @@ async def team_news(service: Service, member: str, place: TeamPlace) -> TeamNews
         outbox = Outbox(service.store, team, NO_LINK, lambda thread: thread.key in keys)
         outgoing = await asyncio.to_thread(outbox.batch_after, Position(positions[team]), end)
         positions[team], lines, is_level = outgoing.end, outgoing.lines, is_level and not outgoing.has_more
-    stamp = await _stamp(service.store, teams)
+    stamp = _stamp(await rows.standing(teams))
     kept = None if stamp == place.stamp else await rows.keys_readable(member, teams)
     shared = [share.project for share in await rows.shares(teams) if share.author == member]
     return TeamNews(TeamPlace(positions, stamp), kept, lines, has_more=not is_level or len(behind) > 1, shared=shared)
@@ -59,13 +60,13 @@ async def has_team_news(service: Service, member: str, place: TeamPlace) -> bool
     rows = service.store.teams
     if teams := await rows.of(member):
         await catch_up(service, teams, _SECONDS_OF_COPYING, apart_from=member)
-    is_behind = any(place.positions.get(team, START) < end for team, _, end in await rows.standing(teams))
-    return is_behind or await _stamp(service.store, teams) != place.stamp
+    standing = await rows.standing(teams)
+    is_behind = any(place.positions.get(team, START) < end for team, _, end in standing)
+    return is_behind or _stamp(standing) != place.stamp
 
 
-async def _stamp(store: Store, teams: tuple[str, ...]) -> int:
-    generations = [(team, generation) for team, generation, _ in await store.teams.standing(teams)]
-    return record_key(*generations)
+def _stamp(standing: Iterable[tuple[str, str, Position]]) -> int:
+    return record_key(*((team, generation) for team, generation, _ in standing))
 
 
 async def take_news(store: Store, news: TeamNews) -> int:

@@ -73,14 +73,14 @@ class ConversationReader:
     async def ledger(self, lineage: Sequence[Span]) -> Ledger:
         return await self._ledgers.of(self._store, with_user(lineage))
 
-    async def cancelled_elsewhere(self, lineage: Sequence[Span]) -> CancelledElsewhere:
+    async def cancelled_elsewhere(self, lineage: Sequence[Span], ledger: Ledger) -> CancelledElsewhere:
         """Since the conversation began. Its own forks and continuations have their say through the ledger."""
         threads, first = self._store.threads, with_user(lineage)[-1].thread
         project = with_user(lineage)[0].thread.project
         events = await self._store.projects.cancellations(first.owner, project, first.created_at) if project else []
         in_reach = await threads.get_many({event.thread_id for event in events}) if events else {}
         apart = {one.id for one in in_reach.values() if with_user(await threads.lineage(one))[-1].thread.id != first.id}
-        return CancelledElsewhere([event for event in events if event.thread_id in apart], await self.ledger(lineage))
+        return CancelledElsewhere([event for event in events if event.thread_id in apart], ledger)
 
     async def facts(self, lineage: Sequence[Span], depth: Depth = FULL) -> HintFacts:
         store, own, thread = self._store, inherited(lineage), lineage[0].thread
@@ -136,7 +136,8 @@ class ConversationReader:
         return await self._conversation(lineage, await self._steps(sorted(ids)))
 
     async def _conversation(self, lineage: Sequence[Span], steps: list[Step], whole_from: int = 0) -> Conversation:
-        ledger, elsewhere = await self.ledger(lineage), await self.cancelled_elsewhere(lineage)
+        ledger = await self.ledger(lineage)
+        elsewhere = await self.cancelled_elsewhere(lineage, ledger)
         if unpinned := await self._store.decisions.unpinned(span.thread.id for span in lineage):
             steps = [step for step in steps if _item_id(step) not in unpinned]
         thread = lineage[0].thread
