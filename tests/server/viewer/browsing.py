@@ -1,4 +1,7 @@
-"""Running the viewer, and using its page as a person does."""
+"""Running the viewer, and using its page as a person does.
+
+Each step here waits until the page is at rest. After Playwright's own, a test may still be looking at the page before.
+"""
 
 import os
 from contextlib import contextmanager
@@ -57,14 +60,29 @@ async def visit(page, address):
     await settled(page)
 
 
+async def reload(page):
+    await page.reload()
+    await settled(page)
+
+
+async def go_back(page):
+    await page.go_back()
+    await settled(page)
+
+
 async def press(page, *keys):
     for key in keys:
         await page.keyboard.press(key)
         await settled(page)
 
 
+async def click_on(element):
+    await element.click()
+    await settled(element.page)
+
+
 async def click(within, name, role="button"):
-    await within.get_by_role(role, name=name, exact=True).click()
+    await click_on(within.get_by_role(role, name=name, exact=True))
 
 
 async def submit(page, opener, **fields):
@@ -73,7 +91,7 @@ async def submit(page, opener, **fields):
     dialog = page.get_by_role("dialog")
     for label, text in fields.items():
         await dialog.get_by_label(label).fill(text)
-    await dialog.locator(".primary").click()
+    await click_on(dialog.locator(".primary"))
 
 
 async def compacted_thread(request="Add a redis cache, as in #77.", name="cart"):

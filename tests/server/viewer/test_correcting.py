@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 
@@ -8,7 +9,7 @@ from tests.agents import connect, rethread
 from tests.cli.people import converse, json_of, use_tool
 from tests.hosting import hosted
 
-from .browsing import click, in_one_loop, press, submit, visit
+from .browsing import click, click_on, in_one_loop, press, reload, settled, submit, visit
 
 pytestmark = in_one_loop
 
@@ -24,7 +25,7 @@ async def said(page, words):
 
 
 async def undo(page, words):
-    await page.get_by_role("button", name="Undo").click()
+    await click(page, "Undo")
     await said(page, words)
 
 
@@ -42,10 +43,10 @@ async def test_a_rule_is_added_reworded_and_lifted_and_each_can_be_undone(page, 
     await expect(page.locator(".decision .badge")).to_have_text("rule")
 
     name = "tables" if is_own else first
-    await page.locator(".decision summary").click()
+    await click_on(page.locator(".decision summary"))
     await submit(page, f"Reword {name}", Wording=second)
     await expect(in_force).to_contain_text([second])
-    await page.get_by_role("button", name="Undo").click()
+    await click(page, "Undo")
     await expect(in_force).to_contain_text([first])
 
     await click(page, f"Lift {name}")
@@ -91,7 +92,7 @@ async def test_a_proposed_rule_is_accepted_or_declined_and_undoing_either_leaves
     async with connect(thread="cart") as agent:
         await agent.record_decision(kind="update_constraint", target="tables", text=rule, source=rule, scope="project")
     await visit(page, "ledger?thread=cart")
-    await page.locator(".proposed summary").click()
+    await click_on(page.locator(".proposed summary"))
     for action, status in (("Decline", "lifted"), ("Accept", "rule")):
         await click(page, f"{action} {rule}")
         await expect(page.locator(".decision .badge")).to_have_text(status)
@@ -111,11 +112,30 @@ async def test_a_tab_that_is_out_of_date_is_refused_and_a_second_click_records_n
     await click(page, "Cancel page cache")
     await said(page, "'page cache' is active by now")
     await page.unroute_all()
-    await page.reload()
+    await reload(page)
     await page.get_by_role("button", name="Cancel page cache").dblclick()
     await said(page, "Cancelled")
     await expect(page.locator(".events li")).to_contain_text(["Added", "Cancelled", "Restored", "Cancelled"])
     await expect(page.locator(".events li")).to_have_count(4)
+
+
+async def test_after_a_correction_the_page_is_busy_until_it_shows_it(page):
+    await converse("cart", "Add a page cache.")
+    await use_tool("cart", "record_decision", kind="add_goal", target="page cache")
+    await visit(page, "ledger?thread=cart&open=entry1")
+    may_answer = asyncio.Event()
+
+    async def hold(route):
+        await may_answer.wait()
+        await route.continue_()
+
+    await page.route("**/api/ledger?*", hold)
+    await page.get_by_role("button", name="Cancel page cache").click()
+    await expect(page.locator(".outcome .entry")).to_contain_text("CANCELLED")
+    await expect(page.locator("main[aria-busy] .decision.active")).to_have_count(1)
+    may_answer.set()
+    await settled(page)
+    assert await page.locator(".decision.cancelled").count() == 1
 
 
 async def test_a_message_is_taken_out_of_the_hint_and_put_back(page, now):
@@ -142,14 +162,14 @@ async def test_a_note_is_written_edited_reverted_renamed_and_deleted_and_each_ca
 
     await submit(page, "Edit plan.md", Text="one two")
     await expect(text).to_have_text("one two")
-    await page.get_by_role("button", name="Undo").click()
+    await click(page, "Undo")
     await expect(text).to_have_text("one")
 
     await press(page, "[")
     await click(page, "Revert to this version")
     await expect(page.locator(".panel > header")).to_contain_text("version 6 of 6")
     await expect(text).to_have_text("one two")
-    await page.get_by_role("button", name="Undo").click()
+    await click(page, "Undo")
     await expect(text).to_have_text("one")
 
     await submit(page, "Rename plan.md", Path="steps.md")
@@ -222,7 +242,7 @@ async def test_a_projects_page_shows_its_rules_notes_opener_and_sync_state(page)
     async with connect(thread="cart") as agent:
         await agent.write_note(path="ports.md", text="Staging is 8443.", scope="project")
     rethread("rules", "add", "Run migrations on a copy first")
-    await page.locator(".group h2 a").click()
+    await click_on(page.locator(".group h2 a"))
     await expect(page.get_by_role("region", name="Project rules")).to_contain_text("on a copy first")
     await expect(page.get_by_role("region", name="Sync")).to_contain_text("joined no server")
     opener = page.get_by_role("region", name="Opener")
@@ -230,18 +250,18 @@ async def test_a_projects_page_shows_its_rules_notes_opener_and_sync_state(page)
     await click(opener, "ports.md", "link")
     await expect(page.locator(".panel")).to_contain_text("Staging is 8443.")
     await visit(page, "search?q=staging")
-    await page.locator(".hit").click()
+    await click_on(page.locator(".hit"))
     await expect(page.locator(".panel")).to_contain_text("Staging is 8443.")
 
 
 async def test_a_projects_page_says_how_far_this_machine_has_synced(page, tmp_path):
     await converse("cart", "Fix the cart.")
-    await page.locator(".group h2 a").click()
+    await click_on(page.locator(".group h2 a"))
     of_server = os.environ | {"RETHREAD_HOME": str(tmp_path / "server")}
     token = rethread("token", "create", "--owner", "ada", env=of_server).stdout.split()[0]
     with hosted(env=of_server) as server:
         rethread("sync", server.url, "--yes", env=os.environ | {"RETHREAD_TOKEN": token})
-        await page.reload()
+        await reload(page)
         state = page.get_by_role("region", name="Sync")
         await expect(state).to_contain_text(re.compile(r"Last in step with http://127\.0\.0\.1.*sent: nothing"))
         assert token not in await page.content()

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from rethread.api import Rethread
 
-from .browsing import click, in_one_loop, press, settled, visit
+from .browsing import click, click_on, go_back, in_one_loop, press, reload, settled, visit
 
 pytestmark = in_one_loop
 
@@ -39,16 +39,14 @@ async def test_a_place_deep_in_a_window_outlasts_a_reload_the_bracket_keys_and_b
     await expect(page).to_have_url(re.compile(f"at=({'|'.join(str(place[0] - back) for back in range(12))})&"))
     assert place[0] > 250
 
-    await page.reload()
-    await settled(page)
+    await reload(page)
     assert await page.evaluate(IN_VIEW) == place
     await press(page, "[")
     await expect(page.locator(".items .text")).to_have_text(["The first window."])
     await press(page, "]")
     assert await page.evaluate(IN_VIEW) == place
     await press(page, "2")
-    await page.go_back()
-    await settled(page)
+    await go_back(page)
     assert await page.evaluate(IN_VIEW) == place
     await expect(page.get_by_role("button", name="User", pressed=True)).to_be_visible()
 
@@ -60,15 +58,15 @@ async def test_a_hit_keeps_its_search_and_back_returns_to_that_hit_with_the_filt
     hit = page.locator(".hit").nth(33)
     await hit.scroll_into_view_if_needed()
     top = (await hit.bounding_box())["y"]
-    await hit.click()
+    await click_on(hit)
     await expect(page.locator(".target .text")).to_have_text("step 26")
-    await page.reload()
+    await reload(page)
     await expect(page.locator(".target")).to_be_in_viewport()
     await press(page, "[", "]")
     await expect(page.locator(".target")).to_be_in_viewport()
     await expect(page.get_by_role("searchbox")).to_have_value("step")
     for _ in range(3):
-        await page.go_back()
+        await go_back(page)
     await expect(hit).to_be_focused()
     assert abs((await hit.bounding_box())["y"] - top) < 2
     await expect(page.get_by_label("Role")).to_have_value("User")

@@ -7,7 +7,7 @@ from tests.agents import rethread
 from tests.cli.people import converse, use_tool
 from tests.transcripts import ClaudeSession, CodexRollout
 
-from .browsing import click, compacted_thread, in_one_loop, press, visit
+from .browsing import click, click_on, compacted_thread, go_back, in_one_loop, press, visit
 
 pytestmark = in_one_loop
 
@@ -110,9 +110,9 @@ async def test_a_call_leads_to_the_subagent_that_it_started_and_back(page, home)
     rethread("import")
     await visit(page, f"timeline?thread={parent.name}")
     await expect(page.locator(".work .subagent a")).to_have_text(list(tasks))
-    await page.locator(".subagent a").first.click()
+    await click_on(page.locator(".subagent a").first)
     await expect(page.locator("h1")).to_have_text(tasks[0])
-    await page.locator(".relatives .id").click()
+    await click_on(page.locator(".relatives .id"))
     await expect(page.locator(".target .block")).to_contain_text(f"prompt: {tasks[0]}")
 
 
@@ -169,9 +169,9 @@ async def test_each_link_of_a_hint_opens_what_it_names_and_no_quoted_number_is_o
         ("checkpoint.md", ".panel", "step two"),
         ("a, b (old).md", ".panel", "Other."),
     ):
-        await hint.get_by_role("link", name=name).first.click()
+        await click_on(hint.get_by_role("link", name=name).first)
         await expect(page.locator(place)).to_contain_text(text)
-        await page.go_back()
+        await go_back(page)
 
 
 async def test_a_hint_that_another_store_gave_has_no_links_to_the_items_that_have_its_ids_here(page, home):
@@ -234,7 +234,7 @@ async def test_a_notes_history_runs_on_through_the_thread_that_was_continued(pag
     await expect(page.locator(".panel .stored.code")).to_have_text("three")
     await expect(page.locator("main")).not_to_contain_text("replaced")
     await visit(page, "ledger?thread=cart")
-    await page.locator("p.caveat").get_by_role("link").click()
+    await click_on(page.locator("p.caveat").get_by_role("link"))
     await expect(page).to_have_url(re.compile("ledger.thread=sequel"))
 
 

@@ -13,7 +13,7 @@ from tests.real_clients.drivers.claude_code import ClaudeCode
 from tests.real_clients.drivers.sandbox import Sandbox, UnavailableError
 from tests.real_clients.scenario import hint_in
 
-from .browsing import compacted_thread, in_one_loop, needs, running_viewer
+from .browsing import click_on, compacted_thread, in_one_loop, needs, running_viewer
 
 pytestmark = in_one_loop
 
@@ -39,10 +39,10 @@ async def test_the_page_shows_the_very_hint_that_claude_code_gave_its_model(brow
     monkeypatch.setenv("RETHREAD_HOME", str(client.sandbox.store))
     page = await browser.new_page()
     await page.goto(enter(running_viewer).address)
-    await page.locator(".thread").click()
+    await click_on(page.locator(".thread"))
     hint = page.get_by_role("region", name="Hint")
     await expect(hint.locator(".hint > div")).to_contain_text(sent.splitlines())
-    await hint.locator(".excerpt", has_text="user: Rename").get_by_role("link").click()
+    await click_on(hint.locator(".excerpt", has_text="user: Rename").get_by_role("link"))
     await expect(page.locator(".target .text")).to_have_text("Rename the invoice columns.")
     await page.close()
 

@@ -10,7 +10,7 @@ from playwright.async_api import expect
 from rethread.server.viewer.origin import new_origin
 from tests.cli.people import converse
 
-from .browsing import click, in_one_loop, running_viewer, stop, visit
+from .browsing import click, in_one_loop, reload, running_viewer, stop, visit
 
 pytestmark = in_one_loop
 
@@ -65,7 +65,7 @@ async def test_a_tab_with_what_was_typed_and_a_bookmark_lead_to_the_next_run(pag
         opened = await page.context.new_page()  # as the command opens one
         await opened.goto(again.address)
         await expect(dialog.get_by_label("Text")).to_have_value("New plan.")
-        await page.reload()
+        await reload(page)
         await expect(dialog.get_by_label("Text")).to_have_value("New plan.")
         await click(dialog, "Save")
         await opened.goto(bookmark)

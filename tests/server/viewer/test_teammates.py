@@ -5,7 +5,7 @@ from rethread.api.projects.notes import save_shared_edit
 from rethread.api.projects.rules import add_rule
 from tests.api.teams.conftest import team  # noqa: F401
 
-from .browsing import click, in_one_loop, press, visit
+from .browsing import click, click_on, in_one_loop, press, visit
 
 pytestmark = in_one_loop
 
@@ -26,7 +26,7 @@ async def bob(team, monkeypatch):  # noqa: F811
 
 @pytest.mark.sqlite
 async def test_what_a_teammate_shared_names_them_and_offers_no_correction(bob, page):
-    await page.locator(".thread", has_text="shared by ada").click()
+    await click_on(page.locator(".thread", has_text="shared by ada"))
     await expect(page.locator(".page-header")).to_contain_text("shared by ada")
     await expect(page.locator(".said .who")).to_have_text(["Teammate", "Assistant"])
     await expect(page.locator(".tabs a")).to_have_text(["Conversation", "Notes", "Recap", "Files", "Failures"])
@@ -38,13 +38,13 @@ async def test_what_a_teammate_shared_names_them_and_offers_no_correction(bob, p
     await expect(page.locator(".panel")).to_contain_text("Ids first.")
     await expect(page.locator(CORRECTIONS)).to_have_count(0)
     await visit(page, "search?q=staging")
-    await page.locator(".hit", has_text="ada").click()
+    await click_on(page.locator(".hit", has_text="ada"))
     await expect(page.locator(".panel")).to_contain_text("Shared by ada.Staging is 8443.")
     await expect(page.locator(".panel button")).to_have_count(0)
 
     await visit(page, "ledger?thread=till")
     await expect(page.locator(CORRECTIONS)).to_have_count(2)
-    await page.locator(".proposed summary", has_text="from ada").click()
+    await click_on(page.locator(".proposed summary", has_text="from ada"))
     await click(page, "Accept Never drop a table.")
     await expect(page.locator(".outcome .entry")).to_contain_text("Never drop a table.")
     await press(page, "u")

@@ -3,6 +3,7 @@
 import { createContext } from "preact";
 import { useContext, useLayoutEffect } from "preact/hooks";
 import { address, amend } from "../state/address.js";
+import { useLoading } from "../state/place.js";
 import { get, look, post } from "../state/server.js";
 import { Refusal } from "../state/session.js";
 import { Shared } from "../state/shared.js";
@@ -14,7 +15,7 @@ import { Answer, withCode } from "./widgets.js";
 export const ReadOnly = createContext(false);
 
 const outcome = new Shared(null);
-let isBusy = false;
+const isCorrecting = new Shared(false);
 
 const textOf = (line) => line.parts.map((part) => part.text).join("");
 const memoryOf = ({ thread, project }) => (thread ? ["hint", { thread }] : project ? ["opener", { project }] : []);
@@ -22,11 +23,16 @@ const memoryOf = ({ thread, project }) => (thread ? ["hint", { thread }] : proje
 // `scope` is the thread or project in view, if it will still be there. The server's answer holds the way back.
 export async function correct(name, values, scope = address.value.query) {
   const [memory, query] = memoryOf(scope);
-  await look(); // so that it goes to no other program
-  const before = memory ? (await get(memory, query)).lines.map(textOf) : [];
-  const answer = await post(name, { ...query, ...values });
-  outcome.set({ ...answer, scope, before: new Set(before) });
-  if (answer.path && address.value.page === "notes") amend({ path: answer.path, version: null });
+  isCorrecting.set(true);
+  try {
+    await look(); // so that it goes to no other program
+    const before = memory ? (await get(memory, query)).lines.map(textOf) : [];
+    const answer = await post(name, { ...query, ...values });
+    outcome.set({ ...answer, scope, before: new Set(before) });
+    if (answer.path && address.value.page === "notes") amend({ path: answer.path, version: null });
+  } finally {
+    isCorrecting.set(false);
+  }
 }
 
 // For a correction that takes one click. It ignores a second, which might land on a row that has moved.
@@ -34,16 +40,15 @@ export function Action({ name, values, scope, children, ...attributes }) {
   if (useContext(ReadOnly)) return null;
   // An undo that did not reach the server stays on offer.
   const retry = (error) => !(error instanceof Refusal) && { undo: outcome.value?.undo, scope: outcome.value?.scope };
-  async function click({ detail: clicks }) {
-    if (isBusy || clicks > 1) return;
-    isBusy = true;
-    await correct(name, values, scope).catch((error) => outcome.set({ error: error.message, ...retry(error) }));
-    isBusy = false;
+  function click({ detail: clicks }) {
+    if (isCorrecting.value || clicks > 1) return;
+    correct(name, values, scope).catch((error) => outcome.set({ error: error.message, ...retry(error) }));
   }
   return html`<button type="button" onClick=${click} ...${attributes}>${children}</button>`;
 }
 
 export function Outcome() {
+  useLoading(isCorrecting.use());
   const { said, error, undo, scope = {}, before } = outcome.use() ?? {};
   const [memory, query] = error ? [] : memoryOf(scope);
   return html`<aside class="outcome card ${said || error ? "" : "unused"}" aria-label="Last correction">

@@ -11,6 +11,8 @@ const LOOK_MILLISECONDS = 300;
 // Why the server cannot be asked, if it cannot.
 export const trouble = new Shared("");
 const changes = new Shared(0);
+// The number of the latest change that was made on this page, which is busy until it shows that.
+const ownChange = new Shared(0);
 let position;
 
 export const get = (name, query = {}) => request(name + queryString(query));
@@ -19,7 +21,8 @@ export async function post(name, values) {
   try {
     return await request(name, { method: "POST", body: JSON.stringify(values) });
   } finally {
-    look();
+    await look();
+    ownChange.set(changes.value);
   }
 }
 
@@ -52,7 +55,7 @@ export function useAnswer(name, query = {}) {
         const [seen, start] = [changes.value, performance.now()];
         const { value, error } = await request(path).then((value) => ({ value }), (error) => ({ error }));
         const keeps = (old) => error && !(error instanceof Refusal) && old.path === path;
-        if (isWanted) setAnswer((old) => (keeps(old) ? old : { path, value, error }));
+        if (isWanted) setAnswer((old) => (keeps(old) ? { ...old, seen } : { path, value, error, seen }));
         // So that a slow question takes at most half of the server's time.
         await new Promise((resolve) => setTimeout(resolve, performance.now() - start));
         await changes.changeFrom(seen);
@@ -61,6 +64,7 @@ export function useAnswer(name, query = {}) {
     keepAsking();
     return () => (isWanted = false);
   }, [path]);
-  useLoading(answer.path !== path);
+  const isOutdated = answer.seen < ownChange.use();
+  useLoading(answer.path !== path || isOutdated);
   return answer;
 }
