@@ -94,12 +94,12 @@ class Postgres:
     def new_store(self):
         """The URL of a database that has the tables already, which is quicker than making them."""
         from rethread.storage.database.postgres.address import Address
-        from rethread.storage.database.postgres.schema import create_if_missing
+        from rethread.storage.database.postgres.schema import bring_up_to_date
         from rethread.storage.database.postgres.sessions import Session
 
         if not self._has_template:
             self.run("CREATE DATABASE store")
-            create_if_missing(session := Session(Address(self.url("store"))))
+            bring_up_to_date(session := Session(Address(self.url("store"))))
             session.close()
             self._has_template = True
         self.run(f"CREATE DATABASE {(name := f'test_{next(self._numbers)}')} TEMPLATE store")

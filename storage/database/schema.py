@@ -2,15 +2,16 @@
 
 import sqlite3
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from ..errors import BusyError, RethreadError
 from .detached import start_detached
+from .migrations import MIGRATIONS, SCHEMA_FORMAT
 
-FORMAT = 2
+FORMAT = SCHEMA_FORMAT + len(MIGRATIONS)
 READ_FORMAT = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
 APPLICATION_ID = 0x52544844
 
@@ -30,6 +31,20 @@ def check_sqlite() -> None:
 
 def read_schema() -> str:
     return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
+
+
+def migrations_after(version: int) -> str:
+    """Those that a store of that format lacks. One that has just been made from the schema lacks all."""
+    return "\n".join(MIGRATIONS[max(version - SCHEMA_FORMAT, 0) :])
+
+
+def statements_in(script: str) -> Iterator[str]:
+    statement = ""
+    for piece in script.split(";"):
+        statement += f"{piece};"
+        if sqlite3.complete_statement(statement):  # and so not within a text, a comment or a trigger
+            yield statement.removesuffix(";")
+            statement = ""
 
 
 def format_of(format_rows: Iterable[Any], path: Path) -> int:
@@ -82,13 +97,16 @@ def _bring_up_to_date(path: Path, busy_timeout: float, *, shows_progress: bool) 
         version = format_of(connection.execute(READ_FORMAT).fetchall(), path)
         if version == FORMAT:
             return
+        schema = {0: read_schema(), 1: format_1.SET_ASIDE + read_schema()}.get(version, "")
         connection.executescript(
             "PRAGMA wal_autocheckpoint = 0; PRAGMA secure_delete = ON; PRAGMA journal_mode = WAL;"
-            f"PRAGMA cache_size = -32000; BEGIN IMMEDIATE; {format_1.SET_ASIDE if version else ''} {read_schema()}"
+            f"PRAGMA cache_size = -32000; BEGIN IMMEDIATE; {schema}"
         )
-        for percent in format_1.move_rows(connection) if version else ():
+        for percent in format_1.move_rows(connection) if version == 1 else ():
             if shows_progress:
                 print(f"Upgrading the store: {percent}%", file=sys.stderr)
+        for statement in statements_in(migrations_after(version)):  # `executescript` would commit first
+            connection.execute(statement)
         connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
         connection.execute(f"PRAGMA user_version = {FORMAT}")
         connection.execute("COMMIT")

@@ -1,4 +1,5 @@
 -- Format 2, which docs/reference/store.md explains. Times are seconds since the epoch.
+-- Later formats are made from it by `migrations.py`, so once it is released it never changes.
 -- A `body` is text when short, else zstd-compressed UTF-8.
 
 -- One row. The index is built under the name `generation`, so changing that discards the index.

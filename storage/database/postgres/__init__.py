@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from .. import FAIL_FAST_SECONDS, NO_OWNER, Database
 from .address import Address
 from .moving import copy_in, copy_out
-from .schema import create_if_missing, definitions
+from .schema import bring_up_to_date, definitions
 from .sessions import PostgresReaders, Session, unavailable
 
 READERS = 4
@@ -118,7 +118,7 @@ class PostgresDatabase(Database):
             await self._in_session(lambda session: copy_in(session, file))
 
     async def connect(self) -> None:
-        await self._in_session(create_if_missing)
+        await self._in_session(bring_up_to_date)
 
     def close(self) -> None:
         for writer in self._writers:

@@ -1,6 +1,6 @@
 -- What only PostgreSQL needs, because its writers work side by side. docs/reference/store.md explains it.
 -- Every lock is advisory and ends with its transaction, so that a pooler may pass the connection on.
--- The keys: (1381255236, 0) the store, (…, 1) its creation, (…, 2) item ids, and (1381255237, n) an owner.
+-- The keys: (1381255236, 0) the store, (…, 2) item ids, and (1381255237, n) an owner.
 
 CREATE TABLE rethread_format (format integer NOT NULL);
 

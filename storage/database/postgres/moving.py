@@ -8,7 +8,7 @@ from pathlib import Path
 from ...errors import RethreadError
 from ..copies import writing_copy
 from ..faults import explained
-from ..schema import APPLICATION_ID, FORMAT, read_schema
+from ..schema import APPLICATION_ID, FORMAT, migrations_after, read_schema
 from .schema import definitions
 from .sessions import Session
 from .values import escaped
@@ -48,7 +48,7 @@ def copy_out(session: Session, file: Path) -> None:
     """From the session's snapshot."""
     triggers = definitions("trigger")
     with writing_copy(file) as target:
-        target.executescript(f"BEGIN; {read_schema()}")
+        target.executescript(f"BEGIN; {read_schema()} {migrations_after(0)}")
         for name in triggers:
             target.execute(f"DROP TRIGGER {name}")
         for table, definition in definitions("table").items():

@@ -1,4 +1,4 @@
-"""Creating the store in PostgreSQL, from the same `schema.sql` as in SQLite."""
+"""Creating and upgrading the store in PostgreSQL, from the same schema and migrations as in SQLite."""
 
 import re
 import sqlite3
@@ -9,65 +9,73 @@ from pathlib import Path
 from sqlglot import exp
 
 from ...errors import RethreadError
-from ..schema import FORMAT, read_schema
+from ..schema import FORMAT, migrations_after, read_schema, statements_in
 from .sessions import Session
 from .translation import generate, parse
 
+_LEADING_COMMENTS = re.compile(r"\A(?:\s|--.*)*+")
 _TRIGGER = re.compile(r"CREATE TRIGGER (\w+) (AFTER .*? ON \w+)\s+(?:WHEN (.*?))?\s*BEGIN(.*);\s*END", re.DOTALL)
-_LOCK_FOR_CREATING = "SELECT pg_advisory_xact_lock(1381255236, 1)"
+_LOCK_THE_STORE = "SELECT pg_advisory_xact_lock(1381255236, 0)"
 _QUOTED_IN_STATISTICS = ("body", "provider_fields", "title", "text", "target", "source_words", "short_name", "path")
 
 
-def create_if_missing(session: Session) -> None:
-    """In one transaction, and under a lock: of hosts that start at once, one does it and the others wait."""
-    if (found := _format(session)) is None:
+def bring_up_to_date(session: Session) -> None:
+    """In one transaction, after the writes under way. Of hosts that start at once, one does it and the others wait."""
+    if _format(session) < FORMAT:
         with session.atomically():
-            session.run(_LOCK_FOR_CREATING)
-            if (found := _format(session)) is None:
-                session.run(";\n".join(_statements()))
-    if found not in (None, FORMAT):
-        raise RethreadError(
-            f"The PostgreSQL store has format {found}, from a newer Rethread; this one reads up to {FORMAT}. "
-            "Upgrade Rethread. The store was not changed."
-        )
+            session.run(f"SET LOCAL statement_timeout = 0; {_LOCK_THE_STORE}")
+            if (version := _format(session)) < FORMAT:
+                session.run(";\n".join(_statements_after(version)))
 
 
 def definitions(kind: str) -> dict[str, str]:
-    """The schema's statement for each table, index or trigger, by name and in the order of the file."""
+    """Today's statement for each table, index or trigger, by name and in the order in which they were made."""
     with closing(sqlite3.connect(":memory:")) as model:
-        model.executescript(read_schema())
+        model.executescript(read_schema() + migrations_after(0))
         sql = "SELECT name, sql FROM sqlite_master WHERE type = ? AND name NOT GLOB 'sqlite_*' ORDER BY rowid"
         return dict(model.execute(sql, (kind,)))
 
 
-def _format(session: Session) -> int | None:
+def _format(session: Session) -> int:
+    """0 for an empty database. One that this code must not touch is an error."""
     # Not `to_regclass`, which may answer from a cache that the wait for the lock has made stale.
     if not session.run("SELECT 1 FROM pg_class WHERE relname = 'rethread_format' AND pg_table_is_visible(oid)"):
-        return None
-    return session.run("SELECT format FROM rethread_format")[0][0]
+        return 0
+    [(version,)] = session.run("SELECT format FROM rethread_format")
+    if version > FORMAT:
+        raise RethreadError(
+            f"The PostgreSQL store has format {version}, from a newer Rethread; this one reads up to {FORMAT}. "
+            "Upgrade Rethread. The store was not changed."
+        )
+    return version
 
 
-def _statements() -> Iterator[str]:
-    yield Path(__file__).with_name("before_tables.sql").read_text(encoding="utf-8")
-    with_ids = set()
-    for name, sql in definitions("table").items():
-        table = parse(sql)
-        columns = {column.name: _widened(column) for column in table.find_all(exp.ColumnDef)}
-        with_ids |= {name} if "id" in columns else set()
-        yield generate(table)
-        for column in columns.keys() & _QUOTED_IN_STATISTICS:  # samples of them would outlast a forgetting
-            yield f'ALTER TABLE "{name}" ALTER "{column}" SET STATISTICS 0'
-    for sql in definitions("index").values():
-        index = parse(sql)
-        parameters = index.this.args["params"]
-        has_id = parameters.args["columns"][-1].this.name == "id"
-        if index.this.args["table"].name in with_ids and not has_id and not index.args["unique"]:
-            parameters.append("columns", exp.column("id"))  # as every index of SQLite's ends
-        yield generate(index)
-    yield from map(_trigger, definitions("trigger").values())
-    yield from (generate(parse(sql)) for sql in re.findall(r"^INSERT [^;]*", read_schema(), re.MULTILINE))
-    yield Path(__file__).with_name("after_tables.sql").read_text(encoding="utf-8")
-    yield f"INSERT INTO rethread_format VALUES ({FORMAT})"
+def _statements_after(version: int) -> Iterator[str]:
+    if not version:
+        yield Path(__file__).with_name("before_tables.sql").read_text(encoding="utf-8")
+        yield from _translated(read_schema())
+        yield Path(__file__).with_name("after_tables.sql").read_text(encoding="utf-8")
+    yield from _translated(migrations_after(version))
+    yield f"DELETE FROM rethread_format; INSERT INTO rethread_format VALUES ({FORMAT})"
+
+
+def _translated(script: str) -> Iterator[str]:
+    with_ids = {name for name, sql in definitions("table").items() if "id INTEGER PRIMARY KEY AUTOINCREMENT" in sql}
+    for sql in filter(None, (_LEADING_COMMENTS.sub("", statement) for statement in statements_in(script))):
+        if sql.startswith("CREATE TRIGGER"):
+            yield _trigger(sql)
+        elif sql.startswith("DROP TRIGGER"):
+            yield f"DROP FUNCTION {sql.split()[-1]} CASCADE"
+        else:
+            tree = parse(sql)
+            columns = {_widened(column).name for column in tree.find_all(exp.ColumnDef)}
+            if isinstance(index := tree.this, exp.Index) and not tree.args["unique"]:
+                parameters = index.args["params"]
+                if index.args["table"].name in with_ids and parameters.args["columns"][-1].this.name != "id":
+                    parameters.append("columns", exp.column("id"))  # as every index of SQLite's ends
+            yield generate(tree)
+            for column in columns.intersection(_QUOTED_IN_STATISTICS):  # samples of them would outlast a forgetting
+                yield f'ALTER TABLE "{next(tree.find_all(exp.Table)).name}" ALTER "{column}" SET STATISTICS 0'
 
 
 def _widened(column: exp.ColumnDef) -> exp.ColumnDef:
