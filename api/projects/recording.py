@@ -5,7 +5,16 @@ from contextlib import suppress
 from msgspec import Struct
 
 from ...compaction.ledger.entries import message_behind
-from ...compaction.ledger.rules import Rule, is_lifted_by, is_replaced_by, is_said_for_good, rule_meant, why_no_rule
+from ...compaction.ledger.rules import (
+    Rule,
+    is_accepted_by,
+    is_lifted_by,
+    is_plain_rule,
+    is_replaced_by,
+    is_said_for_good,
+    rule_meant,
+    why_no_rule,
+)
 from ...compaction.ledger.sentences import sentences_with
 from ...compaction.ledger.words import has_all, quotes, stems
 from ...compaction.text import shorten
@@ -22,6 +31,7 @@ class Recorded(Struct, frozen=True):
     rule: Rule
     replaced: str = ""  # its earlier text
     related: list[Rule] = []  # others in force on the same subject, which stay so
+    may_ask: bool = False  # the user's answer in this conversation can accept the proposal
 
 
 async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, source: str | int | None) -> Recorded:
@@ -45,9 +55,14 @@ async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, so
             rule = rule_meant(rules, target)
             await _check_lifting(call, rule, target, message)
             return Recorded(await record(project, root, kind, rule, source_item=message and message.id))
-        if message:
-            return await _set(project, call, rules, target, *await _users_words(call, message, text, source))
-        return Recorded(await _propose(project, thread, rules, target, rule_text(project, text or source)))
+        if not message:
+            return Recorded(await _propose(project, thread, rules, target, text or source))
+        if accepted := await _proposal_accepted(call, rules, text, message):
+            return await _set(project, call, rules, target, accepted.text, message)
+        words, message = await _users_words(call, message, text, source)
+        if is_plain_rule(words, message.text):
+            return await _set(project, call, rules, target, words, message)
+        return Recorded(await _propose(project, root, rules, target, words, message.id), may_ask=True)
 
 
 async def _users_message(call: Call, source: str) -> Item | None:
@@ -60,13 +75,23 @@ async def _users_message(call: Call, source: str) -> Item | None:
     return None
 
 
-async def _propose(project: Project, thread: Thread, rules: list[Rule], name: str, text: str) -> Rule:
+async def _propose(
+    project: Project, thread: Thread, rules: list[Rule], name: str, text: str, source_item: int | None = None
+) -> Rule:
+    text = rule_text(project, text)
     if (same := with_text(rules, text)) and same.status != "lifted":
         return same
     if thread.title is None and thread.mode != "followed":
         thread.title = title_from(text)
         await project.access.store.threads.save(thread)
-    return await record(project, thread, "update_constraint", None, text=text, short_name=name, proposed=True)
+    fields = {"text": text, "short_name": name, "source_item": source_item}
+    return await record(project, thread, "update_constraint", None, proposed=True, **fields)
+
+
+async def _proposal_accepted(call: Call, rules: list[Rule], text: str, message: Item) -> Rule | None:
+    exchange = (await citation_of(call, with_user(call.lineage), message)).exchange
+    meant = (rule for rule in rules if rule.status == "proposed" and (not text or quotes(rule.text, text)))
+    return next((rule for rule in meant if is_accepted_by(exchange, rule)), None)
 
 
 async def _users_words(call: Call, message: Item, text: str, source: str) -> tuple[str, Item]:
@@ -103,8 +128,10 @@ async def _set(project: Project, call: Call, rules: list[Rule], name: str, text:
     binding = (rule for rule in rules if rule.status == "binding")
     related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", stems(name))]
     replaced = [rule for rule in related if is_replaced_by(text, rule) and await _is_later(call, rule, message)]
-    old = replaced[0] if len(replaced) == 1 and not same else None
+    old = replaced[0] if len(replaced) == 1 else None
     root, fields = with_user(call.lineage)[0].thread, {"text": text, "short_name": name, "source_item": message.id}
+    if same and old:
+        await record(project, root, "drop_constraint", old, source_item=message.id)
     rule = await record(project, root, "update_constraint", same or old, **fields)
     return Recorded(rule, old.text if old else "", [one for one in related if one is not old])
 

@@ -29,6 +29,12 @@ def _rule_recorded(call: Call, recorded: Recorded) -> str:
     rule = recorded.rule
     if rule.status == "proposed":
         accept = f"rethread rules accept {rule.id}"
+        if recorded.may_ask:
+            return (
+                "Proposed, and not yet in force, since those words may be pasted or a passing remark. Ask the user: "
+                f'Shall I make "{rule.text}" a rule of this project?\nIf they agree, call again with their answer as '
+                f"`source`. They can also run `{accept}` themselves."
+            )
         how = f"in `rethread ui`, or with `{accept}`"
         if call.access.request.remote:
             how = f"on the server with `{accept} --owner={call.access.owner}`, or on a synced machine with `{accept}`"

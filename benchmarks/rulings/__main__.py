@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from rethread.clients import client_named
+from rethread.compaction.ledger.rules import is_plain_rule, why_no_rule
+from rethread.compaction.ledger.sentences import sentences_of
 from rethread.compaction.recap.passages import passages_in
 from rethread.compaction.recap.rulings import SURE
 from rethread.compaction.recap.steps import rulings_typed
@@ -50,6 +52,20 @@ def score(name: str, transcripts: Path) -> None:
             for crowded in (False, True) if len(later) >= LATER_MESSAGES else ():
                 hint = "crowded" if crowded else "plain"
                 print(f"| {language} | {title} | {hint} | {_kept(labelled, later, crowded)} |")
+
+
+@main.command(help="Count the messages from which an agent can set a project's rule without asking the user.")
+@click.argument("name", type=click.Choice(["development", "held_out"]))
+@click.argument("transcripts", type=click.Path(exists=True, file_okay=False, path_type=Path))
+def rules(name: str, transcripts: Path) -> None:
+    print("| Messages | Rules | Reversals | Neither |\n|---|---|---|---|")
+    for title, labelled in {**phrasings(name), "real": real_messages(transcripts)}.items():
+        groups = (labelled[label] for label in (RULE, REVERSAL, NEITHER))
+        print(f"| {title} | {' | '.join(_share(sum(map(_sets_rule, texts)), len(texts)) for texts in groups)} |")
+
+
+def _sets_rule(message: str) -> bool:
+    return any(is_plain_rule(one, message) and not why_no_rule(one.strip()) for one in sentences_of(message))
 
 
 def _kept(labelled: Labelled, later: list[str], crowded: bool) -> str:

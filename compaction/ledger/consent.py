@@ -155,9 +155,17 @@ class Exchange(Struct, frozen=True):
 
         return self._grants(judge, name, in_view=False)
 
+    def agrees_to_rule(self, name: str) -> bool:
+        """Whether it says yes to the offer of that rule. After a question about anything else, a yes is unclear."""
+        questions = [one for one in _sentences(self.before) if one[-1] in "?？"]
+        offers = (one for one in questions if not _says(one, "not", "stop") and not _ALTERNATIVES.search(one))
+        is_offered = all(map(mentions_a_rule, questions)) and any(has_all(one, stems(name)) for one in offers)
+        said = [one for one in _sentences(self.message) if not is_question(one)]
+        return is_offered and bool(said) and _agrees(said)
+
     def _grants(self, judge: _Judge, name: str, in_view: bool) -> bool:
         sentences, is_topic = _sentences(self.message), has_all(self.before, stems(name))
-        said = [one for one in sentences if not _QUESTION.search(one) or _REQUEST.search(one)]
+        said = [one for one in sentences if not is_question(one)]
         verdict = _last_verdict(said, judge, name, in_view or is_topic)
         if verdict is not None:
             return verdict
@@ -172,6 +180,11 @@ class Exchange(Struct, frozen=True):
 def mentions_a_rule(text: str) -> bool:
     """Whether it says "rule", or a word like it."""
     return _says(text, "rule")
+
+
+def is_question(sentence: str) -> bool:
+    """A request is none, even if it ends in a question mark."""
+    return bool(_QUESTION.search(sentence)) and not _REQUEST.search(sentence)
 
 
 def is_negative(text: str) -> bool:

@@ -13,15 +13,17 @@ from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import FORGOTTEN
 from ...storage.records import Decision
 from ...storage.teams.names import author_of
+from ..recap.rulings import ruling_in
 from ..text import shorten
-from .consent import Exchange, is_negative, mentions_a_rule
-from .sentences import sentences_of
+from .consent import Exchange, is_negative, is_question, mentions_a_rule
+from .sentences import looks_typed, sentences_of
 from .words import has_all, stems, stems_found
 
 RuleStatus = Literal["binding", "proposed", "lifted"]
 
 _CANDIDATES_SHOWN = 8
 _MOST_CHARACTERS_JUDGED = 4000
+_LEAST_RULE_CHANCE = 0.25  # less than even, since the agent took it for a rule too
 _FOR_ONCE = re.compile(
     r"\b(?:for now|for the moment|today|tonight|temporarily|this (?:once|one|time)|just once"
     r"|(?:for|in|on) this (?:task|change|commit|fix|pr|run|session|conversation))\b|这次|这一次|本次|暂时|今天",
@@ -103,9 +105,25 @@ def rule_meant(rules: Sequence[Rule], words: str) -> Rule:
     )
 
 
+def is_plain_rule(text: str, message: str) -> bool:
+    """Whether these sentences of a message surely lay down a rule, and are neither a paste nor a passing remark."""
+    rulings = filter(None, (ruling_in(one) for one in sentences_of(text) if not is_question(one)))
+    return looks_typed(message) and any(not one.is_reversal and one.chance >= _LEAST_RULE_CHANCE for one in rulings)
+
+
+def is_accepted_by(exchange: Exchange, rule: Rule) -> bool:
+    """The question must quote all of the rule, so that the user has read what they agree to."""
+    if not looks_typed(exchange.message) or _FOR_ONCE.search(exchange.message):
+        return False
+    quoted = rf"""["“「`*](?i:{re.escape(rule.text.rstrip(".!。！"))})[.!。！]?["”」`*]"""
+    before = exchange.before[-_MOST_CHARACTERS_JUDGED:].replace(rule.id, "")
+    before = re.sub(rf"{quoted}(?!\s+[A-Z])", f" {rule.id} ", before)  # else the question is another sentence
+    return Exchange(exchange.message, before).agrees_to_rule(rule.id)
+
+
 def is_lifted_by(exchange: Exchange, rule: Rule, called: str, *, in_view: bool) -> bool:
     """For good. "Push to main" and "skip the rule this time" are about today's work, and leave the rule in force."""
-    if len(exchange.message) > _MOST_CHARACTERS_JUDGED:  # it is mostly pasted
+    if not looks_typed(exchange.message):
         return False
     message, before = (_plainer(text[-_MOST_CHARACTERS_JUDGED:], rule) for text in (exchange.message, exchange.before))
     about = stems(f"{rule.name} {rule.text}")

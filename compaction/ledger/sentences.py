@@ -8,6 +8,8 @@ from .consent import is_negative
 from .words import quotes
 
 _PASTED = re.compile(r"(?s:(```|~~~).*?(?:\1|\Z))|(?m:^[ \t]*>.*)")
+_MOST_TYPED_CHARACTERS = 500
+_MOST_TYPED_LINES = 2  # besides the items of a list
 _ITEM = r"([ \t]*)(?:[-*+•]|\d+[.)])\s"
 # A lone line break ends nothing, since the line before it may end in "never". Nor does a stop within a quotation.
 _KEPT_OR_END = re.compile(
@@ -15,6 +17,12 @@ _KEPT_OR_END = re.compile(
     | (?:(?<!\.)(?<!\.\w)(?<!\betc)(?<!\bvs)\.|[!?])(?=\s) | [。！？] | \n(?=[ \t\r]*\n|{_ITEM})""",
     re.MULTILINE | re.VERBOSE,
 )
+
+
+def looks_typed(message: str) -> bool:
+    """A paste seldom has a mark, but few people type more than this. A fence counts, since a paste can close it."""
+    lines = (line for line in message.splitlines() if line.strip() and _depth(line) < 0)
+    return len(message) <= _MOST_TYPED_CHARACTERS and len(list(lines)) <= _MOST_TYPED_LINES
 
 
 def sentences_of(message: str) -> list[str]:

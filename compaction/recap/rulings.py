@@ -1,7 +1,8 @@
 """How likely a sentence is to take something back, or to lay down a rule.
 
 A small linear model of its words decides. `benchmarks/rulings` trains it, in English and Chinese.
-A ruling changes no state: it only keeps the user's words in the recap for longer.
+A ruling alone changes no state. It keeps the user's words in the recap for longer, and spares them a question when an
+agent records a project's rule.
 """
 
 import math

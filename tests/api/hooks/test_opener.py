@@ -144,8 +144,8 @@ async def test_a_checkpoint_from_a_rewound_turn_is_left_out(shop):
 
 @pytest.mark.parametrize("what", ["message", "thread"])
 async def test_a_forgotten_rule_leaves_the_openers_that_other_conversations_were_given(shop, what):
-    monday = conversation(shop, "Paint the fence, please. Ask Zebedee.", "I will.")
-    rule = {"kind": "update_constraint", "target": "asking", "source": "Ask Zebedee.", "scope": "project"}
+    monday = conversation(shop, "Paint the fence, please. Always ask Zebedee.", "I will.")
+    rule = {"kind": "update_constraint", "target": "asking", "source": "ask Zebedee", "scope": "project"}
     later = conversation(shop, "Oil the hinges.", "They are oiled.")
     async with connect("claude-code") as agent:
         await agent.given(monday.calling()).record_decision(**rule)
