@@ -3,14 +3,14 @@
 from contextlib import suppress
 
 from ...clients.hooks.events import HookEvent
-from ...compaction.opener import rules_reminder
+from ...compaction.opener import OpenerFacts, build_opener, rules_reminder
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import record_key
 from ..calls.call import Call
 from ..capture.own_text import REMINDER_MARK
 from ..projects.folders import branch_of, is_excluded
-from ..projects.opener import opener_after_clear, opener_of
+from ..projects.opener import opener_with
 from ..projects.project import Project
 from ..projects.rules import rules_of
 from .hint import latest_item
@@ -27,11 +27,12 @@ async def owed_opener(call: Call, event: HookEvent) -> str:
     if told == listed or is_excluded(event.folder, settings.privacy.exclude):
         return ""
     if event.moment == "after_clear":
-        text = await opener_after_clear(project, call.lineage[1].thread if call.lineage[1:] else None)
+        cleared = call.lineage[1].thread if call.lineage[1:] else None
+        text = build_opener(OpenerFacts(rules=rules, follows_clear=True, cleared=cleared))
     elif told or thread.relation or await latest_item(call, Selection(role="assistant")):
         text = rules_reminder(REMINDER_MARK, rules, have_changed=bool(told))
     else:
-        text = await opener_of(project, branch_of(event.folder), caller=thread)
+        text = await opener_with(rules, project, branch_of(event.folder), caller=thread)
     with suppress(RethreadError):  # then the rules are told again
         async with call.writing() as thread:
             thread.rules_told = listed

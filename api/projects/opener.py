@@ -6,6 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from ...compaction.hint import HintFacts
+from ...compaction.ledger.rules import Rule
 from ...compaction.opener import OpenerFacts, build_opener, is_worth_telling
 from ...compaction.recap.steps import Ended
 from ...storage.records import Thread
@@ -19,9 +20,14 @@ _THREADS_TOLD = 3
 _THREADS_TRIED = 8  # since some are continued by a later one, or are not worth telling of
 
 
-async def opener_of(project: Project, branch: str = "", *, caller: Thread | None = None) -> str:
-    """What a new conversation on that branch is told. The `caller` is no earlier conversation."""
-    facts = OpenerFacts(rules=await rules_of(project), note_paths=await project_note_paths(project), branch=branch)
+async def opener_of(project: Project, branch: str = "") -> str:
+    """What a new conversation on that branch is told."""
+    return await opener_with(await rules_of(project), project, branch)
+
+
+async def opener_with(rules: list[Rule], project: Project, branch: str, caller: Thread | None = None) -> str:
+    """For one who has read the rules already. The `caller` is no earlier conversation."""
+    facts = OpenerFacts(rules=rules, note_paths=await project_note_paths(project), branch=branch)
     if not project.name:
         return build_opener(facts)
     passed = {caller.id} if caller else set[int]()
@@ -42,10 +48,6 @@ async def opener_of(project: Project, branch: str = "", *, caller: Thread | None
         await tell_of(await recent(branch=branch, limit=_THREADS_TRIED), 1)
     await tell_of(sorted(latest, key=lambda thread: thread.mode == "chat"), _THREADS_TOLD)
     return build_opener(facts)
-
-
-async def opener_after_clear(project: Project, cleared: Thread | None) -> str:
-    return build_opener(OpenerFacts(rules=await rules_of(project), follows_clear=True, cleared=cleared))
 
 
 async def _read(project: Project, thread: Thread, *, is_first: bool) -> tuple[set[int], HintFacts]:

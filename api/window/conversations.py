@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ...compaction.hint import CHECKPOINT, HintFacts
 from ...compaction.ledger.elsewhere import CancelledElsewhere
-from ...compaction.ledger.rules import rules_from
 from ...compaction.ledger.state import Ledger
 from ...compaction.recap.conversation import Conversation
 from ...compaction.recap.rulings import SURE_STRENGTH
@@ -83,16 +82,13 @@ class ConversationReader:
         return CancelledElsewhere([event for event in events if event.thread_id in apart], ledger)
 
     async def facts(self, lineage: Sequence[Span], depth: Depth = FULL) -> HintFacts:
+        """The thread's own, without its project's rules and notes."""
         store, own, thread = self._store, inherited(lineage), lineage[0].thread
         facts = HintFacts(thread=thread, window=thread.window, parent=lineage[1].thread if lineage[1:] else None)
         facts.conversation = await self.conversation(lineage, depth=depth)
         facts.other_notes = await store.notes.current(
             [*own, *with_user(lineage)] if thread.relation == "subagent" else own
         )
-        root = with_user(lineage)[0].thread
-        if root.project:
-            facts.rules = rules_from(await store.projects.rule_events(root.owner, root.project))
-            facts.began_at = with_user(lineage)[-1].thread.created_at
         own_ids = {span.thread.id for span in own}
         own_notes = [note for note in facts.other_notes if note.thread_id in own_ids]
         if checkpoint := min(own_notes, key=lambda note: note.path.lower() != CHECKPOINT, default=None):

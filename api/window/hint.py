@@ -8,10 +8,12 @@ from ...compaction.text import show_call
 from ...storage.errors import RethreadError
 from ...storage.records import NewItem, Thread
 from ...storage.teams.names import author_of
+from ...storage.threads import with_user
 from ..calls.call import Call
 from ..capture.marking import marked
 from ..projects.notes import project_note_paths
 from ..projects.project import Project, project_in_reach
+from ..projects.rules import rules_of
 
 _UNREAD_MESSAGES = 5
 
@@ -32,6 +34,9 @@ def check_may_continue(thread: Thread) -> None:
 async def hint_facts(call: Call) -> HintFacts:
     check_may_continue(call.lineage[0].thread)
     facts = await call.access.conversations.facts(call.lineage)
+    past = with_user(call.lineage)
+    facts.rules = await rules_of(Project(call.access, past[0].thread.project))
+    facts.began_at = past[-1].thread.created_at
     facts.project_notes = await project_note_paths(Project(call.access, project_in_reach(call)))
     is_new = call.progress and call.progress.missing and not facts.thread.last_item
     if not is_new:
