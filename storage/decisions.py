@@ -1,5 +1,6 @@
 """The ledger's events. `compaction.ledger` says what they add up to."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -7,15 +8,15 @@ from msgspec.structs import astuple, replace
 
 from .changes import LogWriter
 from .database import IN_LIST, Database, as_json
-from .records import Decision, Span, columns, decision_to_show, insert_statement
+from .records import LARGEST_ID, Decision, Span, columns, decision_to_show, insert_statement
 
 _OPENING = ("add_goal", "update_constraint")
+_REOPENING = ("restore_goal", "drop_constraint")
 _FEW_THREADS = 10
 
 
 class Stamp(NamedTuple):
     latest: int  # the id of the thread's newest event
-    has_rewinds: bool
     footing: tuple[object, ...]  # changes whenever its earlier events may read differently
 
 
@@ -30,6 +31,12 @@ class Decisions:
         async with self._db.transaction():
             decision = replace(decision, logical_time=decision.logical_time or await self._log.now())
             return replace(decision, id=await self._db.value(f"{insert} RETURNING id", *astuple(decision)[1:]))
+
+    async def current_turn(self, thread_id: int) -> int | None:
+        """The thread's last item, but for those that are made from others and may be forgotten with them."""
+        sql = """SELECT id FROM items WHERE thread_id = ? AND NOT from_rethread AND kind NOT IN ('hint', 'summary')
+            ORDER BY id DESC LIMIT 1"""
+        return await self._db.value(sql, thread_id)
 
     async def thread_names(self, ids: Iterable[int]) -> dict[int, str]:
         """For each of these decisions, the name of its thread."""
@@ -98,34 +105,51 @@ class Decisions:
             WHERE thread_id = ?1 AND rewound""",
             thread_id,
         )
-        return Stamp(latest, rewound[0] > 0, (generation, *rewound))
+        return Stamp(latest, (generation, *rewound))
 
-    async def of(self, past: Sequence[Span], *, after: int = 0) -> list[Decision]:
+    async def of(self, past: Sequence[Span]) -> list[Decision]:
         """Events in order, less those that rest on a message which was rewound or left behind.
 
-        A goal that was added or completed with no message cited rests on the turn in which that happened.
-        So does what was then decided about a goal or constraint that is left out.
+        So does what a rewound turn then decided about a goal or constraint that is left out. And after a restoring
+        or lifting that is left out, so does what would otherwise have needed the user's word.
         """
         decisions: list[Decision] = []
-        left_out: set[str] = set()
+        unopened: set[str] = set()
+        still_ended: set[str] = set()
         for span in reversed(past):
-            rows = await self._db.rows(
-                f"""SELECT {columns(Decision)},
-                EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
-                (SELECT rewound FROM items WHERE thread_id = ?1 AND id <= after_item ORDER BY id DESC LIMIT 1)
-                FROM decisions WHERE thread_id = ?1 AND scope = 'thread' AND id > ?4 AND logical_time <= ?2
-                ORDER BY logical_time, at, id""",
-                span.thread.id,
-                span.until,
-                span.last_item,
-                after,
-            )
-            for *row, is_source_gone, is_turn_gone in rows:
-                event = decision_to_show(row)
-                rests_on_turn = event.kind in ("add_goal", "complete_goal") and not (event.source_item or event.by_user)
-                is_dependent = event.target in left_out and event.kind not in (*_OPENING, "cancel_goal")
-                if not (is_source_gone or (is_turn_gone and (rests_on_turn or is_dependent))):
+            for event, is_source_gone, is_turn_gone in await self._events(span):
+                if not is_turn_gone:
+                    still_ended.clear()
+                is_dependent = event.target in unopened and event.kind not in (*_OPENING, "cancel_goal")
+                is_unchecked = event.target in still_ended or (event.kind == "add_goal" and bool(still_ended))
+                is_unchecked = is_unchecked and event.kind != "cancel_goal" and not event.by_user
+                rests_on_turn = event.rests_on == event.turn_item or is_dependent or is_unchecked
+                if not (is_source_gone or (is_turn_gone and rests_on_turn)):
                     decisions.append(event)
                 elif event.kind in _OPENING:
-                    left_out.add(event.target)
+                    unopened.add(event.target)
+                elif event.kind in _REOPENING:
+                    still_ended.add(event.target)
         return decisions
+
+    async def since(self, span: Span, after: int) -> list[Decision] | None:
+        """The events after that id. None if a rewind touches one, since only `of` can then tell which count."""
+        events = await self._events(span, after)
+        return None if any(any(gone) for _, *gone in events) else [event for event, _, _ in events]
+
+    async def _events(self, span: Span, after: int = 0) -> list[tuple[Decision, bool, bool]]:
+        """Each with whether its message is gone, and whether its turn is."""
+        # Ids are in another order on another machine, so they bound a span only if no time does.
+        last_item = span.last_item if span.until == math.inf else LARGEST_ID
+        rows = await self._db.rows(
+            f"""SELECT {columns(Decision)},
+            EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
+            EXISTS (SELECT 1 FROM items WHERE id = turn_item AND rewound)
+            FROM decisions WHERE thread_id = ?1 AND scope = 'thread' AND id > ?4 AND logical_time <= ?2
+            ORDER BY logical_time, at, id""",
+            span.thread.id,
+            span.until,
+            last_item,
+            after,
+        )
+        return [(decision_to_show(row), is_source_gone, is_turn_gone) for *row, is_source_gone, is_turn_gone in rows]

@@ -84,15 +84,17 @@ class Ingest:
             sql = "UPDATE items SET rewound = TRUE WHERE thread_id = ? AND id BETWEEN ? AND ?"
             await self._db.write_many(sql, rewinds)
             await self._log.add_items("rewind", rewinds)
-        if abandoned:
-            await self.set_rewound(thread, abandoned)
+        if abandoned and await self.set_rewound(thread, abandoned.keys):
+            thread.live_items_set_at = max(thread.updated_at, thread.live_items_set_at + TICK)
         await self._threads.save(thread)
         return added
 
-    async def set_rewound(self, thread: Thread, abandoned: Abandoned) -> None:
+    async def set_rewound(self, thread: Thread, keys: Iterable[int]) -> bool:
+        """The thread's other items are then live. Says whether any changed."""
         sql = f"UPDATE items SET rewound = NOT rewound WHERE thread_id = ? AND rewound != (key {IN_LIST}) RETURNING id"
-        if ids := [item_id for (item_id,) in await self._db.write(sql, thread.id, as_json(abandoned.keys))]:
+        if ids := [item_id for (item_id,) in await self._db.write(sql, thread.id, as_json(keys))]:
             await self._log.add_items("rewind", [(thread.id, min(ids), max(ids))])
+        return bool(ids)
 
     async def rewind_from(self, thread: Thread, first_id: int) -> None:
         """Take back that item and all later ones. The keys of their batches are free again."""
@@ -107,6 +109,11 @@ class Ingest:
         """Give no item an id up to that one."""
         async with self._db.transaction():
             await self._db.claim_item_ids(0, newest)
+
+    async def spare_id(self) -> int:
+        """One that no item will get."""
+        await self.reserve_ids(spare := await self._db.claim_item_ids(1, 0) + 1)
+        return spare
 
     async def _claim_ids(self, events: Sequence[Prepared], known: Container[int]) -> int:
         """The id before those that the new items will get."""

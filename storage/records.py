@@ -93,6 +93,7 @@ class Thread(Struct):
     renamed_at: float | None = None  # the logical time at which a person chose its title
     branch: str = ""  # the git branch that it was last on
     rules_told: int = 0  # a hash of the project's rules as a hook last told them; 0 before the opener
+    live_items_set_at: float = 0  # when its client last said which items are live, which can undo a rewind
 
     def resize(self, context_window: int | None) -> None:
         """A larger window will fill anew, and needs its warnings again."""
@@ -256,6 +257,13 @@ class Decision(Struct, frozen=True):
     scope: Scope | Literal["pin"] = "thread"
     proposed: bool = False  # a project's rule that waits for the user to accept it
     moved_ids: str | None = None
+    turn_item: int | None = None  # the item of its own thread that it was recorded after
+
+    @property
+    def rests_on(self) -> int | None:
+        """The item whose rewinding voids it: the message cited, or else the turn that added or completed a goal."""
+        is_of_turn = self.kind in ("add_goal", "complete_goal") and not self.by_user
+        return self.source_item or (self.turn_item if is_of_turn else None)
 
     @property
     def order(self) -> tuple[float, float, int]:

@@ -46,6 +46,7 @@ class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
     key: Key
     threads: list[Key] = []  # those that the items or the note are in. With neither, they go themselves
     items: list[Key] = []
+    rewound: set[Key] = set()  # of those, which the others may not have heard yet
     note: Key | None = None
     cuts: list[_Cut] = []  # for a secret that was split over appends. Then `items` are those that quote it
     scope: Key | None = None  # of a project, or of all, whose other threads lose what is dated up to `at`
@@ -108,6 +109,7 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
         for item in (await store.items.get_many(target.items)).values():
             if item.thread_id in names:
                 request.items.append(item.key or 0)
+                request.rewound.update([item.key or 0] * item.rewound)
                 request.tombstones[record_tombstone(item, names[item.thread_id])] = item.at
     elif target.note is not None:
         scope, path = "thread" if target.thread else "project", redact(target.note)[0]
@@ -133,7 +135,8 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
         ids = tuple(item_id for items in held for item_id, _, _ in items.values())
         if request.cuts:
             return Target(items=ids, cut_notes=await _cut_notes(store, named, request.cuts))
-        return Target(items=ids) if ids else nothing
+        rewound = {item_id: key in request.rewound for items in held for key, (item_id, _, _) in items.items()}
+        return Target(items=ids, rewound=rewound) if ids else nothing
     if request.note is not None:
         notes = await store.forgetting.note_parts(thread.id for thread in named)
         note = next((note for note, _ in notes if _path_key(note.path, note.scope) == request.note), None)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -67,7 +67,7 @@ class Traces:
             queue += children
         return found
 
-    async def take(self) -> None:
+    async def take(self, rewound_elsewhere: Mapping[int, bool]) -> None:
         removal = self.removal
         gone = {thread.id for thread in removal.threads}
         exposed = self._exposed()
@@ -83,7 +83,7 @@ class Traces:
         await self._take_derived(staying, family, exposed)
         removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})
         await self._cut_copied_notes(family)
-        await self._cut_decisions(family)
+        await self._cut_decisions(family, rewound_elsewhere)
         forgotten_at = await self._store.tombstones.next_forgetting()
         for thread in (*map(self._threads.__getitem__, exposed), *removal.titled):
             removal.tombstones[summaries_key(thread.owner, thread.name)] = forgotten_at
@@ -174,17 +174,17 @@ class Traces:
                 if copied := max((_length_copied(parts, part) for parts in texts), default=0):
                     self.removal.cut_notes[note] = part[copied:]
 
-    async def _cut_decisions(self, family: set[int]) -> None:
+    async def _cut_decisions(self, family: set[int], rewound_elsewhere: Mapping[int, bool]) -> None:
         """The events stay, so that cancelled work stays cancelled, but not their words."""
         ids = {*self.removal.items, *self.removal.quoting_items}
         taken = {decision.id for decision in (*self.removal.decisions, *self.removal.cut_decisions)}
         compares = not self.is_scope and not self._note_texts
         names: dict[str, str] = {}
         decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
-        sources = sorted(ids.intersection(decision.source_item for decision in decisions))
-        rewound = {item.id async for item in self._rows.each_item(sources) if item.rewound}
+        sources = self._rows.each_item(sorted(ids.intersection(decision.rests_on for decision in decisions)))
+        rewound = {item.id async for item in sources if rewound_elsewhere.get(item.id, item.rewound)}
         for decision in (decision for decision in decisions if decision.id not in taken):
-            if decision.source_item in rewound:  # without that message, nothing would show that it is void
+            if decision.rests_on in rewound:  # without that message, nothing would show that it is void
                 self.removal.decisions.append(decision)
                 continue
             cut = decision

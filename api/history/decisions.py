@@ -54,6 +54,7 @@ async def decide(
             text=text,
             at=time.time(),
             after_item=await call.store.items.newest_id(),
+            turn_item=await call.store.decisions.current_turn(past[0].thread.id),
             source_item=source_item,
             source_words=None if source_item else source or None,
             by_user=by_user,
@@ -111,7 +112,7 @@ async def decide_in_person(
         entry = await decide(call, kind, target, text, by_user=True)
         earlier = next(reversed(entry.events[:-1]), None)
         if earlier and (seen not in (None, earlier.id) or (earlier.kind == kind and text in ("", earlier.text))):
-            state = Ledger(entry.events[:-1], as_recorded=True).entries()[0].status
+            state = Ledger(entry.events[:-1]).entries()[0].status
             raise StaleError(f"Nothing changed, because {entry.name!r} is {state} by now.")
         concerned = {call.lineage[0].thread.id, entry.events[-1].thread_id}  # a subagent's root holds its ledger
         for thread in (await call.store.threads.get_many(concerned)).values():
@@ -122,7 +123,7 @@ async def decide_in_person(
 
 def way_back(entry: Entry, events: int = 1) -> tuple[list[EventKind], str]:
     """The decisions that undo an entry's last events, and their text."""
-    before = next(iter(Ledger(entry.events[:-events], as_recorded=True).entries()), None)
+    before = next(iter(Ledger(entry.events[:-events]).entries()), None)
     if entry.is_constraint:
         was_in_force = before and before.status == "binding"
         is_reworded = before and was_in_force and before.description != entry.description

@@ -17,6 +17,11 @@ class _Kept(Struct):
     latest: int  # the last of those that it has seen
     replayed_to: tuple[float, ...] = ()  # their order ends here
 
+    def replay(self, events: Sequence[Decision], latest: int) -> None:
+        events = [event for event in events if event.id <= latest]
+        self.ledger.replay(events)
+        self.latest, self.replayed_to = latest, events[-1].order if events else self.replayed_to
+
 
 class Ledgers:
     def __init__(self) -> None:
@@ -28,14 +33,14 @@ class Ledgers:
             return Ledger()
         decisions = store.decisions
         since, line = await self._line(store, past)
-        own, *others = stamps = [await decisions.stamp(span.thread.id) for span in (*past, *line)]
-        stamp, as_recorded = [own.footing, *others], not any(one.has_rewinds for one in stamps)
+        own, *others = [await decisions.stamp(span.thread.id) for span in (*past, *line)]
+        stamp = [own.footing, *others]
         key = tuple((span.thread.id, span.last_item, span.until) for span in (*past, *line))
         # Taken out while it is brought up to date, so that two calls never apply the same event.
         kept = self._kept.pop(key, None)
         if kept is None or kept.stamp != stamp or not await _catch_up(kept, store, past[0], own.latest):
-            kept = _Kept(await self._inherited(store, past, since, line, as_recorded), stamp, latest=0)
-            await _catch_up(kept, store, past[0], own.latest)
+            kept = _Kept(await self._inherited(store, past, since, line), stamp, latest=0)
+            kept.replay(await decisions.of(past[:1]), own.latest)
         self._kept[key] = kept
         if len(self._kept) > _MOST_KEPT:
             del self._kept[next(iter(self._kept))]
@@ -55,13 +60,11 @@ class Ledgers:
         threads = await store.threads.get_many({*others} - {span.thread.id for span in line})
         return since, [*line, *(Span(thread, until=until) for thread in threads.values())]
 
-    async def _inherited(
-        self, store: Store, past: Sequence[Span], since: int, line: Sequence[Span], as_recorded: bool
-    ) -> Ledger:
+    async def _inherited(self, store: Store, past: Sequence[Span], since: int, line: Sequence[Span]) -> Ledger:
         """What the thread starts with. Work that a later thread of its line called off stays so."""
         decisions = store.decisions
         before = await decisions.of(past[since:])
-        ledger, seen = Ledger(before, as_recorded=as_recorded), {event.id for event in before}
+        ledger, seen = Ledger(before), {event.id for event in before}
         everything: list[Decision] = sorted(await decisions.of(line), key=lambda event: event.order)
         if any(event.id not in seen for event in everything):
             for entry in reversed(Ledger(everything).entries("cancelled", "deferred")):
@@ -72,11 +75,10 @@ class Ledgers:
 
 
 async def _catch_up(kept: _Kept, store: Store, span: Span, latest: int) -> bool:
-    """It cannot if sync brought an event that belongs before one already replayed."""
+    """It cannot if a rewind touches a new event, or sync brought one that belongs before one already replayed."""
     if kept.latest < latest:
-        events = [event for event in await store.decisions.of([span], after=kept.latest) if event.id <= latest]
-        if events and events[0].order < kept.replayed_to:
+        events = await store.decisions.since(span, kept.latest)
+        if events is None or (events and events[0].order < kept.replayed_to):
             return False
-        kept.ledger.replay(events)
-        kept.latest, kept.replayed_to = latest, events[-1].order if events else kept.replayed_to
+        kept.replay(events, latest)
     return True

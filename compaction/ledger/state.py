@@ -60,12 +60,7 @@ def reference(decision: Decision) -> str:
 class Ledger:
     """Replays what was recorded. What may be recorded is for `authority` to say."""
 
-    def __init__(self, decisions: Iterable[Decision] = (), *, as_recorded: bool = False) -> None:
-        """With `as_recorded`, no rewind has taken events away, so a cited message is as late as it was found to be.
-
-        Its id cannot show that again: two machines that both add turns to a thread each number their own first.
-        """
-        self._as_recorded = as_recorded
+    def __init__(self, decisions: Iterable[Decision] = ()) -> None:
         self._entries: dict[tuple[bool, str], Entry] = {}  # by whether it is a constraint, and its name
         self._goals, self._constraints = Entries(), Entries()
         self._marks = Marks(self._goals)
@@ -74,6 +69,10 @@ class Ledger:
         self.replay(decisions)
 
     def replay(self, decisions: Iterable[Decision]) -> None:
+        """A cited message is as late as it was found to be when the event was recorded.
+
+        Its id cannot show that again: two machines that both add turns to a thread each number their own first.
+        """
         for decision in decisions:
             # An event that was sound when recorded may no longer be after a rewind.
             with suppress(RethreadError):
@@ -81,7 +80,7 @@ class Ledger:
                 is_first = decision.target not in self._replayed and decision.target not in recorded
                 self._replayed.add(decision.target)
                 applies_to, status = _TRANSITIONS[decision.kind]
-                is_checked = self._as_recorded and bool(decision.source_item)
+                is_checked = bool(decision.source_item)
                 if is_first and None not in applies_to:  # the events before it were forgotten
                     if decision.kind != "drop_constraint" and not is_checked:
                         self._check_order(replace(decision, kind="add_goal"), None)

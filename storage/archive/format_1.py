@@ -72,7 +72,8 @@ class _Upgrader:
                 line = replace(line, logical_time=place, twins=self._decision_times[line.thread_id, place])
                 self._decision_times[line.thread_id, place] += 1
                 after, source = self._up_to(line.thread_id, line.after_item), self._exactly(line.source_item or 0)
-                return replace(line, after=after, source=source, cites=self._citations(line.text))
+                turn = self._up_to(line.thread_id, line.after_item, inherited=False)
+                return replace(line, after=after, source=source, turn=turn, cites=self._citations(line.text))
             case BatchLine():
                 first, last = (self._up_to(line.thread_id, end) for end in (line.first_item, line.last_item))
                 return replace(line, first=first, last=last)

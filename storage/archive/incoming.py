@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..changes import LATEST_LOGICAL_TIME
 from ..forgetting.tombstones import Cutoffs, Source, Tombstones
-from ..records import LOCAL_OWNER, Abandoned, Thread, name_apart
+from ..records import LOCAL_OWNER, Thread, Window, name_apart
 from ..remotes import remote_of
 from ..store import Store
 from .lines import (
@@ -79,13 +79,21 @@ class IncomingThreads:
         return not await self._store.database.row(sql, line.owner, line.project, line.remote)
 
     async def rewind(self, incoming: Incoming, line: RewindLine) -> None:
-        """Lines from before this store's latest turns undo no rewind, and an export of that age adds none."""
-        thread, keys = await self.stored(incoming), line.keys
-        is_ahead = await self._lead(incoming, thread) > 0
-        if is_ahead or incoming.line.updated_at < thread.updated_at:
-            keys = [*keys, *await self._store.items.rewound_keys(thread.id)]
-        if self._is_sync or not is_ahead:
-            await self._store.ingest.set_rewound(thread, Abandoned(keys))
+        """Two stores' rewinds add up, unless a client has since told one of them which items are live."""
+        thread, set_at = await self.stored(incoming), incoming.line.live_items_set_at
+        if set_at == thread.live_items_set_at:
+            await self._store.ingest.set_rewound(thread, [*line.keys, *await self._store.items.rewound_keys(thread.id)])
+        elif set_at > thread.live_items_set_at:
+            await self._store.ingest.set_rewound(thread, line.keys)
+            await self._store.threads.save(replace(thread, live_items_set_at=set_at))
+
+    async def add_window(self, incoming: Incoming, window: Window) -> None:
+        """The thread is in it even if it has moved on here, or its next window would get the same number."""
+        thread = await self.stored(incoming)
+        await self._store.ingest.add_window(replace(window, thread_id=thread.id))
+        if window.number > thread.window:
+            await self._store.threads.save(replace(thread, window=window.number))
+        incoming.has_grown = True
 
     async def _lead(self, incoming: Incoming, thread: Thread) -> int:
         """Above 0 if the thread has items after the last that its line knows of, and below if more are to come."""

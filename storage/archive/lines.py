@@ -97,6 +97,7 @@ class WindowLine(Window, tag="window", frozen=True):
 class DecisionLine(Decision, tag="decision", frozen=True):
     after: Reference | None = None
     source: Reference | None = None
+    turn: Reference | None = None
     cites: Citations = {}
     twins: int = 0  # how many before it in its thread have its times, as a coarse clock gave them in format 1
 

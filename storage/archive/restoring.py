@@ -120,9 +120,8 @@ class Restorer:
                 await self._threads.rewind(incoming, line)
             case WindowLine() if incoming and incoming.thread_id:
                 after_item = await finder.boundary(incoming.line.owner, line.after_item, line.after)
-                window = replace(Window(**fields_for(Window, line)), thread_id=incoming.thread_id)
-                await self._store.ingest.add_window(replace(window, after_item=after_item))
-                incoming.has_grown = True
+                window = replace(Window(**fields_for(Window, line)), after_item=after_item)
+                await self._threads.add_window(incoming, window)
             case BatchLine() if self._is_sync and self._batch_keys >= self.restored.items:
                 pass  # each comes with an item, or these rows could grow without meeting a quota
             case BatchLine() if incoming and incoming.thread_id:
@@ -185,11 +184,14 @@ class Restorer:
         thread = await self._threads.stored(incoming)
         if await decisions.count_recorded_at(thread.id, line.logical_time, line.at) > line.twins:
             return
+        if line.source_item and not source:  # it still cites a message, under an id that opens nothing
+            source = line.source_item if finder.keeps_ids else await self._store.ingest.spare_id()
         decision = replace(
             Decision(**fields_for(Decision, line)),
             thread_id=thread.id,
             after_item=await finder.boundary(owner, line.after_item, line.after),
-            source_item=source or (line.source_item if finder.keeps_ids else None),
+            source_item=source,
+            turn_item=await finder.exactly(owner, line.turn),
             moved_ids=await finder.moved_ids(owner, line.cites),
         )
         await decisions.add(without_words(decision) if lost_source else decision)

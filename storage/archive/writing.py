@@ -96,6 +96,7 @@ class LineWriter:
             **fields_for(DecisionLine, decision) | flags,
             after=self._up_to(decision.thread_id, decision.after_item),
             source=self._exactly(decision.thread_id, decision.source_item or 0),
+            turn=self._exactly(decision.thread_id, decision.turn_item or 0),
             cites=self._citations(decision, f"{decision.target} {decision.text} {decision.source_words}"),
             twins=twins,
         )

@@ -30,7 +30,7 @@ SET_ASIDE = "".join(
 )
 
 _MOVE_THREADS = """INSERT INTO threads
-    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL, '', 0 FROM old_threads"""
+    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL, '', 0, 0 FROM old_threads"""
 _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
@@ -48,7 +48,8 @@ _MOVE_THE_REST = (
     "DROP INDEX items_by_time",
     # One that was recorded after the clock was set back keeps its place.
     f"""INSERT INTO decisions SELECT *, CASE max(at) OVER so_far WHEN at THEN at
-    ELSE max(at) OVER so_far + id * {TICK} END, 'thread', FALSE, NULL FROM old_decisions
+    ELSE max(at) OVER so_far + id * {TICK} END, 'thread', FALSE, NULL,
+    (SELECT max(id) FROM items WHERE thread_id = decision.thread_id AND id <= after_item) FROM old_decisions AS decision
     WINDOW so_far AS (PARTITION BY thread_id ORDER BY id) ORDER BY id""",
     "INSERT INTO batches SELECT * FROM old_batches",
     "INSERT INTO read_positions SELECT * FROM old_bookmarks",

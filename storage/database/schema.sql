@@ -41,6 +41,7 @@ CREATE TABLE threads (
     renamed_at DOUBLE,
     branch TEXT NOT NULL,
     rules_told INTEGER NOT NULL,
+    live_items_set_at DOUBLE NOT NULL,
     UNIQUE (owner, name)
 );
 CREATE INDEX threads_by_key ON threads (owner, key);
@@ -131,7 +132,8 @@ CREATE TABLE decisions (
     logical_time DOUBLE NOT NULL,
     scope TEXT NOT NULL,
     proposed BOOLEAN NOT NULL,
-    moved_ids TEXT
+    moved_ids TEXT,
+    turn_item INTEGER
 );
 CREATE INDEX decisions_by_thread ON decisions (thread_id);
 CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'project';
@@ -275,6 +277,10 @@ CREATE TRIGGER thread_linked AFTER UPDATE OF parent_id, parent_last_item, branch
 WHEN (new.parent_id, new.parent_last_item, new.branched_at) IS NOT (old.parent_id, old.parent_last_item, old.branched_at)
 BEGIN
     INSERT INTO changes (owner, thread_id, kind) VALUES (new.owner, new.id, 'parent');
+END;
+CREATE TRIGGER live_items_set AFTER UPDATE OF live_items_set_at ON threads
+WHEN new.live_items_set_at != old.live_items_set_at BEGIN
+    INSERT INTO changes (owner, thread_id, kind, first_id, last_id) VALUES (new.owner, new.id, 'rewind', 0, new.last_item);
 END;
 CREATE TRIGGER window_opened AFTER INSERT ON windows BEGIN
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)

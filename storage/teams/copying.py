@@ -131,6 +131,7 @@ class _Copier:
             is_described=True,
             key=self._keys[line.key],
             window=line.window,
+            live_items_set_at=line.live_items_set_at,
             last=self._reference(line.last),
             parent_id=line.parent_id,
             relation=line.relation,

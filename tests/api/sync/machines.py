@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import zstandard
 
+from rethread.api import Rethread
 from rethread.api.calls.access import Access
 from rethread.api.calls.request import Request as Caller
 from rethread.api.data.forgetting import forget
@@ -19,7 +20,7 @@ from rethread.api.tools.running import run_tool
 from rethread.api.window.ledgers import Ledgers
 from rethread.clients.base import Caller as Client
 from rethread.compaction.ledger.rules import rules_from
-from rethread.storage.records import Span
+from rethread.storage.records import NewItem, Span
 
 PROJECT = "/no/such/shop"
 
@@ -59,6 +60,20 @@ class Machine:
         await self.call("append_history", thread, messages=[{"role": "user", "content": text} for text in texts])
         return (await self.store.threads.named("local", thread)).last_item
 
+    def thread(self, name):
+        return Rethread(self.service).thread(name)
+
+    async def fork(self, parent, name, items_back=0):
+        """As capture does for a client's fork."""
+        store = self.store
+        async with store.transaction():
+            parent = await store.threads.named("local", parent)
+            ids = await store.database.rows("SELECT id FROM items WHERE thread_id = ? ORDER BY id DESC", parent.id)
+            fork = await store.threads.ensure("local", name, mode="fed", client="", project=parent.project)
+            fork.parent_id, fork.relation, fork.window = parent.id, "fork", parent.window
+            [fork.parent_last_item] = ids[items_back] if ids[items_back:] else [0]
+            await store.ingest.append(fork, store.packer.prepare([NewItem("user", "message", "Try another way")]))
+
     async def forget(self, **chosen):
         await forget(self.service, await choose(self.service, **chosen))
 
@@ -89,7 +104,9 @@ async def contents(store, owner="local"):
         items = [item async for item in store.forgetting.each_item([item_id for (item_id,) in ids])]
         notes = await store.forgetting.note_parts([thread.id])
         found[thread.key] = {
-            "items": sorted((item.text, bool(item.rewound)) for item in items),
+            "items": sorted((item.text, bool(item.rewound), item.window, item.kind) for item in items),
+            "windows": (thread.window, [window.number for window in await store.threads.windows(thread)]),
+            "past": [(span.thread.key, span.until) for span in await store.threads.lineage(thread)],
             # A project's note is numbered as it is read.
             "notes": sorted(
                 [

@@ -180,7 +180,7 @@ async def test_forgetting_a_project_spares_another_repository_at_the_same_path(e
     await bring(session.path, laptop.folder)
     await laptop.sync()
     [thread] = (await server.contents("ada")).values()
-    assert thread["items"] == [("Not read yet", False), ("Work on the blog", False)]
+    assert [text for text, *_ in thread["items"]] == ["Not read yet", "Work on the blog"]
 
 
 async def test_what_the_server_was_never_told_to_forget_stays_out_of_a_machine_that_joins_again(everyone):

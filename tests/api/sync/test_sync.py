@@ -194,7 +194,7 @@ async def test_owners_see_nothing_of_each_other_and_a_machine_that_left_can_join
 @pytest.mark.parametrize("seed", range(3))
 async def test_three_machines_converge_through_every_fault(tmp_path, seed):
     trial = Trial(seed)
-    assert await trial.run(tmp_path, steps=90, kills=8) == {}
+    assert await trial.run(tmp_path, steps=200, kills=8) == {}
     assert len(trial.faults) == 3
 
 

@@ -9,15 +9,18 @@ from functools import partial, partialmethod
 from unittest.mock import patch
 
 from rethread.api import RethreadError
-from rethread.api.projects.notes import write_project_note
+from rethread.api.projects.notes import delete_project_note, rename_project_note, write_project_note
 from rethread.api.projects.rules import add_rule, lift_rule, reword_rule, rules_of
 from rethread.api.sync.attempts import OfflineError
 from rethread.api.sync.machine import sync_once
 from rethread.api.sync.messages import encode
+from rethread.storage.archive.lines import CITING_KINDS
 
 from .machines import joined_machines, sync_all
 
 THREADS = ("shop", "blog", "api")
+_MOST_THREADS = 6
+_PROJECT_NOTES = ("setup.md", "ports.md")
 _WORD = re.compile(r"word\d+x")
 
 
@@ -33,6 +36,7 @@ class Trial:
         self.forgotten = set()
         self.at_risk = set()  # written to a thread that another machine was forgetting
         self.forgetting = {}  # for each forgotten thread, the machines that are yet to hear of it
+        self.threads = list(THREADS)  # and then their forks and continuations
         self.late = []
         self.machine = None
 
@@ -64,11 +68,13 @@ class Trial:
         return problems | ({"in force": [first, *others]} if any(one != first for one in others) else {})
 
     async def step(self, machines):
-        machine, chance, thread = self.machine, self.random.random(), self.random.choice(THREADS)
+        machine, chance, thread = self.machine, self.random.random(), self.random.choice(self.threads)
         word = f"word{len(self.words)}x"
-        if self.random.random() < 0.3:
+        if thread not in THREADS and not await machine.store.threads.named("local", thread):
+            thread = THREADS[0]
+        if self.random.random() < 0.5:
             with suppress(RethreadError):  # it does not apply to what is in force here
-                await self.decide(thread)
+                await self.random.choice([self.decide, self.reshape])(thread)
             await machine.in_force()  # so that later events meet a ledger that is already replayed
             return
         if chance < 0.45:
@@ -80,14 +86,40 @@ class Trial:
         if chance < 0.7:
             await machine.say(word, thread=thread)
         elif chance < 0.93:
-            path = self.random.choice(["plan.md", "log.md"])
+            path = self.path_in(thread)
             await machine.call("write_note", thread, path=path, text=f"{word}\n", append=self.random.random() < 0.6)
         else:
-            await machine.call("record_decision", thread, kind="add_goal", target=word)
+            await machine.call("record_decision", thread, kind="cancel_goal", target=word)
         self.words[word] = key = (await machine.store.threads.named("local", thread)).key
         for request, thread_key in self.forgetting.items():
             if thread_key == key and request not in await machine.store.links.forget_keys("local"):
                 self.at_risk.add(word)
+
+    def path_in(self, thread):
+        """Its own, since appending to an inherited note copies its words."""
+        return f"{thread}/{self.random.choice(['plan.md', 'log.md'])}"
+
+    async def reshape(self, name):
+        machine, new_name = self.machine, f"thread{len(self.threads)}"
+        if not await machine.store.threads.named("local", name):
+            return
+        match self.random.choice(["rewind"] * 4 + ["compact", "clear", "fork", "continue", "rename", "delete"]):
+            case "rewind":
+                await machine.thread(name).rewind(self.random.randint(1, 2))
+            case "compact":
+                await machine.thread(name).compact(summary="So far, so good.")
+            case "clear":
+                await machine.thread(name).clear()
+            case "rename":
+                await machine.call("write_note", name, path=self.path_in(name), rename_to=self.path_in(name))
+            case "delete":
+                await machine.call("write_note", name, path=self.path_in(name), delete=True)
+            case "fork" if len(self.threads) < _MOST_THREADS:
+                await machine.fork(name, new_name, self.random.randrange(3))
+                self.threads.append(new_name)
+            case "continue" if len(self.threads) < _MOST_THREADS:
+                await machine.call("thread_hint", new_name, continue_from=name)
+                self.threads.append(new_name)
 
     async def decide(self, thread):
         """On few names, so that the machines contradict each other."""
@@ -96,9 +128,17 @@ class Trial:
         match choice(["goal", "goal", "goal", "rule", "note"]):
             case "goal":
                 kind = choice(["add_goal", "cancel_goal", "restore_goal", "defer_goal", "complete_goal"])
-                await machine.call("record_decision", thread, kind=kind, target="cache", source=f"Cache {number}")
+                words = f"Bring back the cache, {number}"
+                cited = choice([{}, {"source": words}, {"source": await machine.say(words, thread=thread)}])
+                await machine.call("record_decision", thread, kind=kind, target="cache", **cited)
+            case "note" if number % 4 == 0:
+                await delete_project_note(project, choice(_PROJECT_NOTES))
+            case "note" if number % 4 == 1:
+                await rename_project_note(project, *self.random.sample(_PROJECT_NOTES, 2))
             case "note":
-                await write_project_note(project, "setup.md", f"Step {number}", append=choice([True, False]))
+                await write_project_note(
+                    project, choice(_PROJECT_NOTES), f"Step {number}", append=choice([True, False])
+                )
             case _ if rules and number % 3 == 1:
                 await lift_rule(project, rules[0].id)
             case _ if rules and number % 3 == 2:
@@ -116,9 +156,9 @@ class Trial:
             [request] = await machine.store.links.forget_keys("local") - before
             self.forgetting[request] = thread.key
             self.forgotten |= {word for word, key in self.words.items() if key == thread.key}
-        elif (item := await machine.store.items.get(thread.last_item)) and item.text in self.words:
+        elif (item := await machine.store.items.get(thread.last_item)) and item.role == "user":
             await machine.forget(items=(item.id,))
-            self.forgotten.add(item.text)
+            self.forgotten |= {item.text} & self.words.keys()
 
     async def sync_badly(self):
         machine = self.machine
@@ -157,12 +197,14 @@ class Trial:
         return reply
 
     def problems(self, stores):
-        found = Counter()
+        found, anywhere = Counter(), set(_WORD.findall(str(stores)))
+        # A forgetting takes the hints and summaries that follow the item, and each store has its own order.
+        for thread in (thread for store in stores for thread in store.values()):
+            thread["items"] = [item for item in thread["items"] if item[-1] not in CITING_KINDS]
         for thread in stores[0].values():
             once = {word for _, _, text in thread["notes"] for word in _WORD.findall(text)}
             found.update([*once, *_WORD.findall(str([thread["items"], thread["decisions"]]))])
             found.update(word for _, _, text in thread["notes"] for word in _repeated(text))
-        anywhere = set(_WORD.findall(str(stores)))
         problems = {
             "diverged": [place for place, store in enumerate(stores) if store != stores[0]],
             "lost": sorted(self.words.keys() - self.forgotten - self.at_risk - found.keys()),

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import get_args
 
 import pytest
@@ -53,10 +54,14 @@ def test_the_approach_that_was_replaced_does_not_read_as_current():
 )
 def test_without_a_later_user_message_no_series_of_events_revives_a_goal(attempts):
     events = [event("cancel_goal", source=10), *(event(*attempt, after_item=20) for attempt in attempts)]
-    ledger = Ledger(events)
+    ledger, recorded = Ledger(), []
+    for decision in events:
+        with suppress(RethreadError):
+            ledger.apply(decision)
+            recorded.append(decision)
     assert [entry.status for entry in ledger.entries() if not entry.is_constraint][-1:] == ["cancelled"]
     assert ledger.entries("active", "deferred", "done") == []
-    assert Ledger(events).entries() == ledger.entries()
+    assert Ledger(recorded).entries() == ledger.entries()
 
 
 def test_a_later_user_message_or_the_user_in_person_restores_a_goal():

@@ -1,0 +1,103 @@
+"""One thread, rewound and compacted on machines that are apart."""
+
+import pytest
+
+from rethread.storage.records import Abandoned
+
+from .machines import sync_all
+
+pytestmark = pytest.mark.usefixtures("in_step")
+
+
+@pytest.fixture
+async def in_step(everyone):
+    _, desk, laptop = everyone
+    await desk.say("Hello")
+    await sync_all(desk, laptop)
+
+
+async def decide(machine, kind, words, target="redis cache", thread="shop"):
+    source = await machine.say(words, thread=thread)
+    await machine.call("record_decision", thread, kind=kind, target=target, source=source)
+
+
+async def ledgers(everyone, thread="shop"):
+    """Of the server and each machine, once they are in step."""
+    await sync_all(*everyone[1:])
+    key = (await everyone[1].store.threads.named("local", thread)).key
+    found = [await one.in_force(owner) for one, owner in zip(everyone, ("ada", "local", "local"), strict=True)]
+    return [[entry[:2] for entry in by_thread[key]] for by_thread, *_ in found]
+
+
+async def rewound(everyone):
+    server, desk, laptop = everyone
+    await sync_all(desk, laptop)
+    assert await desk.contents() == await laptop.contents() == await server.contents("ada")
+    [thread] = (await desk.contents()).values()
+    return [text for text, is_rewound, *_ in thread["items"] if is_rewound]
+
+
+async def test_the_later_of_two_decisions_holds_everywhere_in_a_thread_with_a_rewind(everyone):
+    _, desk, laptop = everyone
+    await desk.say("A slip")
+    await desk.thread("shop").rewind()
+    await decide(desk, "add_goal", "Add a redis cache")
+    await decide(desk, "defer_goal", "Leave the redis cache for later")
+    await sync_all(desk, laptop)
+    await decide(desk, "cancel_goal", "Cancel the redis cache")
+    await decide(laptop, "restore_goal", "Bring back the redis cache")
+    assert await ledgers(everyone) == [[("redis cache", "active")]] * 3
+
+
+async def test_what_each_machine_rewinds_is_rewound_everywhere(everyone):
+    _, desk, laptop = everyone
+    await desk.say("cedar")
+    await desk.sync()
+    await desk.thread("shop").rewind()
+    await laptop.say("walnut")
+    await laptop.thread("shop").rewind(2)
+    assert await rewound(everyone) == ["Hello", "cedar", "walnut"]
+
+
+async def test_the_branch_that_a_chat_was_last_exported_on_is_the_live_one_everywhere(everyone):
+    _, desk, laptop = everyone
+    await desk.say("cedar", "walnut")
+    for machine, left in ((desk, "cedar"), (laptop, "walnut"), (desk, "cedar")):
+        await sync_all(desk, laptop)
+        async with machine.store.transaction():
+            thread = await machine.store.threads.named("local", "shop")
+            items = (await machine.store.items.get_many(range(9))).values()
+            await machine.store.ingest.append(thread, [Abandoned([one.key for one in items if one.text == left])])
+        assert await rewound(everyone) == [left]
+
+
+async def test_a_fork_has_the_same_ledger_everywhere_though_its_parent_was_written_apart(everyone):
+    _, desk, laptop = everyone
+    await decide(laptop, "cancel_goal", "Cancel the redis cache")
+    await desk.say("Meanwhile")
+    await desk.fork("shop", "twig")
+    assert await ledgers(everyone, "twig") == [[("redis cache", "cancelled")]] * 3
+
+
+@pytest.mark.parametrize("cites", [True, False])
+@pytest.mark.parametrize("is_rewound", [True, False])
+async def test_forgetting_a_turn_leaves_its_goal_as_it_stood_where_it_was_forgotten(everyone, cites, is_rewound):
+    _, desk, laptop = everyone
+    await desk.say("A slip")
+    await desk.thread("shop").rewind()
+    turn = await desk.say("Add a redis cache")
+    await desk.call("record_decision", kind="add_goal", target="caching layer", **({"source": turn} if cites else {}))
+    await sync_all(desk, laptop)
+    await (desk if is_rewound else laptop).thread("shop").rewind()
+    await desk.forget(items=(turn,))
+    assert await ledgers(everyone) == [[] if is_rewound else [("caching layer", "active")]] * 3
+
+
+async def test_a_thread_that_was_cleared_elsewhere_can_be_cleared_again(everyone):
+    _, desk, laptop = everyone
+    await desk.thread("shop").clear()
+    await laptop.say("Meanwhile")
+    await sync_all(laptop, desk)
+    await laptop.thread("shop").compact(summary="So far, so good.")
+    assert "So far, so good." in str(await laptop.thread("shop").messages())
+    assert [window.number for window in await laptop.store.threads.windows(*await laptop.store.threads.all())] == [2, 3]
