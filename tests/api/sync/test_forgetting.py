@@ -37,6 +37,8 @@ async def test_forgetting_reaches_a_machine_that_was_offline_and_nothing_brings_
     await sync_all(desk, laptop)
     assert all([await holds_word(machine) for machine in everyone])
     backup = await export(tmp_path / "old.jsonl", folder=desk.folder)
+    if what != "item":  # more of it, which only the laptop has
+        await laptop.call("write_note", session.name, path=f"{WORD}.md", text=f"Still {WORD}")
     cutoff = "now" if what == "all" else time.strftime("%Y-%m-%dT%H:%M:%S", time.localtime(time.time() + 2))
     chosen = {
         "item": {"items": (2,)},
@@ -44,8 +46,6 @@ async def test_forgetting_reaches_a_machine_that_was_offline_and_nothing_brings_
         "thread": {"thread": session.name},
         "project": {"folder": tmp_path},
     }.get(what, {"before": cutoff})
-    if what != "item":  # more of it, which only the laptop has
-        await laptop.call("write_note", session.name, path=f"{WORD}.md", text=f"Still {WORD}")
     with clock_moved(3):
         found = await preview(desk.service, await choose(desk.service, **chosen), Quotes())
         await desk.forget(**chosen)

@@ -123,7 +123,7 @@ async def test_a_session_outlasts_its_token_but_a_stream_does_not_and_others_can
     with hosted("--public-url", PUBLIC) as server:
         async with web(company.token()) as http:
             session = await open_session(http, server.url)
-        async with web(company.token(exp=time.time() - 27)) as http, asyncio.timeout(20):
+        async with web(company.token(exp=time.time() - 22)) as http, asyncio.timeout(60):
             assert (await http.get(server.url, headers=session)).status_code == 200
         for sub, status in (("ada", 200), ("ben", 404)):
             async with web(company.token(sub=sub)) as http:

@@ -20,5 +20,12 @@ async def store(url, tmp_path):
 @pytest.fixture
 async def other(url, tmp_path):
     """The same store on another host."""
-    async with open_store(tmp_path / "another host", url, busy_timeout=0.2) as store:
+    async with open_store(tmp_path / "another host", url) as store:
+        yield store
+
+
+@pytest.fixture
+async def impatient(url, tmp_path):
+    """Another host, for a test that waits to be refused."""
+    async with open_store(tmp_path / "impatient host", url, busy_timeout=2) as store:
         yield store

@@ -151,14 +151,14 @@ async def test_a_server_says_that_the_database_is_away_and_recovers_by_itself(po
     assert PASSWORD not in "".join(server.log)
 
 
-async def test_a_full_pool_refuses_a_write_for_now_and_still_reads(other):
+async def test_a_full_pool_refuses_a_write_for_now_and_still_reads(impatient):
     async with AsyncExitStack() as stack:
         for number in range(WRITERS):
-            await stack.enter_async_context(uncommitted(other, f"owner {number}"))
+            await stack.enter_async_context(uncommitted(impatient, f"owner {number}"))
         with pytest.raises(BusyError, match="connections are busy"):
-            await add(other, "ada", "no room")
-        assert await count_items(other) == 0
-    await add(other, "ada", "room")
+            await add(impatient, "ada", "no room")
+        assert await count_items(impatient) == 0
+    await add(impatient, "ada", "room")
 
 
 async def test_a_cancelled_write_leaves_no_lock_and_no_row(store, other):

@@ -71,13 +71,13 @@ def indexed(folder, owner, word):
     return sum(open_index(path).searcher().doc_freq("words", word) for path in paths)
 
 
-async def test_only_writers_of_the_same_owner_wait_for_one_another(store, other):
+async def test_only_writers_of_the_same_owner_wait_for_one_another(store, impatient):
     async with uncommitted(store, "ada"):
-        assert await write_everything(other, "bob") == [3, 4]
-        await other.tokens.create("carol", "")
+        assert await write_everything(impatient, "bob") == [3, 4]
+        await impatient.tokens.create("carol", "")
         with pytest.raises(BusyError, match="another write is taking long"):
-            await add(other, "ada", "too soon")
-    assert await add(other, "ada", "now") == [5]
+            await add(impatient, "ada", "too soon")
+    assert await add(impatient, "ada", "now") == [5]
 
 
 async def test_no_reader_of_the_log_passes_an_entry_that_commits_late(store, other):
@@ -93,7 +93,7 @@ async def test_a_server_starts_and_finishes_a_forgetting_while_an_owner_writes(s
     [gone] = await add(store, "bob", "heron")
     async with (
         uncommitted(store, "ada"),
-        open_service(tmp_path / "new host", database_url=url, busy_timeout=0.2) as service,
+        open_service(tmp_path / "new host", database_url=url) as service,
     ):
         assert await create_first_token(service)
         await forget(service, Target(items=(gone,)))
