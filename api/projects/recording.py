@@ -62,6 +62,7 @@ async def record_rule(call: Call, kind: DecisionKind, target: str, text: str, so
         words, message = await _users_words(call, message, text, source)
         if is_plain_rule(words, message.text):
             return await _set(project, call, rules, target, words, message)
+        await _check_not_ended(call, rules, words, message)
         return Recorded(await _propose(project, root, rules, target, words, message.id), may_ask=True)
 
 
@@ -121,10 +122,7 @@ async def _set(project: Project, call: Call, rules: list[Rule], name: str, text:
     same = with_text(rules, text)
     if same and same.status == "binding":
         return Recorded(same)
-    for rule in rules:
-        ended = [one.text for one in rule.events if one.text and (rule.status == "lifted" or one.text != rule.text)]
-        if any(quotes(text, old) or quotes(old, text) for old in ended):
-            await _check_later(call, rule, message)
+    await _check_not_ended(call, rules, text, message)
     binding = (rule for rule in rules if rule.status == "binding")
     related = [rule for rule in binding if rule.id == name or has_all(f"{rule.name} {rule.text}", stems(name))]
     replaced = [rule for rule in related if is_replaced_by(text, rule) and await _is_later(call, rule, message)]
@@ -156,6 +154,14 @@ async def _check_lifting(call: Call, rule: Rule, target: str, message: Item | No
             f'the work in hand needs no record. Else ask the user: Shall I lift the rule "{rule.text}"? '
             "If they agree, give their answer as `source`."
         )
+
+
+async def _check_not_ended(call: Call, rules: list[Rule], text: str, message: Item) -> None:
+    """Words that were lifted, declined or replaced come back only by a later message."""
+    for rule in rules:
+        ended = [one.text for one in rule.events if one.text and (rule.status == "lifted" or one.text != rule.text)]
+        if any(quotes(text, old) or quotes(old, text) for old in ended):
+            await _check_later(call, rule, message)
 
 
 async def _check_later(call: Call, rule: Rule, message: Item) -> None:

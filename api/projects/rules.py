@@ -1,5 +1,6 @@
 """Reading a project's rules, and changing them in person. `recording.py` has what an agent may do."""
 
+import re
 import secrets
 import time
 from typing import Any
@@ -8,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ...compaction.ledger.rules import Rule, RuleStatus, rule_meant, rules_from
-from ...compaction.ledger.words import quotes, stems
+from ...compaction.ledger.words import stems
 from ...storage.errors import RethreadError, StaleError
 from ...storage.records import Decision, DecisionKind, Thread
 from ..history.threads import ThreadView, threads_by_id
@@ -16,6 +17,8 @@ from ..teams.rules import offered_rules
 from .project import Project
 
 MOST_RULE_CHARACTERS = 500
+
+_PUNCTUATION = re.compile(r"""[-.,;:!?"'`“”‘’。，；：！？]""")
 
 
 class RuleView(Struct, frozen=True):
@@ -68,10 +71,8 @@ async def view_rules(project: Project, *statuses: RuleStatus) -> list[RuleView]:
 async def add_rule(project: Project, text: str) -> Rule:
     text = rule_text(project, text)
     async with project.writing() as thread:
-        same = with_text(await rules_of(project), text)
-        if same and same.status == "binding":
-            raise StaleError(f"Rule {same.id} says that already.")
-        return await record(project, thread, "update_constraint", same, text=text, by_user=True)
+        _check_is_new(rules := await rules_of(project), text)
+        return await record(project, thread, "update_constraint", with_text(rules, text), text=text, by_user=True)
 
 
 async def accept_rule(project: Project, which: str, *, seen: int | None = None) -> Rule:
@@ -109,9 +110,11 @@ async def _change(
     proposed: bool = False,
 ) -> Rule:
     async with project.writing() as thread:
-        rule = rule_meant(await rules_and_offers(project), which)
+        rule = rule_meant(rules := await rules_and_offers(project), which)
         if rule.status not in allowed or seen not in (None, len(rule.events)) or text == rule.text:
             raise StaleError(f"Nothing changed, because rule {rule.id} is {rule.status} by now: {rule.text!r}")
+        if text:
+            _check_is_new([other for other in rules if other is not rule], text)
         if rule.is_offer:
             rule = await _take_offer(project, thread, rule)
         if rule.author and kind == "update_constraint":
@@ -144,8 +147,17 @@ def rule_text(project: Project, text: str) -> str:
 
 
 def with_text(rules: list[Rule], text: str) -> Rule | None:
-    """Whatever its case and punctuation."""
-    return next((rule for rule in rules if quotes(rule.text, text) and quotes(text, rule.text)), None)
+    """Whatever its case and punctuation. Symbols count, as in "C++" and "< 80%"."""
+    return next((rule for rule in rules if _bare_words(rule.text) == _bare_words(text)), None)
+
+
+def _bare_words(text: str) -> list[str]:
+    return _PUNCTUATION.sub(" ", text.casefold()).split()
+
+
+def _check_is_new(rules: list[Rule], text: str) -> None:
+    if same := with_text([rule for rule in rules if rule.status == "binding"], text):
+        raise StaleError(f"Rule {same.id} says that already.")
 
 
 async def record(project: Project, thread: Thread, kind: DecisionKind, rule: Rule | None, **fields: Any) -> Rule:

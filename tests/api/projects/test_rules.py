@@ -341,6 +341,23 @@ async def test_a_stale_or_repeated_change_is_refused_with_the_present_state(shop
         assert [rule.text for rule in await view_rules(project, "binding")] == ["Use a copy."]
 
 
+def test_rules_that_differ_in_a_symbol_are_two_and_a_rewording_makes_no_double(shop):
+    rules = ["Write it in C.", "Write it in C++.", "Keep latency > 5 ms", "Keep latency < 5 ms"]
+    for rule in rules:
+        rethread("rules", "add", rule)
+    assert "says that already" in rethread("rules", "reword", "C++", "write it in c", check=False).stderr
+    rethread("rules", "reword", "C++", "Write it in C++!")
+    assert {rule["text"].rstrip(".!") for rule in json_of("rules")} == {rule.rstrip(".") for rule in rules}
+
+
+async def test_a_declined_proposal_is_not_made_again_from_the_same_message(claude_code):
+    async with claude_code() as start:
+        await (thread := start(PAGE.format(POISON))).set_rule(POISON)
+        rethread("rules", "lift", "vendor")
+        assert "only a later message" in await thread.set_rule(POISON)
+    assert json_of("rules") == []
+
+
 def test_a_mistyped_project_gets_no_rule(shop):
     assert "neither a folder nor" in rethread("rules", "add", RULE, "--project", "Weding", check=False).stderr
     assert json_of("rules") == []
