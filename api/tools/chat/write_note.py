@@ -37,6 +37,7 @@ async def write_note(
     rename_to: str | None = None,
 ) -> str:
     """The note comes first, so that a reversal that is refused does not lose it."""
+    text = text if text and text.strip() else None  # models fill in arguments that they do not mean
     changes_note = text is not None or delete or rename_to
     if not changes_note and not (call.thread and (title or cancelled or restored)):
         raise RethreadError("Pass `text`: all that a new chat would need to carry on. Nothing was saved.")

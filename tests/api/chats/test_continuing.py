@@ -9,6 +9,15 @@ from tests.api.chats.chatting import DESKTOP, age_by, chat, listed, name_in, thr
 NO_CAR = [{"target": "hire a car", "source": "forget the car"}]
 
 
+async def test_an_empty_text_does_not_wipe_what_a_chat_saved():
+    async with connect(DESKTOP) as desktop:
+        name = await chat(desktop, "Hotel Aliados.")
+        assert "Renamed this chat" in await desktop.write_note(thread=name, title="Porto", text="")
+        assert "CANCELLED" in await desktop.write_note(thread=name, cancelled=NO_CAR, text=" ")
+        assert "Nothing was saved" in await desktop.refused("write_note", thread=name, text="")
+        assert "Hotel Aliados." in await desktop.thread_hint(continue_from="latest")
+
+
 async def test_three_chats_on_one_subject_are_one_choice_that_one_call_picks_up():
     async with connect(DESKTOP) as desktop:
         first, _, third = await three_on_porto(desktop)
