@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..storage.records import Thread
-from .hint import HintFacts, called_off_section, checkpoint_section, project_notes_section, rules_section
+from .hint import CHECKPOINT, HintFacts, called_off_section, checkpoint_section, project_notes_section, rules_section
 from .ledger.rules import Rule
 from .recap.steps import Called, Ended, Said
 from .text import age, byte_length, inert, shorten, show_call
@@ -68,9 +68,14 @@ def _closing(facts: OpenerFacts) -> str:
         name = facts.cleared and facts.cleared.name
         call = show_call("read_history", thread=name) if name else show_call("list_history", scope="project")
         return f"The user cleared the conversation before this one. Only if asked about it, use {call}"
-    if facts.threads:
-        return f"If asked about the first of these: {show_call('read_history', thread=facts.threads[0].thread.name)}"
-    return ""
+    if not facts.threads:
+        return ""
+    first = facts.threads[0]
+    call = show_call("read_history", thread=first.thread.name)
+    if first.thread.mode == "chat" and first.checkpoint:  # it has no turns to read
+        path = CHECKPOINT if first.checkpoint.path == CHECKPOINT else None  # another may be too long to fit
+        call = show_call("read_note", path=path, thread=first.thread.name)
+    return f"If asked about the first of these: {call}"
 
 
 def _threads(facts: OpenerFacts, room: int) -> str:

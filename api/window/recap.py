@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...compaction.recap.conversation import RECAP_MARK, Conversation
 from ...compaction.recap.selection import Recap
-from ...compaction.text import byte_length, inert, shorten
+from ...compaction.text import byte_length, inert, shorten, show_call
 from ...storage.errors import RethreadError
 from ...storage.items import Selection
 from ...storage.records import Thread
@@ -29,7 +29,8 @@ async def recap_of(call: Call, max_bytes: int, window: int | None = None) -> tup
     recap = conversation.recap(max_bytes - byte_length(heading), quotes_output=True)
     if recap.lines:
         return heading + recap.text, recap
-    absence = "Nothing was said in it." if window else "No turns are stored. read_note() lists the notes."
+    listing = show_call("read_note", thread=thread.name)
+    absence = "Nothing was said in it." if window else f"No turns are stored. {listing} lists the notes."
     return f'{RECAP_MARK} Thread "{inert(thread.name)}". {absence}', recap
 
 

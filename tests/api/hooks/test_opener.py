@@ -116,6 +116,18 @@ async def test_what_a_model_appended_is_never_given_as_the_users_words(shop):
     assert "upload" not in opener
 
 
+async def test_after_a_chat_the_call_gives_all_that_it_saved(shop):
+    rethread("rules", "add", RULE)
+    state = f"Pricing. {'A detail. ' * 100}VAT is 23%. {'A detail. ' * 100}"
+    async with connect(DESKTOP) as desktop, connect("claude-code") as agent:
+        chat = name_in(await desktop.thread_hint(project="shop"))
+        await desktop.write_note(thread=chat, text=state)
+        opener = await prompt(agent, session := conversation(shop))
+        tool, arguments = parse_call(opener.rpartition("these: ")[2])
+        assert state in await agent.given(session.calling()).call(tool, **arguments)
+        assert f'read_note(thread="{chat}")' in await agent.given(session.calling()).read_history(thread=chat)
+
+
 async def test_a_chat_comes_after_the_coding_and_a_notes_path_cannot_speak(shop):
     conversation(shop, "Paint the fence.", "It is green.", branch="fence")
     rethread("import")
