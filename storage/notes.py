@@ -119,6 +119,11 @@ class Notes:
         )
         return "".join(unpack(body) for (body,) in rows)[-characters:]
 
+    async def mark_secret_tails(self, tails: dict[Note, int]) -> None:
+        """So many characters at the end of each version's own text never leave the store."""
+        sql = "UPDATE notes SET secret_tail = max(secret_tail, ?) WHERE id = ?"
+        await self._db.write_many(sql, [(characters, note.id) for note, characters in tails.items()])
+
     async def next_version(self, thread: Thread, path: str) -> Note:
         """One that is written now, for `add` to number and store."""
         when = {"at": time.time(), "logical_time": await self._log.now(), "after_item": thread.last_item}

@@ -11,6 +11,7 @@ from .database import IN_LIST, Database, as_json
 from .items import Selection
 from .reach import Reach, in_same_project
 from .records import CLEARED, LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
+from .redaction import redact
 from .remotes import remote_of
 from .teams.names import TEAM, check_own
 
@@ -22,10 +23,12 @@ _IS_LISTED = f"""{_HOLDS_SOMETHING} AND (coalesce(relation, '') != 'subagent' OR
 ))"""
 _SOURCE = "coalesce(nullif(client, ''), mode)"  # a thread of no known client goes by its mode
 _TITLE_LENGTH = 80
+_READ_FOR_A_TITLE = 1000
 
 
 def title_from(text: str) -> str | None:
-    title = " ".join(text[: 4 * _TITLE_LENGTH].split()).lstrip("# ")
+    """Without secrets whatever the setting, since a piece of one could not be told later."""
+    title = " ".join(redact(text[:_READ_FOR_A_TITLE])[0][: 4 * _TITLE_LENGTH].split()).lstrip("# ")
     return (title if len(title) <= _TITLE_LENGTH else title[: _TITLE_LENGTH - 1] + "…") or None
 
 

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import Removal
-from ...storage.redaction import redact, redact_across
+from ...storage.redaction import EDGE_CHARACTERS, completes_secret, redact, redact_across
+from ...storage.store import Store
 from ..calls.call import Call
-from ..sync.membership import has_joined
-from .forget_requests import request_clearing
+from .forget_requests import request_clearing, travelling
+from .quotes import length_kept
 
-_EDGE_CHARACTERS = 4000
 _SHORTEST_TELLING_PIECE = 8  # a shorter one turns up elsewhere by chance
 _REWRITES_AN_HOUR = 3
 
@@ -19,42 +19,50 @@ _REWRITES_AN_HOUR = 3
 async def clear_split_secret(call: Call, path: str, text: str) -> tuple[str, int, bool]:
     """What is left of the text to append, the number of secrets that it completes, and whether to wipe the files.
 
-    A store that keeps secrets clears only the other machines, which may have been sent the first piece.
+    A store that keeps secrets keeps the first piece from leaving, and clears the machines that it has reached.
     """
     store = call.store
-    if not store.packer.redacts and not has_joined(store.folder):
-        return text, 0, False
     rest, completed, removal = await _find(call, path, text if store.packer.redacts else redact(text)[0])
-    if removal:
-        await request_clearing(store, [span.thread for span in call.lineage], removal)
+    if not removal:
+        return (rest, completed, False) if store.packer.redacts else (text, 0, False)
+    if store.packer.redacts or call.access.owner in await travelling(store):
+        _allow_rewrite(call)
+    await request_clearing(store, [span.thread for span in call.lineage], removal)
     if not store.packer.redacts:
-        for thread in removal.titled if removal else ():  # a title leaves again with every batch
-            await store.threads.save(replace(thread, title=path))
+        await _hold_back(store, path, removal)
         return text, 0, False
-    if removal:
-        await store.forgetting.remove(removal)
-    return rest, completed, removal is not None
+    await store.forgetting.remove(removal)
+    return rest, completed, True
+
+
+async def _hold_back(store: Store, path: str, removal: Removal) -> None:
+    tails = {}
+    for note, left in removal.cut_notes.items():
+        part, _ = redact(await store.notes.text(replace(note, base=note.version)))
+        tails[note] = len(part) - length_kept(part, left)
+    await store.notes.mark_secret_tails(tails)
+    for thread in removal.titled:
+        await store.threads.save(replace(thread, title=path))
 
 
 async def _find(call: Call, path: str, text: str) -> tuple[str, int, Removal | None]:
     store = call.store
     note = await store.notes.find(call.lineage, path)
-    if not note or not redact_across([await store.notes.tail(note, _EDGE_CHARACTERS), text[:_EDGE_CHARACTERS]])[1]:
+    if not note or not completes_secret(await store.notes.tail(note, EDGE_CHARACTERS), text):
         return text, 0, None
     thread_ids = [span.thread.id for span in call.lineage]
     stored = await store.forgetting.note_parts(thread_ids)
-    versions = {one: part for one, part in stored if (one.scope, one.path) == ("thread", path)}
+    versions = {one: part if store.packer.redacts else redact(part)[0] for one, part in stored if one.scope == "thread"}
     joined = {
-        one: part if store.packer.redacts else redact(part)[0]
+        one: part
         for one, part in versions.items()
-        if (one.thread_id, one.base) == (note.thread_id, note.base) and one.version <= note.version
+        if (one.thread_id, one.path, one.base) == (note.thread_id, path, note.base) and one.version <= note.version
     }
     (*parts, rest), secrets = redact_across([*joined.values(), text])
     cut = {one: part for one, part in zip(joined, parts, strict=True) if part != joined[one]}
     if not cut or (rest == text and not store.packer.redacts):  # there, one that an earlier append completed stays
         return rest, len(secrets), None
-    _allow_rewrite(call)
-    # An older version may end the same way, and a title, a hint or a call may quote it.
+    # An older version, or the note before a renaming, may end the same way, and a title, a hint or a call may quote it.
     telling = [piece for pieces in secrets for piece in pieces if len(piece) >= _SHORTEST_TELLING_PIECE]
     for secret in map("".join, secrets):
         for one, part in versions.items():

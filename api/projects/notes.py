@@ -12,7 +12,7 @@ from ...storage.errors import RethreadError, StaleError
 from ...storage.notes import MAX_NOTE_BYTES, note_too_large
 from ...storage.projects.note_log import NoteLog
 from ...storage.records import Note, NoteAction, Thread, moved_ids_notice
-from ...storage.redaction import redact_across
+from ...storage.redaction import completes_secret
 from ...storage.teams.names import author_of, check_own
 from ..calls.access import Access
 from ..history.note_diff import differences
@@ -20,7 +20,6 @@ from ..history.notes import Change, Edit, appended_since, check_version, path_ta
 from ..names import check_path
 from .project import Project
 
-_EDGE_CHARACTERS = 4000
 _MOVED_IDS_SHOWN = 10
 
 
@@ -225,8 +224,9 @@ async def _check_seen(project: Project, thread: Thread, log: NoteLog, path: str,
 async def _check_appending(project: Project, path: str, parts: list[Note], text: str) -> None:
     if (size := sum(part.size for part in parts) + byte_length(text)) > MAX_NOTE_BYTES:
         raise note_too_large(path, size)
-    edges = [(await project.rows.text(parts[-1:]))[-_EDGE_CHARACTERS:], text[:_EDGE_CHARACTERS]]
-    if project.access.store.packer.redacts and redact_across(edges)[1]:
+    if completes_secret(
+        await project.rows.text(parts[-1:]), text
+    ):  # also with `redact = false`, since it may be synced
         raise RethreadError(
             "Nothing was appended: the text would complete a secret that the note ends with. "
             "Leave the secret out, or start the text with a new line."

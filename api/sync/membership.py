@@ -59,7 +59,8 @@ class Choice:
 
     def __init__(self, folder: Path, projects: list[str] | None = None) -> None:
         self._projects = projects
-        self._exclude = load_settings(folder).privacy.exclude  # read anew: a server outlives a change of settings
+        privacy = load_settings(folder).privacy  # read anew: a server outlives a change of settings
+        self._exclude, self.keeps_secrets = privacy.exclude, not privacy.redact
         self._excluded: dict[str, bool] = {}
 
     def excludes(self, project: str) -> bool:

@@ -132,7 +132,7 @@ RecordLine = ItemLine | NoteLine | WindowLine | DecisionLine | RewindLine | Batc
 Line = Header | ThreadLine | RecordLine | TombstoneLine | End
 
 _TEXTS: dict[type, tuple[str, ...]] = {
-    ThreadLine: ("title",),
+    ThreadLine: ("title", "branch"),
     ItemLine: ("text", "tool", "call_id"),
     NoteLine: ("path", "renamed_from", "text"),
     DecisionLine: ("target", "text", "source_words", "short_name"),

@@ -1,26 +1,21 @@
 """Reading the log for sync, a batch at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 
-from msgspec import DecodeError, Struct, msgpack
-from msgspec.structs import replace
+from msgspec import Struct
 
-from ..bodies import unpack
 from ..changes import RUN_BYTES, Change, Position
 from ..records import Item, Note, Thread, columns
-from ..redaction import redact, redact_across, redact_value
 from ..store import Store
-from .lines import BATCH_LINES, Line, NoteLine, RecordLine, redacted
+from ..teams.names import TEAM
+from .lines import BATCH_LINES, Line, NoteLine, RecordLine
 from .links import END, UNSENT
+from .secrets import records_to_leave, redact_split_secrets, thread_to_leave
 from .snapshot import Snapshot, open_snapshot
 from .writing import Record
 
 _COUNT = f"""SELECT thread_id, sum(CASE kind WHEN 'items' THEN last_id - first_id + 1 ELSE 1 END)
     FROM {UNSENT} GROUP BY thread_id"""
-_PARTS = """SELECT version, body FROM notes
-    WHERE thread_id = ? AND scope = 'thread' AND path = ? AND base = ? AND version BETWEEN ? AND ? ORDER BY version"""
-
-_VERSIONS_AROUND = 100  # of a note, in which the rest of a secret is looked for
 
 
 class Outgoing(Struct):
@@ -34,8 +29,16 @@ class Outgoing(Struct):
 
 class Outbox:
     def __init__(
-        self, store: Store, owner: str, link: int, may_leave: Callable[[Thread], bool] = lambda _: True
+        self,
+        store: Store,
+        owner: str,
+        link: int,
+        may_leave: Callable[[Thread], bool] = lambda _: True,
+        *,
+        keeps_secrets: bool = False,
     ) -> None:
+        """`keeps_secrets` is for when another process of the store does. A team's copies were made without any."""
+        self._keeps_secrets = (keeps_secrets or not store.packer.redacts) and not owner.startswith(TEAM)
         self._database = store.database
         self._owner = owner
         self._link = link
@@ -57,8 +60,8 @@ class Outbox:
         records: list[RecordLine] = []
         notes: list[tuple[Note, NoteLine]] = []
         kinds: dict[int, set[str]] = {}  # of each thread's changes
-        sql = f"SELECT {columns(Change)} FROM {UNSENT} ORDER BY id LIMIT {BATCH_LINES + 1}"
-        for number, row in enumerate(snapshot.rows(sql, self._owner, start, end, self._link)):
+        sql = f"SELECT link, {columns(Change)} FROM {UNSENT} ORDER BY id LIMIT {BATCH_LINES + 1}"
+        for number, (came_by, *row) in enumerate(snapshot.rows(sql, self._owner, start, end, self._link)):
             if size > RUN_BYTES or max(number, len(records)) >= BATCH_LINES:
                 outgoing.has_more = True
                 break
@@ -70,7 +73,8 @@ class Outbox:
                 continue
             kinds.setdefault(thread.id, set()).add(change.kind)
             added = snapshot.added_by(change)
-            records += _fit_to_leave(added, list(map(writer.record_line, added)))
+            lines = list(map(writer.record_line, added))
+            records += records_to_leave(added, lines, keeps_secrets=self._keeps_secrets and not came_by)
             if added and isinstance(added[-1], Note) and isinstance(records[-1], NoteLine):
                 notes.append((added[-1], records[-1]))
             outgoing.records += len(added) * (change.kind != "window")
@@ -80,7 +84,7 @@ class Outbox:
         else:
             last = "SELECT id FROM changes WHERE owner = ? AND id <= ? ORDER BY id DESC LIMIT 1"
             outgoing.end = max([start, *(last_id for (last_id,) in snapshot.rows(last, self._owner, end))])
-        _redact_split_secrets(snapshot, notes)
+        redact_split_secrets(snapshot, notes)
         threads = {thread_id: writer.thread_line(thread_id) for thread_id in kinds}
         for line in list(threads.values()):
             line.is_described = "thread" in kinds[line.id]
@@ -88,7 +92,8 @@ class Outbox:
                 threads[line.parent_id] = writer.thread_line(line.parent_id)
         rewinds = [writer.rewind_line(thread_id) for thread_id in kinds if "rewind" in kinds[thread_id]]
         outgoing.thread_ids = sorted(threads)
-        outgoing.lines = [*(redacted(threads[one]) for one in outgoing.thread_ids), *records, *rewinds]
+        described = (thread_to_leave(threads[one], keeps_secrets=self._keeps_secrets) for one in outgoing.thread_ids)
+        outgoing.lines = [*described, *records, *rewinds]
         return outgoing
 
 
@@ -96,35 +101,3 @@ def _size(record: Record) -> int:
     if isinstance(record, Item):
         return record.size + len(record.provider_fields or b"")
     return record.size if isinstance(record, Note) else 0
-
-
-def _fit_to_leave(records: Sequence[Record], lines: list[RecordLine]) -> list[RecordLine]:
-    """Without secrets. Provider fields point into a run's texts and may seal them, so they go only if none had one."""
-    clean = list(map(redacted, lines))
-    fields = [record.provider_fields for record in records if isinstance(record, Item)]
-    if any(fields) and clean == lines and not any(map(_holds_secret, fields)):
-        return [replace(line, provider_fields=own) for line, own in zip(clean, fields, strict=True)]
-    return clean
-
-
-def _redact_split_secrets(snapshot: Snapshot, notes: Iterable[tuple[Note, NoteLine]]) -> None:
-    """Each line has only what its version appended, and a store that keeps secrets may hold one across several."""
-    texts: dict[tuple[int, str, int], dict[int, NoteLine]] = {}
-    for note, line in notes:
-        if note.scope == "thread":  # a part of a project's note starts a line
-            texts.setdefault((note.thread_id, note.path, note.base), {})[note.version] = line
-    for text, lines in texts.items():
-        rows = snapshot.rows(_PARTS, *text, min(lines) - _VERSIONS_AROUND, max(lines) + _VERSIONS_AROUND)
-        if len(rows) > 1:
-            parts, _ = redact_across([redact(unpack(body))[0] for _, body in rows])
-            for (version, _), part in zip(rows, parts, strict=True):
-                if version in lines:
-                    lines[version].text = part
-
-
-def _holds_secret(provider_fields: bytes | None) -> bool:
-    try:
-        values = msgpack.decode(provider_fields) if provider_fields else None
-        return redact_value(values) != values
-    except (DecodeError, RecursionError):
-        return True

@@ -44,7 +44,7 @@ _MOVE_THE_REST = (
         SELECT id FROM items WHERE thread_id = note.thread_id AND at <= note.at ORDER BY at DESC, id DESC LIMIT 1
     ), 0), '{}', 'thread', CASE base WHEN version THEN 'write' ELSE 'append' END, coalesce((
         SELECT at FROM old_notes WHERE thread_id = note.thread_id AND path = note.path AND version = note.version - 1
-    ), 0), '', FALSE, version, body FROM old_notes AS note ORDER BY id""",
+    ), 0), '', FALSE, version, body, 0 FROM old_notes AS note ORDER BY id""",
     "DROP INDEX items_by_time",
     # One that was recorded after the clock was set back keeps its place.
     f"""INSERT INTO decisions SELECT *, CASE max(at) OVER so_far WHEN at THEN at

@@ -112,6 +112,7 @@ CREATE TABLE notes (
     by_user BOOLEAN NOT NULL,
     written_as INTEGER NOT NULL,
     body BLOB NOT NULL,
+    secret_tail INTEGER NOT NULL DEFAULT 0, -- characters at its end that began a secret, in a store that keeps those
     UNIQUE (thread_id, scope, path, version)
 );
 CREATE INDEX notes_of_projects ON notes (logical_time) WHERE scope = 'project';

@@ -1,6 +1,6 @@
 """Replacing the secrets in a text with markers, and leaving all else word for word."""
 
 from .json_values import redact_value
-from .scan import redact, redact_across
+from .scan import EDGE_CHARACTERS, completes_secret, redact, redact_across
 
-__all__ = ["redact", "redact_across", "redact_value"]
+__all__ = ["EDGE_CHARACTERS", "completes_secret", "redact", "redact_across", "redact_value"]

@@ -11,6 +11,8 @@ from .names import Secrecy
 from .rules import COLOUR, Finder, Secret, before, regex
 from .values import Context, is_secret, looks_random
 
+EDGE_CHARACTERS = 4000  # on each side of a seam, in which a secret that crosses it is looked for
+
 _CHUNK = 1 << 16  # keywords are listed a chunk at a time, which bounds their memory
 _LONGEST_KEYWORD = 64
 _SHORTEST_TEXT = 8  # that can hold a keyword and a secret, as `psk=` and four letters do
@@ -45,6 +47,11 @@ def redact_across(parts: Sequence[str]) -> tuple[list[str], list[list[str]]]:
         for n in spanned:
             found[n].append(Secret(max(start - bounds[n], 0), end - bounds[n], kind if n == spanned[0] else ""))
     return list(map(_mark, parts, found)), pieces
+
+
+def completes_secret(text: str, appended: str) -> bool:
+    """Whether the two hold one that neither does alone."""
+    return bool(redact_across([redact(text[-EDGE_CHARACTERS:])[0], redact(appended[:EDGE_CHARACTERS])[0]])[1])
 
 
 def _rest_of_secret(text: str, seam: int) -> Iterator[Secret]:

@@ -126,7 +126,7 @@ async def test_a_planted_key_is_nowhere(home, redacts):
         assert all(places[place].count("redacted") for place in ("rethread.db-wal", "items", "requests", "replies"))
         assert "sidecar [redacted" in places["items"] and "The user gave [redacted" in places["replies"]
     else:  # which shows that these places are really searched
-        assert {"rethread.db-wal", "items", "threads", "words", "replies"} <= {p for _, p in keys.found_in(places)}
+        assert {"rethread.db-wal", "items", "words", "replies"} <= {p for _, p in keys.found_in(places)}
 
 
 async def test_no_reader_lets_a_key_through(home):
