@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from ...storage.forgetting.removal import FORGOTTEN
-from ...storage.records import Decision
+from ...storage.records import Decision, record_key
 from ...storage.teams.names import author_of
 from ..recap.rulings import ruling_in
 from ..text import shorten
@@ -116,9 +116,10 @@ def is_accepted_by(exchange: Exchange, rule: Rule) -> bool:
     if not looks_typed(exchange.message) or _FOR_ONCE.search(exchange.message):
         return False
     quoted = rf"""["“「`*](?i:{re.escape(rule.text.rstrip(".!。！"))})[.!。！]?["”」`*]"""
-    before = exchange.before[-_MOST_CHARACTERS_JUDGED:].replace(rule.id, "")
-    before = re.sub(rf"{quoted}(?!\s+[A-Z])", f" {rule.id} ", before)  # else the question is another sentence
-    return Exchange(exchange.message, before).agrees_to_rule(rule.id)
+    stand_in = str(record_key(rule.id))  # digits, which cannot spell a word such as "dead", as an id can
+    before = exchange.before[-_MOST_CHARACTERS_JUDGED:].replace(stand_in, "")
+    before = re.sub(rf"{quoted}(?!\s+[A-Z])", f" {stand_in} ", before)  # else the question is another sentence
+    return Exchange(exchange.message, before).agrees_to_rule(stand_in)
 
 
 def is_lifted_by(exchange: Exchange, rule: Rule, called: str, *, in_view: bool) -> bool:
