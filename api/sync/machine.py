@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -28,7 +28,7 @@ from .membership import Choice, Membership, read_membership, save_membership
 from .messages import Reply, Request
 from .teammates import TeamPlace, take_news
 
-OnProgress = Callable[[int, int], object]  # gets how many records have travelled, and about how many will
+OnProgress = Callable[[int, int], Awaitable[object]]  # gets how many records have travelled, and about how many will
 
 _MOST_FRUITLESS_EXCHANGES = 20
 
@@ -83,7 +83,7 @@ async def sync_once(
     server: Server | None = None,
     *,
     on_start: Callable[[], object] = lambda: None,
-    on_progress: OnProgress = lambda _done, _left: None,
+    on_progress: OnProgress | None = None,
 ) -> Report:
     read_membership(service.folder)  # so that an error comes before any wait
     async with taking_turn(service.folder):
@@ -94,6 +94,17 @@ async def sync_once(
                 return await _Sync(service, membership, server).run(on_progress)
             async with connected(membership.url, membership.token) as server:
                 return await _Sync(service, membership, server).run(on_progress)
+
+
+async def sync_and_index(service: Service, show: Callable[[int, int], object]) -> Report:
+    """For a process that does nothing else. What arrives is indexed meanwhile, as in an import."""
+    async with service.index.feeding() as index_more, service.store.database.in_bulk():
+
+        async def on_progress(done: int, total: int) -> None:
+            show(done, total)
+            await index_more()
+
+        return await sync_once(service, on_progress=on_progress)
 
 
 class _Sync:
@@ -109,7 +120,7 @@ class _Sync:
         self._to_send = self._to_receive = 0  # records, counted once there prove to be many
         self._read_ahead: tuple[object, asyncio.Future[Outgoing]] | None = None
 
-    async def run(self, on_progress: OnProgress) -> Report:
+    async def run(self, on_progress: OnProgress | None) -> Report:
         self._link, report, fruitless = await read_link(self._store), self._report, 0
         await finish_wipe_if_possible(self._store, self._service.index)  # if a kill cut one short
         try:
@@ -117,7 +128,8 @@ class _Sync:
                 before = self._progress()
                 if await self._exchange():
                     return report
-                on_progress(report.sent + report.received, self._to_send + self._to_receive)
+                if on_progress:
+                    await on_progress(report.sent + report.received, self._to_send + self._to_receive)
                 is_lost = not self._link.received
                 fruitless = fruitless + 1 if is_lost or before == self._progress() else 0
         except RevokedError:

@@ -34,7 +34,7 @@ from tests.transcripts import ClaudeSession
 
 ROUNDS = 20
 KILLS_A_SEED = 50
-# An import builds the search index, and sync leaves that to a running server or the next search.
+# A server indexes between calls, so some of that is left when a sync to it ends. A machine should have none left.
 INDEXING = """
 import asyncio
 from rethread.api.service import open_service
@@ -120,7 +120,7 @@ def first_sync(options: argparse.Namespace, scratch: Path) -> None:
         row(
             "First sync, from the server", *(whole := measured(server, scratch / "laptop", "sync", server.url, "--yes"))
         )
-        row("and its index", *measured(server, scratch / "laptop", INDEXING, program=python))
+        row("and the rest of its index", *measured(server, scratch / "laptop", INDEXING, program=python))
         half = whole[0] / 2
         row("The same, killed halfway", *measured(server, scratch / "third", "sync", server.url, "-y", kill_after=half))
         row("and resumed", *measured(server, scratch / "third", "sync"))

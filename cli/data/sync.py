@@ -81,7 +81,7 @@ def _choose(projects: "list[Project]", takes_all: bool) -> list[str] | None:
 
 
 async def _run(service: "Service") -> None:
-    from ...api.sync.machine import sync_once
+    from ...api.sync.machine import sync_and_index
     from ...api.sync.status import sync_status
     from ...api.wording import plural
 
@@ -91,7 +91,7 @@ async def _run(service: "Service") -> None:
             bar.length = max(done, total, 1)
             bar.update(done - bar.pos)
 
-        report = await sync_once(service, on_progress=show)
+        report = await sync_and_index(service, show)
     click.echo(f"Sent {plural(report.sent, 'record')} and received {report.received:,}.")
     if report.forgettings:
         click.echo(f"Carried out {plural(report.forgettings, 'forgetting')} from your other machines.")

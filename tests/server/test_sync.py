@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from rethread.api import Rethread
+from rethread.api.service import open_service
 from rethread.api.sync.messages import Message, Request, VersionError, decode, encode
 from tests.agents import connect, rethread
 from tests.hosting import hosted, web
@@ -63,6 +64,17 @@ async def test_joining_asks_what_to_send_and_keeps_the_token_private(server, hom
     rethread("sync", "--leave")
     files = [file for file in (home / "store").rglob("*") if file.is_file()]
     assert not [file for file in files if server.token.encode() in file.read_bytes()]
+
+
+async def test_what_the_command_receives_is_indexed_by_its_end(server, tmp_path):
+    desk, laptop = tmp_path / "desk", tmp_path / "laptop"
+    async with connect(folder=desk, thread="t") as agent:
+        await agent.say(*(f"Turn {number}" for number in range(3000)))  # which take two batches
+    for folder in (desk, laptop):
+        rethread("sync", server.url, "--yes", env=at(folder, server.token))
+    async with open_service(laptop) as service:
+        assert await service.store.items.newest_id() == 3000
+        assert await service.index.update(seconds=-1) == 0
 
 
 async def test_running_servers_and_hooks_keep_machines_in_step(server, home, tmp_path):
