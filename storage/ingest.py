@@ -141,12 +141,15 @@ class Ingest:
         return await self._db.row(sql, thread_id, item_id, at)
 
     async def batch(self, thread: Thread, key: int) -> tuple[int, int, int] | None:
-        """The digest, first id and last id of a batch that was appended under this key."""
-        sql = "SELECT digest, first_item, last_item FROM batches WHERE thread_id = ? AND key = ?"
+        """The digest, first id and last id of a batch that was appended under this key, and not rewound."""
+        sql = """SELECT digest, first_item, last_item FROM batches WHERE thread_id = ? AND key = ?
+            AND NOT EXISTS (SELECT 1 FROM items WHERE id = last_item AND rewound)"""
         return await self._db.look_up(sql, thread.id, key)
 
     async def remember_batch(self, thread: Thread, key: int, digest: int, first: int, last: int) -> None:
-        sql = "INSERT INTO batches VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        sql = """INSERT INTO batches VALUES (?, ?, ?, ?, ?) ON CONFLICT (thread_id, key) DO UPDATE
+            SET digest = excluded.digest, first_item = excluded.first_item, last_item = excluded.last_item
+            WHERE excluded.last_item > batches.last_item"""
         await self._db.write_few(sql, [(thread.id, key, digest, first, last)])
 
     async def held(self, past: Sequence[Span], keys: Sequence[int | None]) -> dict[int, tuple[int, int, int]]:

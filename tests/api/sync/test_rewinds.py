@@ -101,3 +101,18 @@ async def test_a_thread_that_was_cleared_elsewhere_can_be_cleared_again(everyone
     await laptop.thread("shop").compact(summary="So far, so good.")
     assert "So far, so good." in str(await laptop.thread("shop").messages())
     assert [window.number for window in await laptop.store.threads.windows(*await laptop.store.threads.all())] == [2, 3]
+
+
+async def test_the_key_of_a_rewound_append_is_free_on_every_machine(everyone):
+    _, desk, laptop = everyone
+    first, second = ([{"role": "user", "content": text}] for text in ("cedar", "walnut"))
+    await desk.thread("shop").append(first, key="turn 2")
+    await sync_all(desk, laptop)
+    await desk.thread("shop").rewind()
+    await sync_all(desk, laptop)
+    assert not await laptop.thread("shop").has_key("turn 2")
+    await laptop.thread("shop").append(second, key="turn 2")
+    await sync_all(laptop, desk)
+    for machine in (desk, laptop):
+        await machine.thread("shop").append(second, key="turn 2")
+        assert (await machine.thread("shop").messages())[1:] == second
