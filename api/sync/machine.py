@@ -43,6 +43,7 @@ class Link(Struct):
     received: str = ""
     forget_keys: list[int] = []  # of the requests that the server is known to have
     withheld: dict[int, Position] = {}  # for each thread that may not leave, the position before its first change
+    excluded: list[str] = []  # the folders that it has declined to receive
     team_place: TeamPlace = TeamPlace()
     shared: list[str] = []  # the projects that the owner shares with a team
 
@@ -123,6 +124,8 @@ class _Sync:
     async def run(self, on_progress: OnProgress | None) -> Report:
         self._link, report, fruitless = await read_link(self._store), self._report, 0
         await finish_wipe_if_possible(self._store, self._service.index)  # if a kill cut one short
+        if not set(self._link.excluded) <= set(self._choice.exclude):  # so it has passed over what it now wants
+            self._link.received = ""
         try:
             while fruitless < _MOST_FRUITLESS_EXCHANGES:
                 before = self._progress()
@@ -222,7 +225,7 @@ class _Sync:
         if not reply.refusal:
             link.sent, link.offer = outgoing.end, None
         link.received, link.team_place, link.forget_keys = reply.position, reply.team.place, sorted(keys)
-        link.shared = reply.team.shared
+        link.shared, link.excluded = reply.team.shared, list(self._choice.exclude)
         if link == await read_link(store):
             return True
         restorer = Restorer(store, self._choice.excludes, synced_past=store.tombstones.of(None))

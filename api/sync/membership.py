@@ -60,12 +60,12 @@ class Choice:
     def __init__(self, folder: Path, projects: list[str] | None = None) -> None:
         self._projects = projects
         privacy = load_settings(folder).privacy  # read anew: a server outlives a change of settings
-        self._exclude, self.keeps_secrets = privacy.exclude, not privacy.redact
+        self.exclude, self.keeps_secrets = privacy.exclude, not privacy.redact
         self._excluded: dict[str, bool] = {}
 
     def excludes(self, project: str) -> bool:
         if project not in self._excluded:
-            self._excluded[project] = is_excluded(project, self._exclude)
+            self._excluded[project] = is_excluded(project, self.exclude)
         return self._excluded[project]
 
     def allows(self, thread: Thread) -> bool:

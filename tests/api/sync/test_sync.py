@@ -108,6 +108,18 @@ async def test_only_chosen_projects_leave_and_one_chosen_later_leaves_whole(ever
     assert await server.store.links.forget_keys("ada") == set()
 
 
+async def test_a_folder_that_is_no_longer_excluded_arrives_whole(everyone, home):
+    _, desk, laptop = everyone
+    ClaudeSession(home, cwd=str(home / "diary")).user("Dear diary")
+    await bring(None, desk.folder)
+    (settings := laptop.folder / "config.toml").write_text(f"[privacy]\nexclude = ['{home / 'diary'}']\n", "utf-8")
+    await sync_all(desk, laptop)
+    assert await laptop.contents() == {}
+    settings.unlink()
+    await laptop.sync()
+    assert await laptop.contents() == await desk.contents()
+
+
 @pytest.mark.parametrize("which", ["server", "machine"])
 @pytest.mark.parametrize("has_backup", [True, False])
 @pytest.mark.sqlite
