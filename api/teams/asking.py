@@ -30,17 +30,14 @@ async def ask(service: Service, owner: str | None, wish: Wish) -> Overview:
     return reply.overview
 
 
-def project_meant(known: list[str], given: str) -> str:
-    """By its folder, its remote, or the last part of either."""
+def project_meant(known: list[str], given: str, if_none: str) -> str:
+    """By its folder, its remote, or the last part of either. `if_none` has a place for its name."""
     folder = project_of(str(Path(given).absolute())) if Path(given).is_dir() else given
     exact = [one for one in (remote_of(folder), folder, given, normalised(given)) if one in known]
     found = exact[:1] or [one for one in known if folder_name(one) == given]
     if len(found) != 1:
         choices = f" Name one of these:{listed(found or known)}" if known else ""
-        raise RethreadError(
-            f"{'Several' if found else 'None'} of your projects on the server answer{'s' * (not found)} to {folder}. "
-            f"`rethread sync --choose` sends one that stays on this machine.{choices}"
-        )
+        raise RethreadError((f"Several projects are called {folder}." if found else if_none.format(folder)) + choices)
     return found[0]
 
 
@@ -50,4 +47,8 @@ def team_meant(overview: Overview, given: str | None) -> Team:
         return found[0]
     if overview.teams:
         raise RethreadError(f"Name one of your teams with --team:{listed([team.name for team in overview.teams])}")
-    raise RethreadError(f"You are in no team. On the server, `rethread team add TEAM {overview.owner}` adds you.")
+    raise RethreadError(no_team(overview))
+
+
+def no_team(overview: Overview) -> str:
+    return f"You are in no team. On the server, `rethread team add TEAM {overview.owner}` adds you."

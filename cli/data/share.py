@@ -10,6 +10,8 @@ from ..running import run_async
 if TYPE_CHECKING:
     from ...api.teams.sharing import Overview, Team
 
+_NOT_SENT = "The server has no thread of yours in {}. If this machine has some, `rethread sync --choose` sends them."
+
 
 @click.command()
 @click.argument("project", default=".")
@@ -31,7 +33,7 @@ async def share(
     from ...api.service import open_service
     from ...api.sync.machine import sync_once
     from ...api.sync.membership import has_joined, sync_elsewhere
-    from ...api.teams.asking import ask, project_meant, team_meant
+    from ...api.teams.asking import ask, no_team, project_meant, team_meant
     from ...api.teams.remotes import outgrown_shares
     from ...api.teams.sharing import Wish
 
@@ -42,13 +44,15 @@ async def share(
             await sync_once(service)
         overview = await ask(service, owner, Wish())
         teams = {one.project: team for team in overview.teams for one in team.shared if one.author == overview.owner}
-        if only_lists:
+        if only_lists and not overview.teams:
+            click.echo(visible(no_team(overview)))
+        elif only_lists:
             echo_teams(overview.teams)
             remark(await outgrown_shares(service, owner, teams))
         elif stop:
             if not teams:
                 raise click.ClickException("You share nothing.")
-            chosen = project_meant(list(teams), project)
+            chosen = project_meant(list(teams), project, "You do not share {}.")
             await ask(service, owner, Wish("unshare", teams[chosen].name, chosen))
             sync_elsewhere(service.folder)
             click.echo(visible(f"{chosen} is no longer shared with {teams[chosen].name}. {STILL_HELD}"))
@@ -59,7 +63,7 @@ async def share(
             sync_elsewhere(service.folder)
             click.echo(visible(f"You have left {team.name}. {STILL_HELD}"))
         else:
-            team, chosen = team_meant(overview, team_name), project_meant(list(overview.projects), project)
+            team, chosen = team_meant(overview, team_name), project_meant(list(overview.projects), project, _NOT_SENT)
             click.echo(visible(_preview(overview, team, chosen)))
             _confirm(yes, "Share it?")
             await ask(service, owner, Wish("share", team.name, chosen))
