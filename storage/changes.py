@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from .bodies import unpack
 from .database import IN_LIST, Database, Reader, Readers, as_json
-from .records import Decision, Item, Note, Window, columns
+from .records import LOCAL_OWNER, Decision, Item, Note, Window, columns
 
 ChangeKind = Literal["thread", "parent", "items", "rewind", "window", "note", "decision", "forgetting"]
 Position = NewType("Position", int)  # in the log; a consumer only keeps it and compares it
@@ -106,6 +106,9 @@ class Changes:
         self._reader = reader
         self._rows = reader.rows
 
+    def of(self, owner: str) -> "Changes":
+        return Changes(self._reader, owner)
+
     def generation(self) -> str:
         """It changes when something is forgotten."""
         return self.head(())[0]
@@ -146,20 +149,17 @@ class Changes:
             ORDER BY max(CASE kind WHEN 'items' THEN first_id ELSE 0 END) OVER (PARTITION BY owner ORDER BY id), id"""
         return (Change(*row) for row in self._reader.stream(sql, as_json(thread_ids)))
 
-    def count_between(self, start: Position, end: Position, owners: Sequence[str] = ()) -> int:
-        """About how many items and notes were added. Name the `owners` for a count that a caller is told."""
+    def count_between(self, start: Position, end: Position) -> int:
+        """About how many items and notes were added."""
         within, bound = self._within()
         sql = f"SELECT sum({_RECORDS}) FROM changes WHERE {within} AND id > ? AND id <= ? AND kind IN ('items', 'note')"
-        only = [as_json(owners)] if owners else []
-        return self._rows(sql + f" AND owner {IN_LIST}" * len(only), bound, start, end, *only)[0][0] or 0
+        return self._rows(sql, bound, start, end)[0][0] or 0
 
     def added_by_owner(self, start: Position) -> tuple[dict[str, int], Position]:
-        """About how many records each owner has gained for a search to find, the latest first, and up to where."""
-        within, bound = self._within()
-        sql = f"""SELECT owner, sum({_RECORDS}), max(id) FROM changes WHERE {within} AND id > ?
-            AND kind IN ('items', 'note', 'parent') GROUP BY owner ORDER BY max(id) DESC"""
-        rows = self._rows(sql, bound, start)
-        return {owner: count for owner, count, _ in rows}, rows[0][2] if rows else start
+        """About how many records each owner but the local one has gained for a search, and up to where."""
+        sql = f"""SELECT owner, sum({_RECORDS}) FROM changes WHERE id > ? AND id <= ? AND +owner != ?
+            AND kind IN ('items', 'note', 'parent') GROUP BY +owner ORDER BY max(id) DESC"""
+        return dict(self._rows(sql, start, end := self.settled(), LOCAL_OWNER)), end
 
     def settled(self) -> Position:
         """The last entry before which none can still turn up."""
@@ -177,9 +177,6 @@ class Changes:
             f"SELECT {columns(record)} FROM {table} WHERE thread_id = ? AND {number} BETWEEN ? AND ? ORDER BY {number}"
         )
         return [record(*row) for row in self._rows(sql, change.thread_id, change.first_id, change.last_id)]
-
-    def owner(self, thread_id: int) -> str:
-        return self.only_owner or self._rows("SELECT (SELECT owner FROM threads WHERE id = ?)", thread_id)[0][0]
 
     def turns_before(self, item: Item) -> int:
         """How many messages the user and the assistant had written in its thread."""

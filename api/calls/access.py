@@ -81,17 +81,15 @@ class Access:
 
     async def search(self, search: Search) -> Results:
         reach = self.reach
-        if search.thread_ids is None and (reach.is_narrow or await self._meets_others()):
+        if search.thread_ids is None and (reach.is_narrow or await self._has_copies()):
             search = replace(search, thread_ids=await self.store.threads.ids(self.owner))
         if search.thread_ids is not None:
             search = replace(search, teams=reach.teams)
         superseded = await self.store.projects.superseded(self.owner)
         return await self._service.index.search(replace(search, hidden_notes=superseded))
 
-    async def _meets_others(self) -> bool:
-        """Whether the index holds others' words. Given its threads, a search weighs a word by those alone."""
-        if self.request.remote and not self._service.is_one_of_many:
-            return True
+    async def _has_copies(self) -> bool:
+        """Whether a team has any. Only a list of threads tells the index which of them the caller may read."""
         return any(end for _, _, end in await self.store.teams.standing(self.reach.teams))
 
     async def admit(self, name: str, transcript: Path | None = None) -> None:

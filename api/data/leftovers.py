@@ -73,11 +73,16 @@ def _wipe_lock(store: Store) -> AsyncFileLock:
     return AsyncFileLock(store.folder / "forget.lock", mode=0o600)
 
 
+async def _drop_stale_copies(store: Store) -> bool:
+    return any([await store.of_owner(team).teams.drop_stale(team) for team in await store.teams.with_copies()])
+
+
 async def _wipe(store: Store, index: "SearchIndex") -> None:
     forgetting = store.forgetting
-    for team in await store.teams.with_copies() if await forgetting.unwiped() else ():
-        await store.of_owner(team).teams.drop_stale(team)
-    if not (generation := await forgetting.unwiped()):
+    # The generation is read first, or a forgetting on another host could be marked as wiped while its copies stay.
+    while (generation := await forgetting.unwiped()) and await _drop_stale_copies(store):
+        pass
+    if not generation:
         return
     try:
         try:

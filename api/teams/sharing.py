@@ -47,9 +47,10 @@ class Overview(Struct, frozen=True):
 
 
 async def grant(service: Service, owner: str, wish: Wish) -> Overview:
-    rows, team = service.store.teams, TEAM + wish.team
+    store = service.store.of_owner(team := TEAM + wish.team)
+    rows = store.teams
     if wish.action != "list":
-        async with service.store.transaction():
+        async with store.transaction():
             if team not in (teams := await rows.of(owner)):
                 raise WishError(f"{owner} is in no team of that name. `rethread team` on the server lists the members.")
             own = [one for one in await rows.shares(teams) if (one.author, one.project) == (owner, wish.project)]

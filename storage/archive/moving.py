@@ -31,7 +31,7 @@ async def move_out(shared: Store, file: Path) -> None:
 
 
 def _delete_derived(folder: Path) -> None:
-    """The other database divides it differently, so its `forget` would miss these."""
+    """They may be of a store that was here before, and `forget` would miss them."""
     for name in ("index", OWNERS_FOLDER):
         shutil.rmtree(folder / name, ignore_errors=True)
     (folder / VECTORS_FILE).unlink(missing_ok=True)

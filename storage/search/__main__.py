@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..changes import LogReaders
 from ..database.readers import SqliteReaders
+from ..records import LOCAL_OWNER
 from .upkeep import Upkeep
 
 
@@ -15,7 +16,7 @@ def main() -> None:
     stop = threading.Event()
     threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
     database = Path(sys.argv[1])
-    with closing(SqliteReaders(database)) as readers, LogReaders(readers).reading() as changes:
+    with closing(SqliteReaders(database)) as readers, LogReaders(readers).reading(LOCAL_OWNER) as changes:
         Upkeep(database.parent).follow(changes, stop)
 
 

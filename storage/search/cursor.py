@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import sub
 from typing import Annotated
@@ -40,9 +41,9 @@ class Cursor(Struct, frozen=True, array_like=True, omit_defaults=True):
         return base64.urlsafe_b64encode(_seal(data, search) + data).decode().rstrip("=")
 
 
-def read_cursor(search: Search, marker: Marker) -> Cursor:
+def read_cursor(search: Search, markers: Sequence[Marker]) -> Cursor:
     if search.cursor is None:
-        return Cursor(marker.last_item, marker.last_note)
+        return Cursor(max(one.last_item for one in markers), max(one.last_note for one in markers))
     try:
         sealed = base64.urlsafe_b64decode(search.cursor + "==")
         if sealed[:3] == _seal(sealed[3:], search):

@@ -50,7 +50,7 @@ def _ever_narrower(literal: str, scope: Scope) -> Iterator[Query]:
     if word_parts and len(patterns := _patterns(fold(piece), scope)) > 1:  # a phrase has placed the whole words
         # Run once and kept as keys, because a query is run again for each batch of its matches.
         in_a_row = all_of(query, Query.regex_phrase_query(schema(), "words", [*patterns]))
-        addresses = [address for _, address in scope.searcher.search(in_a_row, scope.searcher.num_docs).hits]
+        addresses = [address for _, address in scope.searcher.top(in_a_row, scope.searcher.num_docs)]
         yield Query.term_set_query(schema(), "key", scope.values("key", addresses))
 
 

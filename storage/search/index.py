@@ -12,8 +12,6 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec.structs import replace
-
 from ..changes import Changes
 from ..database import DATABASE_FILE
 from ..errors import RethreadError
@@ -22,11 +20,10 @@ from ..semantic import has_extra
 from ..store import Store
 from .exact import exact_hits
 from .folder import DamageError, damage_noticed
-from .merging import cursors_of, is_left_out, merged
-from .parts import Backlog, Part, Parts
+from .parts import Backlog, Parts
 from .query import Results, Search
 from .ranking.hits import ranked_search
-from .scope import Scope
+from .scope import PartView, Scope
 from .text.words import fold
 
 if TYPE_CHECKING:
@@ -46,10 +43,9 @@ T = TypeVar("T")
 class SearchIndex:
     def __init__(self, store: Store) -> None:
         self._store = store
-        is_by_owner = store.database.is_shared
         self._next_clearing = -math.inf
-        self._parts = Parts(store.folder, store.changes, is_by_owner)
-        self._to_index, self._to_embed = Backlog(store.changes, is_by_owner), Backlog(store.changes, is_by_owner)
+        self._parts = Parts(store.folder, store.changes)
+        self._to_index, self._to_embed = Backlog(store.changes), Backlog(store.changes)
 
     async def update(self, seconds: float | None = None) -> int:
         """Index what is pending, for at most about that long, and return how many records still are."""
@@ -60,13 +56,18 @@ class SearchIndex:
 
     async def keep_up(self, seconds: float) -> None:
         """A server's share between calls, so that no search has much to index."""
+
+        def work(stop: threading.Event) -> None:
+            self._parts.close_forgotten()
+            self._to_index.work_off(partial(self._index, stop), seconds, at_least=_RECORDS_WORTH_A_COMMIT)
+
         await self._clear_after_other_hosts()
-        await _in_thread(
-            lambda stop: self._to_index.work_off(partial(self._index, stop), seconds, at_least=_RECORDS_WORTH_A_COMMIT)
-        )
+        await _in_thread(work)
 
     async def clear_forgotten(self) -> None:
-        await _in_thread(self._parts.clear_forgotten)
+        """The local owner's part is built anew at once, since there may be no server to do that."""
+        await asyncio.to_thread(self._parts.clear_forgotten)
+        await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
 
     @cached_property
     def embedder(self) -> "Embedder | None":
@@ -81,7 +82,7 @@ class SearchIndex:
         if not (embedder := self.embedder):
             return 0
 
-        def embed_part(stop: threading.Event, owner: str | None, seconds: float) -> int:
+        def embed_part(stop: threading.Event, owner: str, seconds: float) -> int:
             with self._store.changes.reading(owner) as changes:
                 return embedder.catch_up(changes, seconds, stop)
 
@@ -96,29 +97,14 @@ class SearchIndex:
                 "Search for its most distinctive part."
             )
         await self._clear_after_other_hosts()  # a library has no work between calls in which to do it
-        if not (search.teams and self._store.database.is_shared):
-            return await self._search_part(search)
-        owners = [search.owner, *search.teams]
-
-        async def search_of(owner: str, cursor: str) -> Results:
-            own = replace(search, owner=owner, teams=(), cursor=cursor or None)
-            return Results([]) if is_left_out(cursor) else await self._search_part(own)
-
-        return merged(search, await asyncio.gather(*map(search_of, owners, cursors_of(search, len(owners)))))
-
-    async def _search_part(self, search: Search) -> Results:
-        part = self._parts.of(search.owner)
-
-        def search_part(stop: threading.Event) -> Results:
-            with self._store.changes.reading(part.owner) as changes:
-                return self._search(search, part, changes, stop)
-
         for _ in range(2):
             try:
-                return await _in_thread(search_part)
+                return await _in_thread(partial(self._search, search))
             except DamageError:
-                part.upkeep.discard()
-        raise RethreadError(f"The search index cannot be read. Delete {part.folder / 'index'} and try again.")
+                for owner in (search.owner, *search.teams):
+                    self._parts.of(owner).upkeep.discard()
+        folder = self._parts.of(search.owner).folder
+        raise RethreadError(f"The search index cannot be read. Delete {folder / 'index'} and try again.")
 
     @asynccontextmanager
     async def feeding(self) -> AsyncIterator[Callable[[], Awaitable[None]]]:
@@ -149,33 +135,44 @@ class SearchIndex:
         if self._store.database.is_shared and time.monotonic() > self._next_clearing:
             self._next_clearing = time.monotonic() + _SECONDS_BETWEEN_CLEARINGS
             with suppress(RethreadError, OSError):  # it is tried again, and `doctor` says why
-                await self.clear_forgotten()
+                await asyncio.to_thread(self._parts.clear_forgotten)
 
-    def _index(self, stop: threading.Event, owner: str | None, seconds: float) -> int:
-        part = self._parts.of(owner)
-        with self._store.changes.reading(part.owner) as changes:
-            return part.upkeep.catch_up(changes, seconds, stop)[1]
+    def _index(self, stop: threading.Event, owner: str, seconds: float) -> int:
+        with self._store.changes.reading(owner) as changes:
+            return self._parts.of(owner).upkeep.catch_up(changes, seconds, stop)[1]
 
-    def _search(self, search: Search, part: Part, changes: Changes, stop: threading.Event) -> Results:
-        fault, owners = "", (search.owner, *search.teams)
-        try:
-            snapshot, pending = part.upkeep.catch_up(changes, _CATCH_UP_SECONDS, stop, owners)
-        except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
-            snapshot, pending = part.upkeep.catch_up(changes, -math.inf, stop, owners)
-            if not snapshot:
-                raise
-            fault = str(error)
-        if not snapshot:
-            return Results([], unindexed=pending)
-        with damage_noticed():
-            scope = Scope(snapshot, part.vocabulary, changes, search, stop)
-            meaning = self._meaning(scope, stop)
-            if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
-                hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
-            else:
-                hits, loosened, forms = ranked_search(scope, search.limit + 1, meaning)
+    def _search(self, search: Search, stop: threading.Event) -> Results:
+        with self._store.changes.reading(search.owner) as changes:
+            parts, pending, fault = self._caught_up([search.owner, *search.teams], changes, stop)
+            if not parts:
+                return Results([], unindexed=pending)
+            with damage_noticed():
+                scope = Scope(parts, changes, search, stop)
+                meaning = self._meaning(scope, stop)
+                if search.exact or not fold(search.text).strip():  # punctuation alone has no words to rank by
+                    hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
+                else:
+                    hits, loosened, forms = ranked_search(scope, search.limit + 1, meaning)
         gap = meaning.gap if meaning else ""
         return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault, gap)
+
+    def _caught_up(self, owners: list[str], changes: Changes, stop: threading.Event) -> tuple[list[PartView], int, str]:
+        """The parts that there are, how many records they lack, and why, unless it was only for lack of time."""
+        parts, pending, fault, deadline = [], 0, None, time.monotonic() + _CATCH_UP_SECONDS
+        for owner in owners:
+            part, log = self._parts.of(owner), changes.of(owner)
+            try:
+                snapshot, lacking = part.upkeep.catch_up(log, deadline - time.monotonic(), stop)
+            except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
+                (snapshot, lacking), fault = part.upkeep.catch_up(log, -math.inf, stop), error
+            if snapshot:
+                parts.append(PartView(owner, snapshot, part.vocabulary))
+            if lacking:
+                pending += lacking
+                self._to_index.add(owner, lacking)
+        if fault and not parts:
+            raise fault
+        return parts, pending, str(fault or "")
 
     def _meaning(self, scope: Scope, stop: threading.Event) -> "Meaning | None":
         if not self.embedder:

@@ -1,10 +1,9 @@
-"""The parts of the index. A store that hosts share has one for each owner; any other has one for all.
+"""The parts of the index, one for each owner.
 
-So on a new host an owner waits only for their own items, and neither their searches nor their forgetting meet others'.
+So neither an owner's searches nor their forgetting meet others', and on a new host they wait only for their own items.
 """
 
 import hashlib
-import math
 import shutil
 import threading
 import time
@@ -32,9 +31,8 @@ def part_folder(store_folder: Path, owner: str | None) -> Path:
 
 
 class Part:
-    def __init__(self, folder: Path, owner: str | None) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.owner = owner
         self.upkeep = Upkeep(folder)
         self.vocabulary = Vocabulary()
 
@@ -42,54 +40,54 @@ class Part:
 class Parts:
     """All of it blocks."""
 
-    def __init__(self, folder: Path, log: LogReaders, is_by_owner: bool) -> None:
+    def __init__(self, folder: Path, log: LogReaders) -> None:
         self._folder = folder
         self._log = log
-        self._is_by_owner = is_by_owner
-        self._open: dict[str | None, Part] = {}
+        self._open: dict[str, Part] = {}
         self._lock = threading.Lock()
         self._clearing = threading.Lock()
-        self._cleared_at = ""  # the store's generation
+        self._closed_at = self._cleared_at = ""  # the store's generations
 
-    def of(self, owner: str | None) -> Part:
-        owner = owner if self._is_by_owner else None
+    def of(self, owner: str) -> Part:
         with self._lock:
-            part = self._open.pop(owner, None) or Part(part_folder(self._folder, owner), owner)
+            part = self._open.pop(owner, None) or Part(part_folder(self._folder, owner))
             self._open[owner] = part
             if len(self._open) > MOST_OPEN:
                 del self._open[next(iter(self._open))]
             return part
 
-    def clear_forgotten(self, stop: threading.Event) -> None:
-        """Leave in this host's files nothing that was forgotten, whichever host was told to."""
-        if self._is_by_owner:
-            with self._clearing:
-                self._clear_owners()
-            return
+    def close_forgotten(self) -> None:
+        """Let go of the files of each part that has lost something."""
         with self._log.reading() as changes:
-            self.of(None).upkeep.catch_up(changes, math.inf, stop)  # a new index, for the new generation
-        self._clear(None)
-        _delete(self._folder / OWNERS_FOLDER)  # left by a shared store that this one is a backup of
-
-    def _clear_owners(self) -> None:
-        """Their indexes are only deleted. Each is built again when its owner next needs it."""
-        with self._log.reading() as changes:
-            if (latest := changes.generation()) == self._cleared_at:
+            if (latest := changes.generation()) == self._closed_at:
                 return
-            folders = set(self._folder.glob(f"{OWNERS_FOLDER}/*"))  # first, since an owner may arrive at any moment
             generations = changes.generations_by_owner()
-        for owner, generation in generations.items():
-            folders.discard(folder := part_folder(self._folder, owner))
-            if generation and folder.exists() and _cleared_for(folder) != generation:
-                with self._lock:
-                    self._open.pop(owner, None)
-                self._clear(owner)
-                (folder / "cleared").write_text(generation, encoding="utf-8")
-        for folder in folders:  # of owners that the database does not know, as after a backup was restored
-            _delete(folder)
-        self._cleared_at = latest
+        with self._lock:
+            for owner, part in list(self._open.items()):
+                if part.upkeep.is_open_at_other_than(generations.get(owner, "")):
+                    del self._open[owner]
+        self._closed_at = latest
 
-    def _clear(self, owner: str | None) -> None:
+    def clear_forgotten(self) -> None:
+        """Delete each such part, whichever host was told to forget. It is built again when its owner next needs it."""
+        with self._clearing:
+            with self._log.reading() as changes:
+                if (latest := changes.generation()) == self._cleared_at:
+                    return
+                folders = set(self._folder.glob(f"{OWNERS_FOLDER}/*"))  # first, since an owner may arrive at any moment
+                # The local folder is looked into each time, since in format 1 it held everyone's index.
+                generations = changes.generations_by_owner() | {LOCAL_OWNER: latest}
+            self.close_forgotten()
+            for owner, generation in generations.items():
+                folders.discard(folder := part_folder(self._folder, owner))
+                if generation and folder.exists() and _cleared_for(folder) != generation:
+                    self._clear(owner)
+                    (folder / "cleared").write_text(generation, encoding="utf-8")
+            for folder in folders:  # of owners that the database does not know, as after a backup was restored
+                _delete(folder)
+            self._cleared_at = latest
+
+    def _clear(self, owner: str) -> None:
         folder = part_folder(self._folder, owner)
         indexes = list(folder.glob("index/*"))  # first, so that none is newer than the generation
         with self._log.reading(owner) as changes:
@@ -106,29 +104,38 @@ class Parts:
 class Backlog:
     """Which parts the log has added to, for one kind of work."""
 
-    def __init__(self, log: LogReaders, is_by_owner: bool) -> None:
+    def __init__(self, log: LogReaders) -> None:
         self._log = log
-        self._is_by_owner = is_by_owner
         self._position = START
         self._records = Counter[str]()
         self._lock = threading.Lock()
+        self._found_behind: dict[str, int] = {}
+
+    def add(self, owner: str, records: int) -> None:
+        """For a part that a search could not finish, as after a forgetting. It waits for no work under way."""
+        self._found_behind[owner] = records
 
     def work_off(
-        self, work: Callable[[str | None, float], int], seconds: float, *, at_least: int = 1, visits_all: bool = False
+        self, work: Callable[[str, float], int], seconds: float, *, at_least: int = 1, visits_all: bool = False
     ) -> int:
-        """`work` takes an owner and the seconds left, and like this returns how many records remain."""
-        if not self._is_by_owner:
-            return work(None, seconds)
+        """`work` takes an owner and the seconds left, and like this returns how many records remain.
+
+        The local owner's part comes first, however little it lacks.
+        """
+        deadline = time.monotonic() + seconds
+        local = work(LOCAL_OWNER, seconds)
         with self._lock:
-            deadline = time.monotonic() + seconds
             with self._log.reading() as changes:
                 added, self._position = changes.added_by_owner(self._position)
             self._records.update(added)
+            while self._found_behind:
+                owner, self._records[owner] = self._found_behind.popitem()
+            del self._records[LOCAL_OWNER]
             for owner, count in list(self._records.items()):
                 if count >= at_least and (visits_all or time.monotonic() < deadline):
                     self._records[owner] = work(owner, deadline - time.monotonic())
             self._records = +self._records
-            return self._records.total()
+            return local + self._records.total()
 
 
 def _cleared_for(folder: Path) -> str:

@@ -51,7 +51,6 @@ class Hit(Struct, frozen=True):
     snippet: str  # a verbatim stretch of the text
     cursor: str  # continues the search after this hit
     copies: int = 1  # how many identical hits this one stands for
-    score: float = 0  # in a ranked search
 
 
 class Results(Struct, frozen=True):

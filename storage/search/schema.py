@@ -1,5 +1,6 @@
 """What the index holds: one document for each passage, and a marker that says how far it has got."""
 
+from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import xxhash
@@ -16,6 +17,8 @@ MARKER = "marker"
 REPLACED = "replaced"  # a version of a note that only other threads still read
 TURNS = 2**24  # a passage's `place` is its thread's id times this, plus how many messages that thread has had
 SOURCES = ("user", "assistant", "note", "call", "thinking", "other")
+
+_WORTH_A_SET = 256
 
 
 @cache
@@ -55,7 +58,7 @@ def note_label(note: Note) -> str:
 
 
 @lru_cache(maxsize=1024)
-def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None, from_rethread: bool) -> str:
+def labels(owner: str | None, thread_id: int, window: int, role: str, tool: str | None, from_rethread: bool) -> str:
     found = [label("owner", owner), label("thread", thread_id), label("window", window), label("role", role)]
     if tool:
         found += {label("tool", name.lower()) for name in (tool, tool.rpartition("__")[2])}
@@ -66,6 +69,13 @@ def labels(owner: str, thread_id: int, window: int, role: str, tool: str | None,
 
 def labelled(token: str) -> Query:
     return Query.term_query(schema(), "labels", token, "basic")
+
+
+def with_any_label(tokens: Sequence[str]) -> Query:
+    """It adds nothing to a score. tantivy builds an automaton at each use of a set, which pays only for a large one."""
+    if len(tokens) >= _WORTH_A_SET:
+        return Query.const_score_query(Query.term_set_query(schema(), "labels", tokens), 0)
+    return Query.const_score_query(any_of(*map(labelled, tokens)), 0)
 
 
 def count_of(searcher: Searcher, query: Query) -> int:

@@ -1,19 +1,22 @@
 """The passages that one search may see."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from threading import Event
 from typing import Any
 
-from tantivy import DocAddress, FieldType, Occur, Order, Query
+from msgspec import Struct
+from tantivy import FieldType, Occur, Order, Query, Searcher
 
 from ..changes import Changes
 from ..records import Item, Note
 from .cursor import Place, read_cursor
 from .folder import Snapshot
+from .joined import Address, JoinedSearcher
 from .query import Search
-from .schema import FROM_RETHREAD, REPLACED, all_of, any_of, count_of, label, labelled, schema
+from .schema import FROM_RETHREAD, REPLACED, all_of, any_of, label, labelled, schema, with_any_label
 from .text.languages import Language
 from .vocabulary import Vocabulary
 
@@ -21,17 +24,22 @@ _FIRST_BATCH = 256
 _READ_AT_ONCE = 32
 
 
+class PartView(Struct, frozen=True):
+    """One owner's part of the index, as a search found it."""
+
+    owner: str
+    snapshot: Snapshot
+    vocabulary: Vocabulary
+
+
 class Scope:
-    def __init__(
-        self, snapshot: Snapshot, vocabulary: Vocabulary, changes: Changes, search: Search, stop: Event
-    ) -> None:
+    def __init__(self, parts: Sequence[PartView], changes: Changes, search: Search, stop: Event) -> None:
         self._stop = stop
-        self._snapshot = snapshot
-        self._vocabulary = vocabulary
-        self.searcher = snapshot.searcher
+        self.parts = parts
+        self.searcher = JoinedSearcher([part.snapshot.searcher for part in parts])
         self.changes = changes
         self.search = search
-        self.cursor = read_cursor(search, snapshot.marker)
+        self.cursor = read_cursor(search, [part.snapshot.marker for part in parts])
         self._filters = [(Occur.Must, Query.const_score_query(query, 0)) for query in self._conditions()]
         if not search.inherited_notes:
             self._filters.append((Occur.MustNot, labelled(REPLACED)))
@@ -42,29 +50,42 @@ class Scope:
         origin = (Occur.Must if from_rethread else Occur.MustNot, labelled(FROM_RETHREAD))
         return Query.boolean_query([(Occur.Must, query), *self._filters, origin])
 
-    def best(self, query: Query, limit: int) -> list[tuple[float, DocAddress]]:
-        return self.searcher.search(self.within(query), limit, count=False).hits
+    def boosted(self, query: Query, factor: Callable[[Searcher], float]) -> Query:
+        """By a factor that is worked out for each part."""
+        boosted = {part.owner: Query.boost_query(query, factor(part.snapshot.searcher)) for part in self.parts}
+        if len(boosted) == 1:
+            return boosted.popitem()[1]
+        return any_of(*(all_of(one, Query.const_score_query(_owned_by(owner), 0)) for owner, one in boosted.items()))
+
+    def best(self, query: Query, limit: int) -> list[tuple[float, Address]]:
+        return self.searcher.top(self.within(query), limit)
 
     def has(self, query: Query) -> bool:
         return bool(self.best(query, 1))
 
     def count(self, query: Query) -> int:
-        return count_of(self.searcher, self.within(query))
+        return self.searcher.count(self.within(query))
 
     @cached_property
     def size(self) -> int:
         return self.count(Query.all_query())
 
-    @property
+    @cached_property
     def languages(self) -> dict[Language, int]:
-        return self._vocabulary.languages(self._snapshot)
+        return sum((Counter(part.vocabulary.languages(part.snapshot)) for part in self.parts), Counter[Language]())
 
     def tokens_containing(self, field: str, part: str, limit: int) -> set[str] | None:
-        """Of the whole index, in scope or not. None if there are more than that."""
-        return self._vocabulary.tokens[field].containing(part, self._snapshot, self.changes, limit)
+        """Of the whole parts, in scope or not. None if one has more than that."""
+        tokens: set[str] = set()
+        for one in self.parts:
+            found = one.vocabulary.tokens[field].containing(part, one.snapshot, self.changes.of(one.owner), limit)
+            if found is None:
+                return None
+            tokens |= found
+        return tokens
 
-    def values(self, field: str, addresses: list[DocAddress]) -> list[Any]:
-        return self.searcher.fast_field_values(field, addresses)
+    def values(self, field: str, addresses: list[Address]) -> list[Any]:
+        return self.searcher.values(field, addresses)
 
     def records(self, keys: Iterable[int]) -> dict[int, Item | Note]:
         """What the keys stand for, less any that was forgotten or replaced a moment ago."""
@@ -93,7 +114,7 @@ class Scope:
             rest = query
             if after:
                 rest = all_of(query, _between(None, after[0]) if newest_first else _between(after[0], None))
-            hits = self.searcher.search(rest, limit, count=False, order_by_field="at", order=order).hits
+            hits = self.searcher.top(rest, limit, "at", order)
             complete = len(hits) < limit
             if not complete:  # more passages may share the last one's time
                 hits = [hit for hit in hits if hit[0] != hits[-1][0]]
@@ -113,9 +134,9 @@ class Scope:
 
     def _conditions(self) -> Iterator[Query]:
         search = self.search
-        owners = [labelled(label("owner", owner)) for owner in (search.owner, *search.teams)]
-        yield any_of(*owners) if search.teams else owners[0]
-        if search.thread_ids is not None:
+        if search.thread_ids is None:
+            yield _owned_by(search.owner)
+        else:
             yield _in_threads(search, search.thread_ids)
         if search.item_ids is not None:
             yield Query.term_set_query(schema(), "key", [*search.item_ids])
@@ -129,9 +150,12 @@ class Scope:
             yield _keys_between(-self.cursor.last_note, self.cursor.last_item)
 
 
+def _owned_by(owner: str) -> Query:
+    return labelled(label("owner", owner))
+
+
 def _in_threads(search: Search, thread_ids: Iterable[int]) -> Query:
-    threads = [label("thread", thread_id) for thread_id in thread_ids]
-    whole = Query.term_set_query(schema(), "labels", threads) if len(threads) != 1 else labelled(threads[0])
+    whole = with_any_label([label("thread", thread_id) for thread_id in thread_ids])
     inherited = [all_of(labelled(label("thread", one)), _keys_between(0, last)) for one, last in search.inherited_items]
     if search.inherited_notes:
         whole = Query.boolean_query([(Occur.Must, whole), (Occur.MustNot, labelled(REPLACED))])
@@ -140,7 +164,7 @@ def _in_threads(search: Search, thread_ids: Iterable[int]) -> Query:
 
 
 def _versions(note_ids: Iterable[int]) -> Query:
-    return Query.term_set_query(schema(), "labels", [label("version", note_id) for note_id in note_ids])
+    return with_any_label([label("version", note_id) for note_id in note_ids])
 
 
 def _keys_between(first: int, last: int) -> Query:

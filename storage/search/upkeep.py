@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -24,13 +24,11 @@ class Upkeep:
         self._snapshot: Snapshot | None = None
         self._rebuilds = 0
 
-    def catch_up(
-        self, changes: Changes, seconds: float, stop: threading.Event, owners: Sequence[str] = ()
-    ) -> tuple[Snapshot | None, int]:
-        """The index after at most about that long, and how many records it lacks: those owners', or else anyone's."""
+    def catch_up(self, changes: Changes, seconds: float, stop: threading.Event) -> tuple[Snapshot | None, int]:
+        """The index after at most about that long, and how many records it lacks."""
         deadline = time.monotonic() + seconds
         generation, goal = head(changes)
-        if goal == START and changes.only_owner:  # the part of an owner with no threads would be cleared away in use
+        if goal == START:  # the part of an owner with no threads would be cleared away in use
             return None, 0
         while True:
             snapshot = self._sound_snapshot(changes, generation)
@@ -38,7 +36,7 @@ class Upkeep:
             if snapshot and position >= goal:
                 return snapshot, 0
             if stop.is_set() or time.monotonic() > deadline:
-                return snapshot, changes.count_between(position, goal, owners)
+                return snapshot, changes.count_between(position, goal)
             with self._writer(changes) as writer:
                 if writer:
                     _write(writer, goal, deadline, stop)
@@ -55,6 +53,9 @@ class Upkeep:
                 while writer and not stop.is_set() and head(changes)[0] == generation:
                     _write(writer, None, time.monotonic() + _COMMIT_SECONDS, stop)
             stop.wait(_POLL_SECONDS)
+
+    def is_open_at_other_than(self, generation: str) -> bool:
+        return bool(self._snapshot and not self._snapshot.name.startswith(generation))
 
     def discard(self) -> None:
         """Have the index rebuilt, after it failed in a way that its checksums did not foretell."""

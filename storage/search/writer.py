@@ -22,8 +22,9 @@ class Writer:
         self._path = path
         self._open: IndexWriter | None = None
         self._changes = changes
+        self._owner = changes.only_owner
         self._item_passages, self._last_item, self._last_note = marker.item_passages, marker.last_item, marker.last_note
-        self._threads: dict[int, tuple[str, int]] = {}
+        self._turns: dict[int, int] = {}  # by thread
         self.position = marker.position
 
     def add_batch(self) -> bool:
@@ -61,11 +62,11 @@ class Writer:
 
     def _add_item(self, item: Item) -> None:
         thread_id = item.thread_id
-        owner, turn = self._threads.get(thread_id) or (self._changes.owner(thread_id), self._changes.turns_before(item))
+        turn = self._turns[thread_id] if thread_id in self._turns else self._changes.turns_before(item)
         is_turn = item.kind == "message" and item.role in ("user", "teammate", "assistant")
-        self._threads[thread_id] = owner, turn + is_turn
+        self._turns[thread_id] = turn + is_turn
         self._last_item = item.id
-        described = labels(owner, thread_id, item.window, item.role, item.tool, item.from_rethread)
+        described = labels(self._owner, thread_id, item.window, item.role, item.tool, item.from_rethread)
         place = thread_id * TURNS + turn + is_turn
         if is_turn:
             described += f" {DIALOGUE} {label('place', place)}"
@@ -74,8 +75,7 @@ class Writer:
         self._item_passages += self._add(item, item.text, described, place, source_of(item))
 
     def _add_note(self, note: Note) -> None:
-        owner = self._changes.owner(note.thread_id)
-        described = labels(owner, note.thread_id, note.window, "note", None, False)
+        described = labels(self._owner, note.thread_id, note.window, "note", None, False)
         described += f" {DIALOGUE} {note_label(note)} {label('version', note.id)}"
         if note.replaced_at is None:
             self._writer.delete_documents_by_term("labels", note_label(note))

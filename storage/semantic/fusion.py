@@ -1,14 +1,16 @@
 """Adding nearness in meaning to the scores that a question's words give."""
 
+import heapq
 from bisect import bisect_right
 from collections import defaultdict
 from functools import cached_property
 from itertools import islice, takewhile
 from threading import Event
 
-from tantivy import DocAddress, Query
+from tantivy import Query
 
 from ..errors import RethreadError
+from ..search.joined import Address
 from ..search.ranking.candidates import Pool
 from ..search.schema import schema
 from ..search.scope import Scope
@@ -44,7 +46,7 @@ class Meaning:
         return next((range(piece.start - start, piece.end - start) for piece in pieces), range(0))
 
     @cached_property
-    def _near(self) -> dict[tuple[int, int], tuple[float, Piece, DocAddress]]:
+    def _near(self) -> dict[tuple[int, int, int], tuple[float, Piece, Address]]:
         """The nearest passages, each with a nearness from 1 down to 0, and the piece that gave it that."""
         found = self._nearest_pieces()
         floor = found[-1][0].cosine if len(found) == _NEAREST else _UNRELATED
@@ -54,15 +56,19 @@ class Meaning:
             near.append((nearness * min((piece.end - piece.start) / _SUBSTANTIAL, 1) ** 0.5, piece, address))
         return {_name(one[2]): one for one in sorted(near, key=lambda one: one[0])}  # a passage's best comes last
 
-    def _nearest_pieces(self) -> list[tuple[Piece, DocAddress]]:
+    def _nearest_pieces(self) -> list[tuple[Piece, Address]]:
         """Of those that the search may see."""
+        scope = self._scope
         try:
-            pieces, waiting = self._embedder.nearest(self._scope.changes, self._scope.search, self._stop)
+            by_part = [
+                self._embedder.nearest(scope.changes.of(one.owner), scope.search, self._stop) for one in scope.parts
+            ]
         except RethreadError as error:
             self.gap = f"Searched by words alone. {error}"
             return []
-        if waiting:
+        if waiting := sum(count for _, count in by_part):
             self.gap = f"Search by meaning is behind, so up to {waiting:,} of the items were searched by words alone."
+        pieces = heapq.merge(*(pieces for pieces, _ in by_part), key=lambda piece: -piece.cosine)
         related = takewhile(lambda piece: piece.cosine > _UNRELATED, pieces)
         found, size = [], _NEAREST
         while len(found) < _NEAREST and (batch := list(islice(related, size))):
@@ -70,7 +76,7 @@ class Meaning:
             size *= 4
         return found[:_NEAREST]
 
-    def _in_scope(self, pieces: list[Piece]) -> list[tuple[Piece, DocAddress]]:
+    def _in_scope(self, pieces: list[Piece]) -> list[tuple[Piece, Address]]:
         """The index decides, so that reach, filters and cursors mean what they mean for words."""
         scope, passages = self._scope, defaultdict(list)
         query = Query.term_set_query(schema(), "key", list({piece.key for piece in pieces}))
@@ -85,5 +91,6 @@ class Meaning:
         ]
 
 
-def _name(address: DocAddress) -> tuple[int, int]:
-    return address.segment_ord, address.doc
+def _name(address: Address) -> tuple[int, int, int]:
+    part, within = address
+    return part, within.segment_ord, within.doc

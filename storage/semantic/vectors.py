@@ -25,7 +25,7 @@ _SCHEMA = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS progress (id INTEGER PRIMARY KEY, position INTEGER, stamp TEXT);
 CREATE TABLE IF NOT EXISTS records (
-    key INTEGER PRIMARY KEY, owner TEXT, thread_id INTEGER, at DOUBLE, note TEXT, digest BLOB, spans BLOB, vectors BLOB
+    key INTEGER PRIMARY KEY, thread_id INTEGER, at DOUBLE, note TEXT, digest BLOB, spans BLOB, vectors BLOB
 );
 CREATE INDEX IF NOT EXISTS by_thread ON records (thread_id);
 CREATE INDEX IF NOT EXISTS by_note ON records (note) WHERE note IS NOT NULL;
@@ -53,7 +53,7 @@ class Vectors:
                 [(name, as_json(map(key_of, notes))) for name in set(map(note_label, notes))],
             )
             rows = [self._row(record) for record in records if _is_dialogue(record)]
-            self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", rows)
+            self._db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?, ?, ?, ?, NULL, NULL)", rows)
             self._set_position(generation, position)
         return position != start
 
@@ -67,8 +67,7 @@ class Vectors:
         """With all that the log has yet to bring, of which only some will be dialogue."""
         where, values = _within(search)
         [count] = self._db.execute(f"SELECT count(*) FROM records WHERE vectors IS NULL AND {where}", values).fetchone()
-        owners = (search.owner, *search.teams) if search else ()
-        return count + self._changes.count_between(self._position() or START, head(self._changes)[1], owners)
+        return count + self._changes.count_between(self._position() or START, head(self._changes)[1])
 
     def text(self, key: int, digest: bytes) -> str | None:
         """None if the store no longer has what that row was made for."""
@@ -118,9 +117,8 @@ class Vectors:
         return f"{_FORMAT} {generation} {xxhash.xxh3_64_hexdigest(self._changes.fingerprint(position).encode())}"
 
     def _row(self, record: Item | Note) -> tuple[object, ...]:
-        owner = self._changes.owner(record.thread_id)
         note = note_label(record) if isinstance(record, Note) else None
-        return key_of(record), owner, record.thread_id, record.at, note, _digest(record, self._changes.text(record))
+        return key_of(record), record.thread_id, record.at, note, _digest(record, self._changes.text(record))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -166,8 +164,6 @@ def _digest(record: Item | Note, text: str) -> bytes:
 
 
 def _within(search: Search | None) -> tuple[str, list[str]]:
-    if not search:
+    if not search or (thread_ids := search.all_thread_ids) is None:
         return "TRUE", []
-    if (thread_ids := search.all_thread_ids) is None:
-        return "owner = ?", [search.owner]
     return f"thread_id {IN_LIST}", [as_json(thread_ids)]

@@ -56,7 +56,7 @@ class Teams:
         async with self._db.transaction():
             await self._db.write("DELETE FROM team_members WHERE member = ? AND team = ?", member, team)
             await self._db.write("DELETE FROM shares WHERE author = ? AND team = ?", member, team)
-            await self.drop_stale(team)
+            await self.drop_stale(team, wipes=False)
 
     async def shares(self, teams: Iterable[str], *, only_behind: bool = False) -> list[Share]:
         behind = "AND position < (SELECT max(id) FROM changes WHERE owner = author)" * only_behind
@@ -70,7 +70,7 @@ class Teams:
     async def unshare(self, share: Share) -> None:
         async with self._db.transaction():
             await self._db.write("DELETE FROM shares WHERE id = ?", share.id)
-            await self.drop_stale(share.team)
+            await self.drop_stale(share.team, wipes=False)
 
     async def advance(self, share: Share, position: Position) -> bool:
         """False if it has ended, or moved since it was read."""
@@ -114,8 +114,11 @@ class Teams:
         sql = "SELECT DISTINCT owner FROM threads WHERE substr(owner, 1, ?) = ? AND owner != ?"
         return [team for (team,) in await self._db.rows(sql, len(TEAM), TEAM, RECEIVED)]
 
-    async def drop_stale(self, team: str, author: str | None = None) -> bool:
-        """Delete the copies that no longer stand. What is left of their originals is then copied anew."""
+    async def drop_stale(self, team: str, author: str | None = None, *, wipes: bool = True) -> bool:
+        """Delete the copies that no longer stand. What is left of their originals is then copied anew.
+
+        When a share ends, the originals stay in the store. So no wipe is needed, for which all writers would wait.
+        """
         chosen = "owner = ?"
         if author:
             chosen = f"""+owner = ? AND id IN (
@@ -126,17 +129,17 @@ class Teams:
             if ids := [thread_id for (thread_id,) in await self._db.rows(sql, team)]:
                 shares = f"SELECT share_id FROM team_copies WHERE thread_id {IN_LIST}"
                 await self._db.write(f"UPDATE shares SET position = 0 WHERE id IN ({shares})", as_json(ids))
-                await self._drop(team, ids)
+                await self._drop(team, ids, wipes=wipes)
             return bool(ids)
 
     async def keep_received(self, keys: Iterable[int]) -> int:
         """On a machine, delete all other copies, and say how many there were."""
         rows, kept = await self._db.rows("SELECT id, key FROM threads WHERE owner = ?", RECEIVED), set(keys)
         if ids := [thread_id for thread_id, key in rows if key not in kept]:
-            await self._drop(RECEIVED, ids)
+            await self._drop(RECEIVED, ids, wipes=True)
         return len(ids)
 
-    async def _drop(self, team: str, ids: list[int]) -> None:
+    async def _drop(self, team: str, ids: list[int], *, wipes: bool) -> None:
         """As a forgetting does, but with no tombstone, since they may be shared again."""
         async with self._db.transaction():
             await self._db.write(f"DELETE FROM threads WHERE id {IN_LIST}", as_json(ids))
@@ -145,4 +148,6 @@ class Teams:
                 team,
                 secrets.token_hex(8),
             )
-            await self._db.write("UPDATE state SET generation = lower(hex(randomblob(8))), unwiped = TRUE")
+            await self._db.write(
+                "UPDATE state SET generation = lower(hex(randomblob(8))), unwiped = unwiped OR ?", wipes
+            )

@@ -135,7 +135,7 @@ async def test_paging_shows_each_hit_once(history):
 @pytest.mark.sqlite
 async def test_the_newest_are_embedded_first_and_a_reply_says_what_is_left(history, folder, monkeypatch):
     ids = await history.add(*(NewItem("user", "message", f"Note {at}.", at=at) for at in (30, 10, 40, 20)))
-    with history.store.changes.reading() as changes, open_vectors(folder, changes) as vectors:
+    with history.store.changes.reading("local") as changes, open_vectors(folder, changes) as vectors:
         vectors.read_log()
         assert [key for key, _ in vectors.waiting(None, 3)] == [ids[2], ids[0], ids[3]]
     monkeypatch.setattr(embedder, "_CATCH_UP_SECONDS", 0)
@@ -185,7 +185,7 @@ async def test_forget_leaves_no_vector_of_what_went_and_keeps_the_others(folder,
 
 async def test_a_text_forgotten_while_it_was_being_embedded_gets_no_vector(history, folder):
     [item, _] = await history.add(ANSWER, OTHERS[0])
-    with history.store.changes.reading() as changes, open_vectors(folder, changes) as vectors:
+    with history.store.changes.reading("local") as changes, open_vectors(folder, changes) as vectors:
         vectors.read_log()
         digest = dict(vectors.waiting(None, 2))[item]
         rethread("forget", item, "--yes")

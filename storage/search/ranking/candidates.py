@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
-from tantivy import DocAddress
 
+from ..joined import Address
 from ..schema import TURNS
 from ..scope import Scope
 
-Pool = list[tuple[float, DocAddress]]  # passages with their scores, in any order
+Pool = list[tuple[float, Address]]  # passages with their scores, in any order
 
 _IN_THREAD = (1, 0.8, 0.64)  # a thread's first hit, its second and the rest, so that it does not fill the page
 

@@ -146,7 +146,7 @@ def _hits(scope: Scope, shown: Sequence[tuple[_Read, tuple[int, str]]]) -> list[
         for candidate in same:
             cursor = cursor.showing(candidate.key)
         copies = sum(len(candidate.copies) for candidate in same)
-        hits.append(Hit(one.record, offset, snippet, cursor.encode(scope.search), copies, one.score))
+        hits.append(Hit(one.record, offset, snippet, cursor.encode(scope.search), copies))
     return hits
 
 

@@ -5,10 +5,11 @@ import re
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import groupby, islice, pairwise
 
 from msgspec import Struct
-from tantivy import Query
+from tantivy import Query, Searcher
 
 from ..schema import all_of, any_of, phrase, term
 from ..scope import Scope
@@ -125,17 +126,19 @@ def _term(typed: str, spellings: Mapping[str, Query | None], scope: Scope, trust
     queries = {form: phrase(form.split()) for form, found in counts.items() if all(found)}
     queries |= {form: all_of(query, limit) for form, query in queries.items() if (limit := spellings[form])}
     counts = {form: counts[form] for form, query in queries.items() if not spellings[form] or scope.has(query)}
-    # tantivy weighs each form by its own rarity, which would score the oddest spelling highest.
-    scaled = []
-    for form, found in counts.items():
-        own_weight = sum(_rarity(count, searcher.num_docs) for count in found)
-        scaled.append(Query.boost_query(queries[form], (1 if form == typed else _OTHER_FORM) / own_weight))
+    scaled = [scope.boosted(queries[form], partial(_levelling, form, form == typed)) for form in counts]
     query = scaled[0] if len(scaled) == 1 else Query.disjunction_max_query(scaled)
     if scope.search.thread_ids is None:
         weight = trust * _rarity(sum(map(min, counts.values())), searcher.num_docs)
     else:  # a word that is rare in the store may be everywhere in this thread
         weight = trust * _rarity(scope.count(query), scope.size)
     return Term(typed, list(counts), weight, Query.boost_query(query, weight))
+
+
+def _levelling(form: str, is_as_typed: bool, part: Searcher) -> float:
+    """tantivy weighs a form by its rarity in that part, which would score the oddest spelling highest."""
+    own_weight = sum(_rarity(part.doc_freq("words", word), part.num_docs) for word in form.split())
+    return (1 if is_as_typed else _OTHER_FORM) / own_weight
 
 
 def _rarity(count: int, total: int) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import cache
 
 from msgspec import Struct
-from tantivy import Filter, Query, Searcher, TextAnalyzerBuilder, Tokenizer
+from tantivy import Filter, Query, TextAnalyzerBuilder, Tokenizer
 
+from ..joined import JoinedSearcher
 from ..schema import DIALOGUE, all_of, any_of, labelled, term
 from .english import STOP_WORDS
 from .words import fold
@@ -39,7 +40,7 @@ class Language(Struct, frozen=True, eq=False):
         found = signs | hints | words.difference(fold(" ".join(_without_stop_words(self.name)(query))).split())
         return found if len(found) > max(len(words & (STOP_WORDS - found)), 1 if query.isascii() else 0) else set()
 
-    def forms(self, word: str, searcher: Searcher) -> set[str]:
+    def forms(self, word: str, searcher: JoinedSearcher) -> set[str]:
         """The other words of the index that share a stem with this one."""
         stems = self._stems(word)
         starts = {stem[: max(len(stem) - 1, _SHORTEST_STEM)] for stem in stems}  # an ending can change the last letter

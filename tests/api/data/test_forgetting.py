@@ -41,7 +41,7 @@ def traces(home, word=WORD):
         for table in ("items", "notes"):
             rows = database.execute(f"SELECT id, body FROM {table}")
             found += [f"{table} {number}" for number, body in rows if word in unpack(body).lower()]
-    for index in folder.glob("index/*/meta.json"):
+    for index in folder.rglob("index/*/meta.json"):
         found += ["index"] * bool(tantivy.Index.open(str(index.parent)).searcher().doc_freq("words", word))
     return found
 

@@ -17,6 +17,7 @@ from rethread.api.data.forgetting import forget
 from rethread.api.data.targets import Target
 from rethread.api.service import open_service
 from rethread.api.sync.news import News
+from rethread.api.teams.sharing import Wish, add_member, grant
 from rethread.storage.changes import START
 from rethread.storage.errors import BusyError
 from rethread.storage.owners.grants import Consent
@@ -98,6 +99,16 @@ async def test_a_server_starts_and_finishes_a_forgetting_while_an_owner_writes(s
         assert await create_first_token(service)
         await forget(service, Target(items=(gone,)))
         await service.store.forgetting.mark_wiped("as another host does")
+
+
+async def test_a_member_shares_and_stops_while_another_owner_writes(store, url, tmp_path):
+    async with open_service(tmp_path / "new host", database_url=url, busy_timeout=0.2) as service:
+        await add_member(service, "acme", "bob")
+        await store.threads.ensure("bob", "cart", mode="fed", client="", project="/shop")
+        async with uncommitted(store, "ada"):
+            for action, shares in (("share", 1), ("unshare", 0), ("leave", 0)):
+                await grant(service, "bob", Wish(action, "acme", "/shop"))
+                assert len(await store.teams.shares(["team:acme"])) == shares
 
 
 async def test_an_open_transaction_of_another_program_holds_back_no_reader_of_the_log(store, url):

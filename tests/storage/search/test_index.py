@@ -89,14 +89,13 @@ async def test_an_index_that_is_level_is_left_alone(history, store):
     assert [(path, path.stat().st_mtime_ns) for path in index_files(store, "[!.]*")] == before
 
 
-@pytest.mark.sqlite
 async def test_a_new_generation_discards_the_old_index_in_every_process(history, store):
     other = History(store)
     kept, _ = await history.add("public word", "private word")
     assert len(await history.ids("word")) == len(await other.ids("word")) == 2
     [old] = (store.folder / "index").iterdir()
     await store.database.write("DELETE FROM items WHERE id != ?", kept)
-    await store.database.write("UPDATE state SET generation = 'next'")
+    await store.database.write("INSERT INTO owners VALUES ('local', 0, 'next')")
     assert await history.index.update() == 0
     assert not old.exists()
     assert await other.ids("word") == [kept]
@@ -151,6 +150,7 @@ async def test_an_index_that_cannot_be_written_is_an_error_and_not_an_empty_resu
 @pytest.mark.skipif(sys.platform == "win32", reason="no file modes")
 @pytest.mark.sqlite
 async def test_the_index_is_private(history, store):
+    await history.add("word")
     await history.index.update()
     folders = [store.folder / "index", *(store.folder / "index").iterdir()]
     assert [stat.S_IMODE(folder.stat().st_mode) for folder in folders] == [0o700, 0o700]
