@@ -15,6 +15,7 @@ from .redaction import redact
 from .remotes import remote_of
 from .teams.names import TEAM, check_own
 
+_SELECT = f"SELECT {columns(Thread)} FROM"
 _UPDATE = "UPDATE threads SET " + ", ".join(f"{column(name)} = ?" for name in Thread.__struct_fields__[3:])
 _HOLDS_SOMETHING = "(last_item > 0 OR title IS NOT NULL OR parent_id IS NOT NULL)"
 # A subagent is found through its parent, unless that was never stored.
@@ -61,7 +62,7 @@ class Threads:
         self._db = database
         self._reach = reach
         self._threads = reach.threads if reach else "threads"
-        self._select = f"SELECT {columns(Thread)} FROM {self._threads}"
+        self._select = f"{_SELECT} {self._threads}"
 
     def _of(self, owner: str, project: str | None) -> str:
         if project is None:
@@ -69,8 +70,7 @@ class Threads:
         return f"owner = ? AND {in_same_project(owner, project, with_copies=bool(self._reach and self._reach.teams))}"
 
     async def get(self, thread_id: int) -> Thread | None:
-        row = await self._db.look_up(f"{self._select} WHERE id = ?", thread_id)
-        return row and Thread(*row)
+        return await self._look_up("id = ?", thread_id)
 
     async def get_many(self, ids: Iterable[int]) -> dict[int, Thread]:
         rows = await self._db.rows(f"{self._select} WHERE id {IN_LIST} ORDER BY id", as_json(ids))
@@ -82,7 +82,15 @@ class Threads:
         return [Thread(*row) for row in await self._db.rows(sql)]
 
     async def named(self, owner: str, name: str) -> Thread | None:
-        row = await self._db.look_up(f"{self._select} WHERE owner = ? AND name = ?", owner, name)
+        return await self._look_up("owner = ? AND name = ?", owner, name)
+
+    async def _look_up(self, condition: str, *values: object) -> Thread | None:
+        """A reach of one thread mostly asks for that one, which is found without listing its family."""
+        reach, row = self._reach, None
+        if reach and reach.is_narrow and not reach.project:
+            sql = f"{_SELECT} threads WHERE {condition} AND owner = ? AND name = ?"
+            row = await self._db.look_up(sql, *values, reach.owner, reach.thread)
+        row = row or await self._db.look_up(f"{self._select} WHERE {condition}", *values)
         return row and Thread(*row)
 
     async def same_as(self, other: Thread) -> Thread | None:

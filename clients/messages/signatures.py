@@ -15,10 +15,13 @@ _SEALED_IN = {
     "reasoning.encrypted": "data",
     "program": "fingerprint",
 }
+_MAY_BE_SEALED = {*_SEALED, *_PROVIDER_EXTRAS, *_SEALED_IN.values()}
 TOOL_DATA = {"arguments", "input", "args", "response"}  # fields in which no name has a meaning to the API
 
 
 def sealed_names(block: Mapping[str, Any]) -> set[str]:
+    if _MAY_BE_SEALED.isdisjoint(block):
+        return set()
     names = (block.keys() & _SEALED) | {_SEALED_IN.get(str(block.get("type")), "")}
     names |= {name for name in _PROVIDER_EXTRAS if isinstance(block.get(name), dict) and "signature" in block[name]}
     return {name for name in names if block.get(name)}

@@ -48,6 +48,7 @@ class SqliteDatabase(Database):
         self._writing_task: asyncio.Task[Any] | None = None
         self._refused_at = -math.inf
         self._is_in_bulk = False
+        self._is_writer_idle = False  # after a cancelled task, its thread may still have statements to run
 
     async def connect(self) -> None:
         """Create or upgrade the file, and open it for writing."""
@@ -150,6 +151,7 @@ class SqliteDatabase(Database):
                 await self._begin(deadline)
                 yield
                 await self._writer.commit()
+                self._is_writer_idle = True
             except BaseException:
                 # This is queued before it is awaited, so it runs even in a cancelled task.
                 await self._writer.rollback()
@@ -163,6 +165,7 @@ class SqliteDatabase(Database):
     async def maintain(self, sql: str) -> list[Any]:
         """Run a statement that cannot be part of a transaction, such as VACUUM."""
         async with self._writers_turn(fail_fast=False):
+            self._is_writer_idle = False
             try:
                 await self._writer.execute_fetchall(f"PRAGMA busy_timeout = {int(1000 * self._busy_timeout)}")
                 rows = list(await self._writer.execute_fetchall(sql))
@@ -233,9 +236,13 @@ class SqliteDatabase(Database):
     async def _begin(self, deadline: float) -> None:
         """SQLite's own wait for the lock could be neither shortened nor cancelled."""
         while True:
+            is_idle, self._is_writer_idle = self._is_writer_idle, False
             try:
                 with explained(self.path):
-                    await self._writer.execute_fetchall("BEGIN IMMEDIATE")
+                    if is_idle:  # which saves the hop to its thread
+                        self._direct_writer.execute("BEGIN IMMEDIATE")
+                    else:
+                        await self._writer.execute_fetchall("BEGIN IMMEDIATE")
             except BusyError:
                 if time.monotonic() >= deadline:
                     self._refused_at = time.monotonic()

@@ -1,11 +1,14 @@
 """Secrets in a JSON value, such as a tool's arguments."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from .names import secrecy_of
 from .scan import marker, redact
 from .values import Context, is_secret
+
+_LONGEST_REMEMBERED = 32
 
 
 def redact_value(value: Any, name: str = "") -> Any:
@@ -33,13 +36,23 @@ def _redact_object(members: dict[Any, Any]) -> dict[Any, Any]:
     redacted: dict[Any, Any] = {}
     for key, member in members.items():
         name = members.get("name", members.get("key")) if key == "value" else key
-        if isinstance(key, str) and (clean_key := redact(key)[0]) != key:
+        if isinstance(key, str) and not _is_plain(key) and (clean_key := redact(key)[0]) != key:
             # Two secrets get the same marker, and neither's member may be lost.
             key = clean_key
             while key in redacted or key in members:
                 key += f" {len(redacted) + 1}"
         redacted[key] = redact_value(member, name if isinstance(name, str) else "")
     return redacted
+
+
+def _is_plain(key: str) -> bool:
+    return len(key) <= _LONGEST_REMEMBERED and _lacks_secrets(key)
+
+
+@lru_cache(maxsize=1024)
+def _lacks_secrets(key: str) -> bool:
+    """The same few keys come with every message."""
+    return not redact(key)[1]
 
 
 def _redact_list(name: str, members: list[Any]) -> Iterator[Any]:
