@@ -20,7 +20,7 @@ from rethread.adapters.history import History
 from rethread.adapters.langchain.messages import TRANSLATION
 from rethread.api import BlockingRethread, Settings
 from rethread.compaction.retention import pair_results
-from rethread.compaction.tokens import estimate_tokens
+from rethread.compaction.tokens import estimate_tokens, images_as_words
 from rethread.storage.items import Selection
 from rethread.storage.records import LARGEST_ID
 
@@ -56,8 +56,11 @@ async def collect(cuts: list[Cut], harness_python: Path | None) -> None:
 def _messages(items: Sequence[Any]) -> Iterator[AnyMessage]:
     results = pair_results(items)
     for item in items:
-        if item.kind == "message" and item.role in ("user", "assistant") and item.text:
-            yield HumanMessage(item.text) if item.role == "user" else AIMessage(item.text)
+        if item.kind == "task":  # which a framework gives a subagent as the user's message
+            yield HumanMessage(item.text)
+        elif item.kind == "message" and item.role in ("user", "assistant") and item.text:
+            text = images_as_words(item.text)  # only a caption is sent, and it must not count as an image
+            yield HumanMessage(text) if item.role == "user" else AIMessage(text)
         elif result := results.get(item.id):
             arguments = item.arguments if isinstance(item.arguments, dict) else {"input": item.arguments}
             status = "error" if result.failed else "success"
