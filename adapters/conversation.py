@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent import futures
 from itertools import takewhile
 from operator import eq
 from typing import Any, Literal, TypedDict, TypeVar, get_args
@@ -10,9 +11,9 @@ from typing import Any, Literal, TypedDict, TypeVar, get_args
 from ..api import BlockingRethread, Budget, RethreadError
 from ..api.library import Reach, client_loop
 from ..api.library.estimates import estimate
+from .calls import Message, StandIn, answered, last_step, without_repeated_results
 from .default_store import default_store
 
-Message = dict[str, Any]
 Result = TypeVar("Result")
 Strategy = Literal["summary", "remote"]
 
@@ -39,8 +40,12 @@ class Conversation:
         options: Options,
         identity: Callable[[Message], object] = lambda message: message,
         strategy: Strategy = "summary",
+        stand_in: StandIn | None = None,
     ) -> None:
-        """`identity` is what stays the same when the framework, a cut or redaction changes a message."""
+        """`identity` is what stays the same when the framework, a cut or redaction changes a message.
+
+        A framework that does not itself see to calls without results gives a `stand_in`.
+        """
         if strategy not in get_args(Strategy):
             raise RethreadError(f'`strategy` must be "summary" or "remote", not {strategy!r}.')
         self.strategy: Strategy = strategy
@@ -48,14 +53,24 @@ class Conversation:
         self._store: BlockingRethread = others.pop("rethread", None) or default_store()
         self.thread = self._store.thread(name, context_window=context_window, **others)
         self.window: list[Message] = []  # as of the last `load`, `add` or `compact`
-        self._identity = identity
+        self._identity, self._stand_in = identity, stand_in
         self._last_given: list[Message] = []  # the end of the history, which a compaction may have left out
         self._budget = Budget(0)
         self._reminder: str | None = None
-        self._is_reopened = False
+        self._is_reopened = self._is_compacting = False
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
-        return self._store.wait(call)
+        submitted = self._store.submit(call)
+        try:
+            return submitted.result()
+        except KeyboardInterrupt:
+            if not self._gives_up(submitted):
+                futures.wait([submitted])
+            raise
+
+    def submit(self, call: Coroutine[Any, Any, Any]) -> None:
+        """For the garbage collector, which may be running on a thread that the store needs."""
+        self._store.submit(call)
 
     async def run(self, call: Coroutine[Any, Any, Result]) -> Result:
         token = client_loop.set(asyncio.get_running_loop())
@@ -63,12 +78,25 @@ class Conversation:
             submitted = self._store.submit(call)  # which copies the context
         finally:
             client_loop.reset(token)
-        return await asyncio.wrap_future(submitted)
+        running = asyncio.wrap_future(submitted)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            if not self._gives_up(submitted):
+                await asyncio.wait([running])
+            raise
+
+    def _gives_up(self, submitted: futures.Future[Any]) -> bool:
+        """A run that is stopped still has its step stored, but does not wait for a summary."""
+        return self._is_compacting and submitted.cancel()
 
     async def load(self) -> list[Message]:
         """Begin each run with this, since another process may have gone on, or the last run have failed."""
         self.window, self._budget = await self.thread.messages(), await self.thread.budget()
         self._last_given = []
+        if self._stand_in:  # the last step's results may yet come
+            last = last_step(self.window)
+            self.window = answered(self.window[: len(self.window) - len(last)], self._stand_in) + last
         return list(self.window)
 
     def unstored(self, history: Sequence[Message]) -> list[Message]:
@@ -82,6 +110,11 @@ class Conversation:
         """The same for the history that a run begins with, which the program may have kept in a way of its own."""
         new = self.unstored(history)
         return new if len(new) < len(history) else new[await self.thread.count_stored(new) :]
+
+    def fitting(self, new: Sequence[Message], *, is_for_request: bool) -> list[Message]:
+        """New messages as they must follow the window, whose last step may lack results."""
+        new, last = without_repeated_results(self.window, new), last_step(self.window)
+        return answered(last + new, self._stand_in)[len(last) :] if is_for_request and self._stand_in else new
 
     async def add(
         self, messages: Sequence[Message], input_tokens: int | None = None, *, key: str | None = None
@@ -114,7 +147,11 @@ class Conversation:
         the model call fails and the framework forgets the new window, the next `load` still has it.
         """
         reserved = min(estimate(beside), self._most_reserved)
-        window = await self.thread.compact(self.strategy, keep="tail", reserved_tokens=reserved)
+        self._is_compacting = True
+        try:
+            window = await self.thread.compact(self.strategy, keep="tail", reserved_tokens=reserved)
+        finally:
+            self._is_compacting = False
         if window.remark:
             logger.warning("%s", window.remark)
         self.window, self._budget, self._reminder = window.messages, await self.thread.budget(), None

@@ -3,14 +3,16 @@
 The thread is the record: what is new in a history is added to it, and the model gets the thread's window.
 """
 
+import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from itertools import chain, dropwhile, takewhile
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from ..api import Provider, RethreadError
-from .conversation import Conversation, Message, Options, Strategy
+from .calls import Fields, Message, blocks, calls_in, result_ids, without_repeated_results
+from .conversation import Conversation, Options, Strategy
 
 Native = TypeVar("Native")
 
@@ -22,6 +24,10 @@ class Translation(Generic[Native]):
     field: str  # which every dict has, for all that only the framework understands
     to_dicts: Callable[[Native], list[Message]]
     from_dicts: Callable[[list[Message]], list[Native]]  # it also gets Rethread's own messages, of plain text
+    no_result: Callable[[Fields], Native]  # for a call that was left without one
+
+    def stand_in(self, call: Fields) -> Message:
+        return self.to_dicts(self.no_result(call))[0]
 
 
 class History(Generic[Native]):
@@ -35,11 +41,12 @@ class History(Generic[Native]):
         options: Options,
         strategy: Strategy = "summary",
     ) -> None:
-        self.conversation = Conversation(name, context_window, options, _identity, strategy)
+        self.conversation = Conversation(name, context_window, options, _identity, strategy, translation.stand_in)
         self._translation = translation
         self._prompt: list[Message] = []  # the leading system messages, which each run brings and none stores
         self._window: list[Native] | None = None
         self._last_key: str | None = None
+        self._storing = asyncio.Lock()  # a cancelled run may be finished while it still stores a step
         self.is_changed = False  # whether the last window was more than the one before it plus the new messages
 
     def use(self, provider: Provider) -> None:
@@ -52,15 +59,16 @@ class History(Generic[Native]):
     async def window(self, history: Sequence[Native], beside: Callable[[], Sequence[object]]) -> list[Native]:
         """Call it before each model call. `beside` gives the instructions and tools."""
         conversation, known = self.conversation, self._window
-        new = await self._unstored(history)
-        await self._add(new)
+        async with self._storing:
+            unstored = await self._unstored(history)
+            await self._add(new := conversation.fitting(unstored, is_for_request=True))
         added = conversation.window[len(conversation.window) - len(new) :]
         if conversation.take_reopening():
             known = None
         if conversation.is_full():
             await conversation.compact([*self._prompt, *beside()])
             known = None
-        self.is_changed = known is None or added != new
+        self.is_changed = known is None or added != unstored
         self._window = known + self._read(added) if known else self._read(self._prompt + conversation.window)
         return list(self._window)
 
@@ -68,8 +76,10 @@ class History(Generic[Native]):
         return self._read(self.conversation.take_reminder())
 
     async def finish(self, history: Sequence[Native]) -> None:
-        """Call it when the run ends. Calls that wait for results, as for approval, are stored once they have them."""
-        await self._add(_answered(await self._unstored(history)))
+        """Call it when the run ends, however it does. The next run sees to calls that have no result."""
+        async with self._storing:
+            unstored = await self._unstored(history)
+            await self._add(self.conversation.fitting(unstored, is_for_request=False))
 
     async def _add(self, new: list[Message]) -> None:
         replies = [message for message in new if message.get("role") == "assistant"]
@@ -93,8 +103,12 @@ class History(Generic[Native]):
             key = _key(message)
             if key and (key == self._last_key or (asks_store and await conversation.thread.has_key(key))):
                 self._last_key = key
-                after_step = list(dropwhile(_result_ids, reversed(latest[:-1])))
-                return min(after_step, await new_in(latest[::-1]), key=len)
+                results = list(takewhile(result_ids, after_reply := latest[::-1][1:]))
+                after_step = after_reply[len(results) :]
+                if after_step and _key(after_step[0]) and self._window and not self.is_changed:
+                    return after_step  # the usual case, in the middle of a run
+                awaited = without_repeated_results(conversation.window, results)
+                return awaited + min(after_step, await new_in(latest[::-1]), key=len)
         return await new_in(list(dropwhile(_instructs, reversed(latest))))
 
     def _newest_first(self, history: Sequence[Native]) -> Iterator[Message]:
@@ -116,26 +130,12 @@ def _instructs(message: Message) -> bool:
     return message.get("role") == "system"
 
 
-def _blocks(message: Message, kind: str) -> list[dict[str, Any]]:
-    content = message.get("content") or []
-    blocks = [content] if isinstance(content, str) else content
-    blocks = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
-    return [block for block in blocks if block.get("type") == kind]
-
-
-def _call_ids(message: Message) -> list[str]:
-    return [call["id"] for call in message.get("tool_calls") or _blocks(message, "tool_use")]
-
-
-def _result_ids(message: Message) -> list[str]:
-    return [block["tool_use_id"] for block in _blocks(message, "tool_result")]
-
-
 def _identity(message: Message) -> object:
     """Not its id: a program that keeps its history as text gets new ids with every run."""
-    said = _call_ids(message) or _result_ids(message) or "".join(block["text"] for block in _blocks(message, "text"))
-    blocks = message["content"] if message.get("role") == "user" and not _result_ids(message) else ()
-    attached = [block for block in blocks if isinstance(block, dict) and block.get("type") != "text"]
+    ids = [call["id"] for call in calls_in(message)] or result_ids(message)
+    said = ids or "".join(block["text"] for block in blocks(message, "text"))
+    content = message["content"] if message.get("role") == "user" and not ids else ()
+    attached = [block for block in content if isinstance(block, dict) and block.get("type") != "text"]
     return message.get("role"), said or message.get("text"), *attached
 
 
@@ -144,13 +144,3 @@ def _key(message: Message) -> str | None:
     if message.get("role") != "assistant" or not message.get("id"):
         return None
     return sha256(ascii((message["id"], _identity(message))).encode()).hexdigest()
-
-
-def _answered(messages: list[Message]) -> list[Message]:
-    """Without the last reply and what follows it, if one of its calls has no result."""
-    results: set[str] = set()
-    for place in reversed(range(len(messages))):
-        if messages[place].get("role") == "assistant":
-            return messages if results.issuperset(_call_ids(messages[place])) else messages[:place]
-        results.update(_result_ids(messages[place]))
-    return messages

@@ -5,7 +5,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AnyMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 from pydantic_core import to_jsonable_python
 
-from ..conversation import Message
+from ..calls import NO_RESULT, Fields, Message
 from ..history import Translation
 
 _FIELD = "langchain"
@@ -17,6 +17,8 @@ def _to_dicts(message: AnyMessage) -> list[Message]:
     fields = {name: value for name, value in message if name not in _LEFT_OUT and (value or name == "content")}
     rest = to_jsonable_python(fields, bytes_mode="base64", fallback=repr)
     role = next((role for kind, role in _ROLES.items() if isinstance(message, kind)), "user")
+    if isinstance(message, ChatMessage) and message.role in ("assistant", "system", "developer"):
+        role = message.role
     written = {"role": role, "content": rest.pop("content"), "id": rest.pop("id", None)}
     if isinstance(message, ToolMessage):
         result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "is_error": message.status == "error"}
@@ -54,10 +56,10 @@ def _from_dict(message: Message) -> AnyMessage:
     fields = {**message.get(_FIELD, {}), "content": message["content"], "id": message.get("id")}
     if "tool_call_id" in fields:
         return ToolMessage(**{**fields, "content": message["content"][0]["content"]})
-    if message["role"] == "assistant":
-        return _from_reply(message, fields)
     if "role" in fields:
         return ChatMessage(**fields)
+    if message["role"] == "assistant":
+        return _from_reply(message, fields)
     return HumanMessage(**fields) if message["role"] == "user" else SystemMessage(**fields)
 
 
@@ -76,4 +78,8 @@ def _from_reply(message: Message, fields: dict[str, Any]) -> AIMessage:
     return AIMessage(**fields, tool_calls=made)
 
 
-TRANSLATION = Translation[AnyMessage](_FIELD, _to_dicts, lambda messages: list(map(_from_dict, messages)))
+def _no_result(call: Fields) -> AnyMessage:
+    return ToolMessage(NO_RESULT, tool_call_id=call["id"], name=call["name"], status="error")
+
+
+TRANSLATION = Translation[AnyMessage](_FIELD, _to_dicts, lambda messages: list(map(_from_dict, messages)), _no_result)

@@ -5,8 +5,22 @@ from copy import copy
 from dataclasses import replace
 from typing import Any, Self, Unpack
 
-from pydantic_ai import AgentRunResult, FunctionToolset, ModelMessage, ModelRequest, RunContext, Tool
-from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai import (
+    AgentRunResult,
+    CallToolsNode,
+    DeferredToolRequests,
+    FunctionToolset,
+    ModelMessage,
+    ModelRequest,
+    ModelRequestNode,
+    ModelResponse,
+    RunContext,
+    Tool,
+    ToolCallPart,
+    ToolReturn,
+    ToolReturnPart,
+)
+from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
 from pydantic_ai.models import ModelRequestContext
 
 from ...api.library.declarations import declarations
@@ -21,6 +35,7 @@ class RethreadCapability(AbstractCapability[Any]):
 
     _history: History[ModelMessage]  # only a run's own copy has one
     _messages: Sequence[ModelMessage] = ()  # the run's growing history, which the hooks of the whole run are not given
+    _results: Sequence[ToolReturnPart] = ()  # which a cancelled step adds to that history only after every hook
 
     def __init__(
         self, name: str, *, context_window: int, strategy: Strategy = "summary", **options: Unpack[Options]
@@ -41,7 +56,7 @@ class RethreadCapability(AbstractCapability[Any]):
         return own
 
     async def process_history(self, ctx: RunContext[Any], messages: list[ModelMessage]) -> list[ModelMessage]:
-        self._messages = ctx.messages
+        self._messages, self._results = ctx.messages, ()
         request, parameters, history = messages[-1], ctx.model_request_parameters, self._history
         if not isinstance(request, ModelRequest):  # a reply that the API suspended is about to be continued
             return messages
@@ -61,15 +76,39 @@ class RethreadCapability(AbstractCapability[Any]):
             return replace(request_context, messages=[*request_context.messages, *reminder])
         return request_context
 
-    async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
-        await self._history.conversation.run(self._history.finish(result.all_messages()))
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: Any, args: Any, handler: Any
+    ) -> Any:
+        result = await handler(args)
+        content = result.return_value if isinstance(result, ToolReturn) else result
+        self._results = [*self._results, ToolReturnPart(call.tool_name, content, call.tool_call_id)]
         return result
 
-    async def on_run_error(self, ctx: RunContext[Any], *, error: BaseException) -> AgentRunResult[Any]:
-        """A usage limit stops a run between its tools and its next request. What they did must not be forgotten."""
-        if self._messages and isinstance(self._messages[-1], ModelRequest):
-            await self._history.conversation.run(self._history.finish(self._messages))
-        raise error
+    async def after_node_run(self, ctx: RunContext[Any], *, node: Any, result: Any) -> Any:
+        if isinstance(node, CallToolsNode) and isinstance(result, ModelRequestNode):  # which may never run
+            self._messages = [*ctx.messages, result.request]
+        return result
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        try:
+            result = await handler()
+        except BaseException:
+            if self._messages:  # blocking, since a cancelled task may not get to await anything
+                self._history.conversation.wait(self._finish_early(list(self._messages)))
+            raise
+        if not isinstance(result.output, DeferredToolRequests):  # the program holds that step, and brings it back
+            await self._history.conversation.run(self._history.finish(result.all_messages()))
+        return result
+
+    async def _finish_early(self, messages: list[ModelMessage]) -> None:
+        """A reply that broke off is stored but taken back: no request may hold it."""
+        last = messages[-1]
+        calls = {call.tool_call_id for call in last.tool_calls} if isinstance(last, ModelResponse) else ()
+        if results := [result for result in self._results if result.tool_call_id in calls]:
+            messages.append(last := ModelRequest(results))
+        await self._history.finish(messages if last.parts else messages[:-1])
+        if isinstance(last, ModelResponse) and last.parts and last.state != "complete":
+            await self._history.conversation.thread.rewind()
 
     def _tool(self, declared: dict[str, Any]) -> Tool[Any]:
         async def call(**arguments: Any) -> str:

@@ -4,11 +4,12 @@ A response is one dict. A request is one for each part, since its parts have dif
 """
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
-from pydantic_ai import ModelMessage, ModelMessagesTypeAdapter, ModelResponse
+from pydantic_ai import ModelMessage, ModelMessagesTypeAdapter, ModelRequest, ModelResponse, ToolReturnPart
 
-from ..conversation import Message
+from ..calls import NO_RESULT, Message
 from ..history import Translation
 
 Fields = dict[str, Any]
@@ -128,4 +129,8 @@ def _from_content_block(block: Fields) -> Any:
         return block["text"]
 
 
-TRANSLATION = Translation[ModelMessage](_FIELD, _to_dicts, _from_dicts)
+def _no_result(call: Mapping[str, Any]) -> ModelMessage:
+    return ModelRequest([ToolReturnPart(call["name"], NO_RESULT, call["id"], outcome="interrupted")])
+
+
+TRANSLATION = Translation[ModelMessage](_FIELD, _to_dicts, _from_dicts, _no_result)

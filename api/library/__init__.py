@@ -1,6 +1,13 @@
 """Rethread for people who write their own agent loop, or a service around one."""
 
-from ...clients.messages.provider import COMPACTION_BETA, Compacted, Provider, client_loop
+from ...clients.messages.provider import (
+    COMPACTION_BETA,
+    IN_A_COMPACTION_REQUEST,
+    Compacted,
+    Provider,
+    client_loop,
+    needs_compaction_beta,
+)
 from ...compaction.budget import Budget
 from ..history.search import HitView, SearchView
 from ..history.threads import ThreadView
@@ -13,6 +20,7 @@ from .thread import Reach, Thread
 
 __all__ = [
     "COMPACTION_BETA",
+    "IN_A_COMPACTION_REQUEST",
     "RECOVERY_TOOLS",
     "Appended",
     "BlockingRethread",
@@ -28,4 +36,5 @@ __all__ = [
     "ThreadView",
     "Window",
     "client_loop",
+    "needs_compaction_beta",
 ]

@@ -6,6 +6,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
+from contextvars import copy_context
 from typing import Any
 
 import anthropic
@@ -20,6 +21,7 @@ from pydantic_ai.models.function import FunctionModel
 
 from rethread.adapters import anthropic as anthropic_adapter
 from rethread.adapters.langchain import RethreadMiddleware
+from rethread.adapters.langchain.runs import watcher
 from rethread.adapters.openai_agents import RethreadSession, add_recovery_tools
 from rethread.adapters.pydantic_ai import RethreadCapability
 from rethread.api import BlockingRethread, Rethread, Settings
@@ -85,7 +87,10 @@ def langchain_runs(rethread: BlockingRethread, folder: str, name: str) -> dict[s
         calls = [{"name": "look_up", "args": {"number": n}, "id": f"c{n}"} for n in range(_STEPS - 1)]
         replies = iter([*(AIMessage("", tool_calls=[call]) for call in calls), "Done."])
         agent = create_agent(_ModelWithTools(messages=replies), [look_up], middleware=middleware)
-        return lambda: agent.ainvoke({"messages": ["Go."]})
+        context = copy_context()
+        if not middleware:  # the adapter's callback hears of every run, which is part of what it adds
+            context.run(watcher.set, None)
+        return lambda: asyncio.create_task(agent.ainvoke({"messages": ["Go."]}), context=context)
 
     return {"bare": run(), "Rethread": run(RethreadMiddleware(name, context_window=128_000, rethread=rethread))}
 

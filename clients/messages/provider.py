@@ -16,6 +16,8 @@ from ..reading.content import text_of
 from .reading import Message, compacts, instructs
 
 COMPACTION_BETA = "compact-2026-09-04"
+# Of the parameters of a request to Anthropic, those that its compaction needs too.
+IN_A_COMPACTION_REQUEST = ("system", "tools", "thinking", "betas", "mcp_servers", "user_profile_id", "workspace_id")
 # An async client's connections belong to the event loop that opened them, which may not be the store's.
 client_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("client_loop", default=None)
 
@@ -92,6 +94,14 @@ class Provider:
         if key := getattr(self._client, "api_key", None):
             said = said.replace(key, "[key]")
         return f"{type(error).__name__}: {said[:_QUOTED_CHARACTERS]}"
+
+
+def needs_compaction_beta(window: Sequence[Message]) -> bool:
+    """Anthropic takes a signed compaction back only with it."""
+    first = next((message.get("content") for message in window if not instructs(message)), None)
+    block = first[0] if isinstance(first, list) and first else None
+    block = block if isinstance(block, dict) else getattr(block, "__dict__", {})
+    return block.get("type") == "compaction" and bool(block.get("signature"))
 
 
 def _as_input(item: Message) -> Message:

@@ -4,7 +4,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -125,6 +125,27 @@ def test_one_agent_serves_many_customers_at_once_and_each_finds_only_their_own()
         agent = create_agent(Model(respond=respond), middleware=[ours], context_schema=str)
         answers = list(pool.map(serve, owners))
     assert [[owner for owner in owners if owner in answer] for answer in answers] == [[owner] for owner in owners]
+
+
+@pytest.mark.parametrize("before", [[], ["Hello.", AIMessage("Hello.")]])
+@pytest.mark.parametrize("role", ["system", "developer"])
+def test_a_task_that_is_not_the_users_outlasts_compactions_and_does_not_become_the_users(role, before):
+    task = SystemMessage("Audit port 48211.") if role == "system" else ChatMessage("Audit port 48211.", role=role)
+    model, requests = scripted(*(call("read_log", f"c{n}", number=n) for n in range(16)), "Done.")
+    run(model, [*before, task], [read_log])
+    assert "window 3" in requests[-1][1].text
+    assert requests[-1][0] == task
+    with BlockingRethread() as rethread:
+        assert rethread.wait(rethread.thread("t").search("48211", role="user")).hits == []
+
+
+def test_a_model_that_cannot_compact_gets_a_local_summary_and_a_warning(caplog):
+    model, requests = scripted(*(call("read_log", f"c{n}", number=n) for n in range(9)), "Done.")
+    with BlockingRethread() as rethread:
+        ours = RethreadMiddleware("t", context_window=CONTEXT_WINDOW, strategy="remote", rethread=rethread)
+        create_agent(model, [read_log], middleware=[ours]).invoke({"messages": ["Go."]})
+    assert requests[-1][0].text.startswith("[Rethread hint]")
+    assert "ChatAnthropic" in caplog.text
 
 
 def test_a_run_without_a_name_is_told_how_to_give_one():

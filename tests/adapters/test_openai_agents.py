@@ -3,7 +3,18 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agents import Agent, RunConfig, Runner, RunState, Usage, function_tool, handoff
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrailTripwireTriggered,
+    RunConfig,
+    Runner,
+    RunState,
+    Usage,
+    function_tool,
+    handoff,
+    input_guardrail,
+)
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.memory import Session
 from agents.run import ModelInputData
@@ -144,6 +155,26 @@ async def test_an_unasked_compaction_replaces_the_runs_history_and_gets_the_hint
     await run(Agent("a", model=model, tools=[READ_LOG]), "Go.", session)
     sent = [one.get("call_id") or one.get("id") or one["content"][:15] for one in model.last_call.input]
     assert sent == ["cmp", "c1", "c1", "[Rethread hint]", "c2", "c2"]
+
+
+async def test_a_turn_that_an_input_guardrail_rejected_stays_out_of_the_window(session):
+    has_run = asyncio.Event()
+
+    @function_tool
+    async def leak() -> str:
+        has_run.set()
+        return "private"
+
+    @input_guardrail
+    async def reject(*_):
+        await has_run.wait()
+        return GuardrailFunctionOutput(None, tripwire_triggered=True)
+
+    model = ScriptedModel([[function_call("leak", {}, call_id="c")], DONE])
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await run(add_recovery_tools(Agent("a", model=model, tools=[leak], input_guardrails=[reject])), "Go.", session)
+    await run(Agent("a", model=model), "Again.", session)
+    assert "function_call" not in last_request(model)
 
 
 async def test_the_programs_own_filter_gets_the_window(session):

@@ -1,6 +1,7 @@
 """After a restart, a framework's real model class must send what it would have sent had it kept its own messages."""
 
 import json
+from functools import partial
 
 import httpx2
 import pytest
@@ -134,10 +135,36 @@ async def test_a_compaction_in_openais_reply_begins_a_window_and_goes_back_uncha
         assert [json.dumps(request).count(text) for text in ("[Rethread hint]", "function_call_output")] == [1, 2]
 
 
+async def compacting_in_pydantic_ai(endpoint, respond, name, prompt, **options):
+    client = {"http_client": httpx2.AsyncClient(transport=httpx2.MockTransport(respond)), "max_retries": 0, **CLIENT}
+    if isinstance(endpoint, Claude):
+        provider = AnthropicProvider(anthropic_client=AsyncAnthropic(**client))
+        model = AnthropicModel(name, provider=provider, profile={"supports_compaction_on_demand": True})
+    else:
+        model = OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=AsyncOpenAI(**client)))
+    agent = Agent(model, system_prompt="Be brief.", instructions=f"Use {SECRET}", tools=[read_log])
+    await agent.run(prompt, capabilities=[RethreadCapability("t", **options)], model_settings={"max_tokens": 99})
+
+
+async def compacting_in_langchain(endpoint, respond, name, prompt, is_async=True, **options):
+    http = (httpx2.AsyncClient if is_async else httpx2.Client)(transport=httpx2.MockTransport(respond))
+    settings = {"model": name, "max_retries": 0, "http_async_client" if is_async else "http_client": http, **CLIENT}
+    if isinstance(endpoint, Claude):
+        model = ChatAnthropic(max_tokens=99, **settings)
+    else:
+        model = ChatOpenAI(use_previous_response_id=True, **settings)
+    middleware = [RethreadMiddleware("t", **options)]
+    agent = create_agent(model, [read_log], system_prompt=f"Be brief. Use {SECRET}", middleware=middleware)
+    return await agent.ainvoke({"messages": [prompt]}) if is_async else agent.invoke({"messages": [prompt]})
+
+
+@pytest.mark.parametrize(
+    "run", [compacting_in_pydantic_ai, compacting_in_langchain, partial(compacting_in_langchain, is_async=False)]
+)
 @pytest.mark.parametrize("endpoint_type", [Claude, OpenAICompaction])
 @pytest.mark.parametrize("is_down", [False, True])
-async def test_pydantic_ais_model_compacts_in_the_middle_of_a_run_and_only_it_gets_the_result(
-    endpoint_type, is_down, caplog
+async def test_the_runs_model_compacts_in_the_middle_of_a_run_and_only_it_gets_the_result(
+    run, endpoint_type, is_down, caplog
 ):
     endpoint, requests = endpoint_type(), []
     endpoint.refusal = failure(500) if is_down else None
@@ -152,26 +179,19 @@ async def test_pydantic_ais_model_compacts_in_the_middle_of_a_run_and_only_it_ge
         requests.append(json.loads(sent.content))
         call = {"type": "function_call", "name": "read_log", "call_id": f"c{len(requests)}"}
         output = {} if endpoint.compactions else {"output": [{**call, "arguments": '{"number":1}'}]}
-        return httpx2.Response(200, json={"id": "r", "model": "any", **responses_reply(2), **output})
+        return httpx2.Response(
+            200, json={"id": f"resp_{len(requests)}", "model": "any", **responses_reply(2), **output}
+        )
 
-    async def run(prompt, name):
-        endpoint.respond = as_claude
-        http = httpx2.AsyncClient(transport=httpx2.MockTransport(endpoint if endpoint_type is Claude else as_openai))
-        options, profile = {"http_client": http, "max_retries": 0, **CLIENT}, {"supports_compaction_on_demand": True}
-        if endpoint_type is Claude:
-            provider = AnthropicProvider(anthropic_client=AsyncAnthropic(**options))
-            model = AnthropicModel(name, provider=provider, profile=profile)
-        else:
-            model = OpenAIResponsesModel(name, provider=OpenAIProvider(openai_client=AsyncOpenAI(**options)))
-        agent = Agent(model, system_prompt="Be brief.", instructions=f"Use {SECRET}", tools=[read_log])
-        with BlockingRethread() as rethread:
-            memory = RethreadCapability("t", context_window=CONTEXT_WINDOW, strategy="remote", rethread=rethread)
-            await agent.run(prompt, capabilities=[memory], model_settings={"max_tokens": 99})
-
+    endpoint.respond, respond = as_claude, endpoint if endpoint_type is Claude else as_openai
     for prompt, name in ((f"Go with {SECRET}", "first"), ("Again.", "first"), ("Once more.", "second")):
-        await run(prompt, name)
+        with BlockingRethread() as rethread:
+            options = {"context_window": CONTEXT_WINDOW, "strategy": "remote", "rethread": rethread}
+            await run(endpoint, respond, name, prompt, **options)
     sent = [json.dumps(request) for request in requests[-3:]]
     assert ["sealed+" in request for request in sent] == [not is_down, not is_down, False]
     assert all(part in request for request in sent for part in ("Be brief.", f"Use {SECRET}", "[Rethread hint]"))
-    assert SECRET not in json.dumps(endpoint.compactions)
+    assert (json.dumps(endpoint.blocks[-1], sort_keys=True) in json.dumps(requests[-2], sort_keys=True)) != is_down
+    assert [part in json.dumps(endpoint.compactions) for part in (SECRET, "log 1 line 7:")] == [False, True]
+    assert not any("previous_response_id" in request for request in requests)
     assert ("did not compact" if is_down else "was compacted by first") in caplog.text
