@@ -165,7 +165,7 @@ def _new_values(copies: int) -> dict[str, dict[str, str]]:
         "threads": own | {"owner": owner} | items("last_item", "counted_through"),
         "items": in_thread | items("id") | {"key": "abs(hashint8extended(key, copy))"},
         "notes": own | in_thread | items("after_item"),
-        "decisions": own | in_thread | {"after_item": f"after_item * {copies}"},
+        "decisions": own | in_thread | {"after_item": f"after_item * {copies}"} | items("turn_item"),
         "batches": in_thread | items("first_item", "last_item"),
         "changes": own | in_thread | {"owner": owner} | pointers,
     }
