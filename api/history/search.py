@@ -74,9 +74,13 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
     if others := {hit.found.thread_id for hit in results.hits} - threads.keys():
         threads |= await call.store.threads.get_many(others)
     matches, is_question, notices = [], search.is_question, Notices(call, threads.values())
+    likely = _likely_counterparts(results.hits, for_calls=is_question)
+    beside = await call.store.items.get_many(likely.values()) if likely else {}
     for hit in results.hits:
         if thread := threads.get(hit.found.thread_id):
-            use = await _tool_use(call, search, thread, hit.found, for_calls=is_question)
+            use = None
+            if isinstance(hit.found, Item) and hit.found.id in likely:
+                use = await _tool_use(call, search, thread, hit.found, beside.get(likely[hit.found.id]))
             if isinstance(hit.found, Item) and hit.found.kind == "result" and (use or failed):
                 hit = replace(hit, found=replace(hit.found, failed=failed or bool(use and use.has_failed)))
             if isinstance(hit.found, Note) and hit.found.scope == "project":  # which may have been renamed since
@@ -88,16 +92,17 @@ async def find_matches(call: Call, search: Search, scope: Scope, *, failed: bool
     return Found(await find_decisions(call, search, notices), matches, results)
 
 
-async def _tool_use(
-    call: Call, search: Search, thread: Thread, found: Item | Note, *, for_calls: bool
-) -> ToolUse | None:
+def _likely_counterparts(hits: list[Hit], *, for_calls: bool) -> dict[int, int]:
+    """The id of the item beside each result, or call. Most belong together, so one query finds them all."""
+    items = [hit.found for hit in hits if isinstance(hit.found, Item) and hit.found.call_id]
+    return {one.id: one.id + (1 if one.kind == "call" else -1) for one in items if for_calls or one.kind != "call"}
+
+
+async def _tool_use(call: Call, search: Search, thread: Thread, found: Item, beside: Item | None) -> ToolUse | None:
     """The call and the result that a hit is one of, if the search covers both."""
-    if not isinstance(found, Item) or not found.call_id or (found.kind == "call" and not for_calls):
-        return None
     is_call, is_whole = found.kind == "call", thread.id in (search.thread_ids or ())
     past = [Span(thread, LARGEST_ID if is_whole else dict(search.inherited_items).get(thread.id, LARGEST_ID))]
     near = Selection(after=found.id) if is_call else Selection(before=found.id)
-    beside = await call.store.items.get(found.id + (1 if is_call else -1))  # as most are, which saves a query
     if beside and (beside.thread_id, beside.call_id) == (thread.id, found.call_id) and beside.id <= past[0].last_item:
         items = [beside]
     else:

@@ -17,6 +17,8 @@ _LITERAL = re.compile(rf"\('((?:''|{re.escape(NUL_IN_LITERAL)}|[^'])*+)'\)|'(?:'
 _ESCAPE_IN_LITERAL = re.compile(f"''|{re.escape(NUL_IN_LITERAL)}")
 _PARAMETER = re.compile(r"'[^']*'|\?(\d*|literal)(?!\w)")
 _STATEMENTS_KEPT = 2_000
+# What PostgreSQL's reusable plan assumes of a list. For a shorter one it would make a new plan each time.
+_ASSUMED_LENGTH = 10
 _DIVIDED_BY = {"changes": ("owner", "TEXT"), "items": ("thread_id", "BIGINT")}  # the two large tables
 
 
@@ -24,6 +26,7 @@ class Statement(Struct, frozen=True):
     sql: str
     sources: list[int]  # of each `$n`: its place among the parameters, or if negative among the literals
     lists: set[int]  # the places in `sources` of those that are lists
+    sets: set[int]  # the lists in which a repeat changes nothing
     bodies: set[int]
 
     def bind(self, parameters: Sequence[object], literals: Sequence[str]) -> list[Any]:
@@ -32,7 +35,8 @@ class Statement(Struct, frozen=True):
             if not isinstance(value, str):
                 continue
             if place in self.lists:
-                values[place] = [escaped(one) if isinstance(one, str) else one for one in msgspec.json.decode(value)]
+                listed = [escaped(one) if isinstance(one, str) else one for one in msgspec.json.decode(value)]
+                values[place] = listed + listed[:1] * (_ASSUMED_LENGTH - len(listed)) * (place in self.sets)
             else:
                 values[place] = value.encode() if place in self.bodies else escaped(value)
         return values
@@ -82,7 +86,9 @@ def _statement(sql: str) -> Statement:
     places = {int(one.name[1:]) - 1: one for one in tree.find_all(exp.Placeholder)}
     lists = {place for place, one in places.items() if _is_json_each(one.parent)}
     bodies = {place for place, one in places.items() if _column_set_by(one) == BODY}
-    return Statement(re.sub(r"%\(p(\d+)\)s", r"$\1", generate(tree)), sources, lists, bodies)
+    translated = re.sub(r"%\(p(\d+)\)s", r"$\1", generate(tree))
+    sets = {place for place in lists if f"ANY(${place + 1})" in translated}
+    return Statement(translated, sources, lists, sets, bodies)
 
 
 def _is_json_each(node: object) -> bool:

@@ -37,6 +37,15 @@ def test_one_translation_serves_every_owner():
     assert (ada[1], bob[1]) == (["ada"], ["bob"])
 
 
+def test_a_query_with_a_short_list_is_not_planned_anew_each_time_and_gives_each_row_once(url):
+    with closing(Session(Address(url))) as session:
+        session.run("INSERT INTO owners SELECT number, 0, '' FROM generate_series(1, 20000) AS number; ANALYZE owners")
+        for _ in range(30):
+            assert session.rows(f"SELECT name FROM owners WHERE name {IN_LIST}", as_json(["7"])) == [("7",)]
+        assert session.run("SELECT generic_plans > custom_plans FROM pg_prepared_statements") == [(True,)]
+        assert session.rows("SELECT value FROM json_each(?)", as_json([7])) == [(7,)]
+
+
 async def test_the_first_or_last_of_a_large_owners_rows_is_found_without_reading_others(store, url):
     history = History(store)
     for owner in "abc":
