@@ -24,7 +24,9 @@ def bring_up_to_date(session: Session) -> None:
     if _format(session) < FORMAT:
         with session.atomically():
             session.run(f"SET LOCAL statement_timeout = 0; {_LOCK_THE_STORE}")
-            if (version := _format(session)) < FORMAT:
+            if not (version := _format(session)):
+                _check_usable(session)
+            if version < FORMAT:
                 session.run(";\n".join(_statements_after(version)))
 
 
@@ -48,6 +50,24 @@ def _format(session: Session) -> int:
             "Upgrade Rethread. The store was not changed."
         )
     return version
+
+
+def _check_usable(session: Session) -> None:
+    [(encoding, may_create, taken)] = session.run(
+        """SELECT current_setting('server_encoding'), has_schema_privilege(current_schema(), 'CREATE'),
+        (SELECT min(relname::text) FROM pg_class WHERE relname::text = ANY($1) AND pg_table_is_visible(oid))""",
+        [list(definitions("table"))],
+    )
+    for is_faulty, fault in (
+        (encoding != "UTF8", f"has the encoding {encoding}"),
+        (not may_create, "does not let this user create tables"),
+        (taken, f'already has a table "{taken}" that is not Rethread\'s'),
+    ):
+        if is_faulty:
+            raise RethreadError(
+                f"The database that RETHREAD_DATABASE_URL names {fault}. Give Rethread one of its own: "
+                "CREATE DATABASE name OWNER user ENCODING 'UTF8' TEMPLATE template0"
+            )
 
 
 def _statements_after(version: int) -> Iterator[str]:

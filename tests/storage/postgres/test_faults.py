@@ -185,6 +185,19 @@ async def test_it_works_behind_a_pooler_that_passes_connections_around(postgres,
         assert rethread("export", "-f", "jsonl", env=environment).stdout.count('"type":"item"') == 4 * 14
 
 
+@pytest.mark.parametrize("fault", ["encoding WIN1252", "create tables", 'table "items"'])
+async def test_a_database_that_cannot_become_a_store_is_refused_with_the_reason(postgres, url, tmp_path, fault):
+    own = postgres.empty_database()
+    name = own.rpartition("/")[2]
+    postgres.run("CREATE TABLE items (price integer)", own)
+    postgres.run(f"CREATE DATABASE {name}_theirs")
+    postgres.run(f"CREATE DATABASE {name}_old OWNER {name} ENCODING 'WIN1252' LOCALE 'C' TEMPLATE template0")
+    ending = {"encoding WIN1252": "_old", "create tables": "_theirs"}.get(fault, "")
+    with pytest.raises(RethreadError, match=f"{fault}.* Give Rethread one of its own"):
+        async with open_store(tmp_path, own + ending):
+            pass
+
+
 async def test_a_database_of_a_newer_format_is_refused(postgres, url, store):
     postgres.run("UPDATE rethread_format SET format = 99", url)
     with pytest.raises(RethreadError, match="changed its format"):
