@@ -210,6 +210,11 @@ async def test_three_machines_converge_through_every_fault(tmp_path, seed):
     assert len(trial.faults) == 3
 
 
+@pytest.mark.parametrize("seed", range(3))
+async def test_three_machines_converge_on_one_thread_that_each_rewinds_compacts_and_forks(tmp_path, seed):
+    assert await Trial(seed).run_in_spells(tmp_path, 12) == {}
+
+
 @pytest.mark.parametrize(
     "url", ["http://rethread.example", "http://127.0.0.1.example", "https://ada:secret@example.com", "example.com", ""]
 )

@@ -61,6 +61,25 @@ class Trial:
             await sync_all(*machines)
             return await self.check(server, machines)
 
+    async def run_in_spells(self, root, count):
+        """All work on one thread while apart. It is checked after each spell, since later events hide a difference."""
+        async with joined_machines(root, 3) as (server, *machines):
+            await machines[0].say("Hello")
+            await sync_all(*machines)
+            for _ in range(count):
+                for _ in range(8):
+                    self.machine = self.random.choice(machines)
+                    with suppress(RethreadError):
+                        await self.random.choice([self.decide_on_goal] * 3 + [self.reshape])(THREADS[0])
+                    await self.machine.in_force()
+                rewound = {key for machine in machines for key in await _rewound(machine)}
+                await sync_all(*self.random.sample(machines, 3))
+                if rewound != await _rewound(server):
+                    return {"rewound": rewound ^ await _rewound(server)}
+                if problems := await self.check(server, machines):
+                    return problems
+        return {}
+
     async def check(self, server, machines):
         stores = [(server, "ada"), *((machine, "local") for machine in machines)]
         problems = self.problems([await one.contents(owner) for one, owner in stores])
@@ -121,16 +140,21 @@ class Trial:
                 await machine.call("thread_hint", new_name, continue_from=name)
                 self.threads.append(new_name)
 
+    async def decide_on_goal(self, thread):
+        machine, choice = self.machine, self.random.choice
+        kind = choice(["add_goal", "defer_goal", "complete_goal", *["cancel_goal", "restore_goal"] * 2])
+        words = f"{'Bring back' if kind == 'restore_goal' else 'About'} the cache, {self.random.randrange(1000)}"
+        turn = await machine.say(words, thread=thread)
+        cited = choice([{}, {"source": words}, {"source": turn}])
+        await machine.call("record_decision", thread, kind=kind, target="cache", **cited)
+
     async def decide(self, thread):
         """On few names, so that the machines contradict each other."""
         machine, choice, number = self.machine, self.random.choice, self.random.randrange(1000)
         rules = await rules_of(project := machine.project, "binding")
         match choice(["goal", "goal", "goal", "rule", "note"]):
             case "goal":
-                kind = choice(["add_goal", "cancel_goal", "restore_goal", "defer_goal", "complete_goal"])
-                words = f"Bring back the cache, {number}"
-                cited = choice([{}, {"source": words}, {"source": await machine.say(words, thread=thread)}])
-                await machine.call("record_decision", thread, kind=kind, target="cache", **cited)
+                await self.decide_on_goal(thread)
             case "note" if number % 4 == 0:
                 await delete_project_note(project, choice(_PROJECT_NOTES))
             case "note" if number % 4 == 1:
@@ -212,6 +236,10 @@ class Trial:
             "revived": sorted(anywhere & (self.forgotten | self.at_risk)),
         }
         return {name: which for name, which in problems.items() if which}
+
+
+async def _rewound(machine):
+    return {key for (key,) in await machine.store.database.rows("SELECT key FROM items WHERE rewound")}
 
 
 def _repeated(text):
