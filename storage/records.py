@@ -94,6 +94,7 @@ class Thread(Struct):
     branch: str = ""  # the git branch that it was last on
     rules_told: int = 0  # a hash of the project's rules as a hook last told them; 0 before the opener
     live_items_set_at: float = 0  # when its client last said which items are live, which can undo a rewind
+    checkout: int = 0  # a hash that stands for the clone in which it began
 
     def resize(self, context_window: int | None) -> None:
         """A larger window will fill anew, and needs its warnings again."""

@@ -12,7 +12,7 @@ from .items import Selection
 from .reach import Reach, in_same_project
 from .records import CLEARED, LARGEST_ID, Mode, Span, Thread, Window, column, columns, insert_statement, thread_key
 from .redaction import redact
-from .remotes import remote_of
+from .remotes import checkout_of, remote_of
 from .teams.names import TEAM, check_own
 
 _SELECT = f"SELECT {columns(Thread)} FROM"
@@ -118,7 +118,8 @@ class Threads:
                 return thread
             at = time.time() if at is None else at
             thread = Thread(0, owner, name, mode, client, project, created_at=at, updated_at=at)
-            thread.key, thread.remote = thread_key(name, mode, at), remote_of(project)
+            thread.key = thread_key(name, mode, at)
+            thread.remote, thread.checkout = remote_of(project), checkout_of(project)
             insert = insert_statement("threads", Thread, with_id=False)
             thread.id = await self._db.value(f"{insert} RETURNING id", *astuple(thread)[1:])
             return thread

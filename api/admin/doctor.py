@@ -184,6 +184,7 @@ def _first_unread(reader: Reader, path: Path, read_so_far: ReadPosition) -> NewI
 
 async def _sync(service: Service) -> Finding:
     from ..sync.status import sync_status
+    from ..teams.remotes import OUTGROWN
 
     try:
         status = await sync_status(service)
@@ -192,8 +193,7 @@ async def _sync(service: Service) -> Finding:
     if status.attempt.fault and not status.attempt.is_offline:
         return Finding("sync", "broken", status.progress)
     if status.outgrown_shares:
-        text = "The git remote of a shared project has changed, so its new threads are not shared."
-        return Finding("sync", "note", text, "`rethread sync --status` says how to share them.")
+        return Finding("sync", "note", OUTGROWN, "`rethread sync --status` says how to share them.")
     if status.is_behind:
         return Finding("sync", "note", status.progress, "Run `rethread sync`.")
     if status.edited_twice:

@@ -18,7 +18,7 @@ from ...storage.forgetting.copies import has_no_id
 from ...storage.forgetting.tombstones import Source
 from ...storage.packing import Packed, Prepared
 from ...storage.records import LARGEST_ID, LOCAL_OWNER, Item, ReadPosition, Thread, thread_key
-from ...storage.remotes import normalised, remote_of
+from ...storage.remotes import checkout_of, normalised, remote_of
 from ...storage.store import Store
 from ...storage.threads import title_from
 from ..projects.folders import is_transcript_excluded, project_of
@@ -189,6 +189,7 @@ class Capture:
             thread.project = project_of(conversation.checkout or conversation.folder) or thread.project
             thread.key = thread_key(thread.name, thread.mode, thread.created_at)
             thread.remote = remote_of(thread.project) or normalised(conversation.remote)
+            thread.checkout = checkout_of(thread.project)
         if conversation.title and thread.renamed_at is None:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
         if (branch := conversation.branch or thread.branch or conversation.first_branch) != thread.branch:

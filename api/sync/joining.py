@@ -11,7 +11,7 @@ from ..service import Service
 from .attempts import ATTEMPT_FILE
 from .connection import check_url, connected
 from .machine import drop_teammates, taking_turn
-from .membership import MEMBERSHIP_FILE, Choice, Membership, project_name, read_membership, save_membership
+from .membership import MEMBERSHIP_FILE, Choice, Membership, project_name, read_membership, save_membership, time_after
 from .messages import Request
 
 
@@ -46,6 +46,7 @@ async def join(service: Service, membership: Membership) -> None:
             membership.is_joining = earlier.is_joining
         elif earlier:
             await _drop(service)
+        membership.chosen_at = time_after(await service.store.threads.all())
         save_membership(service.folder, membership)
 
 

@@ -24,7 +24,7 @@ from ..data.restoring import check_batch
 from ..service import Service
 from .attempts import recording_attempt
 from .connection import RevokedError, Server, connected, damaged_reply
-from .membership import Choice, Membership, read_membership, save_membership
+from .membership import Choice, Membership, new_remotes, read_membership, save_membership
 from .messages import Reply, Request
 from .teammates import TeamPlace, take_news
 
@@ -89,7 +89,7 @@ async def sync_once(
     read_membership(service.folder)  # so that an error comes before any wait
     async with taking_turn(service.folder):
         on_start()
-        membership = read_membership(service.folder)
+        membership = await _with_new_remotes(service, read_membership(service.folder))
         with recording_attempt(service.folder):
             if server:
                 return await _Sync(service, membership, server).run(on_progress)
@@ -106,6 +106,15 @@ async def sync_and_index(service: Service, show: Callable[[int, int], object]) -
             await index_more()
 
         return await sync_once(service, on_progress=on_progress)
+
+
+async def _with_new_remotes(service: Service, membership: Membership) -> Membership:
+    """A chosen project stays so when its remote changes."""
+    chosen = membership.projects
+    if chosen and (new := new_remotes(await service.store.threads.all(), chosen, membership.chosen_at)):
+        membership.projects = [*chosen, *new]
+        save_membership(service.folder, membership)
+    return membership
 
 
 class _Sync:

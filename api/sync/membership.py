@@ -1,5 +1,7 @@
 """Which server this machine has joined, and what the user lets it send. A hook imports this, so it stays light."""
 
+import time
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +24,7 @@ class Membership(Struct, kw_only=True):
     token: str
     owner: str  # as the server knows the token
     projects: list[str] | None = None  # by `project_name`. None is all, with those that begin later
+    chosen_at: float = 0
     is_joining: bool = True  # until it has learned what was forgotten before it joined
 
     def __repr__(self) -> str:
@@ -52,6 +55,28 @@ def save_membership(folder: Path, membership: Membership) -> None:
 def project_name(thread: Thread) -> str:
     """The same for a repository's clones."""
     return thread.remote or thread.project
+
+
+def new_remotes(threads: Iterable[Thread], projects: Collection[str], since: float) -> dict[str, float]:
+    """The remotes that these projects have been given since then, each with the time of its first thread.
+
+    The very same clone must have changed, since a folder may come to hold another repository. And the remote must be
+    new to all threads, or it is another project of the user's.
+    """
+    found, met, latest = dict[str, float](), set(projects), dict[int, str]()
+    for thread in sorted((one for one in threads if one.mode != "chat"), key=lambda one: one.created_at):
+        name, former = project_name(thread), latest.get(thread.checkout)
+        is_same_project = thread.checkout and (former in projects or former in found)
+        if thread.remote and is_same_project and name not in met and thread.created_at > since:
+            found[name] = thread.created_at
+        met.add(name)
+        latest[thread.checkout] = name
+    return found
+
+
+def time_after(threads: Iterable[Thread]) -> float:
+    """Now, or when the last of them began if some machine's clock is ahead."""
+    return max([time.time(), *(thread.created_at for thread in threads)])
 
 
 class Choice:

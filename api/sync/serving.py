@@ -20,6 +20,7 @@ from ..data.forgetting import carry_out
 from ..data.leftovers import finish_wipe_if_possible
 from ..data.restoring import check_batch
 from ..service import Service
+from ..teams.remotes import following_remotes
 from ..teams.sharing import WishError, grant
 from .messages import LONGEST_WAIT_SECONDS, DamagedError, Reply, Request
 from .teammates import has_team_news, team_news
@@ -79,7 +80,8 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
             return str(error)
         return ""
 
-    no_room = await store_batch() if batch else ""
+    async with following_remotes(service, owner, [line for line in lines if isinstance(line, ThreadLine)]):
+        no_room = await store_batch() if batch else ""
     if reply := await refusal():
         return reply
     outbox = Outbox(store, owner, request.link)

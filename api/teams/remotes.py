@@ -1,12 +1,41 @@
-"""A share is of one remote. A folder that gets another may hold another repository, so the share does not follow."""
+"""Shared projects whose git remote changes."""
 
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager
 
+from ...storage.archive.lines import ThreadLine
 from ...storage.reach import Reach
 from ...storage.records import LOCAL_OWNER
+from ...storage.store import Store
+from ...storage.teams.rows import Share
 from ..service import Service
-from ..sync.membership import project_name
+from ..sync.membership import new_remotes, project_name
 from ..wording import listed
+
+OUTGROWN = "A shared project's folder now holds what may be another project, so its new threads are not shared."
+
+
+@asynccontextmanager
+async def following_remotes(service: Service, owner: str, arriving: Sequence[ThreadLine]) -> AsyncIterator[None]:
+    """The server's part, around the storing of a batch with those threads."""
+    store, arriving = service.store, [one for one in arriving if one.remote and one.mode != "chat"]
+    for share in await _shares_of(store, owner) if arriving else ():
+        is_older = any(one.remote == share.project and one.created_at < share.began_at for one in arriving)
+        if is_older and share.project != share.first_project:  # so that remote was another project's after all
+            await store.of_owner(share.team).teams.unshare(share, since=share.began_at)
+    yield
+    remotes = {one.remote for one in arriving if one.is_described and one.checkout}
+    shares = await _shares_of(store, owner) if remotes else []
+    if shares and remotes - {share.project for share in shares}:
+        threads = await store.within(Reach(owner=owner)).threads.all()
+        for share in shares:
+            for remote, began_at in new_remotes(threads, [share.project], share.began_at).items():
+                await store.of_owner(share.team).teams.extend(share, remote, began_at)
+
+
+async def _shares_of(store: Store, author: str) -> list[Share]:
+    teams = await store.teams.of(author)
+    return [share for share in await store.teams.shares(teams) if share.author == author] if teams else []
 
 
 async def outgrown_shares(service: Service, owner: str | None, shared: Collection[str]) -> str:
@@ -18,5 +47,5 @@ async def outgrown_shares(service: Service, owner: str | None, shared: Collectio
     )
     latest = {one.project: project_name(one) for one in in_order if one.project in folders}
     commands = [f'{folder}: rethread share "{name}"' for folder, name in latest.items() if name not in shared]
-    lead = "The git remote of a shared project has changed, so its new threads are not shared. To share them:"
+    lead = f"{OUTGROWN} To share them:"
     return lead + listed(commands) if commands else ""

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from ...storage.errors import RethreadError
 from ...storage.reach import Reach
-from ...storage.records import LOCAL_OWNER
+from ...storage.records import LOCAL_OWNER, Thread
 from ...storage.teams.names import TEAM, author_called, folder_name
 from ..names import check_owner
 from ..service import Service
-from ..sync.membership import project_name
+from ..sync.membership import project_name, time_after
 from .catching_up import catch_up
 
 _SECONDS_OF_COPYING = 20  # readers finish the rest
@@ -63,7 +63,7 @@ async def grant(service: Service, owner: str, wish: Wish) -> Overview:
             elif wish.action == "share" and not own:
                 if wish.project not in await _projects(service, owner):
                     raise WishError("The server has no thread of yours in that project, so nothing was shared.")
-                await rows.share(team, owner, wish.project)
+                await rows.share(team, owner, wish.project, time_after(await _threads(service, owner)))
     if wish.action == "share":
         await catch_up(service, (team,), _SECONDS_OF_COPYING)
     return Overview(owner, await list_teams(service, owner), await _projects(service, owner))
@@ -101,10 +101,13 @@ async def strangers_among(service: Service, owners: Sequence[str]) -> list[str]:
     return [one for one in owners if one not in known and not await service.store.threads.ids(one)]
 
 
+async def _threads(service: Service, owner: str) -> list[Thread]:
+    return await service.store.within(Reach(owner=owner)).threads.all()
+
+
 async def _projects(service: Service, owner: str) -> dict[str, int]:
-    threads = await service.store.within(Reach(owner=owner)).threads.all()
     counts = Counter[str]()
-    for thread in filter(project_name, threads):
+    for thread in filter(project_name, await _threads(service, owner)):
         counts[project_name(thread)] += bool(thread.last_item or thread.title)  # or it only holds rules and notes
     return counts
 

@@ -77,7 +77,8 @@ def _preview(overview: "Overview", team: "Team", project: str) -> str:
     readers = ", ".join([*(member for member in team.members if member != overview.owner), "whoever is added later"])
     return (
         f"The team {team.name} ({readers}) will be able to search and read, of {project}:\n"
-        f"  your {plural(overview.projects[project], 'thread')} and all later ones, from any of your machines\n"
+        f"  your {plural(overview.projects[project], 'thread')} and all later ones, from any of your machines, "
+        "even if you change its git remote\n"
         "  their messages, thinking, tool calls and output, with any file, path or other subject that those mention\n"
         "  their notes and decisions, and the project's notes and rules\n"
         "Their machines keep a copy. `rethread forget` removes what you would rather not show."

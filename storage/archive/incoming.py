@@ -16,7 +16,7 @@ from .lines import (
 )
 from .references import Finder
 
-_DESCRIPTION = ("mode", "client", "project", "key", "remote")
+_DESCRIPTION = ("mode", "client", "project", "key", "remote", "checkout")
 _BUDGET = (
     *("window", "window_start", "dialect", "context_window", "reported_tokens", "counted_tokens"),
     *("prefix_tokens", "warnings_given", "hinted_window", "branch", "rules_told"),
@@ -63,7 +63,7 @@ class IncomingThreads:
         thread = await threads.ensure(
             line.owner, name, mode=line.mode, client=line.client, project=project, at=line.created_at
         )
-        thread.key, thread.remote = line.key, line.remote or thread.remote
+        thread.key, thread.remote, thread.checkout = line.key, line.remote or thread.remote, line.checkout
         thread.project = line.remote if self._is_sync and await self._is_another_project(line) else line.project
         await threads.save(thread)
         incoming.thread_id, incoming.has_grown = thread.id, True

@@ -11,7 +11,7 @@ from ..bodies import Body, unpack
 from ..calls.effects import action_kind
 from ..changes import LOG_ITEMS, TICK, runs_of
 from ..records import record_key, thread_key
-from ..remotes import remote_of
+from ..remotes import checkout_of, remote_of
 
 _ITEMS_AT_ONCE = 2_000
 _STEPS_SHOWN = 10
@@ -30,7 +30,8 @@ SET_ASIDE = "".join(
 )
 
 _MOVE_THREADS = """INSERT INTO threads
-    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL, '', 0, 0 FROM old_threads"""
+    SELECT *, thread_key(name, mode, created_at), remote_of(project), NULL, '', 0, 0, checkout_of(project)
+    FROM old_threads"""
 _MOVE_ITEMS = """INSERT INTO items
     SELECT id, thread_id, window, role, kind, tool, call_id, at, size, failed, echo, cues,
     CASE kind WHEN 'call' THEN action_kind(tool, body) ELSE 0 END, rewound, tokens,
@@ -92,6 +93,7 @@ def move_rows(connection: sqlite3.Connection) -> Iterator[int]:
     execute, shown = connection.execute, -1
     connection.create_function("thread_key", 3, thread_key)
     connection.create_function("remote_of", 1, remote_of)
+    connection.create_function("checkout_of", 1, checkout_of)
     connection.create_function("item_key", 5, ItemKeys())
     connection.create_function("action_kind", 2, _stored_action_kind)
     execute(_MOVE_THREADS)

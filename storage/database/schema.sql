@@ -42,6 +42,7 @@ CREATE TABLE threads (
     branch TEXT NOT NULL,
     rules_told INTEGER NOT NULL,
     live_items_set_at DOUBLE NOT NULL,
+    checkout INTEGER NOT NULL,
     UNIQUE (owner, name)
 );
 CREATE INDEX threads_by_key ON threads (owner, key);
@@ -227,12 +228,15 @@ CREATE TABLE forget_requests (owner TEXT NOT NULL, key INTEGER NOT NULL, request
 CREATE TABLE team_members (member TEXT NOT NULL, team TEXT NOT NULL, PRIMARY KEY (member, team));
 
 -- `project` is a remote, or else a folder. `position` is how far the author's log has been copied for the team.
+-- A project whose remote has changed has a row for each, and they have one `first_project`.
 CREATE TABLE shares (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     team TEXT NOT NULL,
     author TEXT NOT NULL,
     project TEXT NOT NULL,
     position INTEGER NOT NULL,
+    first_project TEXT NOT NULL,
+    began_at DOUBLE NOT NULL,
     UNIQUE (author, project)
 );
 CREATE INDEX shares_by_team ON shares (team);

@@ -16,6 +16,7 @@ _STANDS = """SELECT 1 FROM team_copies JOIN shares ON shares.id = share_id
     WHERE team_copies.thread_id = threads.id
     AND shares.project = coalesce(nullif(original.remote, ''), original.project)
     AND losses_seen = coalesce((SELECT losses FROM thread_losses WHERE thread_losses.thread_id = original_id), 0)"""
+_ADD_SHARE = "INSERT INTO shares (team, author, project, position, first_project, began_at)"
 
 
 class Share(Struct, frozen=True):
@@ -24,6 +25,8 @@ class Share(Struct, frozen=True):
     author: str
     project: str  # its remote, or else the author's folder
     position: Position  # in the author's log, up to which it is copied
+    first_project: str  # which it was shared as, before any change of its remote
+    began_at: float
 
 
 def readable_by(member: str, teams: Iterable[str]) -> str:
@@ -63,13 +66,20 @@ class Teams:
         sql = f"SELECT {columns(Share)} FROM shares WHERE team {IN_LIST} {behind} ORDER BY id"
         return [Share(*row) for row in await self._db.few_rows(sql, as_json(teams))]
 
-    async def share(self, team: str, author: str, project: str) -> None:
-        sql = "INSERT INTO shares (team, author, project, position) VALUES (?, ?, ?, 0)"
-        await self._db.write(sql, team, author, project)
+    async def share(self, team: str, author: str, project: str, began_at: float) -> None:
+        await self._db.write(f"{_ADD_SHARE} VALUES (?, ?, ?, 0, ?, ?)", team, author, project, project, began_at)
 
-    async def unshare(self, share: Share) -> None:
+    async def extend(self, share: Share, remote: str, began_at: float) -> None:
+        """To its project's new remote, unless it has ended or that is shared already."""
+        same = """SELECT team, author, CAST(? AS TEXT), 0, first_project, CAST(? AS DOUBLE PRECISION)
+            FROM shares WHERE id = ?"""
+        await self._db.write(f"{_ADD_SHARE} {same} ON CONFLICT DO NOTHING", remote, began_at, share.id)
+
+    async def unshare(self, share: Share, *, since: float = 0) -> None:
+        """Under every remote that its project has had since then."""
         async with self._db.transaction():
-            await self._db.write("DELETE FROM shares WHERE id = ?", share.id)
+            sql = "DELETE FROM shares WHERE author = ? AND team = ? AND first_project = ? AND began_at >= ?"
+            await self._db.write(sql, share.author, share.team, share.first_project, since)
             await self.drop_stale(share.team, wipes=False)
 
     async def advance(self, share: Share, position: Position) -> bool:

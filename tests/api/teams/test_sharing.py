@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pytest
 
@@ -217,25 +216,6 @@ async def test_a_project_with_no_remote_is_matched_by_name(team):
     assert not await finds(bob.here, "tomatoes", "project")
     bob.shop = bob.clone("garden")
     assert [await finds(bob.here, word, "project") for word in ("tomatoes", "zebrafish")] == [True, False]
-
-
-@pytest.mark.parametrize("before", ["example.com/acme/old", None])
-async def test_a_machine_says_when_a_new_remote_keeps_new_threads_from_the_team(team, before):
-    ada, after = team.ada, "example.com/acme/new"
-
-    async def warning():
-        await ada.sync()
-        return (await sync_status(ada.service)).outgrown_shares
-
-    await ada.write("soil", folder := ada.clone("garden", before), "Plant tomatoes")
-    await ada.sync()
-    await ada.wish("share", before or folder)
-    assert not await warning()
-    Path(folder, ".git", "config").write_text(f'[remote "origin"]\nurl = https://{after}.git\n', encoding="utf-8")
-    await ada.write("seeds", folder, "Plant beans")
-    assert f'{folder}: rethread share "{after}"' in await warning()
-    await ada.wish("share", after)
-    assert not await warning()
 
 
 async def test_undoing_the_acceptance_of_a_new_wording_brings_back_the_earlier_one(team):
