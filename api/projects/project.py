@@ -1,5 +1,6 @@
 """A project as one caller works on it."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from itertools import count
@@ -9,6 +10,7 @@ from msgspec import Struct
 from ...storage.errors import RethreadError
 from ...storage.projects.rows import Projects
 from ...storage.records import Thread, record_key
+from ...storage.remotes import remote_of
 from ..calls.access import ONLY_THREAD, Access
 from ..calls.call import Call
 
@@ -42,10 +44,12 @@ class Project(Struct, frozen=True):
     async def _users_thread(self) -> Thread:
         """With no item and no title, it is in no list."""
         threads, attempts = self.access.store.threads, count()
-        while True:  # a thread of another project may have taken the name
+        while True:  # a thread of another project may have taken the name, or one of the folder's last repository
             name = f"project-{record_key(self.name, next(attempts)):016x}"
             thread = await threads.ensure(self.access.owner, name, mode="fed", client="", project=self.name)
-            if thread.project == self.name:
+            if thread.project == self.name and (
+                thread.remote == remote_of(self.name) or not os.path.lexists(self.name)
+            ):
                 return thread
 
 
