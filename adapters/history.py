@@ -44,7 +44,9 @@ class History(Generic[Native]):
         self.conversation = Conversation(name, context_window, options, _identity, strategy, translation.stand_in)
         self._translation = translation
         self._prompt: list[Message] = []  # the leading system messages, which each run brings and none stores
-        self._window: list[Native] | None = None
+        self._is_loaded = False
+        self._window: list[Native] = []
+        self._unread: list[Message] = []  # what follows it, since a framework may not need it translated back
         self._last_key: str | None = None
         self._storing = asyncio.Lock()  # a cancelled run may be finished while it still stores a step
         self.is_changed = False  # whether the last window was more than the one before it plus the new messages
@@ -53,23 +55,28 @@ class History(Generic[Native]):
         """A compaction serves only the model that made it, so for another the window is read again."""
         thread = self.conversation.thread
         if thread.provider and thread.provider.name != provider.name:
-            self._window = None
+            self._is_loaded = False
         thread.provider = provider
 
-    async def window(self, history: Sequence[Native], beside: Callable[[], Sequence[object]]) -> list[Native]:
+    async def advance(self, history: Sequence[Native], beside: Callable[[], Sequence[object]]) -> None:
         """Call it before each model call. `beside` gives the instructions and tools."""
-        conversation, known = self.conversation, self._window
+        conversation = self.conversation
         async with self._storing:
             unstored = await self._unstored(history)
             await self._add(new := conversation.fitting(unstored, is_for_request=True))
         added = conversation.window[len(conversation.window) - len(new) :]
-        if conversation.take_reopening():
-            known = None
+        is_new = conversation.take_reopening() or not self._is_loaded
         if conversation.is_full():
             await conversation.compact([*self._prompt, *beside()])
-            known = None
-        self.is_changed = known is None or added != unstored
-        self._window = known + self._read(added) if known else self._read(self._prompt + conversation.window)
+            is_new = True
+        if is_new:
+            self._window, self._unread = [], self._prompt + conversation.window
+        else:
+            self._unread += added
+        self._is_loaded, self.is_changed = True, is_new or added != unstored
+
+    def window(self) -> list[Native]:
+        self._window, self._unread = self._window + self._read(self._unread), []
         return list(self._window)
 
     def take_reminder(self) -> list[Native]:
@@ -84,7 +91,7 @@ class History(Generic[Native]):
     async def _add(self, new: list[Message]) -> None:
         replies = [message for message in new if message.get("role") == "assistant"]
         key = _key(replies[-1]) if replies else None
-        answers_our_window = self._window and replies and replies == new[:1]
+        answers_our_window = self._is_loaded and replies and replies == new[:1]
         await self.conversation.add(new, new[0].get("input_tokens") if answers_our_window else None, key=key)
         self._last_key = key or self._last_key
 
@@ -95,7 +102,7 @@ class History(Generic[Native]):
         async def new_in(messages: list[Message]) -> list[Message]:
             return await conversation.new_in(messages) if asks_store else conversation.unstored(messages)
 
-        if self._window is None:
+        if not self._is_loaded:
             asks_store = bool(await conversation.load())
             self._prompt = list(takewhile(_instructs, chain.from_iterable(map(self._translation.to_dicts, history))))
         for message in self._newest_first(history):
@@ -105,7 +112,7 @@ class History(Generic[Native]):
                 self._last_key = key
                 results = list(takewhile(result_ids, after_reply := latest[::-1][1:]))
                 after_step = after_reply[len(results) :]
-                if after_step and _key(after_step[0]) and self._window and not self.is_changed:
+                if after_step and _key(after_step[0]) and self._is_loaded and not self.is_changed:
                     return after_step  # the usual case, in the middle of a run
                 awaited = without_repeated_results(conversation.window, results)
                 return awaited + min(after_step, await new_in(latest[::-1]), key=len)

@@ -91,9 +91,9 @@ async def _fitted(request: ModelRequest[Any], history: History[AnyMessage]) -> M
     if getattr(request.model, "use_previous_response_id", False):  # the server's copy would undo every compaction
         request = request.override(model=request.model.model_copy(update={"use_previous_response_id": False}))
     history.use(ModelProvider(request))
-    window = await history.window(request.messages, beside)
+    await history.advance(request.messages, beside)
     settings = with_betas(request, history.conversation.window)
-    return request.override(messages=[*window, *history.take_reminder()], model_settings=settings)
+    return request.override(messages=[*history.window(), *history.take_reminder()], model_settings=settings)
 
 
 def _thread_id(runtime: Runtime[Any]) -> str:

@@ -30,6 +30,17 @@ from .messages import TRANSLATION
 from .provider import ModelProvider
 
 
+class _Toolset(FunctionToolset[Any]):
+    """Its tools never change, and listing one copies the run's whole context, at every step."""
+
+    _listed: tuple[int, dict[str, Any]] | None = None
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, Any]:
+        if not (listed := self._listed) or listed[0] != ctx.max_retries:
+            listed = self._listed = ctx.max_retries, await super().get_tools(ctx)
+        return {name: replace(tool, tool_def=copy(tool.tool_def)) for name, tool in listed[1].items()}
+
+
 class RethreadCapability(AbstractCapability[Any]):
     """Pass it in `capabilities`: the agent's for one conversation, or each run's for many."""
 
@@ -41,7 +52,7 @@ class RethreadCapability(AbstractCapability[Any]):
         self, name: str, *, context_window: int, strategy: Strategy = "summary", **options: Unpack[Options]
     ) -> None:
         self._new_history = lambda: History(TRANSLATION, name, context_window, options, strategy)
-        self._toolset = FunctionToolset[Any]([self._tool(declared) for declared in declarations("responses")])
+        self._toolset = _Toolset([self._tool(declared) for declared in declarations("responses")])
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -66,8 +77,8 @@ class RethreadCapability(AbstractCapability[Any]):
             return [request.instructions, *((tool.description, tool.parameters_json_schema) for tool in tools)]
 
         history.use(ModelProvider(ctx))
-        window = await history.conversation.run(history.window(messages, beside))
-        return window if history.is_changed else messages
+        await history.conversation.run(history.advance(messages, beside))
+        return history.window() if history.is_changed else messages
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

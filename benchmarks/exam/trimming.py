@@ -90,7 +90,7 @@ async def _in_rethread(messages: list[AnyMessage]) -> str:
     with BlockingRethread("adapter", settings=Settings()) as rethread:
         history = History(TRANSLATION, "conversation", CONTEXT_WINDOW, {"rethread": rethread})
         conversation = history.conversation
-        await conversation.run(history.window(messages, beside=list))
+        await conversation.run(history.advance(messages, beside=list))
         if len(conversation.window) == len(messages):  # it is short enough to fit, but the exam is of a new window
             await conversation.run(conversation.compact())
         return _text(TRANSLATION.from_dicts(conversation.window))
