@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ...storage.records import Item
+from ...storage.redaction import EDGE_CHARACTERS, redact
 from ..truncation import Count, clip
 from .protocols import Prompt
 from .settings import SummaryFailed
@@ -90,10 +91,11 @@ def _pack(items: Sequence[Item], room: int, max_parts: int, output_characters: i
 
 
 def _text(item: Item, output_characters: int) -> str:
+    """Redacted before it is cut, since a store may keep its secrets."""
     if item.kind in ("message", "task", "summary"):
         # A request often follows a long paste, so a message keeps its end too.
-        return _escaped(clip(item.text, _MESSAGE_CHARACTERS, len))
-    head = item.head(output_characters + 1)
+        return _escaped(clip(redact(item.text)[0], _MESSAGE_CHARACTERS, len))
+    head, _ = redact(item.head(output_characters + EDGE_CHARACTERS))
     return _escaped(head[:output_characters]) + (" [clipped]" if len(head) > output_characters else "")
 
 

@@ -7,6 +7,7 @@ import anyio.to_thread
 from msgspec import Struct
 
 from ...storage.records import Item
+from ...storage.redaction import redact
 from ..truncation import Count, clip
 from .client import ModelClient, Overflow, open_client
 from .prompt import Part, compose, is_worth_showing, read_instructions, split
@@ -44,9 +45,8 @@ async def summarise(
     if not (shown or previous):
         raise SummaryFailed("the window holds nothing to summarise")
     instructions, most = read_instructions(settings.prompt_file), max_tokens - _NOTICE_TOKENS
-    summary = _RunningSummary(
-        previous or "", shown, ledger, instructions, most, count, settings.window, settings.max_parts
-    )
+    so_far, ledger = redact(previous or "")[0], redact(ledger)[0]
+    summary = _RunningSummary(so_far, shown, ledger, instructions, most, count, settings.window, settings.max_parts)
     with anyio.move_on_after(settings.timeout):
         async with open_client(settings) as model:
             return await summary.run(model, progress)

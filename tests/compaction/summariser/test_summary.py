@@ -24,6 +24,19 @@ async def test_a_window_that_fits_takes_one_request(api):
     assert "Newer statements beat older ones" in prompt
 
 
+async def test_no_secret_that_the_store_kept_is_sent_even_where_the_text_is_cut():
+    secret = "ghp_" + "Zq7Lm3Xv9" * 4
+    items = [
+        item(1, f"Use {secret}"),
+        item(2, {"command": f"login {secret}"}, "assistant", "call", tool="shell"),
+        item(3, f"{'.' * 1979} {secret}", "tool", "result"),
+    ]
+    with fake_endpoint() as endpoint:
+        await summary_of(items, endpoint.settings(), previous=f"Got {secret}", ledger=f"Keep {secret}")
+    (prompt,) = endpoint.prompts
+    assert (prompt.count("[redacted"), "Zq7" in prompt) == (5, False)
+
+
 async def test_nothing_configured_fails_at_once():
     with pytest.raises(SummaryFailed, match="no summariser is configured"):
         await summary_of(messages(1), SummariserSettings(api_key="secret"))
