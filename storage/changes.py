@@ -178,6 +178,12 @@ class Changes:
         )
         return [record(*row) for row in self._rows(sql, change.thread_id, change.first_id, change.last_id)]
 
+    def threads_by_owner(self, thread_ids: Iterable[int]) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for owner, thread_id in self._rows(f"SELECT owner, id FROM threads WHERE id {IN_LIST}", as_json(thread_ids)):
+            found.setdefault(owner, []).append(thread_id)
+        return found
+
     def turns_before(self, item: Item) -> int:
         """How many messages the user and the assistant had written in its thread."""
         sql = """SELECT count(*) FROM items INDEXED BY items_by_role

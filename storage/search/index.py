@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property, partial
 from itertools import islice
@@ -143,7 +143,7 @@ class SearchIndex:
 
     def _search(self, search: Search, stop: threading.Event) -> Results:
         with self._store.changes.reading(search.owner) as changes:
-            parts, pending, fault = self._caught_up([search.owner, *search.teams], changes, stop)
+            parts, pending, fault = self._caught_up(search, changes, stop)
             if not parts:
                 return Results([], unindexed=pending)
             with damage_noticed():
@@ -156,17 +156,17 @@ class SearchIndex:
         gap = meaning.gap if meaning else ""
         return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault, gap)
 
-    def _caught_up(self, owners: list[str], changes: Changes, stop: threading.Event) -> tuple[list[PartView], int, str]:
+    def _caught_up(self, search: Search, changes: Changes, stop: threading.Event) -> tuple[list[PartView], int, str]:
         """The parts that there are, how many records they lack, and why, unless it was only for lack of time."""
         parts, pending, fault, deadline = [], 0, None, time.monotonic() + _CATCH_UP_SECONDS
-        for owner in owners:
+        for owner, thread_ids in _threads_by_part(search, changes).items():
             part, log = self._parts.of(owner), changes.of(owner)
             try:
                 snapshot, lacking = part.upkeep.catch_up(log, deadline - time.monotonic(), stop)
             except RethreadError as error:  # on a full or read-only disk, what is indexed can still be searched
                 (snapshot, lacking), fault = part.upkeep.catch_up(log, -math.inf, stop), error
             if snapshot:
-                parts.append(PartView(owner, snapshot, part.vocabulary))
+                parts.append(PartView(owner, snapshot, part.vocabulary, thread_ids))
             if lacking:
                 pending += lacking
                 self._to_index.add(owner, lacking)
@@ -180,6 +180,15 @@ class SearchIndex:
         from ..semantic.fusion import Meaning
 
         return Meaning(self.embedder, scope, stop)
+
+
+def _threads_by_part(search: Search, changes: Changes) -> dict[str, Sequence[int] | None]:
+    """A part that has none of the search's threads is left out, so that nobody waits for it."""
+    if not search.teams or search.thread_ids is None:
+        return {search.owner: search.thread_ids}
+    whole, covered = set(search.thread_ids), changes.threads_by_owner(search.all_thread_ids or ())
+    owners = [owner for owner in (search.owner, *search.teams) if owner in covered]
+    return {owner: [one for one in covered[owner] if one in whole] for owner in owners}
 
 
 async def _in_thread(work: Callable[[threading.Event], T]) -> T:

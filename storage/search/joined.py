@@ -7,14 +7,16 @@ from typing import Any
 
 from tantivy import DocAddress, Order, Query, Searcher
 
-from .schema import count_of
+from .schema import all_of, count_of
 
 Address = tuple[int, DocAddress]  # of a passage: which part it is in, and where
 
 
 class JoinedSearcher:
-    def __init__(self, searchers: Sequence[Searcher]) -> None:
+    def __init__(self, searchers: Sequence[Searcher], bounds: Sequence[Query]) -> None:
+        """In each part, a query finds only what also matches its bound."""
         self._searchers = searchers
+        self._bounded = list(zip(searchers, (Query.const_score_query(bound, 0) for bound in bounds), strict=True))
         self.num_docs = sum(searcher.num_docs for searcher in searchers)
 
     def doc_freq(self, field: str, token: str) -> int:
@@ -28,7 +30,7 @@ class JoinedSearcher:
         return counts.most_common(limit)
 
     def count(self, query: Query) -> int:
-        return sum(count_of(searcher, query) for searcher in self._searchers)
+        return sum(count_of(searcher, all_of(query, bound)) for searcher, bound in self._bounded)
 
     def top(
         self, query: Query, limit: int, field: str | None = None, order: Order = Order.Desc
@@ -36,8 +38,8 @@ class JoinedSearcher:
         """By that field's value, or else by score."""
         hits = [
             (value, (part, address))
-            for part, searcher in enumerate(self._searchers)
-            for value, address in searcher.search(query, limit, count=False, order_by_field=field, order=order).hits
+            for part, (searcher, bound) in enumerate(self._bounded)
+            for value, address in searcher.search(all_of(query, bound), limit, False, field, order=order).hits
         ]
         return sorted(hits, key=itemgetter(0), reverse=order == Order.Desc)[:limit]
 

@@ -30,13 +30,16 @@ class PartView(Struct, frozen=True):
     owner: str
     snapshot: Snapshot
     vocabulary: Vocabulary
+    thread_ids: Sequence[int] | None  # those of the search's that are in it
 
 
 class Scope:
     def __init__(self, parts: Sequence[PartView], changes: Changes, search: Search, stop: Event) -> None:
         self._stop = stop
         self.parts = parts
-        self.searcher = JoinedSearcher([part.snapshot.searcher for part in parts])
+        self.searcher = JoinedSearcher(
+            [part.snapshot.searcher for part in parts], [_bound(search, part) for part in parts]
+        )
         self.changes = changes
         self.search = search
         self.cursor = read_cursor(search, [part.snapshot.marker for part in parts])
@@ -134,10 +137,6 @@ class Scope:
 
     def _conditions(self) -> Iterator[Query]:
         search = self.search
-        if search.thread_ids is None:
-            yield _owned_by(search.owner)
-        else:
-            yield _in_threads(search, search.thread_ids)
         if search.item_ids is not None:
             yield Query.term_set_query(schema(), "key", [*search.item_ids])
         tool = search.tool and search.tool.lower()
@@ -154,8 +153,10 @@ def _owned_by(owner: str) -> Query:
     return labelled(label("owner", owner))
 
 
-def _in_threads(search: Search, thread_ids: Iterable[int]) -> Query:
-    whole = with_any_label([label("thread", thread_id) for thread_id in thread_ids])
+def _bound(search: Search, part: PartView) -> Query:
+    if part.thread_ids is None:
+        return _owned_by(search.owner)
+    whole = with_any_label([label("thread", thread_id) for thread_id in part.thread_ids])
     inherited = [all_of(labelled(label("thread", one)), _keys_between(0, last)) for one, last in search.inherited_items]
     if search.inherited_notes:
         whole = Query.boolean_query([(Occur.Must, whole), (Occur.MustNot, labelled(REPLACED))])

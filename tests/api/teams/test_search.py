@@ -75,6 +75,14 @@ async def test_a_server_finishes_the_part_that_a_search_found_missing(team, monk
     assert "not indexed yet" not in await team.ada.there("search_history", **asked)
 
 
+async def test_a_search_of_ones_own_thread_does_not_wait_for_the_teams_index(team):
+    bob = team.bob
+    await bob.write("own", bob.shop, "walrus")
+    await bob.sync()
+    assert "\n  walrus" in await bob.there("search_history", query="walrus", thread="own")
+    assert not indexes_with("zebrafish", team.server)
+
+
 @pytest.mark.parametrize("rare_is", ["own", "shared"])
 async def test_a_word_that_is_rare_in_the_whole_project_counts_most_whoever_wrote_it(team, rare_is):
     finder, other = (team.bob, team.ada) if rare_is == "own" else (team.ada, team.bob)
