@@ -240,7 +240,7 @@ class Threads:
         read = self._db.few_rows if len(ids := list(ids)) == 1 else self._db.rows
         rows = await read(
             """WITH RECURSIVE family (id) AS (
-                SELECT value FROM json_each(?)
+                SELECT id FROM threads WHERE id IN (SELECT value FROM json_each(?))
                 UNION SELECT threads.id FROM threads JOIN family ON parent_id = family.id
                 WHERE relation = 'subagent'
             ) SELECT id FROM family""",
