@@ -29,4 +29,5 @@ async def set_quota(service: Service, owner: str | None, size: str) -> None:
         allowed = -1
     if allowed is not None and not 0 <= allowed < 2**62:
         raise RethreadError(f'{size[:40]!r} is no size. Give one such as 500MB or 20GB, or "default".')
-    await service.store.quotas.allow(EVERYONE if owner is None else check_owner(owner), allowed)
+    owner = EVERYONE if owner is None else check_owner(owner)
+    await service.store.of_owner(owner).quotas.allow(owner, allowed)

@@ -88,11 +88,12 @@ async def add_member(service: Service, team: str, owner: str) -> None:
         raise RethreadError("A team's name is 1 to 64 letters, digits and the marks . - _. Choose another.")
     if check_owner(owner) == LOCAL_OWNER:
         raise RethreadError(f'The owner "{LOCAL_OWNER}" is the server\'s own history, and can be in no team.')
-    async with service.store.transaction():
-        for member in (await service.store.teams.members()).get(TEAM + team, ()):
+    store = service.store.of_owner(TEAM + team)
+    async with store.transaction():
+        for member in (await store.teams.members()).get(TEAM + team, ()):
             if member != owner and author_called(member) == author_called(owner):
                 raise RethreadError(f"{owner} would be shown under the same name as {member}, so was not added.")
-        await service.store.teams.add_member(TEAM + team, owner)
+        await store.teams.add_member(TEAM + team, owner)
 
 
 async def strangers_among(service: Service, owners: Sequence[str]) -> list[str]:

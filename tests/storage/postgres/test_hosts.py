@@ -11,6 +11,7 @@ from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from rethread.api.admin import grants
+from rethread.api.admin.quotas import set_quota
 from rethread.api.admin.tokens import create_first_token
 from rethread.api.data.exporting import plan_export
 from rethread.api.data.forgetting import forget
@@ -101,11 +102,12 @@ async def test_a_server_starts_and_finishes_a_forgetting_while_an_owner_writes(s
         await service.store.forgetting.mark_wiped("as another host does")
 
 
-async def test_a_member_shares_and_stops_while_another_owner_writes(store, url, tmp_path):
+async def test_a_member_is_added_shares_and_stops_while_another_owner_writes(store, url, tmp_path):
     async with open_service(tmp_path / "new host", database_url=url, busy_timeout=0.2) as service:
-        await add_member(service, "acme", "bob")
         await store.threads.ensure("bob", "cart", mode="fed", client="", project="/shop")
         async with uncommitted(store, "ada"):
+            await add_member(service, "acme", "bob")
+            await set_quota(service, "bob", "1GB")
             for action, shares in (("share", 1), ("unshare", 0), ("leave", 0)):
                 await grant(service, "bob", Wish(action, "acme", "/shop"))
                 assert len(await store.teams.shares(["team:acme"])) == shares
