@@ -66,8 +66,8 @@ class SearchIndex:
 
     async def clear_forgotten(self) -> None:
         """The local owner's part is built anew at once, since there may be no server to do that."""
-        await asyncio.to_thread(self._parts.clear_forgotten)
         await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
+        await asyncio.to_thread(self._parts.clear_forgotten)
 
     @cached_property
     def embedder(self) -> "Embedder | None":

@@ -16,7 +16,7 @@ from ..changes import START, LogReaders
 from ..errors import RethreadError
 from ..records import LOCAL_OWNER
 from ..semantic import VECTORS_FILE
-from .upkeep import Upkeep
+from .upkeep import LOCK_FILE, Upkeep
 from .vocabulary import Vocabulary
 
 OWNERS_FOLDER = "owners"
@@ -88,13 +88,16 @@ class Parts:
             self._cleared_at = latest
 
     def _clear(self, owner: str) -> None:
+        from filelock import FileLock
+
         folder = part_folder(self._folder, owner)
         indexes = list(folder.glob("index/*"))  # first, so that none is newer than the generation
         with self._log.reading(owner) as changes:
             generation = changes.generation()
             for index in indexes:
                 if not index.name.startswith(generation):
-                    _delete(index)
+                    with FileLock(folder / LOCK_FILE, mode=0o600):  # or a commit under way would add files to it
+                        _delete(index)
             if (folder / VECTORS_FILE).exists():
                 from ..semantic.vectors import wipe_vectors
 

@@ -13,6 +13,8 @@ from .feed import head
 from .folder import DamageError, Marker, Snapshot, clear_around, damage_noticed, index_path, open_snapshot
 from .writer import Writer
 
+LOCK_FILE = "index.lock"
+
 _COMMIT_SECONDS = 1.0  # other processes' searches wait for the next commit
 _POLL_SECONDS = 0.02
 _MOST_REBUILDS = 3  # in a row
@@ -83,7 +85,7 @@ class Upkeep:
         from filelock import FileLock, Timeout
 
         folder = self._folder
-        lock = FileLock(folder / "index.lock", mode=0o600)
+        lock = FileLock(folder / LOCK_FILE, mode=0o600)
         try:
             with damage_noticed():
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
