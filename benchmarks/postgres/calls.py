@@ -51,7 +51,7 @@ async def timed(connection: tuple[asyncio.StreamReader, asyncio.StreamWriter], s
 
 async def round_trips(folder: Path, url: str, user: User) -> dict[str, int]:
     """With the one that checks the token."""
-    counts, asker = {}, Request(owner="ada", remote=True)
+    counts, asker = {}, Request(owner="ada", remote=True, may_have_team=False)
     async with open_service(folder, database_url=url) as service:
         for tool, arguments in CALLS.items():
             await run_tool(service, asker, tool, arguments(user))
