@@ -20,6 +20,30 @@ class Stamp(NamedTuple):
     footing: tuple[object, ...]  # changes whenever its earlier events may read differently
 
 
+def still_counting(events: Iterable[tuple[Decision, bool, bool]]) -> list[Decision]:
+    """Takes events in order, each with whether its message was rewound or left behind, and whether its turn was.
+
+    It leaves out what rests on those, and what such a turn then decided about a goal or constraint that is left out.
+    After a restoring or lifting that is left out, so is what would otherwise have needed the user's word.
+    """
+    decisions: list[Decision] = []
+    unopened: set[str] = set()
+    still_ended: set[str] = set()
+    for event, is_source_gone, is_turn_gone in events:
+        if not is_turn_gone:
+            still_ended.clear()
+        is_dependent = event.target in unopened and event.kind not in (*_OPENING, "cancel_goal")
+        is_unchecked = event.target in still_ended or (event.kind == "add_goal" and bool(still_ended))
+        is_unchecked = is_unchecked and event.kind != "cancel_goal" and not event.by_user
+        if not (is_source_gone or (is_turn_gone and (event.rests_on_turn or is_dependent or is_unchecked))):
+            decisions.append(event)
+        elif event.kind in _OPENING:
+            unopened.add(event.target)
+        elif event.kind in _REOPENING:
+            still_ended.add(event.target)
+    return decisions
+
+
 class Decisions:
     def __init__(self, database: Database, threads: str = "threads") -> None:
         self._db = database
@@ -33,9 +57,9 @@ class Decisions:
             return replace(decision, id=await self._db.value(f"{insert} RETURNING id", *astuple(decision)[1:]))
 
     async def current_turn(self, thread_id: int) -> int | None:
-        """The thread's last item, but for those that are made from others and may be forgotten with them."""
-        sql = """SELECT id FROM items WHERE thread_id = ? AND NOT from_rethread AND kind NOT IN ('hint', 'summary')
-            ORDER BY id DESC LIMIT 1"""
+        """The thread's last live item, but for those that are made from others and may be forgotten with them."""
+        sql = """SELECT id FROM items WHERE thread_id = ? AND NOT rewound
+            AND NOT from_rethread AND kind NOT IN ('hint', 'summary') ORDER BY id DESC LIMIT 1"""
         return await self._db.value(sql, thread_id)
 
     async def thread_names(self, ids: Iterable[int]) -> dict[int, str]:
@@ -108,29 +132,8 @@ class Decisions:
         return Stamp(latest, (generation, *rewound))
 
     async def of(self, past: Sequence[Span]) -> list[Decision]:
-        """Events in order, less those that rest on a message which was rewound or left behind.
-
-        So does what a rewound turn then decided about a goal or constraint that is left out. And after a restoring
-        or lifting that is left out, so does what would otherwise have needed the user's word.
-        """
-        decisions: list[Decision] = []
-        unopened: set[str] = set()
-        still_ended: set[str] = set()
-        for span in reversed(past):
-            for event, is_source_gone, is_turn_gone in await self._events(span):
-                if not is_turn_gone:
-                    still_ended.clear()
-                is_dependent = event.target in unopened and event.kind not in (*_OPENING, "cancel_goal")
-                is_unchecked = event.target in still_ended or (event.kind == "add_goal" and bool(still_ended))
-                is_unchecked = is_unchecked and event.kind != "cancel_goal" and not event.by_user
-                rests_on_turn = event.rests_on == event.turn_item or is_dependent or is_unchecked
-                if not (is_source_gone or (is_turn_gone and rests_on_turn)):
-                    decisions.append(event)
-                elif event.kind in _OPENING:
-                    unopened.add(event.target)
-                elif event.kind in _REOPENING:
-                    still_ended.add(event.target)
-        return decisions
+        """The events that count, in order."""
+        return still_counting([event for span in reversed(past) for event in await self._events(span)])
 
     async def since(self, span: Span, after: int) -> list[Decision] | None:
         """The events after that id. None if a rewind touches one, since only `of` can then tell which count."""

@@ -13,7 +13,7 @@ from .database import IN_LIST, Database, as_json
 from .items import Items
 from .packing import Packed, Prepared
 from .records import Abandoned, Compaction, Item, Span, Thread, Usage, Window, insert_statement, record_key
-from .threads import Threads
+from .threads import Threads, title_from
 
 _FURTHEST_CALL = 2_000  # how many items back a result's call is looked for
 _RUNS_COMMANDS = re.compile(r"bash|shell|exec|terminal|command", re.IGNORECASE)
@@ -229,7 +229,7 @@ def _add_to(thread: Thread, packed: Packed, item_id: int) -> Item:
     thread.last_item, thread.window = item_id, max(thread.window, item.window)
     thread.size += item.size
     thread.updated_at = max(thread.updated_at, item.at)
-    thread.title = thread.title or packed.title
+    thread.title = thread.title or title_from(packed.request)
     return item
 
 

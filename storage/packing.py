@@ -13,7 +13,6 @@ from .calls.effects import action_kind
 from .errors import RethreadError
 from .records import Abandoned, Compaction, Event, Item, NewItem, Usage
 from .redaction import redact, redact_value
-from .threads import title_from
 
 MAX_ITEM_BYTES = 32_000_000
 
@@ -26,7 +25,7 @@ class Packed(Struct):
 
     item: Item
     replaces: int | None
-    title: str | None
+    request: str  # its start, if a thread's title may be made from it
     part_of: int | None
 
 
@@ -66,13 +65,13 @@ class Packer(Struct, frozen=True):
             text = data[:MAX_ITEM_BYTES].decode(errors="ignore") + "\n[the rest was over Rethread's size limit]"
             data = msgspec.json.encode(text) if new.kind == "call" else text.encode()
         is_request = new.role == "user" or new.kind == "task"
-        title = title_from(data[:1000].decode(errors="ignore")) if is_request else None
+        request = data[:1000].decode(errors="ignore") if is_request else ""
         at = now if new.at is None else new.at
         marks = (new.failed, new.from_rethread, new.ruling_strength)
         item = Item(0, 0, 0, new.role, new.kind, tool, call_id, at, len(data), *marks, False, None, new.key, pack(data))
         if new.kind == "call":
             item.action_kind = action_kind(tool or "", content)
-        return Packed(item, new.replaces, title, new.part_of)
+        return Packed(item, new.replaces, request, new.part_of)
 
 
 def _plain(arguments: Any) -> tuple[Any, int]:

@@ -227,6 +227,7 @@ class Note(Struct, frozen=True):
     renamed_from: str = ""
     by_user: bool = False  # written by the user in person
     written_as: int = 0  # its version where it was written: a lower one, if other machines wrote some meanwhile
+    secret_tail: int = 0  # how many characters at the end of its own text began a secret, and so never leave
 
     @property
     def was_edited_twice(self) -> bool:
@@ -261,10 +262,9 @@ class Decision(Struct, frozen=True):
     turn_item: int | None = None  # the item of its own thread that it was recorded after
 
     @property
-    def rests_on(self) -> int | None:
-        """The item whose rewinding voids it: the message cited, or else the turn that added or completed a goal."""
-        is_of_turn = self.kind in ("add_goal", "complete_goal") and not self.by_user
-        return self.source_item or (self.turn_item if is_of_turn else None)
+    def rests_on_turn(self) -> bool:
+        """Whether rewinding its turn voids it. One that cites a message rests on that."""
+        return self.kind in ("add_goal", "complete_goal") and not (self.source_item or self.by_user)
 
     @property
     def order(self) -> tuple[float, float, int]:

@@ -109,7 +109,8 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
         for item in (await store.items.get_many(target.items)).values():
             if item.thread_id in names:
                 request.items.append(item.key or 0)
-                request.rewound.update([item.key or 0] * item.rewound)
+                if item.rewound:
+                    request.rewound.add(item.key or 0)
                 request.tombstones[record_tombstone(item, names[item.thread_id])] = item.at
     elif target.note is not None:
         scope, path = "thread" if target.thread else "project", redact(target.note)[0]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ...clients import client_named
 from ...compaction.text import inert
+from ...storage.decisions import still_counting
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import summaries_key
 from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread, record_key
@@ -181,10 +182,11 @@ class Traces:
         compares = not self.is_scope and not self._note_texts
         names: dict[str, str] = {}
         decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
-        sources = self._rows.each_item(sorted(ids.intersection(decision.rests_on for decision in decisions)))
-        rewound = {item.id async for item in sources if rewound_elsewhere.get(item.id, item.rewound)}
+        named = ids.intersection(item_id for one in decisions for item_id in (one.source_item, one.turn_item))
+        items = self._rows.each_item(sorted(named))
+        void = _voided_by({item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}, decisions)
         for decision in (decision for decision in decisions if decision.id not in taken):
-            if decision.rests_on in rewound:  # without that message, nothing would show that it is void
+            if decision in void:  # without the rewound item, nothing would show that
                 self.removal.decisions.append(decision)
                 continue
             cut = decision
@@ -197,6 +199,13 @@ class Traces:
                 cut = replace(cut, target=names.setdefault(decision.target, name), short_name="")
             if cut != decision:
                 self.removal.cut_decisions.append(cut)
+
+
+def _voided_by(rewound: set[int], decisions: list[Decision]) -> set[Decision]:
+    by_thread: defaultdict[int, list[tuple[Decision, bool, bool]]] = defaultdict(list)
+    for one in decisions:
+        by_thread[one.thread_id].append((one, one.source_item in rewound, one.turn_item in rewound))
+    return set(decisions).difference(*map(still_counting, by_thread.values()))
 
 
 def _length_copied(parts: Iterable[str], text: str) -> int:

@@ -95,7 +95,7 @@ class Restorer:
     def _packed(self, line: ItemLine) -> _Item:
         [packed] = self._packer.prepare([NewItem(**fields_for(NewItem, line))], cut_oversized=True)
         assert isinstance(packed, Packed)
-        item, packed.title = packed.item, None
+        item, packed.request = packed.item, ""
         item.id = 0 if self._is_sync else line.id  # one machine must not use up a server's ids
         item.window, item.rewound, item.tokens = line.window, line.rewound, line.tokens
         item.provider_fields = line.provider_fields
@@ -175,9 +175,10 @@ class Restorer:
 
     async def _add_decision(self, incoming: Incoming, line: DecisionLine) -> None:
         owner, finder, decisions = incoming.line.owner, self._finder, self._store.decisions
-        source = await finder.exactly(owner, line.source)
-        lost_source = line.source if not source and await incoming.tombstones.last_forgetting() else None
-        is_void = lost_source and lost_source.rewound  # without its message, nothing would show that
+        source, turn = await finder.exactly(owner, line.source), await finder.exactly(owner, line.turn)
+        basis, found = (line.turn, turn) if line.rests_on_turn else (line.source, source)
+        lost = basis if not found and await incoming.tombstones.last_forgetting() else None
+        is_void = lost and lost.rewound  # without that item, nothing would show it
         if is_void or line.logical_time <= incoming.cutoffs.notes_and_decisions:
             self.restored.forgotten += 1
             return
@@ -191,10 +192,10 @@ class Restorer:
             thread_id=thread.id,
             after_item=await finder.boundary(owner, line.after_item, line.after),
             source_item=source,
-            turn_item=await finder.exactly(owner, line.turn),
+            turn_item=turn,
             moved_ids=await finder.moved_ids(owner, line.cites),
         )
-        await decisions.add(without_words(decision) if lost_source else decision)
+        await decisions.add(without_words(decision) if lost and line.source else decision)
         self.restored.decisions += 1
         self.restored.thread_ids.add(thread.id)
 

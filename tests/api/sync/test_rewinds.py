@@ -3,6 +3,7 @@
 import pytest
 
 from rethread.storage.records import Abandoned
+from tests.api.data.test_exporting import bring, export
 
 from .machines import sync_all
 
@@ -91,6 +92,38 @@ async def test_forgetting_a_turn_leaves_its_goal_as_it_stood_where_it_was_forgot
     await (desk if is_rewound else laptop).thread("shop").rewind()
     await desk.forget(items=(turn,))
     assert await ledgers(everyone) == [[] if is_rewound else [("caching layer", "active")]] * 3
+
+
+@pytest.mark.parametrize("cites", [True, False])
+async def test_an_older_export_does_not_revive_the_goal_of_a_rewound_and_forgotten_turn(everyone, tmp_path, cites):
+    _, desk, _ = everyone
+    turn = await desk.say("Add a redis cache")
+    await desk.call("record_decision", kind="add_goal", target="caching layer", **({"source": turn} if cites else {}))
+    await desk.thread("shop").rewind()
+    older = await export(tmp_path / "older.jsonl", folder=desk.folder)
+    await desk.forget(items=(turn,))
+    await bring(older, desk.folder)
+    assert await ledgers(everyone) == [[]] * 3
+
+
+async def test_forgetting_a_rewound_turn_brings_back_nothing_that_it_decided_about_its_own_goal(everyone):
+    _, desk, laptop = everyone
+    turn = await desk.say("Add a redis cache, but not yet")
+    for kind in ("add_goal", "defer_goal"):
+        await desk.call("record_decision", kind=kind, target="caching layer")
+    await desk.call("record_decision", kind="cancel_goal", target="dark mode")
+    await sync_all(desk, laptop)
+    await desk.thread("shop").rewind()
+    await desk.forget(items=(turn,))
+    assert await ledgers(everyone) == [[("dark mode", "cancelled")]] * 3
+
+
+async def test_a_goal_that_is_added_just_after_a_rewind_holds(everyone):
+    _, desk, _ = everyone
+    await desk.say("A slip")
+    await desk.thread("shop").rewind()
+    await desk.call("record_decision", kind="add_goal", target="caching layer")
+    assert await ledgers(everyone) == [[("caching layer", "active")]] * 3
 
 
 async def test_a_thread_that_was_cleared_elsewhere_can_be_cleared_again(everyone):
