@@ -224,9 +224,8 @@ async def _check_seen(project: Project, thread: Thread, log: NoteLog, path: str,
 async def _check_appending(project: Project, path: str, parts: list[Note], text: str) -> None:
     if (size := sum(part.size for part in parts) + byte_length(text)) > MAX_NOTE_BYTES:
         raise note_too_large(path, size)
-    if completes_secret(
-        await project.rows.text(parts[-1:]), text
-    ):  # also with `redact = false`, since it may be synced
+    # Also with `redact = false`, since it may be synced.
+    if completes_secret(await project.rows.text(parts[-1:]), text):
         raise RethreadError(
             "Nothing was appended: the text would complete a secret that the note ends with. "
             "Leave the secret out, or start the text with a new line."

@@ -88,6 +88,7 @@ class NoteLine(Struct, tag="note"):
     replaces: Time = 0
     renamed_from: str = ""
     by_user: bool = False
+    secret_tail: Annotated[int, Meta(ge=0)] = 0  # only in an export, since sync cuts it off
 
 
 class WindowLine(Window, tag="window", frozen=True):

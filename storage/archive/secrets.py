@@ -5,6 +5,7 @@ and where a note was written in parts.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from msgspec import DecodeError, msgpack
@@ -20,7 +21,7 @@ from .writing import Record
 _NOT_SENT = "[not sent by the store that wrote it, where it may hold a piece of a secret]"
 _OWN_MARK = re.compile(r"\[Rethread[a-z ]*\] ?")
 _CUT_WORD = re.compile(r"[!-~]*…\Z")
-_PARTS = """SELECT version, body, secret_tail FROM notes
+_PARTS = """SELECT version, body FROM notes
     WHERE thread_id = ? AND scope = 'thread' AND path = ? AND base = ? AND version BETWEEN ? AND ? ORDER BY version"""
 _VERSIONS_AROUND = 100  # of a note, in which the rest of a secret is looked for
 
@@ -42,17 +43,18 @@ def thread_to_leave(line: ThreadLine, *, keeps_secrets: bool) -> ThreadLine:
 
 def redact_split_secrets(snapshot: Snapshot, notes: Iterable[tuple[Note, NoteLine]]) -> None:
     """Each line has only what its version appended, and a secret may run across several."""
-    texts: dict[tuple[int, str, int], dict[int, NoteLine]] = {}
-    for note, line in notes:
+    texts: defaultdict[tuple[int, str, int], list[tuple[int, NoteLine]]] = defaultdict(list)
+    for note, line in notes:  # the log may name a version twice
         if note.scope == "thread":  # a project's note takes no append that completes a secret
-            texts.setdefault((note.thread_id, note.path, note.base), {})[note.version] = line
+            texts[note.thread_id, note.path, note.base].append((note.version, line))
     for text, lines in texts.items():
-        rows = snapshot.rows(_PARTS, *text, min(lines) - _VERSIONS_AROUND, max(lines) + _VERSIONS_AROUND)
-        parts = [redact(unpack(body))[0] for _, body, _ in rows]
+        versions = [version for version, _ in lines]
+        rows = snapshot.rows(_PARTS, *text, min(versions) - _VERSIONS_AROUND, max(versions) + _VERSIONS_AROUND)
+        parts = [redact(unpack(body))[0] for _, body in rows]
         joined = redact_across(parts)[0] if parts[1:] else parts
-        for (version, _, secret_tail), alone, part in zip(rows, parts, joined, strict=True):
-            if version in lines:
-                lines[version].text = alone[: -secret_tail or None] if part == alone else part
+        cut = {version: part for (version, _), alone, part in zip(rows, parts, joined, strict=True) if part != alone}
+        for version, line in lines:
+            line.text, line.secret_tail = cut.get(version, line.text[: -line.secret_tail or None]), 0
 
 
 def _without_own_text(line: RecordLine) -> RecordLine:

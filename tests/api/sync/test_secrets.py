@@ -4,6 +4,7 @@ import pytest
 
 from rethread.api.projects.notes import write_project_note
 from rethread.storage.errors import RethreadError
+from tests.api.data.test_exporting import bring, export
 
 from .machines import sent_by, sync_all
 
@@ -77,6 +78,28 @@ async def test_the_start_of_a_secret_that_an_append_completed_stays_wherever_it_
     await desk.call(
         "write_note", "shop" if holder == "an older version" else "sequel", path="keys.md", text=REST, append=True
     )
+    assert await leaked(desk) == []
+
+
+async def test_the_start_of_a_secret_is_still_held_back_after_an_export_and_restore(desk, everyone, tmp_path):
+    for text in (f"Use {START}", f"Now use {START}"):
+        await desk.call("write_note", path="keys.md", text=text)
+    await desk.call("write_note", path="keys.md", text=REST, append=True)
+    laptop = everyone[2]
+    await bring(await export(tmp_path / "all.jsonl", folder=desk.folder), laptop.folder)
+    assert await leaked(laptop) == []
+    assert "Now use" in sent_by(laptop)
+
+
+async def test_a_piece_that_the_log_names_twice_is_cleared_both_times(desk, everyone):
+    server, _, laptop = everyone
+    await desk.call("write_note", path="keys.md", text="Keys.")
+    await sync_all(desk, laptop)
+    await laptop.call("write_note", path="keys.md", text=" Put before the others.", append=True)
+    for part in (f" Use {START}", REST):
+        await desk.call("write_note", path="keys.md", text=part, append=True)
+    await sync_all(laptop, desk)
+    await desk.join(server, "bob")  # so that all of its log leaves
     assert await leaked(desk) == []
 
 
