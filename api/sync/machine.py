@@ -133,8 +133,6 @@ class _Sync:
     async def run(self, on_progress: OnProgress | None) -> Report:
         self._link, report, fruitless = await read_link(self._store), self._report, 0
         await finish_wipe_if_possible(self._store, self._service.index)  # if a kill cut one short
-        if not set(self._link.excluded) <= set(self._choice.exclude):  # so it has passed over what it now wants
-            self._link.received = ""
         try:
             while fruitless < _MOST_FRUITLESS_EXCHANGES:
                 before = self._progress()
@@ -158,6 +156,8 @@ class _Sync:
     async def _exchange(self) -> bool:
         """Says whether it left the two in step."""
         links, link, membership = self._store.links, self._link, self._membership
+        if not set(link.excluded) <= set(self._choice.exclude):  # so it has passed over what it now wants
+            link.received = ""
         keys, is_repeat = await links.forget_keys(LOCAL_OWNER), link.offer is not None
         outgoing = await self._offer(keys)
         if await links.forget_keys(LOCAL_OWNER) != keys:  # the batch may be from after that forgetting

@@ -108,15 +108,26 @@ async def test_only_chosen_projects_leave_and_one_chosen_later_leaves_whole(ever
     assert await server.store.links.forget_keys("ada") == set()
 
 
-async def test_a_folder_that_is_no_longer_excluded_arrives_whole(everyone, home):
+@pytest.mark.parametrize("forgets_meanwhile", [False, True])
+async def test_a_folder_that_is_no_longer_excluded_arrives_whole(everyone, home, forgets_meanwhile):
     _, desk, laptop = everyone
     ClaudeSession(home, cwd=str(home / "diary")).user("Dear diary")
     await bring(None, desk.folder)
     (settings := laptop.folder / "config.toml").write_text(f"[privacy]\nexclude = ['{home / 'diary'}']\n", "utf-8")
     await sync_all(desk, laptop)
     assert await laptop.contents() == {}
+    slip = await laptop.say("Hello", "A slip")
+    await sync_all(laptop, desk)
     settings.unlink()
-    await laptop.sync()
+
+    async def exchange(request):
+        reply = await laptop.deliver(encode(request))
+        if forgets_meanwhile and await laptop.store.items.get(slip):
+            await laptop.forget(items=(slip,))
+        return reply
+
+    laptop.exchange = exchange
+    await sync_all(laptop, desk)
     assert await laptop.contents() == await desk.contents()
 
 
