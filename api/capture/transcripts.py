@@ -188,8 +188,9 @@ class Capture:
             thread.mode, thread.client = "followed", client.name
             thread.project = project_of(conversation.checkout or conversation.folder) or thread.project
             thread.key = thread_key(thread.name, thread.mode, thread.created_at)
-            thread.remote = remote_of(thread.project) or normalised(conversation.remote)
-            thread.checkout = checkout_of(thread.project)
+            thread.remote, thread.checkout = remote_of(thread.project), checkout_of(thread.project)
+            if not thread.remote and (recorded := normalised(conversation.remote)):
+                thread.remote, thread.checkout = recorded, 0  # the folder may hold another repository by now
         if conversation.title and thread.renamed_at is None:
             thread.title = title_from(self._store.packer.clean(conversation.title)[0])
         if (branch := conversation.branch or thread.branch or conversation.first_branch) != thread.branch:

@@ -47,9 +47,8 @@ class Project(Struct, frozen=True):
         while True:  # a thread of another project may have taken the name, or one of the folder's last repository
             name = f"project-{record_key(self.name, next(attempts)):016x}"
             thread = await threads.ensure(self.access.owner, name, mode="fed", client="", project=self.name)
-            if thread.project == self.name and (
-                thread.remote == remote_of(self.name) or not os.path.lexists(self.name)
-            ):
+            is_same_repository = thread.remote == remote_of(self.name) or not os.path.lexists(self.name)
+            if thread.project == self.name and is_same_repository:
                 return thread
 
 

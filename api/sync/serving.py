@@ -20,7 +20,7 @@ from ..data.forgetting import carry_out
 from ..data.leftovers import finish_wipe_if_possible
 from ..data.restoring import check_batch
 from ..service import Service
-from ..teams.remotes import following_remotes
+from ..teams.remotes import follow_remotes, take_back_shares
 from ..teams.sharing import WishError, grant
 from .messages import LONGEST_WAIT_SECONDS, DamagedError, Reply, Request
 from .teammates import has_team_news, team_news
@@ -80,8 +80,10 @@ async def answer(service: Service, owner: str, request: Request) -> Reply:
             return str(error)
         return ""
 
-    async with following_remotes(service, owner, [line for line in lines if isinstance(line, ThreadLine)]):
-        no_room = await store_batch() if batch else ""
+    threads = [line for line in lines if isinstance(line, ThreadLine)]
+    await take_back_shares(service.store, owner, threads)
+    no_room = await store_batch() if batch else ""
+    await follow_remotes(service.store, owner, threads)
     if reply := await refusal():
         return reply
     outbox = Outbox(store, owner, request.link)

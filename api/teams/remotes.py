@@ -1,7 +1,6 @@
 """Shared projects whose git remote changes."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Sequence
 
 from ...storage.archive.lines import ThreadLine
 from ...storage.reach import Reach
@@ -15,16 +14,18 @@ from ..wording import listed
 OUTGROWN = "A shared project's folder now holds what may be another project, so its new threads are not shared."
 
 
-@asynccontextmanager
-async def following_remotes(service: Service, owner: str, arriving: Sequence[ThreadLine]) -> AsyncIterator[None]:
-    """The server's part, around the storing of a batch with those threads."""
-    store, arriving = service.store, [one for one in arriving if one.remote and one.mode != "chat"]
+async def take_back_shares(store: Store, owner: str, arriving: Sequence[ThreadLine]) -> None:
+    """Before a server stores these threads. An older one shows that a share followed to another project's remote."""
+    arriving = [one for one in arriving if one.remote and one.mode != "chat"]
     for share in await _shares_of(store, owner) if arriving else ():
         is_older = any(one.remote == share.project and one.created_at < share.began_at for one in arriving)
-        if is_older and share.project != share.first_project:  # so that remote was another project's after all
+        if is_older and share.project != share.first_project:
             await store.of_owner(share.team).teams.unshare(share, since=share.began_at)
-    yield
-    remotes = {one.remote for one in arriving if one.is_described and one.checkout}
+
+
+async def follow_remotes(store: Store, owner: str, arrived: Sequence[ThreadLine]) -> None:
+    """Once a server has stored these threads."""
+    remotes = {one.remote for one in arrived if one.remote and one.checkout and one.is_described}
     shares = await _shares_of(store, owner) if remotes else []
     if shares and remotes - {share.project for share in shares}:
         threads = await store.within(Reach(owner=owner)).threads.all()

@@ -10,10 +10,7 @@ from ..forgetting.tombstones import Cutoffs, Source, Tombstones
 from ..records import LOCAL_OWNER, Thread, Window, name_apart
 from ..remotes import remote_of
 from ..store import Store
-from .lines import (
-    RewindLine,
-    ThreadLine,
-)
+from .lines import RewindLine, ThreadLine
 from .references import Finder
 
 _DESCRIPTION = ("mode", "client", "project", "key", "remote", "checkout")
@@ -63,7 +60,9 @@ class IncomingThreads:
         thread = await threads.ensure(
             line.owner, name, mode=line.mode, client=line.client, project=project, at=line.created_at
         )
-        thread.key, thread.remote, thread.checkout = line.key, line.remote or thread.remote, line.checkout
+        thread.key = line.key
+        if line.remote or not thread.remote:  # else both are those of what its folder holds here
+            thread.remote, thread.checkout = line.remote, line.checkout
         thread.project = line.remote if self._is_sync and await self._is_another_project(line) else line.project
         await threads.save(thread)
         incoming.thread_id, incoming.has_grown = thread.id, True

@@ -10,8 +10,10 @@ from rethread.api.projects.notes import write_project_note
 from rethread.api.projects.project import Project
 from rethread.api.projects.rules import add_rule
 from rethread.api.sync.status import sync_status
+from tests.api.data.test_exporting import bring, export
 from tests.api.data.test_order import clock_moved
 from tests.api.sync.machines import sync_all
+from tests.transcripts import CodexRollout
 
 from .test_sharing import finds
 
@@ -78,6 +80,30 @@ async def test_a_share_does_not_follow_to_what_may_be_another_project(team, tmp_
     assert f'{garden}: rethread share "{NEW}"' in await warning(ada)
     await ada.wish("share", NEW)
     assert not await warning(ada)
+
+
+async def test_a_transcript_that_is_read_late_passes_no_share_to_its_folders_next_repository(team, tmp_path, home):
+    ada = team.ada
+    await work(ada, garden := repository(tmp_path / "garden", OLD), "tomatoes")
+    await ada.wish("share", OLD)
+    CodexRollout(home, cwd=garden, git={"repository_url": f"git@{OLD.replace('/', ':', 1)}"}).user("Plant leeks")
+    Path(garden).rename(tmp_path / "put away")
+    repository(garden, None)
+    await bring(None, ada.folder)
+    await work(ada, repository(garden, NEW), "secrets")
+    assert await seen(team, "leeks", "secrets") == ["leeks"]
+
+
+async def test_a_restored_thread_passes_no_share_to_its_folders_next_repository(team, tmp_path):
+    ada, other_machine = team.ada, team.cy
+    await work(ada, garden := repository(tmp_path / "garden", None), "tomatoes")
+    await ada.wish("share", garden)
+    await other_machine.write("leeks", garden, "Plant leeks")
+    Path(garden).rename(tmp_path / "put away")
+    repository(garden, NEW)
+    await bring(await export(tmp_path / "all.jsonl", folder=other_machine.folder), ada.folder)
+    await work(ada, garden, "secrets")
+    assert await seen(team, "tomatoes", "secrets") == ["tomatoes"]
 
 
 async def test_a_share_is_taken_back_before_older_threads_of_its_new_remote_arrive(team, tmp_path):
