@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -119,13 +120,16 @@ async def _similar(
         if text.strip()
     ]
     least = 1 if any(len(text) < _SHORT_TEXT for _, text in sources) else CLEAR
+    owners, taken = {search.owner for search in searches}, set(removal.notes)
+    for owner in owners:
+        with suppress(RethreadError):  # a full disk must not keep anyone from forgetting
+            await service.index.update(owner=owner)
     found: dict[int, Item] = {}
     for search in searches:
         for item in (hit.found for hit in (await service.index.search(search)).hits):
             if isinstance(item, Item) and item.id not in going and quotes.overlap(item.text) >= least:
                 found[item.id] = item
     # Notes are read, not searched: an old version can hold the words, and a cut one may be about to lose them.
-    owners, taken = {search.owner for search in searches}, set(removal.notes)
     notes: dict[object, tuple[Note, Thread]] = {}
     for note, part in await store.forgetting.note_parts(one.id for one in threads.values() if one.owner in owners):
         if note not in taken and quotes.overlap(removal.cut_notes.get(note, part)) >= least:

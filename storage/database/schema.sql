@@ -2,12 +2,13 @@
 -- Later formats are made from it by `migrations.py`, so once it is released it never changes.
 -- A `body` is text when short, else zstd-compressed UTF-8.
 
--- One row. The index is built under the name `generation`, so changing that discards the index.
+-- One row. `generation` changes whenever anyone's rows are forgotten or unshared.
 -- `unwiped` says that rows were forgotten, and the files not yet cleared of them.
 CREATE TABLE state (generation TEXT NOT NULL, unwiped BOOLEAN NOT NULL, logical_time DOUBLE NOT NULL);
 INSERT INTO state VALUES (lower(hex(randomblob(8))), FALSE, 0);
 
 -- The same for each owner, so that writers of different owners share no row. `generation` is empty until they forget.
+-- Their part of the index is built under that name, so changing it discards the part.
 CREATE TABLE owners (name TEXT PRIMARY KEY, logical_time DOUBLE NOT NULL, generation TEXT NOT NULL);
 
 CREATE TABLE threads (

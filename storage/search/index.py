@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from ..changes import Changes
+from ..changes import START, Changes
 from ..database import DATABASE_FILE
 from ..errors import RethreadError
 from ..records import LOCAL_OWNER
@@ -47,12 +47,16 @@ class SearchIndex:
         self._parts = Parts(store.folder, store.changes)
         self._to_index, self._to_embed = Backlog(store.changes), Backlog(store.changes)
 
-    async def update(self, seconds: float | None = None) -> int:
-        """Index what is pending, for at most about that long, and return how many records still are."""
-        limit = math.inf if seconds is None else seconds
-        return await _in_thread(
-            lambda stop: self._to_index.work_off(partial(self._index, stop), limit, visits_all=True)
-        )
+    async def update(self, seconds: float = math.inf, *, owner: str | None = None) -> int:
+        """Index what every part lacks, or one owner's, for at most about that long. Returns how many records remain."""
+        deadline = time.monotonic() + seconds
+
+        def work(stop: threading.Event) -> int:
+            with self._store.changes.reading() as changes:
+                owners = [owner] if owner else [LOCAL_OWNER, *changes.added_by_owner(START)[0]]
+            return sum(self._index(stop, one, deadline - time.monotonic()) for one in owners)
+
+        return await _in_thread(work)
 
     async def keep_up(self, seconds: float) -> None:
         """A server's share between calls, so that no search has much to index."""
@@ -66,7 +70,7 @@ class SearchIndex:
 
     async def clear_forgotten(self) -> None:
         """The local owner's part is built anew at once, since there may be no server to do that."""
-        await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
+        await self.update(owner=LOCAL_OWNER)
         await asyncio.to_thread(self._parts.clear_forgotten)
 
     @cached_property
@@ -129,7 +133,7 @@ class SearchIndex:
         finally:
             if helper:
                 await asyncio.to_thread(helper.communicate)
-        await _in_thread(lambda stop: self._index(stop, LOCAL_OWNER, math.inf))
+        await self.update(owner=None if is_local else LOCAL_OWNER)  # a shared store's other owners may be thousands
 
     async def _clear_after_other_hosts(self) -> None:
         if self._store.database.is_shared and time.monotonic() > self._next_clearing:

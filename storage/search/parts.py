@@ -74,7 +74,7 @@ class Parts:
             with self._log.reading() as changes:
                 if (latest := changes.generation()) == self._cleared_at:
                     return
-                folders = set(self._folder.glob(f"{OWNERS_FOLDER}/*"))  # first, since an owner may arrive at any moment
+                folders = _folders_in(self._folder / OWNERS_FOLDER)  # first, since an owner may arrive at any moment
                 # The local folder is looked into each time, since in format 1 it held everyone's index.
                 generations = changes.generations_by_owner() | {LOCAL_OWNER: latest}
             self.close_forgotten()
@@ -91,7 +91,7 @@ class Parts:
         from filelock import FileLock
 
         folder = part_folder(self._folder, owner)
-        indexes = list(folder.glob("index/*"))  # first, so that none is newer than the generation
+        indexes = _folders_in(folder / "index")  # first, so that none is newer than the generation
         with self._log.reading(owner) as changes:
             generation = changes.generation()
             for index in indexes:
@@ -118,9 +118,7 @@ class Backlog:
         """For a part that a search could not finish, as after a forgetting. It waits for no work under way."""
         self._found_behind[owner] = records
 
-    def work_off(
-        self, work: Callable[[str, float], int], seconds: float, *, at_least: int = 1, visits_all: bool = False
-    ) -> int:
+    def work_off(self, work: Callable[[str, float], int], seconds: float, *, at_least: int = 1) -> int:
         """`work` takes an owner and the seconds left, and like this returns how many records remain.
 
         The local owner's part comes first, however little it lacks.
@@ -135,10 +133,15 @@ class Backlog:
                 owner, self._records[owner] = self._found_behind.popitem()
             del self._records[LOCAL_OWNER]
             for owner, count in list(self._records.items()):
-                if count >= at_least and (visits_all or time.monotonic() < deadline):
+                if count >= at_least and time.monotonic() < deadline:
                     self._records[owner] = work(owner, deadline - time.monotonic())
             self._records = +self._records
             return local + self._records.total()
+
+
+def _folders_in(parent: Path) -> set[Path]:
+    """A file manager may have left a file of its own beside them."""
+    return set(filter(Path.is_dir, parent.glob("*")))
 
 
 def _cleared_for(folder: Path) -> str:

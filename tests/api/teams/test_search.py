@@ -6,6 +6,10 @@ import shutil
 import pytest
 
 from rethread.api.data.leftovers import finish_wipe, is_wipe_due
+from rethread.api.data.preview import preview
+from rethread.api.data.quotes import Quotes
+from rethread.api.data.targets import choose
+from rethread.storage.records import NewItem
 from rethread.storage.search import index
 from rethread.storage.search.folder import open_index
 
@@ -93,3 +97,40 @@ async def test_a_word_that_is_rare_in_the_whole_project_counts_most_whoever_wrot
         await member.sync()
     reply = await team.bob.there("search_history", query="walrus narwhal", scope="all")
     assert re.findall(r"\n  (\w+) seen", reply) == ["narwhal"] * 3 + ["walrus"] * 7
+
+
+async def test_the_sync_command_indexes_what_teammates_shared(team):
+    async with team.bob.service.index.feeding():
+        await team.bob.sync()
+    assert indexes_with("zebrafish", team.bob)
+
+
+async def test_an_update_finds_a_part_that_was_damaged_after_the_last_one(team):
+    server = team.server
+    assert await server.service.index.update() == 0
+    for folder in indexes_with("zebrafish", server):  # Ada's and the team's
+        next(folder.glob("*.pos")).unlink()
+    assert await server.service.index.update(-1) == 4
+    assert await server.service.index.update() == 0
+    assert len(indexes_with("zebrafish", server)) == 2
+
+
+async def test_a_preview_names_what_repeats_an_item_though_the_owners_part_is_not_built(team, monkeypatch):
+    server, words = team.server, "The walrus keeps its spare key under the third flowerpot."
+    await team.ada.write("keys", team.ada.shop, words, NewItem("assistant", "message", f"Noted: {words}"))
+    await team.ada.sync()
+    repeat = (await server.store.threads.named("ada", "keys")).last_item
+    monkeypatch.setattr(index, "_CATCH_UP_SECONDS", -1)
+    found = await preview(server.service, await choose(server.service, items=(repeat - 1,)), Quotes())
+    assert [item.id for item in found.similar_items] == [repeat]
+
+
+@pytest.mark.parametrize("folder", ["index", "owners"])
+async def test_a_file_managers_own_file_does_not_stop_a_forgetting(team, folder):
+    bob = team.bob
+    [item] = await bob.write("own", bob.shop, "walrus")
+    await bob.sync()
+    await bob.here("search_history", query="walrus", scope="all")
+    (bob.folder / folder / ".DS_Store").touch()
+    await bob.forget(items=(item,))
+    assert not indexes_with("walrus", bob)
