@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rethread.storage.changes import Changes
+from rethread.storage.records import NewItem
 from rethread.storage.search import exact
 from rethread.storage.search.schema import all_of
 from rethread.storage.search.text.gaps import gaps
@@ -98,3 +99,19 @@ async def test_no_query_is_an_error_and_every_snippet_is_verbatim(store):
         hits += (await history.search(query, recent_first=chance.random() < 0.3)).hits
     assert hits
     assert all(hit.snippet and hit.found.text[hit.offset :].startswith(hit.snippet) for hit in hits)
+
+
+@pytest.mark.parametrize("order", ["exact", "recent_first", "ranked"])
+async def test_paging_through_two_parts_shows_each_match_once_and_in_order(store, order):
+    history, chance, places = History(store), random.Random(0), []
+    for batch in range(8):  # with more matches than are fetched at once, and many at one time
+        texts = [f"{chance.choice(['heron', 'heron', 'egret'])} n{batch}x{number}" for number in range(80)]
+        items = [NewItem("user", "message", text, at=float(chance.randrange(1, 20))) for text in texts]
+        ids = await history.add(*items, owner=("local", "team:")[batch % 2])
+        places += [(item.at, item_id) for item, item_id in zip(items, ids, strict=True) if "heron" in item.text]
+    threads = [(await history.thread(owner=owner)).id for owner in ("local", "team:")]
+    await history.index.update()
+    options = {} if order == "ranked" else {order: True}
+    hits = await history.pages("heron", teams=["team:"], thread_ids=threads, limit=37, **options)
+    shown = [(hit.found.at, hit.found.id) for hit in hits]
+    assert (shown if options else sorted(shown)) == sorted(places, reverse=order == "recent_first")
