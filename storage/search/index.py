@@ -157,7 +157,9 @@ class SearchIndex:
                     hits, loosened, forms = list(islice(exact_hits(scope), search.limit + 1)), None, []
                 else:
                     hits, loosened, forms = ranked_search(scope, search.limit + 1, meaning)
-        gap = meaning.gap if meaning else ""
+        if gap := meaning.gap if meaning else "":
+            for part in parts:
+                self._to_embed.add(part.owner, 1)
         return Results(hits[: search.limit], len(hits) > search.limit, pending, loosened, forms, fault, gap)
 
     def _caught_up(self, search: Search, changes: Changes, stop: threading.Event) -> tuple[list[PartView], int, str]:

@@ -120,6 +120,17 @@ async def test_filters_threads_and_owners_hold_however_near_the_rest_is(history)
     assert await history.ids(QUESTION, thread_ids=[], inherited_items=[(thread.id, answer - 1)]) == []
 
 
+async def test_a_server_finishes_the_vectors_that_a_question_found_missing(history, folder, monkeypatch):
+    ids = await history.add(ANSWER, owner="ada")
+    await history.index.embed()
+    shutil.rmtree(folder / "owners")
+    monkeypatch.setattr(embedder, "_CATCH_UP_SECONDS", -1)
+    assert (await history.search(QUESTION, owner="ada")).meaning_gap
+    await history.index.embed()
+    results = await history.search(QUESTION, owner="ada")
+    assert ([hit.found.id for hit in results.hits], results.meaning_gap) == (ids, "")
+
+
 async def test_a_thread_finds_nothing_out_of_its_reach(folder):
     await converse("pets", ANSWER)
     await converse("work", *OTHERS)
