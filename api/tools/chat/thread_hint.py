@@ -30,7 +30,7 @@ async def thread_hint(
     chats, earlier, opening = await all_chats(call.access), None, ""
     if continue_from:
         found = await _candidates(call, chats, continue_from, joining)
-        if found.is_clear:
+        if not found.doubt:
             earlier, opening = found.threads[0], _picked_up(found.threads)
         elif not joining:
             return await _offer(reply, found)
@@ -58,7 +58,7 @@ async def thread_hint(
 async def _candidates(call: Call, chats: Chats, wanted: str, project: NamedProject | None) -> Candidates:
     may_be_name = wanted.isprintable() and byte_length(wanted) <= MOST_NAME_BYTES
     if may_be_name and (named := await plain.find_earlier(call, wanted)):
-        return Candidates([chats.latest_of(named)], is_clear=True)
+        return Candidates([chats.latest_of(named)])
     choices = [thread for thread in chats.choices if thread.name != call.name or thread.parent_id]
     if project:
         members = set(await call.store.threads.ids(call.access.owner, project=project.place))
@@ -80,9 +80,8 @@ async def _offer(reply: Reply, found: Candidates, room: int | None = None) -> st
     everything = show_call("list_history", scope="all")
     if not found.threads:
         return f"No earlier chat was saved. {everything} lists the threads of other clients too."
-    reason = "no chat has those words" if found.is_unmatched else "it is unclear which is meant"
     heading = (
-        f"Nothing was picked up: {reason}. "
+        f"Nothing was picked up: {found.doubt}. "
         f"If one of these clearly fits, call {show_call('thread_hint', continue_from='THREAD')}; "
         "else ask the user to choose, by title, time and last state."
     )

@@ -57,6 +57,17 @@ async def test_a_subject_picks_one_chat_or_narrows_the_list():
         assert "no chat has those words" in await desktop.thread_hint(continue_from="wedding")
 
 
+async def test_while_chats_are_not_indexed_none_is_picked_by_its_subject_and_the_reply_says_why(monkeypatch):
+    monkeypatch.setattr("rethread.storage.search.index._CATCH_UP_SECONDS", -1)
+    monkeypatch.setattr("rethread.api.service._IDLE_SECONDS", 3600)
+    async with connect(DESKTOP) as desktop:
+        for text in ("Porto trip\nHotel Aliados.", "Essay\nTides."):
+            await chat(desktop, text)
+        reply = await desktop.thread_hint(continue_from="Porto")
+    assert "not indexed yet" in reply
+    assert listed(reply) == ["Porto trip", "Essay"]
+
+
 async def test_a_wrong_pick_changes_no_list_and_leaves_nothing_in_the_right_one():
     async with connect(DESKTOP) as desktop:
         await chat(desktop, "Porto trip", cancelled=NO_CAR)
