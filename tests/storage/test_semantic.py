@@ -218,6 +218,7 @@ async def test_vectors_follow_a_database_that_was_put_in_place_of_another(folder
 
 async def test_damaged_vectors_are_reported_once_and_made_anew(history, folder):
     [item] = await history.add(ANSWER)
+    assert await history.ids(QUESTION) == [item]
     (folder / "vectors.db").write_bytes(b"not a database" * 100)
     results = await history.search("What of the puppy?")
     assert results.hits[0].found.id == item and results.meaning_gap.startswith("Searched by words alone.")
