@@ -101,6 +101,11 @@ _DETAILS = re.compile(
     r"(?<! is)(?<! are)(?<! was)(?<!go back) (?:for|to|with|in|into|on|at|as|by|from|using|like|and|the|an?|my|this) "
 )
 _ALTERNATIVES = re.compile(r"\bor\b|，还是")
+_OFFER_WORDS = (
+    "save record set accept adopt become apply proposed standing permanent project repo repository conversation session"
+    " thread like 设为 作为 定为 成为 保存 记录 项目"
+)
+_RESERVATION = re.compile(r"(?i)\b(?:but|only|except)\b|[但只]")
 _UPHOLDS = re.compile(r"(?i)\bleave\b(?!.*\b(?:out|aside|behind)\b).*\brule|\brule(?: is|'s) (?:fine|ok)")
 
 
@@ -158,10 +163,14 @@ class Exchange(Struct, frozen=True):
     def agrees_to_rule(self, name: str) -> bool:
         """Whether it says yes to the offer of that rule. After a question about anything else, a yes is unclear."""
         questions = [one for one in _sentences(self.before) if one[-1] in "?？"]
-        offers = (one for one in questions if not _says(one, "not", "stop") and not _ALTERNATIVES.search(one))
+        offers = (one for one in questions if _is_for_rule(one, name))
         is_offered = all(map(mentions_a_rule, questions)) and any(has_all(one, stems(name)) for one in offers)
         said = [one for one in _sentences(self.message) if not is_question(one)]
-        return is_offered and bool(said) and _agrees(said)
+        if not is_offered or not said or _RESERVATION.search(said[0]):
+            return False
+        clauses = (one for one in _clauses(self.message) if _is_bare(one, name))
+        is_order = _says(said[0], "wish") and _is_for_rule(said[0], name)
+        return (is_order or _agrees(said)) and not any(_says(one, "not", "stop", "no longer") for one in clauses)
 
     def _grants(self, judge: _Judge, name: str, in_view: bool) -> bool:
         sentences, is_topic = _sentences(self.message), has_all(self.before, stems(name))
@@ -194,6 +203,16 @@ def is_negative(text: str) -> bool:
 def loosens(new_wording: str, name: str, wording: str) -> bool:
     """New wording can lift a rule as surely as dropping it."""
     return any(_against_rule(clause, name, wording, in_view=False) for clause in _clauses(new_wording))
+
+
+def _is_bare(text: str, name: str) -> bool:
+    """Whether it speaks of nothing but making that a rule, for it or against."""
+    return _subject(text) <= {"a", *stems(f"{name} {_OFFER_WORDS}")}  # a last "a" is else taken for a name
+
+
+def _is_for_rule(sentence: str, name: str) -> bool:
+    is_against = _says(sentence, "not", "stop", "no longer", "allow") or _ALTERNATIVES.search(sentence)
+    return mentions_a_rule(sentence) and _is_bare(sentence, name) and not is_against
 
 
 def _agrees(sentences: list[str]) -> bool:

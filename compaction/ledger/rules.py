@@ -113,12 +113,15 @@ def is_plain_rule(text: str, message: str) -> bool:
 
 def is_accepted_by(exchange: Exchange, rule: Rule) -> bool:
     """The question must quote all of the rule, so that the user has read what they agree to."""
-    if not looks_typed(exchange.message) or _FOR_ONCE.search(exchange.message):
+    if not looks_typed(exchange.message):
         return False
     quoted = rf"""["“「`*](?i:{re.escape(rule.text.rstrip(".!。！"))})[.!。！]?["”」`*]"""
     stand_in = str(record_key(rule.id))  # digits, which cannot spell a word such as "dead", as an id can
     before = exchange.before[-_MOST_CHARACTERS_JUDGED:].replace(stand_in, "")
+    before = before.replace("question: ", "\n")  # as in the call of a tool that asks the user
     before = re.sub(rf"{quoted}(?!\s+[A-Z])", f" {stand_in} ", before)  # else the question is another sentence
+    if any(map(_FOR_ONCE.search, [exchange.message, *(one for one in sentences_of(before) if stand_in in one)])):
+        return False
     return Exchange(exchange.message, before).agrees_to_rule(stand_in)
 
 
