@@ -52,15 +52,16 @@ class Conversation:
         others: dict[str, Any] = dict(options)
         self._store: BlockingRethread = others.pop("rethread", None) or default_store()
         self.thread = self._store.thread(name, context_window=context_window, **others)
+        self.address = self._store, others.get("owner", "local"), name  # equal for two that have one thread
         self.window: list[Message] = []  # as of the last `load`, `add` or `compact`
         self._identity, self._stand_in = identity, stand_in
         self._last_given: list[Message] = []  # the end of the history, which a compaction may have left out
         self._budget = Budget(0)
         self._reminder: str | None = None
-        self._is_reopened = self._is_compacting = False
+        self._is_reopened = self._is_compacting = self._is_stopped = False
 
     def wait(self, call: Coroutine[Any, Any, Result]) -> Result:
-        submitted = self._store.submit(call)
+        submitted = self.submit(call)
         try:
             return submitted.result()
         except KeyboardInterrupt:
@@ -68,14 +69,15 @@ class Conversation:
                 futures.wait([submitted])
             raise
 
-    def submit(self, call: Coroutine[Any, Any, Any]) -> None:
-        """For the garbage collector, which may be running on a thread that the store needs."""
-        self._store.submit(call)
+    def submit(self, call: Coroutine[Any, Any, Result]) -> futures.Future[Result]:
+        """Without waiting, as the garbage collector must: it may be running on a thread that the store needs."""
+        self._is_stopped = False
+        return self._store.submit(call)
 
     async def run(self, call: Coroutine[Any, Any, Result]) -> Result:
         token = client_loop.set(asyncio.get_running_loop())
         try:
-            submitted = self._store.submit(call)  # which copies the context
+            submitted = self.submit(call)  # which copies the context
         finally:
             client_loop.reset(token)
         running = asyncio.wrap_future(submitted)
@@ -88,6 +90,7 @@ class Conversation:
 
     def _gives_up(self, submitted: futures.Future[Any]) -> bool:
         """A run that is stopped still has its step stored, but does not wait for a summary."""
+        self._is_stopped = True
         return self._is_compacting and submitted.cancel()
 
     async def load(self) -> list[Message]:
@@ -149,6 +152,8 @@ class Conversation:
         reserved = min(estimate(beside), self._most_reserved)
         self._is_compacting = True
         try:
+            if self._is_stopped:
+                raise asyncio.CancelledError
             window = await self.thread.compact(self.strategy, keep="tail", reserved_tokens=reserved)
         finally:
             self._is_compacting = False

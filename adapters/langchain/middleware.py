@@ -16,7 +16,7 @@ from ..conversation import Options, Strategy
 from ..history import History
 from .messages import TRANSLATION
 from .provider import ModelProvider, with_betas
-from .runs import current_run
+from .runs import current_run, watch_runs
 
 Choice = str | Callable[[Runtime[Any]], str]
 
@@ -34,6 +34,7 @@ class RethreadMiddleware(AgentMiddleware[AgentState[Any], Any]):
         reach: Reach = "thread",
         rethread: BlockingRethread | None = None,
     ) -> None:
+        watch_runs()
         self.tools = [self._tool(declared) for declared in declarations("responses")]
         self._choices = (_thread_id if name is None else name, owner)
         self._context_window = context_window

@@ -7,15 +7,17 @@ through LangChain's hook for all runs.
 import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.messages import AnyMessage
+from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 from langgraph.config import get_config
-from langgraph.errors import ParentCommand
+from langgraph.constants import CONFIG_KEY_CHECKPOINTER
+from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.graph import add_messages
 from langgraph.types import Command
 
@@ -27,15 +29,17 @@ class Run:
 
     def __init__(self, history: History[AnyMessage]) -> None:
         self.history = history
+        self._can_resume = bool(get_config().get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER))
         self.messages: list[Any] = []  # the state's, at the last request
         self.outputs: list[Any] = []  # of the nodes that have ended since
 
-    def end(self, *, has_failed: bool, may_wait: bool) -> None:
+    def end(self, error: BaseException | None, *, may_wait: bool) -> None:
         if not self.messages:
             return
         messages: Any = reduce(add_messages, _messages_in(self.outputs), self.messages)
         # Calls that wait for approval come back from the checkpointer, perhaps edited.
-        if messages and (has_failed or not getattr(messages[-1], "tool_calls", None)):
+        is_paused = self._can_resume and isinstance(error, GraphInterrupt | GeneratorExit | None)
+        if messages and not (is_paused and getattr(messages[-1], "tool_calls", None)):
             conversation = self.history.conversation
             (conversation.wait if may_wait else conversation.submit)(self.history.finish(messages))
 
@@ -63,17 +67,27 @@ class _Watcher(BaseCallbackHandler):
             graph.outputs.append(output)
         is_same_thread = self._threads.pop(run_id, None) == threading.get_ident()
         if run := self.runs.pop(run_id, None):
-            run.end(has_failed=bool(error), may_wait=is_same_thread or not isinstance(error, GeneratorExit))
+            run.end(error, may_wait=is_same_thread or not isinstance(error, GeneratorExit))
 
 
 _watcher = _Watcher()
 watcher = ContextVar[BaseCallbackHandler | None]("rethread", default=_watcher)
-# Now and not with the first middleware, since that may be made inside a graph that is already running.
-register_configure_hook(watcher, inheritable=True)
+
+
+def watch_runs() -> None:
+    """From now on. A graph that is already running hands its own callbacks down, so the watcher joins those too."""
+    _register()
+    if isinstance(callbacks := (var_child_runnable_config.get() or {}).get("callbacks"), BaseCallbackManager):
+        callbacks.add_handler(_watcher)
+
+
+@cache
+def _register() -> None:
+    register_configure_hook(watcher, inheritable=True)
 
 
 def current_run(new_history: Callable[[], History[AnyMessage]]) -> Run:
-    """Of the graph whose node this is. One that began before this module was loaded gets a new one each time."""
+    """Of the graph whose node this is. One that is not watched gets a new one each time."""
     graph = _watcher.parents.get(getattr(get_config().get("callbacks"), "parent_run_id", None))
     if not graph:
         return Run(new_history())

@@ -44,8 +44,7 @@ class RethreadSession:
     # The runner passes `wrapper` only if all four methods take it.
 
     async def get_items(self, limit: int | None = None, *, wrapper: Wrapper = None) -> list[Any]:
-        if wrapper and (left := self._filter.calls.left_before(wrapper)):
-            await self._conversation.run(self._conversation.add(left))
+        await self._filter.calls.store_left(wrapper)
         window = await self._conversation.run(self._conversation.load())
         self._filter.start_afresh(is_loaded=True)
         return window if limit is None else window[max(len(window) - limit, 0) :]
@@ -59,14 +58,18 @@ class RethreadSession:
         items = self._filter.without_stored_input(items)
         if wrapper:
             self._filter.calls.follow(wrapper)
+        else:
+            await self._filter.calls.store_left(None)
         if ends_turn:
             self._filter.end_turn()
         await self._conversation.run(self._conversation.add(items, request.input_tokens if request and is_ours else 0))
 
     async def pop_item(self, *, wrapper: Wrapper = None) -> Any:
+        await self._filter.calls.store_left(wrapper)
         self._filter.start_afresh(is_loaded=False)
         return next(iter(await self._conversation.run(self._conversation.thread.rewind())), None)
 
     async def clear_session(self, *, wrapper: Wrapper = None) -> None:
+        await self._filter.calls.store_left(wrapper)
         self._filter.start_afresh(is_loaded=False)
         await self._conversation.run(self._conversation.thread.clear())

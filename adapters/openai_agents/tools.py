@@ -52,7 +52,7 @@ class _Hooks(AgentHooks[Any]):
         await self._own.on_tool_start(context, agent, tool)
 
     async def on_tool_end(self, context: RunContextWrapper[Any], agent: Agent[Any], tool: Any, result: object) -> None:
-        _note(context, agent, result)
+        _note(context, agent, NO_RESULT if _may_be_refused(context, agent) else result)
         await self._own.on_tool_end(context, agent, tool, result)
 
 
@@ -63,6 +63,13 @@ def _note(context: RunContextWrapper[Any], agent: Agent[Any], result: object) ->
         is_guarded = agent.input_guardrails or (context.run_config and context.run_config.input_guardrails)
         if window_filter and window_filter.agent is agent and not (is_guarded and context.usage.requests <= 1):
             window_filter.calls.note(call, result)
+
+
+def _may_be_refused(context: RunContextWrapper[Any], agent: Agent[Any]) -> bool:
+    """Whether a result may become the run's output, which the runner withholds if a guardrail objects."""
+    config = context.run_config if isinstance(context, ToolContext) else None
+    is_guarded = agent.output_guardrails or (config and config.output_guardrails)
+    return bool(is_guarded) and agent.tool_use_behavior != "run_llm_again"
 
 
 def _filter_of(context: ToolContext[Any]) -> WindowFilter | None:

@@ -2,21 +2,36 @@
 
 import asyncio
 import json
+import subprocess
+import sys
 import threading
-from contextlib import aclosing, suppress
+from contextlib import aclosing, closing, suppress
+from pathlib import Path
 
 import pydantic_ai
 import pytest
-from agents import Agent, AgentHooks, MaxTurnsExceeded, RunConfig, Runner, UserError, function_tool
+from agents import (
+    Agent,
+    AgentHooks,
+    GuardrailFunctionOutput,
+    MaxTurnsExceeded,
+    OutputGuardrail,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
+    Runner,
+    UserError,
+    function_tool,
+)
 from anthropic import beta_async_tool
 from langchain.agents import create_agent
-from langchain.agents.middleware import before_model
+from langchain.agents.middleware import after_model, before_model
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from rethread.adapters import anthropic, openai_agents
+from rethread.adapters.conversation import Conversation
 from rethread.adapters.langchain import RethreadMiddleware
 from rethread.adapters.pydantic_ai import RethreadCapability
 from rethread.api import BlockingRethread, Thread
@@ -26,6 +41,7 @@ from tests.providers import client_of
 
 READ = "log 1 line 0:"
 NO_RESULT = "may or may not have taken effect"
+ASIDE = {"role": "user", "content": "By the way."}
 CONFIG = {"configurable": {"thread_id": THREAD}}
 
 
@@ -60,7 +76,7 @@ def anthropic_runner(script, tool, rethread, *, is_async=True, **parameters):
     return session.tool_runner(client, model="claude", max_tokens=99, tools=[tool], messages=messages, **parameters)
 
 
-async def run(name, script, tool, rethread, steps=9):
+async def run(name, script, tool, rethread, steps=9, session=None):
     options = {"context_window": CONTEXT_WINDOW, "rethread": rethread}
     if name == "langchain":
         config = {**CONFIG, "recursion_limit": 2 * steps}
@@ -74,7 +90,7 @@ async def run(name, script, tool, rethread, steps=9):
     else:
         tools = [function_tool(tool, failure_error_function=None)]
         agent = openai_agents.add_recovery_tools(Agent("a", model=DRIVERS[name].model_for(script), tools=tools))
-        session = openai_agents.RethreadSession(THREAD, **options)
+        session = session or openai_agents.RethreadSession(THREAD, **options)
         config = session.run_config(RunConfig(tracing_disabled=True))
         await Runner.run(agent, "Go.", session=session, run_config=config, max_turns=steps)
 
@@ -135,10 +151,13 @@ def test_a_run_that_is_cancelled_while_its_step_is_being_stored_keeps_it(name, m
     append, is_cancelled = Thread.append, threading.Event()
 
     async def cancelled(rethread):
+        def cancel():  # in one callback, since the run's ending may block the loop until the step is stored
+            task.cancel()
+            is_cancelled.set()
+
         async def slow_append(thread, messages, **options):
             if READ in json.dumps(messages, default=str) and not is_cancelled.is_set():
-                task.get_loop().call_soon_threadsafe(task.cancel)
-                task.get_loop().call_soon_threadsafe(task.get_loop().call_soon, is_cancelled.set)
+                task.get_loop().call_soon_threadsafe(cancel)
                 await asyncio.to_thread(is_cancelled.wait)
             return await append(thread, messages, **options)
 
@@ -148,6 +167,26 @@ def test_a_run_that_is_cancelled_while_its_step_is_being_stored_keeps_it(name, m
     with BlockingRethread() as rethread, pytest.raises(asyncio.CancelledError):
         asyncio.run(cancelled(rethread))
     assert next_request(name).count(READ) == 1
+
+
+async def test_a_run_that_is_cancelled_just_before_a_compaction_does_not_wait_for_one():
+    may_go_on = threading.Event()
+
+    async def step():
+        await asyncio.to_thread(may_go_on.wait)
+        await conversation.add([ASIDE])
+        await conversation.compact()
+
+    with BlockingRethread() as rethread:
+        conversation = Conversation(THREAD, CONTEXT_WINDOW, {"rethread": rethread})
+        task = asyncio.create_task(conversation.run(step()))
+        await asyncio.sleep(0)
+        task.cancel()
+        asyncio.get_running_loop().call_soon(may_go_on.set)  # after the task has heard
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        assert await conversation.run(conversation.load()) == [ASIDE]
+        assert await conversation.run(conversation.compact()) != [ASIDE]
 
 
 @pytest.mark.parametrize("has_checkpointer", [False, True])
@@ -241,6 +280,74 @@ def test_the_agents_sdk_keeps_a_turn_that_was_stopped_and_still_calls_the_agents
     assert ([request.count(text) for text in (READ, NO_RESULT)], heard[:2]) == ([1, 1], ["start", "result"])
 
 
+@pytest.mark.parametrize("pause", ["stream left", "subgraph"])
+def test_langchain_keeps_a_call_as_it_was_edited_while_it_waited_for_approval(pause):
+    @after_model
+    def approval(state, _):
+        reply = state["messages"][-1]
+        calls = [{**call, "args": interrupt(call)} for call in reply.tool_calls]
+        return {"messages": [reply.model_copy(update={"tool_calls": calls})]}
+
+    script = script_of("langchain", [777], "Done.")
+    with BlockingRethread() as rethread:
+        graph = langchain_agent(script, read_log, rethread, approval, checkpointer=InMemorySaver())
+        if pause == "subgraph":
+            team = StateGraph(MessagesState).add_node("first", langchain_agent(script, read_log, rethread, approval))
+            graph = team.add_edge(START, "first").compile(InMemorySaver())
+        with closing(graph.stream({"messages": ["Go."]}, CONFIG)) as events:
+            assert any("__interrupt__" in event for event in events)
+        graph.invoke(Command(resume={"number": 1}), CONFIG)
+    [call] = [call for message in json.loads(next_request("langchain")) for call in message.get("tool_calls", ())]
+    assert json.loads(call["function"]["arguments"]) == {"number": 1}
+
+
+@pytest.mark.parametrize("then", ["new session", "cleared", "added to"])
+def test_the_agents_sdk_stores_a_turn_that_timed_out_before_whatever_its_task_does_next(then):
+    async def go_on(rethread):
+        async def stop():
+            timeout.reschedule(0)
+            await asyncio.Event().wait()
+
+        def new_session():
+            return openai_agents.RethreadSession(THREAD, context_window=CONTEXT_WINDOW, rethread=rethread)
+
+        script, session = script_of("openai_agents", [1, 2], "Done."), new_session()
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(None) as timeout:
+                await run("openai_agents", script, reading_until(stop), rethread, session=session)
+        if then == "new session":
+            session = new_session()
+        else:
+            await (session.clear_session() if then == "cleared" else session.add_items([ASIDE]))
+        await run("openai_agents", script, read_log, rethread, session=session)
+        return script.requests[-1]
+
+    with BlockingRethread() as rethread:
+        at_once = asyncio.run(go_on(rethread))
+    for request in (at_once, next_request("openai_agents")):
+        assert request.partition(ASIDE["content"])[0].count(READ) == request.count(READ) == (then != "cleared")
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_the_agents_sdk_keeps_no_result_that_an_output_guardrail_refused(is_streamed):
+    async def refused(session):
+        model = DRIVERS["openai_agents"].model_for(script_of("openai_agents", [1]))
+        guardrail = OutputGuardrail(lambda *_: GuardrailFunctionOutput(None, tripwire_triggered=True), name="logs")
+        settings = {"tool_use_behavior": "stop_on_first_tool", "output_guardrails": [guardrail]}
+        agent = openai_agents.add_recovery_tools(Agent("a", model=model, tools=[function_tool(read_log)], **settings))
+        arguments = {"session": session, "run_config": session.run_config(RunConfig(tracing_disabled=True))}
+        if is_streamed:
+            async for _ in Runner.run_streamed(agent, "Go.", **arguments).stream_events():
+                pass
+        else:
+            await Runner.run(agent, "Go.", **arguments)
+
+    with BlockingRethread() as rethread, pytest.raises(OutputGuardrailTripwireTriggered):
+        asyncio.run(refused(openai_agents.RethreadSession(THREAD, context_window=CONTEXT_WINDOW, rethread=rethread)))
+    request = next_request("openai_agents")
+    assert [request.count(text) for text in (READ, NO_RESULT)] == [0, 1]
+
+
 def test_langchain_keeps_the_step_that_hands_over_to_a_graph_without_the_adapter():
     def model():
         yield
@@ -315,3 +422,19 @@ def test_a_program_that_leaves_pydantic_ais_graph_keeps_its_step(nodes, kept):
         asyncio.run(leave(RethreadCapability(THREAD, context_window=CONTEXT_WINDOW, rethread=rethread)))
     request = next_request("pydantic_ai")
     assert [request.count(text) for text in (READ, NO_RESULT)] == kept
+
+
+def test_langchain_gets_no_callback_before_there_is_a_middleware_which_may_be_made_in_a_running_graph():
+    program = "from tests.adapters.test_endings import make_first_middleware_in_a_graph as main; main()"
+    subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[2], check=True)
+    assert next_request("langchain").count(READ) == 1
+
+
+def make_first_middleware_in_a_graph():
+    def node(state, config):
+        assert config["callbacks"].handlers == []
+        agent = langchain_agent(script_of("langchain", [1]), read_log, None)
+        with pytest.raises(GraphRecursionError):
+            agent.invoke(state, {**config, "recursion_limit": 2})
+
+    StateGraph(MessagesState).add_node(node).add_edge(START, "node").compile().invoke({"messages": ["Go."]}, CONFIG)
