@@ -103,7 +103,7 @@ async def test_a_server_starts_and_finishes_a_forgetting_while_an_owner_writes(s
 
 
 async def test_a_member_is_added_shares_and_stops_while_another_owner_writes(store, url, tmp_path):
-    async with open_service(tmp_path / "new host", database_url=url, busy_timeout=0.2) as service:
+    async with open_service(tmp_path / "new host", database_url=url) as service:
         await store.threads.ensure("bob", "cart", mode="fed", client="", project="/shop")
         async with uncommitted(store, "ada"):
             await add_member(service, "acme", "bob")
