@@ -10,6 +10,9 @@ from .changes import LogWriter
 from .database import IN_LIST, Database, as_json
 from .records import LARGEST_ID, Decision, Span, columns, decision_to_show, insert_statement
 
+SOURCE_IS_REWOUND = "(source_was_rewound OR EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound))"
+TURN_IS_REWOUND = "(turn_was_rewound OR EXISTS (SELECT 1 FROM items WHERE items.id = turn_item AND rewound))"
+
 _OPENING = ("add_goal", "update_constraint")
 _REOPENING = ("restore_goal", "drop_constraint")
 _FEW_THREADS = 10
@@ -146,8 +149,8 @@ class Decisions:
         last_item = span.last_item if span.until == math.inf else LARGEST_ID
         rows = await self._db.rows(
             f"""SELECT {columns(Decision)},
-            EXISTS (SELECT 1 FROM items WHERE id = source_item AND (rewound OR thread_id = ?1 AND id > ?3)),
-            EXISTS (SELECT 1 FROM items WHERE id = turn_item AND rewound)
+            {SOURCE_IS_REWOUND} OR EXISTS (SELECT 1 FROM items WHERE id = source_item AND thread_id = ?1 AND id > ?3),
+            {TURN_IS_REWOUND}
             FROM decisions WHERE thread_id = ?1 AND scope = 'thread' AND id > ?4 AND logical_time <= ?2
             ORDER BY logical_time, at, id""",
             span.thread.id,

@@ -260,6 +260,9 @@ class Decision(Struct, frozen=True):
     proposed: bool = False  # a project's rule that waits for the user to accept it
     moved_ids: str | None = None
     turn_item: int | None = None  # the item of its own thread that it was recorded after
+    # Set when such an item is forgotten, since nothing would show it any more.
+    source_was_rewound: bool = False
+    turn_was_rewound: bool = False
 
     @property
     def rests_on_turn(self) -> bool:

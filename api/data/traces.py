@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from ...clients import client_named
 from ...compaction.text import inert
-from ...storage.decisions import still_counting
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import summaries_key
 from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread, record_key
@@ -84,7 +83,9 @@ class Traces:
         await self._take_derived(staying, family, exposed)
         removal.quoting_items = sorted({*removal.quoting_items} - {*removal.items})
         await self._cut_copied_notes(family)
-        await self._cut_decisions(family, rewound_elsewhere)
+        decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
+        self._cut_decisions(decisions)
+        await self._keep_rewound(decisions, rewound_elsewhere)
         forgotten_at = await self._store.tombstones.next_forgetting()
         for thread in (*map(self._threads.__getitem__, exposed), *removal.titled):
             removal.tombstones[summaries_key(thread.owner, thread.name)] = forgotten_at
@@ -175,20 +176,13 @@ class Traces:
                 if copied := max((_length_copied(parts, part) for parts in texts), default=0):
                     self.removal.cut_notes[note] = part[copied:]
 
-    async def _cut_decisions(self, family: set[int], rewound_elsewhere: Mapping[int, bool]) -> None:
+    def _cut_decisions(self, decisions: list[Decision]) -> None:
         """The events stay, so that cancelled work stays cancelled, but not their words."""
         ids = {*self.removal.items, *self.removal.quoting_items}
         taken = {decision.id for decision in (*self.removal.decisions, *self.removal.cut_decisions)}
         compares = not self.is_scope and not self._note_texts
         names: dict[str, str] = {}
-        decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
-        named = ids.intersection(item_id for one in decisions for item_id in (one.source_item, one.turn_item))
-        items = self._rows.each_item(sorted(named))
-        void = _voided_by({item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}, decisions)
         for decision in (decision for decision in decisions if decision.id not in taken):
-            if decision in void:  # without the rewound item, nothing would show that
-                self.removal.decisions.append(decision)
-                continue
             cut = decision
             words = (decision.text, decision.source_words or "")
             if decision.source_item in ids or (compares and any(map(self.quotes.overlap, words))):
@@ -200,12 +194,20 @@ class Traces:
             if cut != decision:
                 self.removal.cut_decisions.append(cut)
 
-
-def _voided_by(rewound: set[int], decisions: list[Decision]) -> set[Decision]:
-    by_thread: defaultdict[int, list[tuple[Decision, bool, bool]]] = defaultdict(list)
-    for one in decisions:
-        by_thread[one.thread_id].append((one, one.source_item in rewound, one.turn_item in rewound))
-    return set(decisions).difference(*map(still_counting, by_thread.values()))
+    async def _keep_rewound(self, decisions: list[Decision], rewound_elsewhere: Mapping[int, bool]) -> None:
+        """What a rewind took back stays so when its item goes."""
+        named = {item_id for one in decisions for item_id in (one.source_item, one.turn_item)}
+        items = self._rows.each_item(sorted({*self.removal.items, *self.removal.quoting_items} & named))
+        rewound = {item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}
+        self.removal.rewound_decisions = [
+            replace(
+                one,
+                source_was_rewound=one.source_was_rewound or one.source_item in rewound,
+                turn_was_rewound=one.turn_was_rewound or one.turn_item in rewound,
+            )
+            for one in decisions
+            if rewound & {one.source_item, one.turn_item}
+        ]
 
 
 def _length_copied(parts: Iterable[str], text: str) -> int:

@@ -102,6 +102,14 @@ class DecisionLine(Decision, tag="decision", frozen=True):
     cites: Citations = {}
     twins: int = 0  # how many before it in its thread have its times, as a coarse clock gave them in format 1
 
+    @property
+    def is_source_rewound(self) -> bool:
+        return self.source.rewound if self.source else self.source_was_rewound
+
+    @property
+    def is_turn_rewound(self) -> bool:
+        return self.turn.rewound if self.turn else self.turn_was_rewound
+
 
 class RewindLine(Struct, tag="rewound"):
     """All of a thread's items that are rewound."""

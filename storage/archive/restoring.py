@@ -175,16 +175,19 @@ class Restorer:
 
     async def _add_decision(self, incoming: Incoming, line: DecisionLine) -> None:
         owner, finder, decisions = incoming.line.owner, self._finder, self._store.decisions
-        source, turn = await finder.exactly(owner, line.source), await finder.exactly(owner, line.turn)
-        basis, found = (line.turn, turn) if line.rests_on_turn else (line.source, source)
-        lost = basis if not found and await incoming.tombstones.last_forgetting() else None
-        is_void = lost and lost.rewound  # without that item, nothing would show it
-        if is_void or line.logical_time <= incoming.cutoffs.notes_and_decisions:
+        if line.logical_time <= incoming.cutoffs.notes_and_decisions:
             self.restored.forgotten += 1
             return
         thread = await self._threads.stored(incoming)
         if await decisions.count_recorded_at(thread.id, line.logical_time, line.at) > line.twins:
             return
+        source, turn = await finder.exactly(owner, line.source), await finder.exactly(owner, line.turn)
+        is_source_forgotten = line.source and not source and await incoming.tombstones.last_forgetting()
+        line = replace(
+            line,
+            source_was_rewound=line.is_source_rewound and not source,
+            turn_was_rewound=line.is_turn_rewound and not turn,
+        )
         if line.source_item and not source:  # it still cites a message, under an id that opens nothing
             source = line.source_item if finder.keeps_ids else await self._store.ingest.spare_id()
         decision = replace(
@@ -195,7 +198,7 @@ class Restorer:
             turn_item=turn,
             moved_ids=await finder.moved_ids(owner, line.cites),
         )
-        await decisions.add(without_words(decision) if lost and line.source else decision)
+        await decisions.add(without_words(decision) if is_source_forgotten else decision)
         self.restored.decisions += 1
         self.restored.thread_ids.add(thread.id)
 

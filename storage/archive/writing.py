@@ -26,6 +26,7 @@ from .lines import (
 Record = Item | Window | Note | Decision
 
 _SELECT_REFERENCE = "SELECT id, thread_id, key, at, rewound FROM items"
+_DECISION_FLAGS = ("by_user", "proposed", "source_was_rewound", "turn_was_rewound")
 
 
 class LineWriter:
@@ -91,7 +92,8 @@ class LineWriter:
     def _decision_line(self, decision: Decision) -> DecisionLine:
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ? AND id < ?"
         [(twins,)] = self._rows(sql, decision.thread_id, decision.logical_time, decision.at, decision.id)
-        flags = {"by_user": bool(decision.by_user), "proposed": bool(decision.proposed), "moved_ids": None}
+        flags: dict[str, Any] = {name: bool(getattr(decision, name)) for name in _DECISION_FLAGS}
+        flags["moved_ids"] = None
         return DecisionLine(
             **fields_for(DecisionLine, decision) | flags,
             after=self._up_to(decision.thread_id, decision.after_item),

@@ -136,7 +136,9 @@ CREATE TABLE decisions (
     scope TEXT NOT NULL,
     proposed BOOLEAN NOT NULL,
     moved_ids TEXT,
-    turn_item INTEGER
+    turn_item INTEGER,
+    source_was_rewound BOOLEAN NOT NULL,
+    turn_was_rewound BOOLEAN NOT NULL
 );
 CREATE INDEX decisions_by_thread ON decisions (thread_id);
 CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'project';

@@ -31,6 +31,7 @@ class Removal(Struct, kw_only=True):
     renamings: list[Note] = []  # versions that stay, without the former path of a note that goes
     decisions: list[Decision] = []
     cut_decisions: list[Decision] = []
+    rewound_decisions: list[Decision] = []  # those that stay, and take over from an item that it was rewound
     titled: list[Thread] = []  # those whose title goes
     tombstones: dict[int, float] = {}
     hashed_items: set[int] = set()  # those whose tombstones have been worked out
@@ -132,6 +133,10 @@ class Forgetting:
         await self._db.write_many(
             "UPDATE decisions SET target = ?, text = ?, source_words = ?, short_name = ? WHERE id = ?",
             [(one.target, one.text, one.source_words, one.short_name, one.id) for one in removal.cut_decisions],
+        )
+        await self._db.write_many(
+            "UPDATE decisions SET source_was_rewound = ?, turn_was_rewound = ? WHERE id = ?",
+            [(bool(one.source_was_rewound), bool(one.turn_was_rewound), one.id) for one in removal.rewound_decisions],
         )
         for thread in removal.titled:
             request = await self.first_request(thread.id)

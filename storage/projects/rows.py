@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ..bodies import unpack
 from ..database import IN_LIST, Database, as_json
+from ..decisions import SOURCE_IS_REWOUND, TURN_IS_REWOUND
 from ..reach import in_same_project
 from ..records import Decision, Note, columns, decision_to_show
 from .note_log import NoteLog
@@ -34,7 +35,7 @@ class Projects:
     async def _rule_events(self, owner: str, condition: str) -> list[Decision]:
         rows = await self._db.rows(
             f"""SELECT {columns(Decision)} FROM decisions WHERE scope = 'project' AND {condition}
-            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound) ORDER BY logical_time, at""",
+            AND NOT {SOURCE_IS_REWOUND} ORDER BY logical_time, at""",
             owner,
         )
         return list(map(decision_to_show, rows))
@@ -52,11 +53,11 @@ class Projects:
         """The latest, oldest first, less those that were rewound, and those whose goal some thread took up again."""
         rows = await self._db.rows(
             f"""SELECT {columns(Decision)} FROM decisions AS cancelling
-            WHERE kind = 'cancel_goal' AND at >= ? AND {of_project(owner, project)}
-            AND NOT EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound)
+            WHERE kind = 'cancel_goal' AND at >= ? AND {of_project(owner, project)} AND NOT {SOURCE_IS_REWOUND}
             AND NOT EXISTS (
                 SELECT 1 FROM decisions WHERE target = cancelling.target AND logical_time > cancelling.logical_time
                 AND kind IN ('add_goal', 'restore_goal', 'withdraw_cancellation') AND {of_project(owner, project)}
+                AND NOT {SOURCE_IS_REWOUND} AND (source_item IS NOT NULL OR by_user OR NOT {TURN_IS_REWOUND})
             ) ORDER BY at DESC LIMIT ?""",
             since,
             owner,

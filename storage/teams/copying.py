@@ -20,6 +20,7 @@ from ..archive.lines import (
 from ..archive.outgoing import Outbox
 from ..archive.restoring import Restorer
 from ..changes import Position
+from ..decisions import still_counting
 from ..records import Thread, record_key
 from ..store import Store
 from ..threads import title_from
@@ -80,6 +81,10 @@ async def _title(store: Store, copier: "_Copier", thread_id: int) -> str | None:
     return request and title_from(request.head(1000))
 
 
+def _counts(line: DecisionLine) -> bool:
+    return bool(still_counting([(line, line.is_source_rewound, line.is_turn_rewound)]))
+
+
 class _Copier:
     """Each line is built afresh from named fields, so that a field which is added later stays private."""
 
@@ -106,7 +111,7 @@ class _Copier:
                     yield self._note(line)
                 case DecisionLine(scope="project", kind="update_constraint" | "drop_constraint"):
                     yield self._rule(line)
-                case DecisionLine(scope="thread") if not (line.source and line.source.rewound):
+                case DecisionLine(scope="thread") if _counts(line):
                     yield self._report(line)
                 case WindowLine():
                     window = (line.thread_id, line.number, line.started_at, line.strategy, 0, None, None)
@@ -183,6 +188,7 @@ class _Copier:
             logical_time=line.logical_time,
             scope="project",
             proposed=line.proposed,
+            source_was_rewound=line.source_was_rewound,
             source=self._reference(line.source),
             twins=line.twins,
         )

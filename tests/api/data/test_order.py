@@ -141,7 +141,7 @@ async def test_a_restored_decision_does_not_quote_a_forgotten_message(home, stor
         await forget_now(items=(secret,))
         await bring(await export(tmp_path / "later.jsonl", folder=tmp_path / "laptop"), None)
     assert traces(home) == []
-    assert await store.database.rows("SELECT target FROM decisions") == ([] if is_rewound else [("fence",)])
+    assert ("fence" in rethread("decisions", "--thread", "t").stdout) != is_rewound
 
 
 async def test_a_newer_export_brings_its_rewinds_and_an_older_one_undoes_none(home, tmp_path):

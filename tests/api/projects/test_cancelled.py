@@ -1,3 +1,5 @@
+import pytest
+
 from tests.agents import connect
 
 MARK = "'redis cache' was CANCELLED"
@@ -43,3 +45,19 @@ async def test_a_cancellation_marks_neither_another_project_nor_work_that_was_fi
         await blog.say("Add a redis cache.")
         await tuesday.record_decision(kind="cancel_goal", target="redis cache")
         assert MARK not in await done.read_history() + await blog.read_history()
+
+
+@pytest.mark.parametrize("kind", ["restore_goal", "add_goal"])
+async def test_rewinding_the_turn_that_took_work_up_again_leaves_it_marked(claude_code, kind):
+    async with claude_code() as start:
+        monday, tuesday = start("Add a redis cache to the cart."), start("Drop the redis cache.")
+        await monday.agent.thread_hint()
+        await tuesday.agent.record_decision(kind="cancel_goal", target="redis cache", source="Drop the redis cache")
+        later = tuesday if kind == "restore_goal" else start()
+        before, words = later.session.leaf, "Bring back the redis cache."
+        cited = {"source": words} if kind == "restore_goal" else {}
+        await later.hears(words).agent.record_decision(kind=kind, target="redis cache", **cited)
+        assert MARK not in await monday.agent.read_history()
+        later.session.leaf = before
+        await later.hears("Something else.").agent.thread_hint()
+        assert MARK in await monday.agent.read_history()

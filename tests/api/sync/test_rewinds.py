@@ -1,7 +1,11 @@
 """One thread, rewound and compacted on machines that are apart."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
+from rethread.api import RethreadError
 from rethread.storage.records import Abandoned
 from tests.api.data.test_exporting import bring, export
 
@@ -116,6 +120,42 @@ async def test_forgetting_a_rewound_turn_brings_back_nothing_that_it_decided_abo
     await desk.thread("shop").rewind()
     await desk.forget(items=(turn,))
     assert await ledgers(everyone) == [[("dark mode", "cancelled")]] * 3
+
+
+@pytest.mark.parametrize("forgotten", [(0,), (1,), (0, 1), (1, 0)])
+@pytest.mark.parametrize("restores", [False, True])
+async def test_forgetting_rewound_turns_one_by_one_brings_back_nothing(everyone, tmp_path, forgotten, restores):
+    _, desk, laptop = everyone
+    turns = []
+    for words, kind in (("Add a redis cache", "add_goal"), ("But not yet", "defer_goal")):
+        turns.append(await desk.say(words))
+        await desk.call("record_decision", kind=kind, target="caching layer")
+    await desk.thread("shop").rewind(2)
+    older = await export(tmp_path / "older.jsonl", folder=desk.folder)
+    await sync_all(desk, laptop)
+    for number in forgotten:
+        await desk.forget(items=(turns[number],))
+        if restores:
+            await bring(older, desk.folder)
+        assert await ledgers(everyone) == [[]] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_forgetting_messages_changes_no_goal(everyone, seed):
+    chance, desk = random.Random(seed), everyone[1]
+    later_kinds = ["defer_goal", "replace_solution", "undo_implementation", "complete_goal", "cancel_goal"]
+    for target in ("cedar", "walnut", "birch", "maple"):
+        turns = []
+        for kind in ("add_goal", *chance.sample(later_kinds, 2)):
+            turns.append(await desk.say(f"Turn {chance.random()}"))
+            with suppress(RethreadError):
+                cited = chance.choice([{}, {}, {"source": turns[-1]}])
+                await desk.call("record_decision", kind=kind, target=target, text="As agreed", **cited)
+        await desk.thread("shop").rewind(chance.choice([1, 2, 3, 3]))
+        before = await ledgers(everyone)
+        for turn in chance.sample(turns, 2):
+            await desk.forget(items=(turn,))
+            assert await ledgers(everyone) == before
 
 
 async def test_a_goal_that_is_added_just_after_a_rewind_holds(everyone):
