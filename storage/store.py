@@ -76,4 +76,6 @@ async def open_store(
 ) -> AsyncIterator[Store]:
     """With a `url`, the folder holds only what is derived from the database there."""
     async with open_database(folder, url, busy_timeout) as database:
+        if not redacts and not await database.value("SELECT holds_secrets FROM state"):
+            await database.of_owner(NO_OWNER).write("UPDATE state SET holds_secrets = TRUE")
         yield Store(folder, database, redacts, partial(open_store, folder, url, redacts=redacts))

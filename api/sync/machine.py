@@ -60,7 +60,7 @@ async def read_link(store: Store) -> Link:
 
 
 def outbox_of(store: Store, link: Link, choice: Choice) -> Outbox:
-    return Outbox(store, LOCAL_OWNER, link.key, choice.allows, keeps_secrets=choice.keeps_secrets)
+    return Outbox(store, LOCAL_OWNER, link.key, choice.allows)
 
 
 @asynccontextmanager

@@ -84,8 +84,7 @@ class Choice:
 
     def __init__(self, folder: Path, projects: list[str] | None = None) -> None:
         self._projects = projects
-        privacy = load_settings(folder).privacy  # read anew: a server outlives a change of settings
-        self.exclude, self.keeps_secrets = privacy.exclude, not privacy.redact
+        self.exclude = load_settings(folder).privacy.exclude  # read anew: a server outlives a change of settings
         self._excluded: dict[str, bool] = {}
 
     def excludes(self, project: str) -> bool:

@@ -29,16 +29,8 @@ class Outgoing(Struct):
 
 class Outbox:
     def __init__(
-        self,
-        store: Store,
-        owner: str,
-        link: int,
-        may_leave: Callable[[Thread], bool] = lambda _: True,
-        *,
-        keeps_secrets: bool = False,
+        self, store: Store, owner: str, link: int, may_leave: Callable[[Thread], bool] = lambda _: True
     ) -> None:
-        """`keeps_secrets` is for when another process of the store does. A team's copies were made without any."""
-        self._keeps_secrets = (keeps_secrets or not store.packer.redacts) and not owner.startswith(TEAM)
         self._database = store.database
         self._owner = owner
         self._link = link
@@ -57,6 +49,8 @@ class Outbox:
 
     def _read(self, snapshot: Snapshot, start: Position, end: Position) -> Outgoing:
         writer, outgoing, size = snapshot.line_writer(self._may_leave), Outgoing(start), 0
+        [(holds_secrets,)] = snapshot.rows("SELECT holds_secrets FROM state")
+        keeps_secrets = holds_secrets and not self._owner.startswith(TEAM)  # a team's copies were made without any
         records: list[RecordLine] = []
         notes: list[tuple[Note, NoteLine]] = []
         kinds: dict[int, set[str]] = {}  # of each thread's changes
@@ -74,7 +68,7 @@ class Outbox:
             kinds.setdefault(thread.id, set()).add(change.kind)
             added = snapshot.added_by(change)
             lines = list(map(writer.record_line, added))
-            records += records_to_leave(added, lines, keeps_secrets=self._keeps_secrets and not came_by)
+            records += records_to_leave(added, lines, keeps_secrets=keeps_secrets and not came_by)
             if added and isinstance(added[-1], Note) and isinstance(records[-1], NoteLine):
                 notes.append((added[-1], records[-1]))
             outgoing.records += len(added) * (change.kind != "window")
@@ -92,7 +86,7 @@ class Outbox:
                 threads[line.parent_id] = writer.thread_line(line.parent_id)
         rewinds = [writer.rewind_line(thread_id) for thread_id in kinds if "rewind" in kinds[thread_id]]
         outgoing.thread_ids = sorted(threads)
-        described = (thread_to_leave(threads[one], keeps_secrets=self._keeps_secrets) for one in outgoing.thread_ids)
+        described = (thread_to_leave(threads[one], keeps_secrets=keeps_secrets) for one in outgoing.thread_ids)
         outgoing.lines = [*described, *records, *rewinds]
         return outgoing
 

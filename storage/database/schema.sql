@@ -4,8 +4,14 @@
 
 -- One row. `generation` changes whenever anyone's rows are forgotten or unshared.
 -- `unwiped` says that rows were forgotten, and the files not yet cleared of them.
-CREATE TABLE state (generation TEXT NOT NULL, unwiped BOOLEAN NOT NULL, logical_time DOUBLE NOT NULL);
-INSERT INTO state VALUES (lower(hex(randomblob(8))), FALSE, 0);
+-- `holds_secrets` says that some process has opened the store with redaction off.
+CREATE TABLE state (
+    generation TEXT NOT NULL,
+    unwiped BOOLEAN NOT NULL,
+    logical_time DOUBLE NOT NULL,
+    holds_secrets BOOLEAN NOT NULL
+);
+INSERT INTO state VALUES (lower(hex(randomblob(8))), FALSE, 0, FALSE);
 
 -- The same for each owner, so that writers of different owners share no row. `generation` is empty until they forget.
 -- Their part of the index is built under that name, so changing it discards the part.

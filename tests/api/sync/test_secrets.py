@@ -42,10 +42,15 @@ async def test_the_calls_that_appended_a_secret_in_parts_do_not_carry_them_off(d
     assert await leaked(desk) == []
 
 
-async def test_a_reply_that_starts_inside_a_secret_does_not_leave(desk):
+@pytest.mark.parametrize("redacts_by_then", [False, True])
+async def test_a_reply_that_starts_inside_a_secret_does_not_leave(desk, redacts_by_then):
     item = await desk.say(f"Hello there. {'And more. ' * 9}The key is {KEY}")
     await call_and_capture(desk, "read_history", id=item, offset=120)
     assert REST in await desk.call("read_history", id=item + 2)
+    if redacts_by_then:
+        (desk.folder / "config.toml").unlink()
+        await desk.stop()
+        await desk.start()
     assert await leaked(desk) == []
 
 
