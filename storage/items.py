@@ -179,10 +179,15 @@ class Items:
         read = self._db.few_rows if is_quick else self._db.rows
         for span in past if newest_first else reversed(past):
             if len(rows) < limit and span.thread.last_item > selection.after:
+                after = max(selection.after, await self._before_window(span.thread.id, selection.window))
                 last = min(span.last_item, selection.before - 1)
-                bounds = (span.thread.id, selection.after, last)
-                rows += await read(sql, *bounds, *parameters, limit - len(rows))
+                rows += await read(sql, span.thread.id, after, last, *parameters, limit - len(rows))
         return rows
+
+    async def _before_window(self, thread_id: int, window: int | None) -> int:
+        """An id that all of its items follow. None is sure to end them, since sync can bring more at any time."""
+        sql = "SELECT after_item FROM windows WHERE thread_id = ? AND number = ?"
+        return row[0] if window and (row := await self._db.look_up(sql, thread_id, window)) else 0
 
 
 def _passes_over_few(selection: Selection, index: str) -> bool:

@@ -1,6 +1,7 @@
 """One thread, rewound and compacted on machines that are apart."""
 
 import random
+import re
 from contextlib import suppress
 
 import pytest
@@ -174,6 +175,19 @@ async def test_a_thread_that_was_cleared_elsewhere_can_be_cleared_again(everyone
     await laptop.thread("shop").compact(summary="So far, so good.")
     assert "So far, so good." in str(await laptop.thread("shop").messages())
     assert [window.number for window in await laptop.store.threads.windows(*await laptop.store.threads.all())] == [2, 3]
+
+
+async def test_a_window_lists_all_its_items_though_each_machine_compacted_by_itself(everyone):
+    _, desk, laptop = everyone
+    for machine, name in ((desk, "desk"), (laptop, "laptop")):
+        await machine.say(f"early {name}")
+        await machine.thread("shop").compact()
+        await machine.say(f"late {name}")
+    await sync_all(desk, laptop)
+    for machine in (desk, laptop):
+        for window, when in ((1, "early"), (2, "late")):
+            listed = await machine.call("list_history", window=window, role="user")
+            assert set(re.findall(r"(?:early|late) (?:desk|laptop)", listed)) == {f"{when} desk", f"{when} laptop"}
 
 
 async def test_the_key_of_a_rewound_append_is_free_on_every_machine(everyone):
