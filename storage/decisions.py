@@ -12,6 +12,7 @@ from .records import LARGEST_ID, Decision, Span, columns, decision_to_show, inse
 
 SOURCE_IS_REWOUND = "(source_was_rewound OR EXISTS (SELECT 1 FROM items WHERE items.id = source_item AND rewound))"
 TURN_IS_REWOUND = "(turn_was_rewound OR EXISTS (SELECT 1 FROM items WHERE items.id = turn_item AND rewound))"
+WAS_REWOUND = "(source_was_rewound OR turn_was_rewound)"
 
 _OPENING = ("add_goal", "update_constraint")
 _REOPENING = ("restore_goal", "drop_constraint")
@@ -71,9 +72,19 @@ class Decisions:
             WHERE decisions.id {IN_LIST}"""
         return dict(await self._db.rows(sql, as_json(ids)))
 
-    async def count_recorded_at(self, thread_id: int, logical_time: float, at: float) -> int:
-        sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ?"
-        return await self._db.value(sql, thread_id, logical_time, at)
+    async def recorded_at(self, thread_id: int, logical_time: float, at: float, twins: int) -> int | None:
+        """The id of the one with these times, after so many others that have them too."""
+        sql = (
+            "SELECT id FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ? ORDER BY id LIMIT 1 OFFSET ?"
+        )
+        row = await self._db.row(sql, thread_id, logical_time, at, twins)
+        return row and row[0]
+
+    async def mark_rewound(self, decision_id: int, *, source: bool, turn: bool) -> None:
+        """For good, so that stores agree in whatever order they hear of it."""
+        sql = """UPDATE decisions SET source_was_rewound = source_was_rewound OR ?,
+            turn_was_rewound = turn_was_rewound OR ? WHERE id = ?"""
+        await self._db.write(sql, source, turn, decision_id)
 
     async def latest(
         self, owner: str, thread_ids: Iterable[int] | None, since: float | None, until: float | None, limit: int
@@ -127,7 +138,10 @@ class Decisions:
 
     async def stamp(self, thread_id: int) -> Stamp:
         latest, generation, *rewound = await self._db.look_up(
-            """SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1), (SELECT generation FROM state),
+            f"""SELECT (SELECT coalesce(max(id), 0) FROM decisions WHERE thread_id = ?1),
+            (SELECT generation FROM state),
+            (SELECT sum(CASE WHEN source_was_rewound AND turn_was_rewound THEN 2 ELSE 1 END)
+                FROM decisions INDEXED BY decisions_rewound WHERE thread_id = ?1 AND {WAS_REWOUND}),
             count(*), sum(id), sum(1.0 * id * id) FROM items INDEXED BY items_rewound
             WHERE thread_id = ?1 AND rewound""",
             thread_id,

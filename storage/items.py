@@ -107,6 +107,9 @@ class Items:
         sql = "SELECT rewound FROM items WHERE thread_id = ? AND id <= ? ORDER BY id DESC LIMIT 1"
         return bool((row := await self._db.look_up(sql, thread_id, item_id)) and row[0])
 
+    async def first_in(self, thread_id: int, window: int) -> int | None:
+        return await self._db.value('SELECT min(id) FROM items WHERE thread_id = ? AND "window" = ?', thread_id, window)
+
     async def rewound_keys(self, thread_id: int) -> list[int]:
         sql = "SELECT key FROM items INDEXED BY items_rewound WHERE thread_id = ? AND rewound"
         return [key for (key,) in await self._db.rows(sql, thread_id)]
@@ -179,15 +182,10 @@ class Items:
         read = self._db.few_rows if is_quick else self._db.rows
         for span in past if newest_first else reversed(past):
             if len(rows) < limit and span.thread.last_item > selection.after:
-                after = max(selection.after, await self._before_window(span.thread.id, selection.window))
                 last = min(span.last_item, selection.before - 1)
-                rows += await read(sql, span.thread.id, after, last, *parameters, limit - len(rows))
+                bounds = (span.thread.id, selection.after, last)
+                rows += await read(sql, *bounds, *parameters, limit - len(rows))
         return rows
-
-    async def _before_window(self, thread_id: int, window: int | None) -> int:
-        """An id that all of its items follow. None is sure to end them, since sync can bring more at any time."""
-        sql = "SELECT after_item FROM windows WHERE thread_id = ? AND number = ?"
-        return row[0] if window and (row := await self._db.look_up(sql, thread_id, window)) else 0
 
 
 def _passes_over_few(selection: Selection, index: str) -> bool:
@@ -219,6 +217,8 @@ def _conditions(selection: Selection) -> tuple[str, str, list[object]]:
         conditions.append("NOT from_rethread")
     if selection.min_ruling_strength:
         index = "items_with_rulings"
+    elif selection.role and len(selection.kinds) == 1:
+        index = "items_by_role"
     else:
-        index = "items_by_role" if selection.role and len(selection.kinds) == 1 else "items_by_thread"
+        index = "items_by_window" if selection.window else "items_by_thread"
     return index, "".join(f" AND {condition}" for condition in conditions), parameters

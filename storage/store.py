@@ -54,6 +54,11 @@ class Store:
         self.forgetting = Forgetting(database, self.tombstones)
         self.ingest = Ingest(database, self.log, self.threads, self.items)
 
+    async def mark_holding_secrets(self) -> None:
+        """For good, since a piece of one cannot be told later."""
+        if not await self.database.value("SELECT holds_secrets FROM state"):
+            await self.database.write("UPDATE state SET holds_secrets = TRUE")
+
     def of_owner(self, owner: str) -> "Store":
         """The same store, whose transactions must write no other owner's rows, and may then run beside others'."""
         if (database := self.database.of_owner(owner)) is self.database:
@@ -76,6 +81,7 @@ async def open_store(
 ) -> AsyncIterator[Store]:
     """With a `url`, the folder holds only what is derived from the database there."""
     async with open_database(folder, url, busy_timeout) as database:
-        if not redacts and not await database.value("SELECT holds_secrets FROM state"):
-            await database.of_owner(NO_OWNER).write("UPDATE state SET holds_secrets = TRUE")
-        yield Store(folder, database, redacts, partial(open_store, folder, url, redacts=redacts))
+        store = Store(folder, database, redacts, partial(open_store, folder, url, redacts=redacts))
+        if not redacts:
+            await store.of_owner(NO_OWNER).mark_holding_secrets()
+        yield store

@@ -90,7 +90,8 @@ def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
     yield "\n".join(f"- {name}: {_escaped(value)}" for name, value in facts.items() if value)
     if decisions := [one for one in snapshot.records([span], "decision") if one.scope != "pin"]:
         yield "## Decisions"
-        yield "\n".join(map(_decision_line, decisions))
+        counting = snapshot.counting(thread.id)
+        yield "\n".join(_decision_line(one, is_rewound=one.id not in counting) for one in decisions)
     notes = list(snapshot.records([span], "note"))
     for note in {note.path: note for note in notes if note.scope == "thread"}.values():
         if note.action != "delete":
@@ -107,10 +108,10 @@ def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
         yield _fenced(item.text)
 
 
-def _decision_line(decision: Decision) -> str:
+def _decision_line(decision: Decision, *, is_rewound: bool) -> str:
     source = f"#{decision.source_item}" if decision.source_item else decision.source_words
     said = decision.target + (f": {decision.text}" if decision.text else "") + (f" ({source})" if source else "")
-    return f"- {when(decision.at)}, `{decision.kind}`: {_escaped(said)}"
+    return f"- {when(decision.at)}, `{decision.kind}`{' (rewound by the user)' * is_rewound}: {_escaped(said)}"
 
 
 def _escaped(text: str) -> str:

@@ -200,11 +200,7 @@ class Traces:
         items = self._rows.each_item(sorted({*self.removal.items, *self.removal.quoting_items} & named))
         rewound = {item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}
         self.removal.rewound_decisions = [
-            replace(
-                one,
-                source_was_rewound=one.source_was_rewound or one.source_item in rewound,
-                turn_was_rewound=one.turn_was_rewound or one.turn_item in rewound,
-            )
+            replace(one, source_was_rewound=one.source_item in rewound, turn_was_rewound=one.turn_item in rewound)
             for one in decisions
             if rewound & {one.source_item, one.turn_item}
         ]

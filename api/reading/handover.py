@@ -41,12 +41,11 @@ async def handover(call: Call, window: WindowView) -> Handover:
     work = Selection(after=first - 1, before=hint.item.id if hint else LARGEST_ID, role="assistant")
     is_late = bool(hint and await items.select_ids(own, work, limit=1))
     lines = [line for given in (hint, summary) if given for line in given.lines]
-    return Handover(hint, summary, is_late, await _left_out(call, window, lines))
+    return Handover(hint, summary, is_late, await _left_out(call, window.number - 1, lines))
 
 
-async def _left_out(call: Call, window: WindowView, given: list[LinkedLine]) -> list[Excerpt]:
-    read = call.access.conversations.conversation
-    recap = (await read(call.lineage, window.number - 1, before=window.first_item or LARGEST_ID)).recap(_RECAP_BYTES)
+async def _left_out(call: Call, window: int, given: list[LinkedLine]) -> list[Excerpt]:
+    recap = (await call.access.conversations.conversation(call.lineage, window)).recap(_RECAP_BYTES)
     cited = {line.excerpt_of for line in given}
     text = inert("\n".join("".join(part.text for part in line.parts) for line in given))
     return [line for line in recap.lines if line.id not in cited and line.text.strip(ELLIPSIS) not in text]

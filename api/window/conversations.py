@@ -98,17 +98,16 @@ class ConversationReader:
         return facts
 
     async def conversation(
-        self, lineage: Sequence[Span], window: int | None = None, depth: Depth = FULL, before: int = LARGEST_ID
+        self, lineage: Sequence[Span], window: int | None = None, depth: Depth = FULL
     ) -> Conversation:
         """The latest items whole, and from before them the user's words and the actions that matter most."""
         items, own, users = self._store.items, inherited(lineage, window), with_user(lineage)
-        work = replace(_WORK, window=window, before=before)
-        latest = await items.select_ids(own, work, limit=depth.latest, newest_first=True)
+        latest = await items.select_ids(own, replace(_WORK, window=window), limit=depth.latest, newest_first=True)
         latest.reverse()
         earlier = await self._opening(own) if window is None else set[int]()
         actions: dict[int, list[Step]] = {}
         if whole_from := latest[0] if len(latest) == depth.latest else 0:
-            older = replace(work, before=whole_from)
+            older = replace(_WORK, before=whole_from, window=window)
             earlier |= await self._older_words(own, replace(_requests(own, before=whole_from), window=window), depth)
             if depth.answers:
                 answers = replace(older, role="assistant", kinds=("message",), min_size=_SHORTEST_ANSWER)

@@ -85,10 +85,16 @@ class IncomingThreads:
         elif set_at > thread.live_items_set_at:
             await self._store.ingest.set_rewound(thread, line.keys)
             await self._store.threads.save(replace(thread, live_items_set_at=set_at))
+        decisions = self._store.decisions
+        for one in line.decisions:
+            if found := await decisions.recorded_at(thread.id, one.logical_time, one.at, one.twins):
+                await decisions.mark_rewound(found, source=one.source_was_rewound, turn=one.turn_was_rewound)
 
     async def add_window(self, incoming: Incoming, window: Window) -> None:
         """The thread is in it even if it has moved on here, or its next window would get the same number."""
         thread = await self.stored(incoming)
+        if first := await self._store.items.first_in(thread.id, window.number):  # its start may be known only by time
+            window = replace(window, after_item=min(window.after_item, first - 1))
         await self._store.ingest.add_window(replace(window, thread_id=thread.id))
         if window.number > thread.window:
             await self._store.threads.save(replace(thread, window=window.number))

@@ -39,6 +39,7 @@ class Header(Struct, tag="rethread-export"):
     format: int
     exported_at: float
     newest_item: Id = 0  # in an export of a whole store, the highest id that it had given out
+    holds_secrets: bool = False  # redaction was ever off in that store
 
 
 class ThreadLine(Thread, tag="thread"):
@@ -111,11 +112,20 @@ class DecisionLine(Decision, tag="decision", frozen=True):
         return self.turn.rewound if self.turn else self.turn_was_rewound
 
 
+class RewoundDecision(Struct, array_like=True):
+    logical_time: Time
+    at: float
+    twins: Id
+    source_was_rewound: bool
+    turn_was_rewound: bool
+
+
 class RewindLine(Struct, tag="rewound"):
-    """All of a thread's items that are rewound."""
+    """All of a thread's items that are rewound, and its decisions that named such an item before it was forgotten."""
 
     thread_id: int
     keys: list[Key]
+    decisions: list[RewoundDecision] = []
 
 
 class BatchLine(Struct, tag="batch"):

@@ -49,8 +49,7 @@ class Outbox:
 
     def _read(self, snapshot: Snapshot, start: Position, end: Position) -> Outgoing:
         writer, outgoing, size = snapshot.line_writer(self._may_leave), Outgoing(start), 0
-        [(holds_secrets,)] = snapshot.rows("SELECT holds_secrets FROM state")
-        keeps_secrets = holds_secrets and not self._owner.startswith(TEAM)  # a team's copies were made without any
+        keeps_secrets = snapshot.holds_secrets() and not self._owner.startswith(TEAM)  # a team's copies have none
         records: list[RecordLine] = []
         notes: list[tuple[Note, NoteLine]] = []
         kinds: dict[int, set[str]] = {}  # of each thread's changes

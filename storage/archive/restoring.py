@@ -106,6 +106,8 @@ class Restorer:
         match line:
             case Header():
                 finder.newest_there = line.newest_item
+                if line.holds_secrets and not self._is_sync:
+                    await self._store.mark_holding_secrets()
             case ThreadLine() if self._is_excluded(line.project):
                 self.restored.excluded.add(line.id)
             case ThreadLine():
@@ -179,10 +181,11 @@ class Restorer:
             self.restored.forgotten += 1
             return
         thread = await self._threads.stored(incoming)
-        if await decisions.count_recorded_at(thread.id, line.logical_time, line.at) > line.twins:
+        if await decisions.recorded_at(thread.id, line.logical_time, line.at, line.twins):
             return
         source, turn = await finder.exactly(owner, line.source), await finder.exactly(owner, line.turn)
-        is_source_forgotten = line.source and not source and await incoming.tombstones.last_forgetting()
+        lacks_item = (line.source and not source) or (line.turn and not turn)
+        may_quote_forgotten = lacks_item and await incoming.tombstones.last_forgetting()
         line = replace(
             line,
             source_was_rewound=line.is_source_rewound and not source,
@@ -198,7 +201,7 @@ class Restorer:
             turn_item=turn,
             moved_ids=await finder.moved_ids(owner, line.cites),
         )
-        await decisions.add(without_words(decision) if is_source_forgotten else decision)
+        await decisions.add(without_words(decision) if may_quote_forgotten else decision)
         self.restored.decisions += 1
         self.restored.thread_ids.add(thread.id)
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..changes import Change, ChangeKind, Changes
 from ..database import NEWEST_ITEM_ID, Database, Reader
-from ..records import Item, Note, Span, Thread, Window
+from ..decisions import SOURCE_IS_REWOUND, TURN_IS_REWOUND, still_counting
+from ..records import Decision, Item, Note, Span, Thread, Window, columns
 from .lines import FORMAT, End, Header, Line, TombstoneLine
 from .writing import LineWriter, Record
 
@@ -26,7 +27,7 @@ class Snapshot:
         """What was forgotten cannot be told apart by thread, so it travels only with the whole store."""
         writer = self.line_writer()
         [(newest,)] = self.rows(NEWEST_ITEM_ID)
-        yield Header(FORMAT, time.time(), newest if is_whole else 0)
+        yield Header(FORMAT, time.time(), newest if is_whole else 0, self.holds_secrets())
         last_items = {span.thread.id: span.last_item for span in spans}
         threads = {one: last_items[one] for one in sorted(last_items) if writer.thread(one)}
         yield from (writer.thread_line(*thread) for thread in threads.items())
@@ -37,6 +38,9 @@ class Snapshot:
         without_scopes = "SELECT key, max(until) FROM tombstones WHERE key >= 0 GROUP BY key ORDER BY key"
         yield from (TombstoneLine(*row) for row in (self._stream(without_scopes) if is_whole else ()))
         yield End()
+
+    def holds_secrets(self) -> bool:
+        return bool(self.rows("SELECT holds_secrets FROM state")[0][0])
 
     def added_by(self, change: Change) -> list[Record]:
         return self._changes.records(change) if change.kind in _RECORD_KINDS else []
@@ -49,6 +53,13 @@ class Snapshot:
         by_thread = {span.thread.id: span for span in spans}
         for change in self._changes.in_order_of_items(kinds, by_thread):
             yield from (one for one in self._changes.records(change) if _is_within(by_thread[one.thread_id], one))
+
+    def counting(self, thread_id: int) -> set[int]:
+        """The ids of the thread's decisions that no rewind has taken back."""
+        sql = f"""SELECT {columns(Decision)}, {SOURCE_IS_REWOUND}, {TURN_IS_REWOUND} FROM decisions
+            WHERE thread_id = ? ORDER BY logical_time, at, id"""
+        events = ((Decision(*row), source, turn) for *row, source, turn in self.rows(sql, thread_id))
+        return {decision.id for decision in still_counting(events)}
 
     def name_of(self, thread_id: int) -> str:
         return "".join(name for (name,) in self.rows("SELECT name FROM threads WHERE id = ?", thread_id))

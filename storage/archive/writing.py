@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import DecodeError, msgpack
 
 from ..bodies import unpack
+from ..decisions import WAS_REWOUND
 from ..records import CITED_ID, LARGEST_ID, Decision, Item, KeptItems, Note, Thread, Window, columns, ids_here
 from .lines import (
     CITING_KINDS,
@@ -18,6 +19,7 @@ from .lines import (
     RecordLine,
     Reference,
     RewindLine,
+    RewoundDecision,
     ThreadLine,
     WindowLine,
     fields_for,
@@ -72,7 +74,10 @@ class LineWriter:
 
     def rewind_line(self, thread_id: int, last_item: int = LARGEST_ID) -> RewindLine:
         sql = "SELECT key FROM items WHERE thread_id = ? AND rewound AND id <= ? ORDER BY id"
-        return RewindLine(thread_id, [key for (key,) in self._rows(sql, thread_id, last_item)])
+        keys = [key for (key,) in self._rows(sql, thread_id, last_item)]
+        sql = f"SELECT {columns(Decision)} FROM decisions WHERE thread_id = ? AND {WAS_REWOUND} ORDER BY id"
+        lines = (self._decision_line(Decision(*row)) for row in self._rows(sql, thread_id))
+        return RewindLine(thread_id, keys, [RewoundDecision(**fields_for(RewoundDecision, line)) for line in lines])
 
     def batch_lines(self, thread_id: int, first_item: int, last_item: int) -> Iterator[BatchLine]:
         """The keys of the appends that ended between those items."""

@@ -4,7 +4,7 @@
 
 -- One row. `generation` changes whenever anyone's rows are forgotten or unshared.
 -- `unwiped` says that rows were forgotten, and the files not yet cleared of them.
--- `holds_secrets` says that some process has opened the store with redaction off.
+-- `holds_secrets` says that redaction was ever off, here or in a store whose export was imported.
 CREATE TABLE state (
     generation TEXT NOT NULL,
     unwiped BOOLEAN NOT NULL,
@@ -91,6 +91,7 @@ CREATE TABLE items (
     provider_fields BLOB -- room for what a provider signed or encrypted, and wants back unchanged
 );
 CREATE INDEX items_by_thread ON items (thread_id);
+CREATE INDEX items_by_window ON items (thread_id, "window");
 CREATE INDEX items_by_key ON items (key);
 CREATE INDEX items_by_role ON items (thread_id, role, kind);
 CREATE INDEX items_rewound ON items (thread_id) WHERE rewound;
@@ -151,6 +152,7 @@ CREATE INDEX decisions_of_projects ON decisions (logical_time) WHERE scope = 'pr
 CREATE INDEX decisions_cancelling ON decisions (at) WHERE kind = 'cancel_goal';
 CREATE INDEX decisions_calling_off ON decisions (thread_id) WHERE kind IN ('cancel_goal', 'defer_goal', 'replace_solution');
 CREATE INDEX decisions_by_target ON decisions (target);
+CREATE INDEX decisions_rewound ON decisions (thread_id) WHERE source_was_rewound OR turn_was_rewound;
 CREATE INDEX decisions_on_pins ON decisions (thread_id) WHERE scope = 'pin';
 
 -- Batches that `append_history` was given a key for.
@@ -315,4 +317,9 @@ CREATE TRIGGER decision_recorded AFTER INSERT ON decisions BEGIN
     ON CONFLICT (name) DO UPDATE SET logical_time = max(owners.logical_time, excluded.logical_time);
     INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
     SELECT owner, id, 'decision', new.id, new.id FROM threads WHERE id = new.thread_id;
+END;
+CREATE TRIGGER decision_rewound AFTER UPDATE OF source_was_rewound, turn_was_rewound ON decisions
+WHEN (new.source_was_rewound, new.turn_was_rewound) IS NOT (old.source_was_rewound, old.turn_was_rewound) BEGIN
+    INSERT INTO changes (owner, thread_id, kind, first_id, last_id)
+    SELECT owner, id, 'rewind', 0, last_item FROM threads WHERE id = new.thread_id;
 END;

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ..bodies import pack, unpack
 from ..database import IN_LIST, NO_OWNER, Database, as_json
+from ..decisions import Decisions
 from ..projects.endings import keep_endings
 from ..records import Decision, Item, Note, Thread, columns
 from ..threads import title_from
@@ -134,10 +135,8 @@ class Forgetting:
             "UPDATE decisions SET target = ?, text = ?, source_words = ?, short_name = ? WHERE id = ?",
             [(one.target, one.text, one.source_words, one.short_name, one.id) for one in removal.cut_decisions],
         )
-        await self._db.write_many(
-            "UPDATE decisions SET source_was_rewound = ?, turn_was_rewound = ? WHERE id = ?",
-            [(bool(one.source_was_rewound), bool(one.turn_was_rewound), one.id) for one in removal.rewound_decisions],
-        )
+        for one in removal.rewound_decisions:
+            await Decisions(self._db).mark_rewound(one.id, source=one.source_was_rewound, turn=one.turn_was_rewound)
         for thread in removal.titled:
             request = await self.first_request(thread.id)
             title = request and title_from(request.head(1000))

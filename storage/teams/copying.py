@@ -20,7 +20,6 @@ from ..archive.lines import (
 from ..archive.outgoing import Outbox
 from ..archive.restoring import Restorer
 from ..changes import Position
-from ..decisions import still_counting
 from ..records import Thread, record_key
 from ..store import Store
 from ..threads import title_from
@@ -81,8 +80,10 @@ async def _title(store: Store, copier: "_Copier", thread_id: int) -> str | None:
     return request and title_from(request.head(1000))
 
 
-def _counts(line: DecisionLine) -> bool:
-    return bool(still_counting([(line, line.is_source_rewound, line.is_turn_rewound)]))
+def _surely_counts(line: DecisionLine) -> bool:
+    """Whether the others of a rewound turn do depends on earlier events, which a batch may not hold."""
+    outlasts_turn = line.by_user or line.kind == "cancel_goal"
+    return not line.is_source_rewound and (outlasts_turn or not line.is_turn_rewound)
 
 
 class _Copier:
@@ -111,13 +112,13 @@ class _Copier:
                     yield self._note(line)
                 case DecisionLine(scope="project", kind="update_constraint" | "drop_constraint"):
                     yield self._rule(line)
-                case DecisionLine(scope="thread") if _counts(line):
+                case DecisionLine(scope="thread") if _surely_counts(line):
                     yield self._report(line)
                 case WindowLine():
                     window = (line.thread_id, line.number, line.started_at, line.strategy, 0, None, None)
                     yield WindowLine(*window, after=self._reference(line.after))
                 case RewindLine():
-                    yield line
+                    yield RewindLine(line.thread_id, line.keys, line.decisions)
 
     def _thread(self, line: ThreadLine) -> ThreadLine:
         """It is `fed`, since no transcript of it is ever read."""

@@ -141,6 +141,36 @@ async def test_forgetting_rewound_turns_one_by_one_brings_back_nothing(everyone,
         assert await ledgers(everyone) == [[]] * 3
 
 
+@pytest.mark.parametrize("first", [1, 2])
+@pytest.mark.parametrize("cites", [True, False])
+async def test_a_turn_that_two_machines_forget_and_one_had_rewound_is_rewound_everywhere(everyone, first, cites):
+    _, desk, laptop = everyone
+    turn = await desk.say("Add a redis cache")
+    await desk.call("record_decision", kind="add_goal", target="caching layer", **({"source": turn} if cites else {}))
+    assert await ledgers(everyone) == [[("caching layer", "active")]] * 3
+    await desk.thread("shop").rewind()
+    for machine in (desk, laptop):
+        await machine.forget(items=(turn,))
+        await machine.in_force()  # so that the news meets a ledger that is already replayed
+    await everyone[first].sync()
+    assert await ledgers(everyone) == [[]] * 3
+
+
+@pytest.mark.parametrize("is_rewound", [True, False])
+async def test_an_export_brings_back_no_words_of_a_forgotten_turn(everyone, tmp_path, is_rewound):
+    _, desk, laptop = everyone
+    turn = await desk.say(words := "Move the payroll to the Zanzibar account before the audit starts")
+    await sync_all(desk, laptop)
+    await desk.call("record_decision", kind="add_goal", target="wages", text=words)
+    if is_rewound:
+        await desk.thread("shop").rewind()
+    await laptop.forget(items=(turn,))
+    await bring(await export(tmp_path / "desk.jsonl", folder=desk.folder), laptop.folder)
+    text = (await export(tmp_path / "laptop.md", "markdown", folder=laptop.folder)).read_text(encoding="utf-8")
+    assert "Zanzibar" not in text
+    assert ("`add_goal` (rewound by the user): wages" if is_rewound else "`add_goal`: wages") in text
+
+
 @pytest.mark.parametrize("seed", range(3))
 async def test_forgetting_messages_changes_no_goal(everyone, seed):
     chance, desk = random.Random(seed), everyone[1]

@@ -54,6 +54,15 @@ async def test_a_reply_that_starts_inside_a_secret_does_not_leave(desk, redacts_
     assert await leaked(desk) == []
 
 
+async def test_nor_does_it_leave_from_a_store_that_imported_it(desk, everyone, tmp_path):
+    item = await desk.say(f"Hello there. {'And more. ' * 9}The key is {KEY}")
+    await call_and_capture(desk, "read_history", id=item, offset=120)
+    laptop = everyone[2]
+    await bring(await export(tmp_path / "all.jsonl", folder=desk.folder), laptop.folder)
+    assert REST in await laptop.call("read_history", id=item + 2)
+    assert await leaked(laptop) == []
+
+
 async def test_a_hint_that_cut_a_secret_stays_and_the_other_machine_makes_its_own(desk, everyone):
     await desk.say("Hello")
     await desk.call("write_note", path="checkpoint.md", text="".join(f"{'=' * n} {KEY}" for n in range(150)))
