@@ -1,7 +1,7 @@
 """The ledger's events. `compaction.ledger` says what they add up to."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -151,6 +151,12 @@ class Decisions:
     async def of(self, past: Sequence[Span]) -> list[Decision]:
         """The events that count, in order."""
         return still_counting([event for span in reversed(past) for event in await self._events(span)])
+
+    async def revived_without(self, span: Span, lost: Container[int]) -> list[Decision]:
+        """The events that are left out only because of those with these ids."""
+        events = await self._events(span)
+        counting = {event.id for event in still_counting(events)}
+        return [event for event in still_counting(e for e in events if e[0].id not in lost) if event.id not in counting]
 
     async def since(self, span: Span, after: int) -> list[Decision] | None:
         """The events after that id. None if a rewind touches one, since only `of` can then tell which count."""

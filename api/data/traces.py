@@ -11,7 +11,7 @@ from ...clients import client_named
 from ...compaction.text import inert
 from ...storage.forgetting.removal import Removal, without_words
 from ...storage.forgetting.tombstones import summaries_key
-from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Thread, record_key
+from ...storage.records import CITED_ID, LARGEST_ID, Decision, Item, Note, Span, Thread, record_key
 from ...storage.store import Store
 from ...storage.threads import title_from
 from .quotes import CLEAR, Quotes
@@ -195,7 +195,7 @@ class Traces:
                 self.removal.cut_decisions.append(cut)
 
     async def _keep_rewound(self, decisions: list[Decision], rewound_elsewhere: Mapping[int, bool]) -> None:
-        """What a rewind took back stays so when its item goes."""
+        """What a rewind took back stays so when its item goes, or the event that it depended on."""
         named = {item_id for one in decisions for item_id in (one.source_item, one.turn_item)}
         items = self._rows.each_item(sorted({*self.removal.items, *self.removal.quoting_items} & named))
         rewound = {item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}
@@ -204,6 +204,10 @@ class Traces:
             for one in decisions
             if rewound & {one.source_item, one.turn_item}
         ]
+        lost = {one.id for one in self.removal.decisions}
+        for thread_id in {one.thread_id for one in self.removal.decisions} & {one.thread_id for one in decisions}:
+            revived = await self._store.decisions.revived_without(Span(self._threads[thread_id]), lost)
+            self.removal.rewound_decisions += (replace(one, source_was_rewound=True) for one in revived)
 
 
 def _length_copied(parts: Iterable[str], text: str) -> int:

@@ -1,12 +1,16 @@
 """One thread, rewound and compacted on machines that are apart."""
 
+import asyncio
 import random
 import re
+import time
 from contextlib import suppress
 
 import pytest
 
 from rethread.api import RethreadError
+from rethread.api.data.forgetting import forget
+from rethread.api.data.targets import Target
 from rethread.storage.records import Abandoned
 from tests.api.data.test_exporting import bring, export
 
@@ -139,6 +143,21 @@ async def test_forgetting_rewound_turns_one_by_one_brings_back_nothing(everyone,
         if restores:
             await bring(older, desk.folder)
         assert await ledgers(everyone) == [[]] * 3
+
+
+@pytest.mark.parametrize("forgetter", [1, 2])
+async def test_forgetting_a_period_that_ends_between_two_rewound_turns_brings_back_nothing(everyone, forgetter):
+    _, desk, laptop = everyone
+    for words, kind in (("Add a redis cache", "add_goal"), ("But not yet", "defer_goal")):
+        await asyncio.sleep(0.02)  # longer than a tick of the coarsest clock
+        cut = time.time()
+        await desk.say(words)
+        await desk.call("record_decision", kind=kind, target="caching layer")
+    await sync_all(desk, laptop)
+    await desk.thread("shop").rewind(2)
+    await forget(everyone[forgetter].service, Target(before=cut))
+    await everyone[forgetter].sync()
+    assert await ledgers(everyone) == [[]] * 3
 
 
 @pytest.mark.parametrize("first", [1, 2])
