@@ -1,7 +1,7 @@
 """The ledger's events. `compaction.ledger` says what they add up to."""
 
 import math
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import astuple, replace
@@ -46,6 +46,13 @@ def still_counting(events: Iterable[tuple[Decision, bool, bool]]) -> list[Decisi
         elif event.kind in _REOPENING:
             still_ended.add(event.target)
     return decisions
+
+
+def revived(events: Sequence[tuple[Decision, bool, bool]], is_lost: Callable[[Decision], bool]) -> list[Decision]:
+    """Those that are left out only because of the lost ones."""
+    counting = {event.id for event in still_counting(events)}
+    staying = still_counting(event for event in events if not is_lost(event[0]))
+    return [event for event in staying if event.id not in counting]
 
 
 class Decisions:
@@ -153,10 +160,7 @@ class Decisions:
         return still_counting([event for span in reversed(past) for event in await self._events(span)])
 
     async def revived_without(self, span: Span, lost: Container[int]) -> list[Decision]:
-        """The events that are left out only because of those with these ids."""
-        events = await self._events(span)
-        counting = {event.id for event in still_counting(events)}
-        return [event for event in still_counting(e for e in events if e[0].id not in lost) if event.id not in counting]
+        return revived(await self._events(span), lambda event: event.id in lost)
 
     async def since(self, span: Span, after: int) -> list[Decision] | None:
         """The events after that id. None if a rewind touches one, since only `of` can then tell which count."""

@@ -96,6 +96,9 @@ class Ingest:
             await self._log.add_items("rewind", [(thread.id, min(ids), max(ids))])
         return bool(ids)
 
+    async def add_rewound(self, thread: Thread, keys: Iterable[int]) -> None:
+        await self.set_rewound(thread, [*keys, *await self._items.rewound_keys(thread.id)])
+
     async def rewind_from(self, thread: Thread, first_id: int) -> None:
         """Take back that item and all later ones. The keys of their batches are free again."""
         await self._db.write("UPDATE items SET rewound = TRUE WHERE thread_id = ? AND id >= ?", thread.id, first_id)

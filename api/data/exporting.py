@@ -90,8 +90,8 @@ def _markdown(snapshot: Snapshot, span: Span) -> Iterator[str]:
     yield "\n".join(f"- {name}: {_escaped(value)}" for name, value in facts.items() if value)
     if decisions := [one for one in snapshot.records([span], "decision") if one.scope != "pin"]:
         yield "## Decisions"
-        counting = snapshot.counting(thread.id)
-        yield "\n".join(_decision_line(one, is_rewound=one.id not in counting) for one in decisions)
+        rewound = {one.id for one in snapshot.rewound_decisions(thread.id)}
+        yield "\n".join(_decision_line(one, is_rewound=one.id in rewound) for one in decisions)
     notes = list(snapshot.records([span], "note"))
     for note in {note.path: note for note in notes if note.scope == "thread"}.values():
         if note.action != "delete":

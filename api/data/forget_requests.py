@@ -46,7 +46,7 @@ class ForgetRequest(Struct, kw_only=True, omit_defaults=True):
     key: Key
     threads: list[Key] = []  # those that the items or the note are in. With neither, they go themselves
     items: list[Key] = []
-    rewound: set[Key] = set()  # of those, which the others may not have heard yet
+    rewound: set[Key] = set()  # items that go, and that decisions may rest on. The others may not have heard yet
     note: Key | None = None
     cuts: list[_Cut] = []  # for a secret that was split over appends. Then `items` are those that quote it
     scope: Key | None = None  # of a project, or of all, whose other threads lose what is dated up to `at`
@@ -104,13 +104,17 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
         for key_of in (history_key, notes_and_decisions_key, summaries_key):
             if (until := removal.tombstones.get(key_of(thread.owner, thread.name))) is not None:
                 request.tombstones[key_of(LOCAL_OWNER, thread.name)] = until
+    names = {thread.id: thread.name for thread in threads}
+    rested_on = [*target.items, *(one.source_item for one in removal.decisions if one.source_item)]
+    request.rewound = {
+        item.key or 0
+        async for item in store.forgetting.each_item(rested_on)
+        if item.rewound and item.thread_id in names
+    }
     if target.items:
-        names = {thread.id: thread.name for thread in threads}
         for item in (await store.items.get_many(target.items)).values():
             if item.thread_id in names:
                 request.items.append(item.key or 0)
-                if item.rewound:
-                    request.rewound.add(item.key or 0)
                 request.tombstones[record_tombstone(item, names[item.thread_id])] = item.at
     elif target.note is not None:
         scope, path = "thread" if target.thread else "project", redact(target.note)[0]
@@ -126,18 +130,22 @@ async def _request(store: Store, target: Target, removal: Removal, threads: list
     return request
 
 
+async def add_rewinds(store: Store, owner: str, request: ForgetRequest) -> None:
+    """Before it is carried out, since they say which decisions count."""
+    for thread in await _named(store, owner, request) if request.rewound else ():
+        async with store.transaction():
+            await store.ingest.add_rewound(thread, request.rewound)
+
+
 async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
     """What a request means in this store."""
-    threads, keys = [thread for thread in await store.threads.all() if thread.owner == owner], set(request.threads)
-    named = [thread for thread in threads if not keys.isdisjoint(_keys_of(thread))]
-    nothing = Target(thread_ids=frozenset())
+    named, nothing = await _named(store, owner, request), Target(thread_ids=frozenset())
     if request.items or request.cuts:
         held = [await store.ingest.held([Span(thread)], request.items) for thread in named]
         ids = tuple(item_id for items in held for item_id, _, _ in items.values())
         if request.cuts:
             return Target(items=ids, cut_notes=await _cut_notes(store, named, request.cuts))
-        rewound = {item_id: key in request.rewound for items in held for key, (item_id, _, _) in items.items()}
-        return Target(items=ids, rewound=rewound) if ids else nothing
+        return Target(items=ids) if ids else nothing
     if request.note is not None:
         notes = await store.forgetting.note_parts(thread.id for thread in named)
         note = next((note for note, _ in notes if _path_key(note.path, note.scope) == request.note), None)
@@ -152,6 +160,11 @@ async def target_of(store: Store, owner: str, request: ForgetRequest) -> Target:
         return Target(thread_ids=ids, before=request.before)
     whole = await threads_in(store, Target(thread_ids=frozenset(thread.id for thread in named)))
     return Target(thread_ids=ids, before=request.at, whole=frozenset(whole))
+
+
+async def _named(store: Store, owner: str, request: ForgetRequest) -> list[Thread]:
+    keys = set(request.threads)
+    return [one for one in await store.threads.all() if one.owner == owner and not keys.isdisjoint(_keys_of(one))]
 
 
 async def _in_scope(store: Store, owner: str, request: ForgetRequest) -> tuple[list[Thread], bool]:

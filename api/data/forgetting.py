@@ -11,7 +11,7 @@ from ...storage.records import LOCAL_OWNER
 from ...storage.store import Store
 from ..drafts import delete_abandoned_drafts
 from ..service import Service
-from .forget_requests import ForgetRequest, requests_for, save_request, target_of, tombstones_of
+from .forget_requests import ForgetRequest, add_rewinds, requests_for, save_request, target_of, tombstones_of
 from .leftovers import finish_wipe, wiping
 from .quotes import Quotes
 from .removal import plan_removal
@@ -53,6 +53,7 @@ async def carry_out(
             chosen = partial(target_of, store, owner, wanted)
             if owner == LOCAL_OWNER:
                 await catch_up(service, await chosen())
+            await add_rewinds(store, owner, request)
             async with _removing(store, chosen, Quotes()) as removal:
                 if owner == LOCAL_OWNER:  # a server reads no transcript, and needs none of a machine's hashes
                     for key, until in (await tombstones_of(store, wanted)).items():

@@ -30,7 +30,7 @@ async def plan_removal(store: Store, target: Target, quotes: Quotes) -> Removal:
         await plan.take_project_note(target.owner or LOCAL_OWNER, target.project, target.note)
     else:
         await plan.take_scope(target)
-    await plan.traces.take(target.rewound)
+    await plan.traces.take()
     return plan.removal
 
 

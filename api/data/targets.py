@@ -31,7 +31,6 @@ class Target(Struct, frozen=True, kw_only=True):
     # For another machine's request: the threads of the scope, and those that go whatever `before` says.
     thread_ids: frozenset[int] | None = None
     whole: frozenset[int] = frozenset()
-    rewound: dict[int, bool] = {}  # whether each of `items` was so there, which says what decisions go with it
     cut_notes: dict[Note, str] | None = None  # or what is left of the versions that a secret began in
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
@@ -67,7 +67,7 @@ class Traces:
             queue += children
         return found
 
-    async def take(self, rewound_elsewhere: Mapping[int, bool]) -> None:
+    async def take(self) -> None:
         removal = self.removal
         gone = {thread.id for thread in removal.threads}
         exposed = self._exposed()
@@ -85,7 +85,7 @@ class Traces:
         await self._cut_copied_notes(family)
         decisions = sorted(await self._rows.decisions(family), key=lambda decision: decision.order)
         self._cut_decisions(decisions)
-        await self._keep_rewound(decisions, rewound_elsewhere)
+        await self._keep_rewound(decisions)
         forgotten_at = await self._store.tombstones.next_forgetting()
         for thread in (*map(self._threads.__getitem__, exposed), *removal.titled):
             removal.tombstones[summaries_key(thread.owner, thread.name)] = forgotten_at
@@ -194,11 +194,11 @@ class Traces:
             if cut != decision:
                 self.removal.cut_decisions.append(cut)
 
-    async def _keep_rewound(self, decisions: list[Decision], rewound_elsewhere: Mapping[int, bool]) -> None:
+    async def _keep_rewound(self, decisions: list[Decision]) -> None:
         """What a rewind took back stays so when its item goes, or the event that it depended on."""
         named = {item_id for one in decisions for item_id in (one.source_item, one.turn_item)}
         items = self._rows.each_item(sorted({*self.removal.items, *self.removal.quoting_items} & named))
-        rewound = {item.id async for item in items if rewound_elsewhere.get(item.id, item.rewound)}
+        rewound = {item.id async for item in items if item.rewound}
         self.removal.rewound_decisions = [
             replace(one, source_was_rewound=one.source_item in rewound, turn_was_rewound=one.turn_item in rewound)
             for one in decisions

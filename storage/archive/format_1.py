@@ -37,13 +37,14 @@ def upgraded(lines: Iterable[Line]) -> Iterator[Line]:
 
 
 class _Upgrader:
-    """Format 1 names items by id alone, so it takes a table of them all, of 48 bytes an item."""
+    """Format 1 names items by id alone, so it takes a table of them all, of 56 bytes an item."""
 
     def __init__(self) -> None:
         self._threads: dict[int, ThreadLine] = {}
         self._item_key = ItemKeys()
         self._ids, self._thread_ids, self._keys, self._times = array("q"), array("q"), array("q"), array("d")
         self._ids_by_thread: dict[int, array[int]] = {}
+        self._turns: dict[int, array[int]] = {}  # by thread, the items that `Decisions.current_turn` could give
         self._rewound: set[int] = set()
         self._note_times: dict[tuple[int, str], float] = {}
         self._decision_times: Counter[tuple[int, float]] = Counter()
@@ -53,7 +54,7 @@ class _Upgrader:
         match line:
             case ThreadLine():
                 line = self._threads[line.id] = replace(line, key=thread_key(line.name, line.mode, line.created_at))
-                self._ids_by_thread[line.id] = array("q")
+                self._ids_by_thread[line.id], self._turns[line.id] = array("q"), array("q")
                 return replace(line, parent_id=None)  # until it is known which items it inherits
             case ItemLine():
                 return self._item(line)
@@ -72,7 +73,8 @@ class _Upgrader:
                 line = replace(line, logical_time=place, twins=self._decision_times[line.thread_id, place])
                 self._decision_times[line.thread_id, place] += 1
                 after, source = self._up_to(line.thread_id, line.after_item), self._exactly(line.source_item or 0)
-                turn = self._up_to(line.thread_id, line.after_item, inherited=False)
+                turns = self._turns.get(line.thread_id, ())
+                turn = self._exactly(turns[at - 1]) if (at := bisect_right(turns, line.after_item)) else None
                 return replace(line, after=after, source=source, turn=turn, cites=self._citations(line.text))
             case BatchLine():
                 first, last = (self._up_to(line.thread_id, end) for end in (line.first_item, line.last_item))
@@ -98,6 +100,8 @@ class _Upgrader:
             key = self._item_key(thread.name, thread.created_at, line.at, line.kind, body)
         for ids in (self._ids, self._ids_by_thread[thread.id]):
             ids.append(line.id)
+        if not line.from_rethread and line.kind not in ("hint", "summary"):
+            self._turns[thread.id].append(line.id)
         self._thread_ids.append(thread.id)
         self._keys.append(key)
         self._times.append(line.at)

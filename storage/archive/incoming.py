@@ -81,7 +81,7 @@ class IncomingThreads:
         """Two stores' rewinds add up, unless a client has since told one of them which items are live."""
         thread, set_at = await self.stored(incoming), incoming.line.live_items_set_at
         if set_at == thread.live_items_set_at:
-            await self._store.ingest.set_rewound(thread, [*line.keys, *await self._store.items.rewound_keys(thread.id)])
+            await self._store.ingest.add_rewound(thread, line.keys)
         elif set_at > thread.live_items_set_at:
             await self._store.ingest.set_rewound(thread, line.keys)
             await self._store.threads.save(replace(thread, live_items_set_at=set_at))

@@ -1,11 +1,13 @@
 """Adding lines to a store, which may already hold any of them. They enter as captured ones do."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, pairwise
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..decisions import revived
 from ..forgetting.removal import without_words
 from ..forgetting.tombstones import Tombstones, note_key
 from ..packing import Packed, Packer
@@ -72,6 +74,8 @@ class Restorer:
         self._threads = IncomingThreads(store, self._finder, synced_past, self.restored.thread_ids)
         self._tombstones: dict[int, float] = {}
         self._batch_keys = 0
+        # By thread, its decisions from the first that was left out as forgotten.
+        self._since_forgotten: defaultdict[int, list[tuple[Decision, bool, bool]]] = defaultdict(list)
 
     def prepare(self, lines: Iterable[Line]) -> Batch:
         """The work that needs no transaction."""
@@ -177,7 +181,10 @@ class Restorer:
 
     async def _add_decision(self, incoming: Incoming, line: DecisionLine) -> None:
         owner, finder, decisions = incoming.line.owner, self._finder, self._store.decisions
-        if line.logical_time <= incoming.cutoffs.notes_and_decisions:
+        cutoff, events = incoming.cutoffs.notes_and_decisions, self._since_forgotten[line.thread_id]
+        if events or line.logical_time <= cutoff:
+            events.append((line, line.is_source_rewound, line.is_turn_rewound))
+        if line.logical_time <= cutoff:
             self.restored.forgotten += 1
             return
         thread = await self._threads.stored(incoming)
@@ -186,9 +193,10 @@ class Restorer:
         source, turn = await finder.exactly(owner, line.source), await finder.exactly(owner, line.turn)
         lacks_item = (line.source and not source) or (line.turn and not turn)
         may_quote_forgotten = lacks_item and await incoming.tombstones.last_forgetting()
+        would_revive = line.is_turn_rewound and line in revived(events, lambda one: one.logical_time <= cutoff)
         line = replace(
             line,
-            source_was_rewound=line.is_source_rewound and not source,
+            source_was_rewound=(line.is_source_rewound and not source) or would_revive,
             turn_was_rewound=line.is_turn_rewound and not turn,
         )
         if line.source_item and not source:  # it still cites a message, under an id that opens nothing

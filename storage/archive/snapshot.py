@@ -54,12 +54,13 @@ class Snapshot:
         for change in self._changes.in_order_of_items(kinds, by_thread):
             yield from (one for one in self._changes.records(change) if _is_within(by_thread[one.thread_id], one))
 
-    def counting(self, thread_id: int) -> set[int]:
-        """The ids of the thread's decisions that no rewind has taken back."""
+    def rewound_decisions(self, thread_id: int) -> list[Decision]:
+        """Those of the thread's that a rewind has taken back."""
         sql = f"""SELECT {columns(Decision)}, {SOURCE_IS_REWOUND}, {TURN_IS_REWOUND} FROM decisions
             WHERE thread_id = ? ORDER BY logical_time, at, id"""
-        events = ((Decision(*row), source, turn) for *row, source, turn in self.rows(sql, thread_id))
-        return {decision.id for decision in still_counting(events)}
+        events = [(Decision(*row), source, turn) for *row, source, turn in self.rows(sql, thread_id)]
+        counting = {decision.id for decision in still_counting(events)}
+        return [decision for decision, _, _ in events if decision.id not in counting]
 
     def name_of(self, thread_id: int) -> str:
         return "".join(name for (name,) in self.rows("SELECT name FROM threads WHERE id = ?", thread_id))

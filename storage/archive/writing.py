@@ -65,7 +65,7 @@ class LineWriter:
                 after = self._up_to(record.thread_id, record.after_item)
                 return WindowLine(**fields_for(WindowLine, record), after=after)
             case Decision():
-                return self._decision_line(record)
+                return self.decision_line(record)
         [(body,)] = self._rows("SELECT body FROM notes WHERE id = ?", record.id)
         line = NoteLine(**fields_for(NoteLine, record), append=record.action == "append", text=unpack(body))
         line.version, line.by_user = record.written_as, bool(record.by_user)
@@ -76,7 +76,7 @@ class LineWriter:
         sql = "SELECT key FROM items WHERE thread_id = ? AND rewound AND id <= ? ORDER BY id"
         keys = [key for (key,) in self._rows(sql, thread_id, last_item)]
         sql = f"SELECT {columns(Decision)} FROM decisions WHERE thread_id = ? AND {WAS_REWOUND} ORDER BY id"
-        lines = (self._decision_line(Decision(*row)) for row in self._rows(sql, thread_id))
+        lines = (self.decision_line(Decision(*row)) for row in self._rows(sql, thread_id))
         return RewindLine(thread_id, keys, [RewoundDecision(**fields_for(RewoundDecision, line)) for line in lines])
 
     def batch_lines(self, thread_id: int, first_item: int, last_item: int) -> Iterator[BatchLine]:
@@ -94,7 +94,7 @@ class LineWriter:
             line.cites = self._citations(item, item.text, _kept_by(item))
         return line
 
-    def _decision_line(self, decision: Decision) -> DecisionLine:
+    def decision_line(self, decision: Decision) -> DecisionLine:
         sql = "SELECT count(*) FROM decisions WHERE thread_id = ? AND logical_time = ? AND at = ? AND id < ?"
         [(twins,)] = self._rows(sql, decision.thread_id, decision.logical_time, decision.at, decision.id)
         flags: dict[str, Any] = {name: bool(getattr(decision, name)) for name in _DECISION_FLAGS}

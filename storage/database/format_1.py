@@ -50,7 +50,8 @@ _MOVE_THE_REST = (
     # One that was recorded after the clock was set back keeps its place.
     f"""INSERT INTO decisions SELECT *, CASE max(at) OVER so_far WHEN at THEN at
     ELSE max(at) OVER so_far + id * {TICK} END, 'thread', FALSE, NULL,
-    (SELECT max(id) FROM items WHERE thread_id = decision.thread_id AND id <= after_item), FALSE, FALSE
+    (SELECT id FROM items WHERE thread_id = decision.thread_id AND id <= after_item
+        AND NOT from_rethread AND kind NOT IN ('hint', 'summary') ORDER BY id DESC LIMIT 1), FALSE, FALSE
     FROM old_decisions AS decision WINDOW so_far AS (PARTITION BY thread_id ORDER BY id) ORDER BY id""",
     "INSERT INTO batches SELECT * FROM old_batches",
     "INSERT INTO read_positions SELECT * FROM old_bookmarks",

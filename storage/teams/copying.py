@@ -19,6 +19,7 @@ from ..archive.lines import (
 )
 from ..archive.outgoing import Outbox
 from ..archive.restoring import Restorer
+from ..archive.snapshot import open_snapshot
 from ..changes import Position
 from ..records import Thread, record_key
 from ..store import Store
@@ -49,7 +50,7 @@ async def copy_batch(store: Store, share: Share) -> None:
     for line in threads:
         line.title = await _title(store, copier, line.id)
     restorer = Restorer(store, synced_past=store.tombstones.none())
-    batch = await asyncio.to_thread(restorer.prepare, copier.copies(lines))
+    batch = await asyncio.to_thread(lambda: restorer.prepare(copier.copies(lines, _rewound_reports(store, lines))))
     async with store.transaction():
         # Of all the author's shares, since a thread that has changed project would be taken for its old copy.
         if await store.teams.drop_stale(share.team, share.author) or await store.teams.losses(share.author) != losses:
@@ -80,10 +81,16 @@ async def _title(store: Store, copier: "_Copier", thread_id: int) -> str | None:
     return request and title_from(request.head(1000))
 
 
-def _surely_counts(line: DecisionLine) -> bool:
-    """Whether the others of a rewound turn do depends on earlier events, which a batch may not hold."""
-    outlasts_turn = line.by_user or line.kind == "cancel_goal"
-    return not line.is_source_rewound and (outlasts_turn or not line.is_turn_rewound)
+def _rewound_reports(store: Store, lines: Sequence[Line]) -> dict[int, set[int]]:
+    """The keys, by thread. They depend on earlier events, which a batch may not hold."""
+    thread_ids = {line.thread_id for line in lines if isinstance(line, DecisionLine | RewindLine)}
+    with open_snapshot(store.database) as snapshot:
+        line_of = snapshot.line_writer().decision_line
+        return {one: set(map(_report_key, map(line_of, snapshot.rewound_decisions(one)))) for one in thread_ids}
+
+
+def _report_key(line: DecisionLine) -> int:
+    return record_key(line.logical_time, line.at, line.twins)
 
 
 class _Copier:
@@ -101,7 +108,7 @@ class _Copier:
             self._keys[thread.key] = record_key(*edition)
         return is_shared
 
-    def copies(self, lines: Sequence[Line]) -> Iterator[Line]:
+    def copies(self, lines: Sequence[Line], rewound_reports: dict[int, set[int]]) -> Iterator[Line]:
         for line in lines:
             match line:
                 case ThreadLine():
@@ -112,13 +119,13 @@ class _Copier:
                     yield self._note(line)
                 case DecisionLine(scope="project", kind="update_constraint" | "drop_constraint"):
                     yield self._rule(line)
-                case DecisionLine(scope="thread") if _surely_counts(line):
-                    yield self._report(line)
+                case DecisionLine(scope="thread"):
+                    yield self._report(line, is_rewound=_report_key(line) in rewound_reports[line.thread_id])
                 case WindowLine():
                     window = (line.thread_id, line.number, line.started_at, line.strategy, 0, None, None)
                     yield WindowLine(*window, after=self._reference(line.after))
                 case RewindLine():
-                    yield RewindLine(line.thread_id, line.keys, line.decisions)
+                    yield RewindLine(line.thread_id, [*line.keys, *rewound_reports[line.thread_id]], line.decisions)
 
     def _thread(self, line: ThreadLine) -> ThreadLine:
         """It is `fed`, since no transcript of it is ever read."""
@@ -194,12 +201,19 @@ class _Copier:
             twins=line.twins,
         )
 
-    def _report(self, line: DecisionLine) -> ItemLine:
+    def _report(self, line: DecisionLine, *, is_rewound: bool) -> ItemLine:
         """A ledger holds only this user's decisions, so a teammate's is told as a remark."""
         text = f"Recorded for {self._author}, {line.kind.replace('_', ' ')}: {line.target}. {line.text}".rstrip()
-        key = record_key(line.logical_time, line.at, line.twins)
         return ItemLine(
-            id=0, thread_id=line.thread_id, window=0, role="assistant", kind="message", at=line.at, key=key, text=text
+            id=0,
+            thread_id=line.thread_id,
+            window=0,
+            role="assistant",
+            kind="message",
+            at=line.at,
+            rewound=is_rewound,
+            key=_report_key(line),
+            text=text,
         )
 
     def _citations(self, cites: Citations) -> Citations:

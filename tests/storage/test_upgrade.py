@@ -165,6 +165,23 @@ async def test_a_note_rewritten_while_the_clock_was_set_back_is_restored_as_the_
             assert "restored/" not in await agent.read_note()
 
 
+async def test_a_decision_made_after_a_reply_keeps_its_words_in_a_store_that_forgot_something_else(home, tmp_path):
+    lines = list(map(json.loads, (OLD / "before_forgetting.jsonl").read_text(encoding="utf-8").splitlines()))
+    for line in lines:
+        if line.get("kind") == "summary" and line.get("echo"):
+            line |= {"role": "tool", "kind": "result", "tool": "list_history", "call_id": "c"}
+        elif line.get("target") == "invoices":
+            line["text"] = "Monthly, as PDF"
+    (file := tmp_path / "old.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    async with connect(thread="other") as agent:
+        [unrelated] = await agent.say("Something else")
+    await asyncio.to_thread(rethread, "forget", str(unrelated), "--yes")
+    await bring(file, home / "store")
+    assert query(home / "store" / "rethread.db", "SELECT text FROM decisions WHERE target = 'invoices'") == [
+        {"text": "Monthly, as PDF"}
+    ]
+
+
 async def test_a_batch_key_still_names_its_batch(database):
     async with connect(thread="shop") as agent:
         assert await agent.feed(*tool_use("c1", "grep", {"pattern": "x"}, "nul \0 kept"), key="batch") == [19, 20]

@@ -53,8 +53,10 @@ class Machine:
     async def sync(self):
         return await sync_once(self.service, self)
 
-    async def call(self, tool, thread="shop", **arguments):
-        return await run_tool(self.service, Caller(), tool, {"thread": thread, **arguments}, Client())
+    async def call(self, tool, thread="shop", *, is_library=False, **arguments):
+        return await run_tool(
+            self.service, Caller(is_library=is_library), tool, {"thread": thread, **arguments}, Client()
+        )
 
     async def say(self, *texts, thread="shop"):
         await self.call("append_history", thread, messages=[{"role": "user", "content": text} for text in texts])

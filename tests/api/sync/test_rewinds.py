@@ -14,7 +14,7 @@ from rethread.api.data.targets import Target
 from rethread.storage.records import Abandoned
 from tests.api.data.test_exporting import bring, export
 
-from .machines import sync_all
+from .machines import PROJECT, sync_all
 
 pytestmark = pytest.mark.usefixtures("in_step")
 
@@ -90,17 +90,49 @@ async def test_a_fork_has_the_same_ledger_everywhere_though_its_parent_was_writt
 
 
 @pytest.mark.parametrize("cites", [True, False])
-@pytest.mark.parametrize("is_rewound", [True, False])
-async def test_forgetting_a_turn_leaves_its_goal_as_it_stood_where_it_was_forgotten(everyone, cites, is_rewound):
+@pytest.mark.parametrize("rewinder", [None, 1, 2])
+async def test_a_forgotten_turns_goal_stays_unless_some_machine_had_rewound_it(everyone, cites, rewinder):
     _, desk, laptop = everyone
     await desk.say("A slip")
     await desk.thread("shop").rewind()
     turn = await desk.say("Add a redis cache")
     await desk.call("record_decision", kind="add_goal", target="caching layer", **({"source": turn} if cites else {}))
     await sync_all(desk, laptop)
-    await (desk if is_rewound else laptop).thread("shop").rewind()
+    if rewinder:
+        await everyone[rewinder].thread("shop").rewind()
     await desk.forget(items=(turn,))
-    assert await ledgers(everyone) == [[] if is_rewound else [("caching layer", "active")]] * 3
+    assert await ledgers(everyone) == [[] if rewinder else [("caching layer", "active")]] * 3
+
+
+async def test_a_rewind_that_the_server_has_holds_when_a_machine_that_is_behind_forgets(everyone):
+    _, desk, laptop = everyone
+    turn = await desk.say("Add a redis cache")
+    await desk.call("record_decision", kind="add_goal", target="caching layer", source=turn)
+    await sync_all(desk, laptop)
+    await desk.thread("shop").rewind()
+    await desk.sync()
+    await laptop.forget(items=(turn,))
+    assert await ledgers(everyone) == [[]] * 3
+
+
+async def test_a_rule_holds_when_the_thread_that_lifted_it_is_rewound_and_forgotten_before_a_sync(everyone):
+    _, desk, laptop = everyone
+    for thread, kind, words in (
+        ("one", "update_constraint", "Never use tabs in this project."),
+        ("two", "drop_constraint", "Drop the no tabs rule, you can use tabs now."),
+    ):
+        async with desk.store.transaction():
+            await desk.store.threads.ensure("local", thread, mode="fed", client="", project=PROJECT)
+        source = await desk.say(words, thread=thread)
+        rule = {"kind": kind, "target": "no tabs", "text": words, "source": source, "scope": "project"}
+        await desk.call("record_decision", thread, is_library=True, **rule)
+    await sync_all(desk, laptop)
+    assert [status for _, status, _ in (await laptop.in_force())[1]] == ["lifted"]
+    await desk.thread("two").rewind()
+    await desk.forget(thread="two")
+    await sync_all(desk, laptop)
+    for machine, owner in zip(everyone, ("ada", "local", "local"), strict=True):
+        assert [status for _, status, _ in (await machine.in_force(owner))[1]] == ["binding"]
 
 
 @pytest.mark.parametrize("cites", [True, False])
@@ -145,19 +177,34 @@ async def test_forgetting_rewound_turns_one_by_one_brings_back_nothing(everyone,
         assert await ledgers(everyone) == [[]] * 3
 
 
+async def add_and_defer(machine):
+    """Gives a time between the two turns."""
+    for words, kind in (("Add a redis cache", "add_goal"), ("But not yet", "defer_goal")):
+        await asyncio.sleep(0.02)  # longer than a tick of the coarsest clock
+        between = time.time()
+        await machine.say(words)
+        await machine.call("record_decision", kind=kind, target="caching layer")
+    return between
+
+
 @pytest.mark.parametrize("forgetter", [1, 2])
 async def test_forgetting_a_period_that_ends_between_two_rewound_turns_brings_back_nothing(everyone, forgetter):
     _, desk, laptop = everyone
-    for words, kind in (("Add a redis cache", "add_goal"), ("But not yet", "defer_goal")):
-        await asyncio.sleep(0.02)  # longer than a tick of the coarsest clock
-        cut = time.time()
-        await desk.say(words)
-        await desk.call("record_decision", kind=kind, target="caching layer")
+    cut = await add_and_defer(desk)
     await sync_all(desk, laptop)
     await desk.thread("shop").rewind(2)
     await forget(everyone[forgetter].service, Target(before=cut))
     await everyone[forgetter].sync()
     assert await ledgers(everyone) == [[]] * 3
+
+
+async def test_nor_does_an_import_after_that_period_was_forgotten(everyone, tmp_path):
+    _, desk, laptop = everyone
+    cut = await add_and_defer(desk)
+    await desk.thread("shop").rewind(2)
+    await forget(laptop.service, Target(before=cut))
+    await bring(await export(tmp_path / "desk.jsonl", folder=desk.folder), laptop.folder)
+    assert list((await laptop.in_force())[0].values()) == [[]]
 
 
 @pytest.mark.parametrize("first", [1, 2])
